@@ -1,0 +1,107 @@
+#!/usr/bin/env python3
+"""Times planeflow and its peer in turns on the same jobs, and prints a Markdown table.
+
+The peer is OpenCV on one thread for --engine cpu, and NPP for --engine gpu, which needs nvcc (on PATH or in $NVCC).
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from command import CommandError, run_for_json
+from job import JOB_NAMES, Job, Peer, Timing, load_job
+
+
+@dataclass(frozen=True)
+class Comparison:
+    job: str
+    peer_is_copy: bool
+    planeflow_us: float
+    peer_us: float
+    peer_calls: list[str]
+    planeflow_rounds_us: list[float]
+    peer_rounds: list[Timing]
+
+    def ratio(self) -> str:
+        if self.peer_is_copy:
+            return f"{self.planeflow_us / self.peer_us:.2f}x a copy's time"
+        return f"{self.peer_us / self.planeflow_us:.2f}x as fast"
+
+
+def create_peer(engine: str, scratch: Path) -> Peer:
+    # Imported late, so that a GPU machine needs no OpenCV.
+    if engine == "gpu":
+        from npp_peer import NppPeer
+
+        return NppPeer(scratch)
+    from opencv_peer import OpenCvPeer
+
+    return OpenCvPeer()
+
+
+def time_planeflow(binary: str, job: Job, engine: str) -> float:
+    answer = run_for_json([binary, "bench", str(job.path), "--engine", engine, "--threads", "1", "--json"])
+    median_us = answer.get("median_us")
+    if not isinstance(median_us, int | float) or not median_us > 0:
+        raise CommandError(f"{binary} gave no positive median_us for {job.name}: {answer}")
+    return float(median_us)
+
+
+def compare(binary: str, job: Job, engine: str, peer: Peer, rounds: int) -> Comparison:
+    """Taking turns exposes both sides to the same drift in clocks and load."""
+    ours, theirs = [], []
+    for index in range(rounds):
+        print(f"{job.name}: round {index + 1} of {rounds}", file=sys.stderr)
+        ours.append(time_planeflow(binary, job, engine))
+        theirs.append(peer.time(job))
+    middle = sorted(theirs, key=lambda timing: timing.median_us)[(rounds - 1) // 2]
+    return Comparison(job.name, job.is_copy, statistics.median_low(ours), middle.median_us, middle.calls, ours, theirs)
+
+
+def markdown(comparisons: list[Comparison], setup: str) -> str:
+    lines = ["| Job | planeflow (µs) | Peer (µs) | Ratio | Peer's calls |", "|---|--:|--:|---|---|"]
+    lines += [
+        f"| {row.job} | {row.planeflow_us:.1f} | {row.peer_us:.1f} | {row.ratio()} | {', '.join(row.peer_calls)} |"
+        for row in comparisons
+    ]
+    return "\n".join([*lines, "", f"Measured on {setup}."])
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", help="the planeflow executable")
+    parser.add_argument("--engine", choices=("cpu", "gpu"), required=True)
+    parser.add_argument("--jobs", type=lambda text: text.split(","), default=JOB_NAMES, help="comma-separated names")
+    parser.add_argument("--rounds", type=int, default=3, help="turns for each side (default: 3)")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write every round's figures to this file")
+    arguments = parser.parse_args()
+    for name in arguments.jobs:
+        if name not in JOB_NAMES:
+            parser.error(f"unknown job {name!r}; choose from {', '.join(JOB_NAMES)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    jobs = [load_job(name) for name in arguments.jobs]
+    with tempfile.TemporaryDirectory() as scratch:
+        peer = create_peer(arguments.engine, Path(scratch))
+        setup = peer.describe()
+        comparisons = [compare(arguments.binary, job, arguments.engine, peer, arguments.rounds) for job in jobs]
+    print(markdown(comparisons, setup))
+    if arguments.json:
+        report = {"engine": arguments.engine, "setup": setup, "jobs": [asdict(row) for row in comparisons]}
+        arguments.json.write_text(json.dumps(report, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (CommandError, OSError) as error:
+        sys.exit(f"compare.py: {error}")
