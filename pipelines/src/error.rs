@@ -1,0 +1,156 @@
+//! One error type, since whoever loads or runs a file can only show what went wrong.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use planeflow::primitive::StageError;
+
+/// A place in a pipeline file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Location {
+    /// The file.
+    pub path: PathBuf,
+    /// All its text.
+    pub text: Arc<str>,
+    /// The bytes at fault.
+    pub span: Range<usize>,
+}
+
+impl Location {
+    /// The line on which the fault starts, counted from 1.
+    pub fn line(&self) -> usize {
+        self.text.bytes().take(self.span.start).filter(|&byte| byte == b'\n').count() + 1
+    }
+}
+
+/// What went wrong, how to mend it, and where.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    message: String,
+    help: Option<String>,
+    location: Option<Location>,
+    /// The key at fault, until its table is known.
+    key: Option<&'static str>,
+    is_truncation: bool,
+}
+
+impl Error {
+    pub(crate) fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
+        let help = Some(help.into()).filter(|help| !help.is_empty());
+        Self(Box::new(Details { message: message.into(), help, location: None, key: None, is_truncation: false }))
+    }
+
+    /// From an error of the runtime, all of which read "cause; cure".
+    pub fn from_runtime(error: impl fmt::Display) -> Self {
+        let text = error.to_string();
+        let (message, help) = text.rsplit_once("; ").unwrap_or((&text, ""));
+        Self::new(message, help)
+    }
+
+    pub(crate) fn io(action: &str, path: &Path, error: &std::io::Error) -> Self {
+        let help = match error.kind() {
+            std::io::ErrorKind::NotFound => "check the path: in a pipeline file it is relative to that file",
+            std::io::ErrorKind::PermissionDenied | std::io::ErrorKind::ReadOnlyFilesystem => "check its permissions",
+            std::io::ErrorKind::InvalidData => "save it as UTF-8 text",
+            std::io::ErrorKind::BrokenPipe => {
+                "the program that was reading it has ended; look at that program's messages"
+            }
+            std::io::ErrorKind::StorageFull => "free some space, or write elsewhere",
+            _ => "check that it is a file, and that its device works",
+        };
+        Self::new(format!("cannot {action} {path:?}: {error}"), help)
+    }
+
+    /// An input ended inside a frame. The frames before it are good.
+    pub(crate) fn truncation(path: &Path, frames: u64, left_over: u64, frame_bytes: usize, help: &str) -> Self {
+        let message = format!(
+            "{path:?} ends with {left_over} bytes left over after {frames} whole frame(s) of {frame_bytes} bytes"
+        );
+        let mut error = Self::new(message, help);
+        error.0.is_truncation = true;
+        error
+    }
+
+    pub(crate) fn is_truncation(&self) -> bool {
+        self.0.is_truncation
+    }
+
+    pub(crate) fn at_key(mut self, key: &'static str) -> Self {
+        self.0.key = self.0.key.or(Some(key));
+        self
+    }
+
+    pub(crate) fn key(&self) -> Option<&'static str> {
+        self.0.key
+    }
+
+    pub(crate) fn located(mut self, location: Location) -> Self {
+        self.0.location.get_or_insert(location);
+        self
+    }
+
+    pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.0.message = format!("{subject}: {}", self.0.message);
+        self
+    }
+
+    pub(crate) fn noting(mut self, note: &str) -> Self {
+        self.0.message += note;
+        self
+    }
+
+    /// The cause.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The cure.
+    pub fn help(&self) -> Option<&str> {
+        self.0.help.as_deref()
+    }
+
+    /// The place in the pipeline file that is at fault, if one is.
+    pub fn location(&self) -> Option<&Location> {
+        self.0.location.as_ref()
+    }
+}
+
+impl From<StageError> for Error {
+    fn from(StageError { message, help, key, .. }: StageError) -> Self {
+        let mut error = Self::new(message, help);
+        error.0.key = key;
+        error
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(location) = self.location() {
+            write!(f, "{}:{}: ", location.path.display(), location.line())?;
+        }
+        f.write_str(self.message())?;
+        self.help().iter().try_for_each(|help| write!(f, "; {help}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A cure for a misspelt name: the nearest of `known` if one is near, and the choices.
+pub(crate) fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 24;
+    let (wrong, known): (String, Vec<&str>) =
+        (wrong.to_lowercase().chars().take(64).collect(), known.into_iter().collect());
+    let likeness = |name: &&str| strsim::jaro_winkler(&wrong, &name.chars().take(64).collect::<String>());
+    let nearest =
+        known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|name| likeness(name) > 0.8);
+    let listed: Vec<String> = known.iter().take(MOST_LISTED).map(|name| format!("`{}`", name.escape_debug())).collect();
+    let choices =
+        format!("choose from {}{}", listed.join(", "), if known.len() > MOST_LISTED { " and more" } else { "" });
+    nearest.map_or(choices, |name| format!("did you mean `{}`?", name.escape_debug()))
+}

@@ -1,0 +1,162 @@
+//! The tables of a pipeline file, with the place of every key.
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use crate::error::suggest;
+use crate::{Error, Location};
+
+/// The longest pipeline or calibration file, in bytes.
+pub const MAX_FILE_BYTES: usize = 1 << 20;
+
+pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| Error::io("read", path, &error))? > MAX_FILE_BYTES {
+        return Err(Error::new(
+            format!("{path:?} is longer than the limit of 1 MiB"),
+            "check that it is the right file",
+        ));
+    }
+    std::io::read_to_string(&bytes[..]).map_err(|error| Error::io("read", path, &error))
+}
+
+/// The JSON Schema of a table's keys.
+pub(crate) fn schema<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<T>().into()
+}
+
+fn key_names(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str())
+}
+
+/// Where a table and its values lie, for errors that are found after it has been read.
+#[derive(Clone)]
+pub(crate) struct Places {
+    pub(super) header: Location,
+    values: Vec<(String, Range<usize>)>,
+}
+
+impl Places {
+    /// Points `error` at the value of its key, or at the table if that has no such key.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        // `input` and `inputs` are one key to the graph.
+        let singular = |key: &'_ str| if key == "inputs" { "input".into() } else { key.to_owned() };
+        let value = self.values.iter().find(|(key, _)| Some(singular(key)) == error.key().map(singular));
+        error.located(Location {
+            span: value.map_or(&self.header.span, |(_, span)| span).clone(),
+            ..self.header.clone()
+        })
+    }
+}
+
+/// One `[[source]]`, `[[stage]]` or `[[sink]]`, or the file's top level.
+pub(crate) struct Table<'a> {
+    /// Of its header.
+    location: Location,
+    entries: DeTable<'a>,
+    /// Keys that belong to a part of the table that has been split off.
+    taken: Vec<String>,
+}
+
+impl<'a> Table<'a> {
+    pub(super) fn of_document(path: &Path, text: &'a str) -> Result<Self, Error> {
+        let location = Location { path: path.into(), text: text.into(), span: 0..0 };
+        match DeTable::parse(text) {
+            Ok(entries) => Ok(Self { location, entries: entries.into_inner(), taken: Vec::new() }),
+            Err(error) => {
+                let location = Location { span: error.span().unwrap_or_default(), ..location };
+                Err(Error::new(format!("this is not valid TOML: {}", error.message()), "mend the text here")
+                    .located(location))
+            }
+        }
+    }
+
+    fn at(&self, span: Range<usize>) -> Location {
+        Location { span, ..self.location.clone() }
+    }
+
+    pub(super) fn places(&self) -> Places {
+        let values = self.entries.iter().map(|(key, value)| (key.get_ref().to_string(), value.span()));
+        Places { header: self.location.clone(), values: values.collect() }
+    }
+
+    /// Removes `[[key]]`, and returns its tables. A lone `[key]` counts as one.
+    pub(super) fn take_tables(&mut self, key: &str) -> Result<Vec<Self>, Error> {
+        self.taken.push(key.into());
+        let values = match self.entries.remove(key) {
+            Some(value) if value.get_ref().is_array() => {
+                value.get_ref().as_array().into_iter().flatten().cloned().collect()
+            }
+            other => Vec::from_iter(other),
+        };
+        let table = |value: Spanned<DeValue<'a>>| match (self.at(value.span()), value.into_inner()) {
+            (location, DeValue::Table(entries)) => Ok(Self { location, entries, taken: Vec::new() }),
+            (location, _) => {
+                Err(Error::new(format!("`{key}` is not a table"), format!("start one with `[[{key}]]`"))
+                    .located(location))
+            }
+        };
+        values.into_iter().map(table).collect()
+    }
+
+    /// The keys that `T` has, and the rest.
+    pub(super) fn split<T: JsonSchema>(&self) -> (Self, Self) {
+        let taken: Vec<String> = key_names(&schema::<T>()).map(String::from).collect();
+        let (ours, rest) =
+            self.entries.clone().into_iter().partition(|(key, _)| taken.iter().any(|name| name == key.get_ref()));
+        let location = self.location.clone();
+        (Self { entries: ours, taken: Vec::new(), location: location.clone() }, Self { entries: rest, taken, location })
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned + JsonSchema>(&self) -> Result<T, Error> {
+        let schema = schema::<T>();
+        for (key, value) in &self.entries {
+            let Some(expected) = schema["properties"].get(key.get_ref().as_ref()) else {
+                let help = suggest(key.get_ref(), key_names(&schema).chain(self.taken.iter().map(String::as_str)));
+                return Err(Error::new(format!("unknown key {:?}", key.get_ref()), help).located(self.at(key.span())));
+            };
+            self.check_lengths(value, expected)?;
+        }
+        T::deserialize(Deserializer::from(Spanned::new(self.location.span.clone(), self.entries.clone()))).map_err(
+            |error| {
+                let span = error.span().unwrap_or(self.location.span.clone());
+                let key = self
+                    .entries
+                    .iter()
+                    .find(|(_, value)| value.span().contains(&span.start))
+                    .map(|(key, _)| key.get_ref().as_ref());
+                let error = match (
+                    Error::from_runtime(error.message().replace("variant", "value").replace("field", "key")),
+                    key,
+                ) {
+                    (error, _) if error.help().is_some() => error,
+                    (error, Some(key)) => {
+                        Error::new(error.message(), crate::ops::describe_key(key, &schema["properties"][key]))
+                    }
+                    (error, None) => Error::new(error.message(), "add it; `planeflow ops` lists every key"),
+                };
+                error.located(self.at(span))
+            },
+        )
+    }
+
+    /// The TOML reader would drop the extra items of a list that is too long.
+    fn check_lengths(&self, value: &Spanned<DeValue>, schema: &Value) -> Result<(), Error> {
+        let Some((items, most)) = value.get_ref().as_array().zip(schema["maxItems"].as_u64()) else { return Ok(()) };
+        if items.len() as u64 != most {
+            let error = Error::new(format!("this list has {} item(s)", items.len()), format!("give exactly {most}"));
+            return Err(error.located(self.at(value.span())));
+        }
+        items.iter().try_for_each(|item| self.check_lengths(item, &schema["items"]))
+    }
+}

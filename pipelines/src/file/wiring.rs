@@ -1,0 +1,142 @@
+//! Names, what each table reads, and an order in which the stages can be built.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::{Deref, DerefMut};
+
+use super::table::{Places, Table};
+use crate::Error;
+use crate::error::suggest;
+
+/// What sources, stages and sinks have in common.
+pub(crate) struct Node {
+    pub(crate) name: String,
+    is_named: bool,
+    inputs: Option<Vec<String>>,
+    pub(super) places: Places,
+    /// Its `uri` was replaced, so the file is not to blame for it.
+    pub(super) is_redirected: bool,
+}
+
+pub(crate) struct Entry<T> {
+    node: Node,
+    pub(crate) value: T,
+}
+
+impl<T> Entry<T> {
+    pub(super) fn new(
+        table: &Table,
+        name: Option<String>,
+        default_name: &str,
+        inputs: Option<Vec<String>>,
+        value: T,
+    ) -> Self {
+        let (is_named, name) = (name.is_some(), name.unwrap_or_else(|| default_name.into()));
+        Self { node: Node { name, is_named, inputs, places: table.places(), is_redirected: false }, value }
+    }
+}
+
+impl<T> Deref for Entry<T> {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.node
+    }
+}
+
+impl<T> DerefMut for Entry<T> {
+    fn deref_mut(&mut self) -> &mut Node {
+        &mut self.node
+    }
+}
+
+impl Node {
+    pub(super) fn inputs(&self) -> &[String] {
+        self.inputs.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        if self.is_redirected && error.key().is_none_or(|key| key == "uri") { error } else { self.places.blame(error) }
+    }
+
+    fn position(&self) -> usize {
+        self.places.header.span.start
+    }
+}
+
+fn name_all(nodes: &mut [&mut Node]) -> Result<(), Error> {
+    let mut taken = HashSet::new();
+    if let Some(node) = nodes.iter().find(|node| node.is_named && !taken.insert(node.name.clone())) {
+        return Err(node.blame(
+            Error::new(format!("the name {:?} is used twice", node.name), "give each table its own").at_key("name"),
+        ));
+    }
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    for node in nodes.iter_mut().filter(|node| !node.is_named) {
+        let base = node.name.clone();
+        let count = counts.entry(base.clone()).or_insert(1);
+        while !taken.insert(node.name.clone()) {
+            *count += 1;
+            node.name = format!("{base}-{count}");
+        }
+    }
+    Ok(())
+}
+
+/// Gives every table a name, and every stage and sink inputs that exist.
+pub(super) fn connect<A, B, C>(
+    sources: &mut [Entry<A>],
+    stages: &mut [Entry<B>],
+    sinks: &mut [Entry<C>],
+) -> Result<(), Error> {
+    let (source_count, readable_count) = (sources.len(), sources.len() + stages.len());
+    let sources = sources.iter_mut().map(|entry| &mut entry.node);
+    let stages = stages.iter_mut().map(|entry| &mut entry.node);
+    let mut nodes: Vec<&mut Node> =
+        sources.chain(stages).chain(sinks.iter_mut().map(|entry| &mut entry.node)).collect();
+    name_all(&mut nodes)?;
+
+    let readable: Vec<(usize, String)> =
+        nodes[..readable_count].iter().map(|node| (node.position(), node.name.clone())).collect();
+    let names: HashSet<&str> = readable.iter().map(|(_, name)| &**name).collect();
+    for (index, node) in nodes.into_iter().enumerate().skip(source_count) {
+        let above = readable.iter().filter(|(position, _)| *position < node.position()).max();
+        // A program that writes TOML may sort the kinds of table, and then the order within each kind is all there is.
+        let (_, default) = above.unwrap_or(&readable[index.min(readable_count) - 1]);
+        node.inputs.get_or_insert_with(|| vec![default.clone()]);
+        if let Some(unknown) = node.inputs().iter().find(|input| !names.contains(input.as_str())) {
+            let help = suggest(unknown, readable.iter().map(|(_, name)| &**name));
+            return Err(
+                node.blame(Error::new(format!("no source or stage is named {unknown:?}"), help).at_key("input"))
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Puts each stage after those that it reads, and otherwise keeps the file's order.
+pub(super) fn sort<T>(mut pending: Vec<Entry<T>>) -> Result<Vec<Entry<T>>, Error> {
+    let mut unplaced: HashSet<String> = pending.iter().map(|stage| stage.name.clone()).collect();
+    let mut sorted = Vec::new();
+    while !pending.is_empty() {
+        let is_ready = |stage: &Entry<T>| stage.inputs().iter().all(|input| !unplaced.contains(input));
+        let ready = pending.remove(pending.iter().position(is_ready).ok_or_else(|| cycle(&pending))?);
+        unplaced.remove(&ready.name);
+        sorted.push(ready);
+    }
+    Ok(sorted)
+}
+
+/// Each of `stuck` reads another, so following the inputs must come back to one.
+fn cycle<T>(stuck: &[Entry<T>]) -> Error {
+    let mut path = vec![&stuck[0]];
+    while let Some(next) = stuck.iter().find(|other| path[path.len() - 1].inputs().contains(&other.name)) {
+        if let Some(start) = path.iter().position(|seen| seen.name == next.name) {
+            path.drain(..start);
+            break;
+        }
+        path.push(next);
+    }
+    let names: Vec<String> = path.iter().chain(path.first()).map(|stage| format!("{:?}", stage.name)).collect();
+    let message = format!("the stages form a cycle: {}", names.join(" reads "));
+    path[0].blame(Error::new(message, "make one of them read a source, or a stage outside the cycle").at_key("input"))
+}

@@ -1,0 +1,144 @@
+//! Sources and sinks.
+
+mod npy;
+mod output;
+mod pattern;
+mod picture;
+mod planar;
+mod raw;
+mod uri;
+mod video;
+
+use std::time::Duration;
+
+pub(crate) use output::Protected;
+use planeflow::surface::{Format, Layout, Surface, Tiling};
+use planeflow::{ColorRange, FrameSpec, Size};
+pub(crate) use uri::Uri;
+use uri::{Container, Place};
+
+use crate::{Error, keys};
+
+/// The longest that an engine may take over one frame.
+pub(crate) const FRAME_DEADLINE: Duration = Duration::from_secs(120);
+
+/// What a `[[source]]` says about its frames.
+#[derive(Clone)]
+pub(crate) struct Declared {
+    pub(crate) format: Option<Format>,
+    pub(crate) size: Option<Size>,
+    pub(crate) tiling: Tiling,
+    pub(crate) pitch: Vec<usize>,
+    pub(crate) offsets: Option<Vec<usize>>,
+}
+
+impl Declared {
+    pub(crate) fn layout(&self, format: Format, size: Size) -> Result<Layout, Error> {
+        let layout = keys::layout(format, size, self.tiling, &self.pitch)?;
+        let Some(offsets) = &self.offsets else { return Ok(layout) };
+        layout.with_offsets(offsets).map_err(|error| Error::from_runtime(error).at_key("offsets"))
+    }
+
+    /// Refuses a size that a header gives, if it is past the limits or not the declared one.
+    fn check_size(&self, found: Size, origin: impl std::fmt::Debug) -> Result<Size, Error> {
+        found.checked().map_err(|error| Error::from_runtime(error).about(format_args!("{origin:?}")))?;
+        match self.size {
+            Some(size) if size != found => {
+                let message = format!("{origin:?} is {found}, but `size` says {size}");
+                Err(Error::new(message, "change or remove `size`; a `resize` stage changes a picture's size")
+                    .at_key("size"))
+            }
+            _ => Ok(found),
+        }
+    }
+}
+
+/// What a source gives.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Described {
+    pub(crate) layout: Layout,
+    pub(crate) range: Option<ColorRange>,
+    /// Frames in so many seconds.
+    pub(crate) rate: [u32; 2],
+}
+
+impl Described {
+    pub(crate) fn new(layout: Layout) -> Self {
+        Self { layout, range: None, rate: [30, 1] }
+    }
+}
+
+pub(crate) trait Reader: Send {
+    /// The picture of the next frame. Only a folder's may change.
+    fn picture(&self) -> &Described;
+
+    /// How many frames there are in all, if that is known.
+    fn frames(&self) -> Option<u64>;
+
+    /// Whether there is a next frame. Asking again before it is read changes nothing.
+    fn has_next(&mut self) -> Result<bool, Error>;
+
+    /// Fills a surface of `picture`'s layout with the next frame.
+    fn read(&mut self, surface: &Surface, spec: &FrameSpec) -> Result<(), Error>;
+
+    /// Where the next frame comes from, if not from the source as a whole.
+    fn origin(&self) -> Option<&std::path::Path> {
+        None
+    }
+}
+
+pub(crate) trait Writer: Send {
+    /// Whether frames of `spec` may follow the ones so far.
+    fn accepts(&self, spec: &FrameSpec) -> Result<(), Error>;
+
+    fn write(&mut self, surface: &Surface) -> Result<(), Error>;
+
+    /// Gives the output its name. Until then, dropping the writer leaves nothing behind.
+    fn finish(self: Box<Self>) -> Result<(), Error>;
+}
+
+pub(crate) fn open(uri: &Uri, declared: &Declared) -> Result<Box<dyn Reader>, Error> {
+    let reader = match uri {
+        Uri::Pattern => pattern::open(declared),
+        Uri::Null => Err(Error::new("`null:` gives no frames", "use `pattern:` for a source that needs no file")),
+        Uri::Stream(Container::Raw, place) => raw::open(place, declared),
+        Uri::Stream(Container::Y4m, place) => video::open(raw::Input::open(place)?, declared),
+        Uri::Stream(Container::Npy, place) => npy::open(raw::Input::open(place)?, declared),
+        Uri::Pictures(path) => picture::open(path, declared),
+    };
+    reader.map_err(|error| error.at_key("uri"))
+}
+
+/// What a sink will be given.
+pub(crate) struct Expected<'a> {
+    pub(crate) spec: &'a FrameSpec,
+    pub(crate) rate: [u32; 2],
+    pub(crate) frames: Option<u64>,
+}
+
+/// A writer for `uri`, or `None` for a sink that keeps nothing.
+pub(crate) fn create(
+    uri: &Uri,
+    expected: &Expected,
+    protected: &mut Protected,
+) -> Result<Option<Box<dyn Writer>>, Error> {
+    let writer = match uri {
+        Uri::Null => return Ok(None),
+        Uri::Pattern => Err(Error::new("`pattern:` takes no frames", "use `null:` for a sink that keeps nothing")),
+        Uri::Stream(Container::Raw, place) => raw::create(place, expected.spec, protected),
+        Uri::Stream(Container::Y4m, place) => video::create(place, expected, protected),
+        Uri::Stream(Container::Npy, place) => npy::create(place, expected.spec, protected),
+        Uri::Pictures(path) => picture::create(path, expected, protected),
+    };
+    writer.map(Some).map_err(|error| error.at_key("uri"))
+}
+
+/// For outputs in which every frame must be like the first.
+fn same_picture(place: &Place, (format, size): (Format, Size), spec: &FrameSpec) -> Result<(), Error> {
+    if (format, size) == (spec.format, spec.size) {
+        return Ok(());
+    }
+    let message =
+        format!("{place} holds frames of {format} {size}, and the next would be {} {}", spec.format, spec.size);
+    Err(Error::new(message, "`convert` and `resize` or `letterbox` the frames to match, or write them to a folder"))
+}

@@ -1,0 +1,130 @@
+//! NumPy arrays of `[frames, ...]`.
+
+use std::io::{Read, Seek, Write};
+
+use planeflow::surface::{Element, Format, Layout, Surface};
+use planeflow::{FrameSpec, Size};
+
+use super::output::Output;
+use super::raw::{Input, RawReader};
+use super::{Declared, Place, Protected, Reader, Writer, planar, same_picture};
+use crate::Error;
+
+/// Room for any frame count, so that the header can be rewritten in place at the end. `npyz` cannot do that for more
+/// than one axis.
+const HEADER_BYTES: usize = 128;
+const LONGEST_HEADER: u64 = 1 << 16;
+
+fn type_code(element: Element) -> &'static str {
+    match element {
+        Element::U8 => "|u1",
+        Element::U16 => "<u2",
+        Element::I16 => "<i2",
+        Element::F16 => "<f2",
+        _ => "<f4",
+    }
+}
+
+/// The shape of one frame. YUV, whose planes differ in size, is a row of bytes.
+fn frame_shape(layout: &Layout) -> Vec<u64> {
+    let (format, Size { width, height }) = (layout.format(), layout.size());
+    let (width, height, channels) = (width.into(), height.into(), format.components().count() as u64);
+    match format {
+        Format::Tensor(tensor) if tensor.is_planar() => vec![channels, height, width],
+        _ if format.is_yuv() => vec![layout.sample_bytes() as u64],
+        _ if format.is_rgb() || matches!(format, Format::Tensor(_)) => vec![height, width, channels],
+        _ => vec![height, width],
+    }
+}
+
+/// The layout and the number of frames, if the array holds one frame or several of `format`.
+fn as_frames(shape: &[u64], code: &str, format: Format, declared: Option<Size>) -> Option<(Layout, u64)> {
+    let sides = shape.get(..shape.len().checked_sub(usize::from(format.is_rgb()))?)?.last_chunk();
+    let size = sides.map(|&[height, width]| [width, height].map(|side| side.min(u32::MAX.into()) as u32).into());
+    let layout = Layout::packed(format, if format.is_yuv() { declared } else { size }?).ok()?;
+    let frames = match shape.strip_suffix(&frame_shape(&layout)[..])? {
+        [] => 1,
+        &[frames] => frames,
+        _ => return None,
+    };
+    (code == type_code(format.element())).then_some((layout, frames))
+}
+
+pub(super) fn open(mut input: Input, declared: &Declared) -> Result<Box<dyn Reader>, Error> {
+    let place = input.place.clone();
+    let header = npyz::NpyHeader::from_reader(input.bytes.by_ref().take(LONGEST_HEADER)).map_err(|error| {
+        Error::new(format!("{place} is not a readable .npy file: {error}"), "write it again with `numpy.save`")
+    })?;
+    if header.order() != npyz::Order::C {
+        return Err(Error::new(format!("{place} is in Fortran order"), "save `numpy.ascontiguousarray` of the array"));
+    }
+    let (shape, code) = (header.shape(), header.dtype().descr().replace('\'', ""));
+    // Colour comes first, so that `[h, w, 3]` is one picture and not h grey ones of width 3.
+    let usual = [
+        Format::Rgb8,
+        Format::Rgba8,
+        Format::Rgb16,
+        Format::Rgba16,
+        Format::Gray8,
+        Format::Gray16,
+        Format::S16,
+        Format::F16,
+        Format::F32,
+    ];
+    let formats = if declared.format.is_some() { declared.format.as_slice() } else { &usual };
+    let (layout, frames) = formats.iter().find_map(|&format| as_frames(shape, &code, format, declared.size)).ok_or_else(|| {
+        let wanted = declared.format.map_or("pictures".into(), |format| format!("frames of {format}"));
+        let help = "save [n, h, w] of u1, u2, i2, f2 or f4, or [n, h, w, 3] of u1 or u2, little-endian and at most 16384 a side";
+        Error::new(format!("{place} holds {shape:?} of {code}, which is not {wanted}"), help)
+    })?;
+    declared.check_size(layout.size(), place.path())?;
+    RawReader::boxed(input, layout, Some(frames))
+}
+
+struct NpyWriter {
+    output: Output,
+    layout: Layout,
+    frames: u64,
+    packed: Vec<u8>,
+}
+
+pub(super) fn create(place: &Place, spec: &FrameSpec, protected: &mut Protected) -> Result<Box<dyn Writer>, Error> {
+    let mut output = Output::create(place, protected)?;
+    if !output.is_regular_file() {
+        let help = "write .npy to a file, or headerless frames to the pipe";
+        return Err(Error::new(format!("{place} is not a regular file, and a .npy header is written last"), help));
+    }
+    // Zeros until the end, so that an abandoned file is no array.
+    output.write_frame(&[0; HEADER_BYTES])?;
+    let layout = Layout::packed(spec.format, spec.size).map_err(Error::from_runtime)?;
+    Ok(Box::new(NpyWriter { output, layout, frames: 0, packed: Vec::new() }))
+}
+
+impl Writer for NpyWriter {
+    fn accepts(&self, spec: &FrameSpec) -> Result<(), Error> {
+        same_picture(&self.output.place, (self.layout.format(), self.layout.size()), spec)
+    }
+
+    fn write(&mut self, surface: &Surface) -> Result<(), Error> {
+        planar::pack(surface, &mut self.packed)?;
+        self.frames += 1;
+        self.output.write_frame(&self.packed)
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<(), Error> {
+        let sides: Vec<String> = frame_shape(&self.layout).iter().map(u64::to_string).collect();
+        let code = type_code(self.layout.format().element());
+        let text = format!(
+            "{{'descr': '{code}', 'fortran_order': False, 'shape': ({}, {}), }}",
+            self.frames,
+            sides.join(", ")
+        );
+        let length = HEADER_BYTES - 10;
+        let header =
+            [b"\x93NUMPY\x01\x00", &(length as u16).to_le_bytes()[..], format!("{text:0$}\n", length - 1).as_bytes()]
+                .concat();
+        let file = &mut self.output.file;
+        file.rewind().and_then(|()| file.write_all(&header)).map_err(|error| self.output.failed(error))?;
+        self.output.finish()
+    }
+}

@@ -1,0 +1,177 @@
+//! How the runtime's types are spelt in a pipeline file.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use planeflow::primitive::{Border, StageError};
+use planeflow::surface::{Format, Layout, Tiling};
+use planeflow::{ColorMatrix, ColorRange, Size};
+use schemars::JsonSchema;
+use serde::de::{self, IntoDeserializer};
+use serde::{Deserialize, Deserializer};
+
+use crate::Error;
+
+/// For `deserialize_with`: a value that is spelt as its `FromStr` reads it.
+pub(crate) fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(text: D) -> Result<T, D::Error> {
+    String::deserialize(text)?.parse().map_err(de::Error::custom)
+}
+
+pub(crate) fn some_parsed<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(
+    text: D,
+) -> Result<Option<T>, D::Error> {
+    parsed(text).map(Some)
+}
+
+/// For `deserialize_with`: `[width, height]`, within the limits.
+pub(crate) fn size<'de, D: Deserializer<'de>>(sides: D) -> Result<Size, D::Error> {
+    Size::from(<[u32; 2]>::deserialize(sides)?).checked().map_err(de::Error::custom)
+}
+
+pub(crate) fn some_size<'de, D: Deserializer<'de>>(sides: D) -> Result<Option<Size>, D::Error> {
+    size(sides).map(Some)
+}
+
+/// For `deserialize_with`: a list of numbers, or one number as a list of one.
+pub(crate) fn numbers<'de, D: Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Vec<T>, D::Error> {
+    struct Numbers<T>(PhantomData<T>);
+    impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Numbers<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a number, or a list of numbers")
+        }
+
+        fn visit_i64<E: de::Error>(self, number: i64) -> Result<Vec<T>, E> {
+            T::deserialize(number.into_deserializer()).map(|number| vec![number])
+        }
+
+        fn visit_f64<E: de::Error>(self, number: f64) -> Result<Vec<T>, E> {
+            T::deserialize(number.into_deserializer()).map(|number| vec![number])
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Vec<T>, A::Error> {
+            Vec::deserialize(de::value::SeqAccessDeserializer::new(list))
+        }
+    }
+    value.deserialize_any(Numbers(PhantomData))
+}
+
+/// What [`numbers`] reads, for the schema.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[expect(dead_code)]
+pub(crate) enum Numbers<T> {
+    One(T),
+    Each(Vec<T>),
+}
+
+/// `values` for each of `channels`, where a single one serves them all.
+pub(crate) fn per_channel(key: &'static str, values: &[f64], channels: usize) -> Result<Vec<f64>, StageError> {
+    match values {
+        _ if !values.iter().all(|value| value.is_finite()) => {
+            Err(StageError::new(format!("`{key}` is not finite"), "give ordinary numbers"))
+        }
+        &[value] => Ok(vec![value; channels]),
+        _ if values.len() == channels => Ok(values.to_vec()),
+        _ => {
+            let message = format!("`{key}` has {} values, but the picture has {channels} channel(s)", values.len());
+            Err(StageError::new(message, "give one number, or one for each channel"))
+        }
+    }
+    .map_err(|error| error.at(key))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(remote = "Border", rename_all = "kebab-case")]
+pub(crate) enum BorderKey {
+    Replicate,
+    Mirror,
+    Zero,
+}
+
+/// OpenCV's default.
+pub(crate) fn mirror() -> Border {
+    Border::Mirror
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ColorKey {
+    Bt601,
+    Bt709,
+    Bt2020,
+}
+
+impl From<ColorKey> for ColorMatrix {
+    fn from(key: ColorKey) -> Self {
+        match key {
+            ColorKey::Bt601 => Self::Bt601,
+            ColorKey::Bt709 => Self::Bt709,
+            ColorKey::Bt2020 => Self::Bt2020,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum RangeKey {
+    Limited,
+    Full,
+}
+
+impl From<RangeKey> for ColorRange {
+    fn from(key: RangeKey) -> Self {
+        match key {
+            RangeKey::Limited => Self::Limited,
+            RangeKey::Full => Self::Full,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum TilingKey {
+    #[default]
+    PitchLinear,
+    BlockLinear,
+}
+
+impl TilingKey {
+    pub(crate) fn with(self, block_height: Option<u32>) -> Result<Tiling, Error> {
+        match (self, block_height) {
+            (Self::PitchLinear, None) => Ok(Tiling::PitchLinear),
+            (Self::BlockLinear, Some(gobs)) => Ok(Tiling::BlockLinear { gobs }),
+            (Self::PitchLinear, Some(_)) => Err(Error::new(
+                "`block_height` is set, but the layout is pitch-linear",
+                "remove it, or ask for \"block-linear\"",
+            )),
+            (Self::BlockLinear, None) => {
+                Err(Error::new("a block-linear layout needs `block_height`", "set it to 1, 2, 4, 8, 16 or 32 GOBs"))
+            }
+        }
+        .map_err(|error| error.at_key("block_height"))
+    }
+}
+
+/// A layout with no pitch, one pitch, or one for each plane.
+pub(crate) fn layout(format: Format, size: Size, tiling: Tiling, pitch: &[usize]) -> Result<Layout, StageError> {
+    let blame = |key| {
+        move |error| {
+            let error = Error::from_runtime(error);
+            StageError::new(error.message(), error.help().unwrap_or("change it")).at(key)
+        }
+    };
+    let layout = Layout::new(format, size, tiling).map_err(blame(if size.checked().is_ok() {
+        "block_height"
+    } else {
+        "size"
+    }))?;
+    match *pitch {
+        [] => Ok(layout),
+        [pitch] => layout.with_pitch(pitch),
+        _ => layout.with_pitches(pitch),
+    }
+    .map_err(blame("pitch"))
+}

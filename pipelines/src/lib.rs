@@ -1,0 +1,42 @@
+//! Operations, pipeline files, sources and sinks for [`planeflow`].
+//!
+//! Build a graph from [`ops`] in Rust, or load the same graph from a file with [`Pipeline`].
+//!
+//! ```
+//! use std::time::Duration;
+//! use planeflow::surface::{Format, Layout, Surface};
+//! use planeflow::{CpuOptions, FrameSpec, Graph, Plan, PlanOptions, Session, Size, Stamp};
+//! use planeflow_pipelines::ops::{Convert, Letterbox, ToTensor};
+//!
+//! let (size, timeout) = (Size::new(1280, 720), Duration::from_secs(10));
+//! let layout = Layout::packed(Format::Nv12, size)?;
+//! let mut graph = Graph::new();
+//! let camera = graph.source("camera", FrameSpec::new(Format::Nv12, size), layout.clone())?;
+//! let rgb = graph.stage("rgb", &Convert::new(Format::Rgb8), &[camera])?;
+//! let square = graph.stage("square", &Letterbox::new(Size::new(640, 640)), &[rgb])?;
+//! let tensor = graph.stage("tensor", &ToTensor::new(), &[square])?;
+//! let detector = graph.sink("detector", tensor)?;
+//!
+//! let session = Session::start(&Plan::new(&graph, &PlanOptions::default())?, &CpuOptions::default())?;
+//! let pixels = vec![128u8; layout.bytes()];
+//! session.push(camera, &Surface::wrap(pixels, layout)?, Stamp::default(), timeout)?;
+//!
+//! let frame = session.pull(detector, timeout)?.expect("the source is still open");
+//! assert_eq!(frame.surface().read(timeout)?.len(), 3 * 640 * 640 * 4);
+//! // A detection's corner, back in the camera's pixels.
+//! assert_eq!(frame.spec().to_source([640.0, 500.0]), [1280.0, 720.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod calibration;
+mod error;
+mod file;
+mod io;
+mod keys;
+pub mod ops;
+mod run;
+
+pub use calibration::load_calibration;
+pub use error::{Error, Location};
+pub use file::{MAX_FILE_BYTES, Pipeline};
+pub use run::{Progress, RunOptions, SinkSummary, Summary};

@@ -1,0 +1,72 @@
+use planeflow::primitive::{Lowering, Operation, Picture, StageError};
+use planeflow::surface::{Element, Format};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{white, wrong_format};
+
+/// A transfer function from linear light.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Curve {
+    /// What screens, and the photographs that networks are trained on, use.
+    #[default]
+    Srgb,
+    /// The camera curve of HD video.
+    Bt709,
+    /// None: only the depth changes.
+    Linear,
+}
+
+impl Curve {
+    /// With `libm`, because the system's `powf` differs between machines, and a table entry could too.
+    fn encode(self, light: f64) -> f64 {
+        match self {
+            Self::Srgb if light <= 0.003_130_8 => 12.92 * light,
+            Self::Srgb => 1.055 * libm::pow(light, 1.0 / 2.4) - 0.055,
+            Self::Bt709 if light < 0.018 => 4.5 * light,
+            Self::Bt709 => 1.099 * libm::pow(light, 0.45) - 0.099,
+            Self::Linear => light,
+        }
+    }
+}
+
+/// Encodes linear grey or RGB of 8 or 16 bits for display, as 8 bits. Alpha stays linear.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Gamma {
+    /// sRGB by default.
+    pub curve: Curve,
+}
+
+impl Operation for Gamma {
+    fn name(&self) -> &'static str {
+        "gamma"
+    }
+
+    fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
+        let Picture { spec, channels, .. } = &inputs[0];
+        let white = white(spec.format).filter(|_| spec.format.is_gray() || spec.format.is_rgb());
+        let white = f64::from(white.ok_or_else(|| wrong_format(&inputs[0], "unsigned grey or RGB", Format::Rgb8))?);
+        let (colors, alpha) = channels.split_at(channels.len().min(3));
+        let mut results = Vec::new();
+        for (channels, curve) in
+            [(colors, self.curve), (alpha, Curve::Linear)].into_iter().filter(|(channels, _)| !channels.is_empty())
+        {
+            results.extend(
+                lowering.table(channels, Element::U8, |value| {
+                    (255.0 * curve.encode(f64::from(value) / white) + 0.5) as u16
+                })?,
+            );
+        }
+        let format = match spec.format {
+            Format::Gray16 => Format::Gray8,
+            Format::Rgb16 => Format::Rgb8,
+            Format::Rgba16 => Format::Rgba8,
+            bytes => bytes,
+        };
+        Ok(Picture::new(spec.with_format(format), results))
+    }
+}

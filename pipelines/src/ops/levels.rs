@@ -1,0 +1,63 @@
+use planeflow::primitive::{Lowering, Operation, Picture, StageError};
+use planeflow::surface::{Bayer, Element, Format};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{white, wrong_format};
+use crate::keys;
+
+/// Takes off a sensor's black level, balances its colours, and stretches a mosaic, grey or RGB to 16 bits.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Levels {
+    /// The value of black, in the input's depth. 0 by default.
+    pub black: u16,
+    /// The value of white. By default the largest of the input's depth.
+    pub white: Option<u16>,
+    /// One gain, or those of red, green and blue. 1 by default.
+    #[serde(deserialize_with = "keys::numbers")]
+    #[schemars(with = "keys::Numbers<f64>")]
+    pub gains: Vec<f64>,
+}
+
+impl Levels {
+    /// Takes off `black`, and multiplies red, green and blue by `gains`.
+    pub fn new(black: u16, gains: [f64; 3]) -> Self {
+        Self { black, white: None, gains: gains.into() }
+    }
+}
+
+impl Operation for Levels {
+    fn name(&self) -> &'static str {
+        "levels"
+    }
+
+    fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
+        let Picture { spec, channels, .. } = &inputs[0];
+        let format = match spec.format {
+            Format::Bayer(mosaic) => Bayer::new(mosaic.order(), 16, 0).ok().map(Format::Bayer),
+            Format::Gray8 | Format::Gray16 => Some(Format::Gray16),
+            Format::Rgb8 | Format::Bgr8 | Format::Rgb16 => Some(Format::Rgb16),
+            _ => None,
+        };
+        let wrong = || wrong_format(&inputs[0], "a mosaic, unsigned grey, or RGB without alpha", Format::Rgb8);
+        let (format, largest) = format.zip(white(spec.format)).ok_or_else(wrong)?;
+        let (black, white) = (self.black, self.white.unwrap_or(largest));
+        if white > largest || black >= white {
+            let help = format!("keep `black` below `white`, and `white` at most {largest}");
+            let error = StageError::new(format!("black {black} and white {white} do not fit {}", spec.format), help);
+            return Err(error.at(if white > largest { "white" } else { "black" }));
+        }
+        let gains = if self.gains.is_empty() { &[1.0][..] } else { &self.gains };
+        let gains = keys::per_channel("gains", gains, if format.is_gray() { 1 } else { 3 })?;
+        let stretched = channels.iter().enumerate().map(|(index, &channel)| {
+            let color = |phase: u32| {
+                if let Format::Bayer(mosaic) = format { mosaic.order().color_at(phase, phase / 2) } else { index }
+            };
+            let by_phase = [0, 1, 2, 3].map(|phase| gains[color(phase)] * 65535.0 / f64::from(white - black));
+            lowering.gain(channel, black, by_phase, Element::U16).map_err(|error| error.at("gains"))
+        });
+        Ok(Picture::new(spec.with_format(format), stretched.collect::<Result<_, _>>()?))
+    }
+}

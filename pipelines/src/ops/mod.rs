@@ -1,0 +1,82 @@
+//! The operations. Each file checks its parameters and lowers to the runtime's primitives.
+//!
+//! A field is the pipeline file's key of the same name, and its first paragraph is what `planeflow ops` prints.
+
+mod absdiff;
+mod catalog;
+mod color_matrix;
+mod convert;
+mod demosaic;
+mod gamma;
+mod gaussian;
+mod gradient;
+mod layout;
+mod letterbox;
+mod levels;
+mod resize;
+mod tensor;
+mod threshold;
+mod undistort;
+mod yuv;
+
+pub use absdiff::AbsDiff;
+pub(crate) use catalog::{CATALOG, Files, describe_key};
+pub use catalog::{Key, Reference, reference};
+pub use color_matrix::ColorMatrix;
+pub use convert::Convert;
+pub use demosaic::{Demosaic, DemosaicMethod};
+pub use gamma::{Curve, Gamma};
+pub use gaussian::Gaussian;
+pub use gradient::{Gradient, Norm};
+pub use layout::Relayout;
+pub use letterbox::{Align, Letterbox};
+pub use levels::Levels;
+use planeflow::primitive::{Channel, Picture, StageError};
+use planeflow::surface::{Component, Format};
+pub use resize::{Resize, ResizeMethod};
+pub use tensor::{ChannelOrder, TensorLayout, TensorType, ToTensor};
+pub use threshold::Threshold;
+pub use undistort::{CalibrationFit, Undistort};
+pub(crate) use yuv::Affine;
+
+/// The error for an input in a format that an operation does not take. `instead` is the nearest one that it does.
+fn wrong_format(input: &Picture, takes: &str, instead: Format) -> StageError {
+    let format = input.spec.format;
+    let help = match format {
+        Format::Bayer(_) => "put a `demosaic` stage before it".into(),
+        Format::Tensor(_) => "move it before the `tensor` stage".into(),
+        Format::F16 | Format::F32 => "give it an integer picture".into(),
+        _ => format!("put a `convert` stage with `format = \"{instead}\"` before it"),
+    };
+    StageError::new(format!("it takes {takes}, but its input is {format}"), help).at("op")
+}
+
+/// Refuses a mosaic, whose neighbouring samples are of different colours.
+fn not_mosaic(input: &Picture) -> Result<(), StageError> {
+    match input.spec.format {
+        Format::Bayer(_) => Err(wrong_format(input, "a picture with every colour at every pixel", Format::Rgb8)),
+        _ => Ok(()),
+    }
+}
+
+/// The largest sample of an unsigned format.
+fn white(format: Format) -> Option<u16> {
+    match format {
+        Format::Bayer(mosaic) => Some(mosaic.white()),
+        _ => format.element().range().filter(|&(low, _)| low == 0).map(|(_, high)| high as u16),
+    }
+}
+
+/// Applies `process` to each run of channels of one size (luma, then chroma), given the run's place and component.
+fn by_plane_size(
+    input: &Picture,
+    mut process: impl FnMut(&[Channel], usize, Component) -> Result<Vec<Channel>, StageError>,
+) -> Result<Vec<Channel>, StageError> {
+    let components: Vec<Component> = input.spec.format.components().collect();
+    let mut results = Vec::new();
+    for run in components.chunk_by(|a, b| a.shared_by == b.shared_by) {
+        let first = results.len();
+        results.extend(process(&input.channels[first..first + run.len()], first, run[0])?);
+    }
+    Ok(results)
+}

@@ -1,0 +1,126 @@
+//! A program as tasks, with a schedule for each band.
+
+use super::band_rows;
+use super::isa::Token;
+use super::ring::{MARGIN, Ring, Scratch};
+use super::schedule::{self, Step};
+use super::tasks::{self, Input, Row, Task};
+use crate::engine::{Bound, Code};
+use crate::primitive::{Channel, Primitive};
+use crate::surface::{Layout, Surface};
+
+/// A task, and where it reads and writes.
+pub(super) struct Stage {
+    pub(super) task: Box<dyn Task>,
+    pub(super) ring: Ring,
+    /// By task, where a program's channels are by node.
+    channels: Vec<Channel>,
+    inputs: Vec<Input>,
+}
+
+impl Stage {
+    /// Calls `visit` with each task and row that `row` reads.
+    pub(super) fn for_each_read(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
+        self.task.reads(row, &mut |row| {
+            self.channels.chunk_by(|a, b| a.node == b.node).for_each(|channels| visit(channels[0].node, row));
+        });
+    }
+}
+
+pub(super) struct CpuCode {
+    isa: Token,
+    /// Each reads only earlier ones.
+    stages: Vec<Stage>,
+    bands: Vec<Vec<Step>>,
+    /// The spare memory that the tasks share follows the rings.
+    ring_bytes: usize,
+}
+
+fn add(stages: &mut Vec<Stage>, task: Box<dyn Task>, channels: Vec<Channel>) -> usize {
+    let shape = task.shape();
+    let ring = Ring { start: 0, rows: 1, lanes: shape.lanes, line: shape.bytes + 2 * MARGIN };
+    stages.push(Stage { task, ring, channels, inputs: Vec::new() });
+    stages.len() - 1
+}
+
+impl CpuCode {
+    pub(super) fn new(Bound { program, output, .. }: &Bound, isa: Token, bands: usize) -> Self {
+        let mut stages = Vec::new();
+        let mut task_of: Vec<usize> = Vec::new();
+        let by_task = |channel: &Channel, task_of: &[usize]| Channel { node: task_of[channel.node], ..*channel };
+        for node in &program.nodes {
+            let mut channels: Vec<Channel> = node.inputs.iter().map(|input| by_task(input, &task_of)).collect();
+            if let Primitive::Gather(_) = node.primitive {
+                channels = vec![Channel { node: add(&mut stages, tasks::window(program, node), channels), lane: 0 }];
+            }
+            task_of.push(add(&mut stages, tasks::for_node(program, node), channels));
+        }
+        // Each plane's task, and how many of the picture's rows share one of the plane's.
+        let mut stores = Vec::new();
+        for plane in 0..output.planes().len() {
+            let parts = || output.format().components().zip(&program.outputs).filter(|(part, _)| part.plane == plane);
+            let channels = parts().map(|(_, channel)| by_task(channel, &task_of)).collect();
+            let shared_by = parts().map(|(part, _)| part.shared_by[1] as usize).max().unwrap_or(1);
+            stores.push((add(&mut stages, tasks::store(output, plane), channels), shared_by));
+        }
+
+        let band = |index| {
+            let rows = band_rows(output.size().height as usize, index, bands);
+            let stores_of = |y: usize| {
+                stores.iter().filter(move |(_, by)| y.is_multiple_of(*by)).map(move |&(task, by)| (task, y / by))
+            };
+            schedule::order(&stages, rows.flat_map(stores_of))
+        };
+        let bands: Vec<Vec<Step>> = (0..bands).map(band).collect();
+        bands.iter().for_each(|steps| schedule::fit_rings(&mut stages, steps));
+
+        let mut ring_bytes = 0;
+        for index in 0..stages.len() {
+            let input = |channel: &Channel| Input { ring: stages[channel.node].ring, lane: channel.lane };
+            let inputs: Vec<Input> = stages[index].channels.iter().map(input).collect();
+            let stage = &mut stages[index];
+            stage.task.bind(&inputs);
+            (stage.inputs, stage.ring.start) = (inputs, ring_bytes);
+            ring_bytes += stage.ring.bytes();
+        }
+        Self { isa, stages, bands, ring_bytes }
+    }
+
+    pub(super) fn bands(&self) -> usize {
+        self.bands.len()
+    }
+
+    pub(super) fn scratch_bytes(&self) -> usize {
+        self.ring_bytes + self.stages.iter().map(|stage| stage.task.shape().spare).max().unwrap_or(0)
+    }
+
+    /// # Safety
+    ///
+    /// Nothing else touches this band's rows of `output`, and nothing writes `inputs`.
+    pub(super) unsafe fn run(&self, band: usize, scratch: &mut Scratch, inputs: &[Surface], output: &Surface) {
+        let (memory, taps) = scratch.parts();
+        let (rings, spare) = memory.split_at_mut(self.ring_bytes);
+        for step in &self.bands[band] {
+            let stage = &self.stages[usize::from(step.task)];
+            let (earlier, own) = rings.split_at_mut(stage.ring.start);
+            stage.task.run(&mut Row {
+                isa: self.isa,
+                y: step.row.into(),
+                inputs: &stage.inputs,
+                earlier,
+                ring: stage.ring,
+                own,
+                spare,
+                taps,
+                surfaces: inputs,
+                output,
+            });
+        }
+    }
+}
+
+impl Code for CpuCode {
+    fn accepts(&self, _compiled: &Layout, _surface: &Surface) -> bool {
+        true
+    }
+}

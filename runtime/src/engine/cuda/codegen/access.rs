@@ -1,0 +1,117 @@
+//! Reading samples from planes and windows, in the widest aligned pieces that are known to be safe.
+
+use super::coord::{Coord, alignment_of};
+use super::emitter::{Emitter, Value};
+use super::tiling::{WINDOW_HEADER, Window};
+use crate::surface::plane::GOB_WIDTH;
+use crate::surface::{Element, Plane, Tiling};
+
+/// The CUDA type of `bytes` bytes.
+pub(super) fn vector_type(bytes: usize) -> &'static str {
+    match bytes {
+        1 => "u8",
+        2 => "u16",
+        4 => "int",
+        8 => "int2",
+        _ => "int4",
+    }
+}
+
+/// The widest access that a plane allows where its byte column is a multiple of that width.
+pub(super) fn plane_alignment(plane: &Plane) -> usize {
+    alignment_of((plane.offset | plane.pitch | plane.origin[0]) as i64)
+}
+
+/// An expression for the offset of byte column `x` of row `y`.
+pub(super) fn plane_offset(plane: &Plane, x: &str, y: &Coord) -> String {
+    let kind = if i32::try_from(plane.span().end).is_ok() { "int" } else { "long long" };
+    let Plane { offset, pitch, origin: [left, top], .. } = *plane;
+    match plane.tiling {
+        Tiling::PitchLinear => format!("(({kind}){y} * {pitch} + {x} + {offset})"),
+        Tiling::BlockLinear { gobs } => {
+            format!("(tiled<{kind}, {}, {}>({x} + {left}, {y} + {top}) + {offset})", gobs.ilog2(), pitch / GOB_WIDTH)
+        }
+    }
+}
+
+/// Rows of cells, one for each pixel.
+#[derive(Clone, Copy)]
+pub(super) enum Cells<'a> {
+    /// Reads anywhere are safe, and mean nothing outside the picture.
+    Plane { input: usize, plane: &'a Plane, cell_bytes: usize },
+    /// The tiling guarantees that reads lie inside.
+    Window(&'a Window),
+}
+
+impl Cells<'_> {
+    pub(super) fn cell_bytes(self) -> usize {
+        match self {
+            Self::Plane { cell_bytes, .. } => cell_bytes,
+            Self::Window(window) => window.cell_bytes,
+        }
+    }
+
+    /// The bytes in each load near `x`.
+    pub(super) fn piece_bytes(self, x: &Coord) -> usize {
+        let of = |pixels: usize| alignment_of((pixels * self.cell_bytes()) as i64);
+        match self {
+            Self::Plane { plane, .. } => of(x.alignment).min(plane_alignment(plane)),
+            Self::Window(window) => of(x.alignment).min(of(window.phase.alignment(0))).min(of(window.pitch)),
+        }
+    }
+
+    /// The word that holds byte `byte`, counted from the cell of `x`'s base, and that byte's place in it.
+    pub(super) fn word(self, emitter: &mut Emitter, [x, y]: [&Coord; 2], byte: i32) -> (String, usize) {
+        let (bytes, cell) = (self.piece_bytes(x), self.cell_bytes() as i32);
+        let (kind, within) = (vector_type(bytes), byte.rem_euclid(bytes as i32) as usize);
+        let start = byte - within as i32;
+        let load = match self {
+            Self::Plane { input, plane, .. } => {
+                let last = ((plane.row_bytes - 1) / bytes * bytes) as i32;
+                let mut column = format!("({} * {cell} + {start})", x.base);
+                if x.bounds.0 * cell + start < 0 || x.bounds.1 * cell + start > last {
+                    column = emitter.int(format!("clamp({column}, 0, {last})"));
+                }
+                let offset = plane_offset(plane, &column, &y.clamped(emitter, plane.rows as u32));
+                format!("__ldg((const {kind}*)(s.inputs[{input}] + {offset}))")
+            }
+            Self::Window(window) => {
+                let (origin, pitch) = (window.phase.origin_name(), window.pitch as i32);
+                let corner =
+                    emitter.int(format!("(({} - {origin}.y) * {pitch} + {} - {origin}.x) * {cell}", y.base, x.base));
+                let step = WINDOW_HEADER as i32 + y.offset * pitch * cell + start;
+                format!("*(const {kind}*)({} + {corner} + {step})", window.name())
+            }
+        };
+        if bytes <= 4 {
+            return (emitter.int(load), within);
+        }
+        (format!("{}.{}", emitter.typed(kind, load), ["x", "y", "z", "w"][within / 4]), within % 4)
+    }
+
+    /// Lane `lane` of the cell at `at`.
+    pub(super) fn sample(self, emitter: &mut Emitter, at: [&Coord; 2], lane: usize, element: Element) -> Value {
+        let first = at[0].offset * self.cell_bytes() as i32 + (lane * element.bytes()) as i32;
+        let piece = self.piece_bytes(at[0]);
+        if piece < element.bytes() {
+            let starts = (0..element.bytes()).step_by(piece);
+            let parts = starts.map(|byte| format!("{} << {}", self.word(emitter, at, first + byte as i32).0, 8 * byte));
+            let joined = parts.collect::<Vec<_>>().join(" | ");
+            let word = emitter.int(joined);
+            return extract(emitter, &word, 0, element);
+        }
+        let (word, place) = self.word(emitter, at, first);
+        extract(emitter, &word, place, element)
+    }
+}
+
+/// The sample that starts at byte `place` of `word`.
+pub(super) fn extract(emitter: &mut Emitter, word: &str, place: usize, element: Element) -> Value {
+    let expression = match element {
+        Element::U8 => return emitter.byte(word, place),
+        Element::U16 | Element::F16 => format!("{word} >> {} & 65535", 8 * place),
+        Element::I16 => format!("(short)({word} >> {})", 8 * place),
+        Element::F32 => word.into(),
+    };
+    Value { byte_of: (word.into(), place), ..emitter.value(expression, element) }
+}

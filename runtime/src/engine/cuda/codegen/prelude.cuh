@@ -1,0 +1,131 @@
+// The primitives' arithmetic, which generated kernels call. Every sample is an `int`; a float is held as its bits.
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+#define INLINE static __device__ __forceinline__
+
+struct Surfaces {
+    const u8* inputs[4];
+    u8* output;
+    const u8* tables;
+};
+
+// ---- Coordinates
+
+INLINE int clamp(int value, int low, int high) { return min(max(value, low), high); }
+
+INLINE int replicate(int index, int length) { return clamp(index, 0, length - 1); }
+
+// Right up to 8 pixels outside, which covers every stencil, and inside the picture for any index.
+INLINE int mirror(int index, int length) {
+    if (length == 1) return 0;
+    int period = 2 * (length - 1), folded = length > 8 ? abs(index) : abs(index) % period;
+    return max(min(folded, period - folded), 0);
+}
+
+// The offset of byte `x` of row `y` in a block-linear plane.
+template <typename Offset, int LOG_GOBS, int BLOCKS_ACROSS>
+INLINE Offset tiled(int x, int y) {
+    int gob = (((y >> (3 + LOG_GOBS)) * BLOCKS_ACROSS + (x >> 6)) << LOG_GOBS) + ((y >> 3) & ((1 << LOG_GOBS) - 1));
+    return (Offset)gob * 512 + ((x & 15) | (y & 1) << 4 | (x & 16) << 1 | (y & 6) << 5 | (x & 32) << 3);
+}
+
+// Fills the cells of a shared window that lie up to RX and RY outside the picture. BORDER is 0 for replicate, 1 for
+// mirror and 2 for zero. It reads only cells inside the picture, so the threads do not race.
+template <typename Cell, int BORDER, int RX, int RY, int COLUMNS, int ROWS, int PITCH, int THREADS>
+INLINE void extend(Cell* window, int left, int top, int width, int height) {
+    if (left >= 0 && top >= 0 && left + COLUMNS <= width && top + ROWS <= height) return;
+    __syncthreads();
+    const int SIDES = 2 * RX * ROWS;
+    for (int item = threadIdx.x; item < SIDES + 2 * RY * COLUMNS; item += THREADS) {
+        int x, y;
+        if (item < SIDES) {
+            int strip = item / ROWS - RX;
+            x = strip < 0 ? strip : width + strip, y = top + item % ROWS;
+            if (y < -RY || y >= height + RY) continue;
+        } else {
+            int strip = (item - SIDES) / COLUMNS - RY;
+            x = left + (item - SIDES) % COLUMNS, y = strip < 0 ? strip : height + strip;
+            if (x < 0 || x >= width) continue;
+        }
+        if ((u32)(x - left) >= COLUMNS || (u32)(y - top) >= ROWS) continue;
+        int column = (BORDER == 0 ? replicate(x, width) : mirror(x, width)) - left;
+        int row = (BORDER == 0 ? replicate(y, height) : mirror(y, height)) - top;
+        Cell cell = {};
+        if (BORDER != 2 && (u32)column < COLUMNS && (u32)row < ROWS) cell = window[row * PITCH + column];
+        window[(y - top) * PITCH + x - left] = cell;
+    }
+}
+
+// ---- Integers
+
+// `sum` plus four unsigned bytes times four signed weights.
+INLINE int dot4(int bytes, int weights, int sum) {
+    asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(bytes), "r"(weights));
+    return sum;
+}
+
+// Four values saturated to bytes, the first lowest.
+INLINE int pack_saturated(int a, int b, int c, int d) {
+#if __CUDA_ARCH__ >= 720
+    int high, word;
+    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, 0;" : "=r"(high) : "r"(d), "r"(c));
+    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(b), "r"(a), "r"(high));
+    return word;
+#else
+    return clamp(a, 0, 255) | clamp(b, 0, 255) << 8 | clamp(c, 0, 255) << 16 | clamp(d, 0, 255) << 24;
+#endif
+}
+
+INLINE int gain(int sample, int black, u32 fraction, u32 whole, u32 top) {
+    u32 above = max(sample - black, 0);
+    return min(above * whole + (u32)(((unsigned long long)above * fraction + 0x80000000ull) >> 32), top);
+}
+
+// A bilinear tap's weights for one row, as two 16-bit halves. The one weight that does not fit, 65536, becomes 65535,
+// which still rounds every byte to itself.
+INLINE u32 row_weights(u32 fx, u32 share) {
+    u32 pair = (fx * 0xffff + 256) * share;
+    return fx == 0 ? min(pair, 0xffffu) : pair;
+}
+
+// Byte LANE of four cells, blended. The result is byte 2.
+template <int LANE>
+INLINE int blend_bytes(u32 top_left, u32 top_right, u32 bottom_left, u32 bottom_right, u32 upper, u32 lower) {
+    const int PAIRS = LANE < 2 ? 0x5140 : 0x7362;
+    u32 top = __byte_perm(top_left, top_right, PAIRS), bottom = __byte_perm(bottom_left, bottom_right, PAIRS);
+    return LANE % 2 ? __dp2a_hi(upper, top, __dp2a_hi(lower, bottom, 32768u))
+                    : __dp2a_lo(upper, top, __dp2a_lo(lower, bottom, 32768u));
+}
+
+// ---- Floats: each step rounds, and every NaN that is computed becomes one NaN.
+
+INLINE int canonical(int bits) { return (bits & 0x7fffffff) > 0x7f800000 ? 0x7fc00000 : bits; }
+
+// `sum` plus `sample * weight / 2^shift`. A zero weight is skipped, so that it does not turn an infinity into a NaN.
+INLINE int add_weighted(int sum, int sample, int weight, int shift) {
+    float term = __fmul_rn(__fmul_rn((float)weight, __int_as_float((127 - shift) << 23)), __int_as_float(sample));
+    return weight == 0 ? sum : __float_as_int(__fadd_rn(__int_as_float(sum), term));
+}
+
+INLINE int scale(int sample, int factor, int offset) {
+    return __float_as_int(__fadd_rn(__fmul_rn((float)sample, __int_as_float(factor)), __int_as_float(offset)));
+}
+
+INLINE int hypotenuse(int a, int b) {
+    float x = a, y = b;
+    return (int)__fadd_rn(__fsqrt_rn(__fadd_rn(__fmul_rn(x, x), __fmul_rn(y, y))), 0.5f);
+}
+
+INLINE int to_half(int bits) {
+    u16 half;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(__int_as_float(bits)));
+    return (half & 0x7fff) > 0x7c00 ? 0x7e00 : half;
+}
+
+INLINE int from_half(int bits) {
+    float single;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(single) : "h"((u16)bits));
+    return canonical(__float_as_int(single));
+}

@@ -1,0 +1,130 @@
+//! Stencils: from a window in two passes and four bytes at a time where they can, else tap by tap.
+
+use std::collections::BTreeMap;
+
+use super::access::Cells;
+use super::emitter::{Emitter, Value};
+use super::evaluate::{At, Evaluator, by_phase};
+use super::tiling::Window;
+use crate::primitive::{Border, Filter, Node, Stencil};
+use crate::surface::Element;
+
+/// `start` plus the weighted terms. Terms of one weight are added first, which filters and phases often share.
+fn weighted_sum(emitter: &mut Emitter, start: &str, terms: impl Iterator<Item = (i16, String)>) -> String {
+    let mut by_weight: BTreeMap<i16, Vec<String>> = BTreeMap::new();
+    terms.filter(|(weight, _)| *weight != 0).for_each(|(weight, term)| by_weight.entry(weight).or_default().push(term));
+    by_weight.into_iter().fold(start.into(), |sum, (weight, terms)| {
+        let total = emitter.int(terms.join(" + "));
+        emitter.int(format!("{sum} + {weight} * {total}"))
+    })
+}
+
+impl Evaluator<'_> {
+    pub(super) fn stencil(&mut self, node: &Node, stencil: &Stencil, window: Option<&Window>, at: At) -> Vec<Value> {
+        let lane = |lane: usize| {
+            let (input, filter) = (lane / stencil.filters.len(), &stencil.filters[lane % stencil.filters.len()]);
+            let Some(range) = self.bound.program.feeder(node).element.range() else {
+                let taps = self.neighbours(node, stencil, window, at, input);
+                return float_sum(self.emitter, stencil, filter, &taps);
+            };
+            let half = stencil.half().to_string();
+            let sum = if let Some(window) = window.filter(|_| !filter.is_phased()) {
+                window_sum(self.emitter, stencil, filter, window, at, input)
+            } else {
+                let taps = self.neighbours(node, stencil, window, at, input);
+                by_phase(self.emitter, at, |emitter, [x, y]| {
+                    weighted_sum(emitter, &half, filter.at(x, y).iter().copied().zip(taps.iter().cloned()))
+                })
+            };
+            let (sum, (low, high)) = (self.emitter.int(sum), stencil.sum_range(filter, range));
+            if !stencil.absolute {
+                return self.emitter.saturated(&sum, (low, high), stencil.shift, node.element);
+            }
+            let magnitude = self.emitter.int(format!("abs({sum} >> {})", stencil.shift));
+            self.emitter.saturated(
+                &magnitude,
+                (0, (high >> stencil.shift).max(-(low >> stencil.shift))),
+                0,
+                node.element,
+            )
+        };
+        (0..node.lanes).map(lane).collect()
+    }
+
+    /// Every tap of one input, row by row, with the border applied.
+    fn neighbours(
+        &mut self,
+        node: &Node,
+        stencil: &Stencil,
+        window: Option<&Window>,
+        at: At,
+        input: usize,
+    ) -> Vec<String> {
+        let (width, height) = (node.size.width, node.size.height);
+        let tap = |(_, [dx, dy]): (usize, [isize; 2])| {
+            let (x, y) = (at[0].plus(dx as i32), at[1].plus(dy as i32));
+            let rule = match stencil.border {
+                _ if window.is_some() => return self.tap(node, window, [&x, &y]).swap_remove(input).name,
+                Border::Replicate => "replicate",
+                Border::Mirror => "mirror",
+                Border::Zero => {
+                    let value = self.tap(node, None, [&x, &y]).swap_remove(input).name;
+                    return self.emitter.int(format!("{} && {} ? {value} : 0", x.inside(width), y.inside(height)));
+                }
+            };
+            let (x, y) = (x.brought_inside(self.emitter, rule, width), y.brought_inside(self.emitter, rule, height));
+            self.tap(node, None, [&x, &y]).swap_remove(input).name
+        };
+        stencil.offsets().map(tap).collect()
+    }
+}
+
+fn float_sum(emitter: &mut Emitter, stencil: &Stencil, filter: &Filter, taps: &[String]) -> Value {
+    let sum = filter.at(0, 0).iter().zip(taps).fold("0".into(), |sum, (weight, tap)| {
+        emitter.int(format!("add_weighted({sum}, {tap}, {weight}, {})", stencil.shift))
+    });
+    emitter.value(format!("canonical({sum}{})", if stencil.absolute { " & 0x7fffffff" } else { "" }), Element::F32)
+}
+
+/// A filter's rounded sum. Each row's part of a separable one is shared by the patch's rows.
+fn window_sum(
+    emitter: &mut Emitter,
+    stencil: &Stencil,
+    filter: &Filter,
+    window: &Window,
+    [x, y]: At,
+    lane: usize,
+) -> String {
+    let (half, rows) = (stencil.half().to_string(), (-(stencil.radius[1] as i32)..).map(|dy| y.plus(dy)));
+    let Some((across, down)) = filter.factors(stencil.width()) else {
+        let rows = filter.at(0, 0).chunks(stencil.width()).zip(rows);
+        return rows.fold(half, |sum, (weights, y)| row_sum(emitter, &sum, weights, window, [x, &y], lane));
+    };
+    let terms: Vec<_> = down
+        .into_iter()
+        .zip(rows)
+        .map(|(weight, y)| (weight, row_sum(emitter, "0", &across, window, [x, &y], lane)))
+        .collect();
+    weighted_sum(emitter, &half, terms.into_iter())
+}
+
+/// `start` plus one row of `weights`, centred on `x`.
+fn row_sum(emitter: &mut Emitter, start: &str, weights: &[i16], window: &Window, [x, y]: At, lane: usize) -> String {
+    let (cells, taps) = (Cells::Window(window), (-(weights.len() as i32 / 2)..).zip(weights.iter().copied()));
+    if window.cell_bytes > 1 || cells.piece_bytes(x) < 4 || weights.iter().any(|&weight| i8::try_from(weight).is_err())
+    {
+        let sample = |(dx, weight)| (weight, cells.sample(emitter, [&x.plus(dx), y], lane, window.element).name);
+        let terms: Vec<_> = taps.map(sample).collect();
+        return weighted_sum(emitter, start, terms.into_iter());
+    }
+    // The weights are shifted to meet aligned words, which costs nothing; shifting the samples would.
+    let mut by_word: BTreeMap<i32, [u8; 4]> = BTreeMap::new();
+    for (dx, weight) in taps.filter(|&(_, weight)| weight != 0) {
+        let byte = x.offset + dx;
+        by_word.entry(byte.div_euclid(4)).or_default()[byte.rem_euclid(4) as usize] = weight as u8;
+    }
+    by_word.into_iter().fold(start.into(), |sum, (word, weights)| {
+        let (word, _) = cells.word(emitter, [x, y], 4 * word);
+        emitter.int(format!("dot4({word}, {}, {sum})", i32::from_le_bytes(weights)))
+    })
+}

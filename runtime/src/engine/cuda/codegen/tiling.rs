@@ -1,0 +1,355 @@
+//! Chooses the tile, each phase's patch, and which readers get a window. None of it changes a byte.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+
+use super::resample::AxisFacts;
+use crate::Size;
+use crate::primitive::{Axis, Border, Channel, Node, OUTSIDE, Primitive, Program};
+use crate::surface::Element;
+
+/// Bytes before a window's cells. A warp's are zero, and stand for everything far outside the picture.
+pub(super) const WINDOW_HEADER: usize = 16;
+/// Leaves room for three blocks on the smallest multiprocessor that we serve.
+const SHARED_BYTES: usize = 32 << 10;
+const TILES: [[usize; 2]; 6] = [[128, 64], [128, 32], [64, 32], [64, 16], [32, 16], [32, 8]];
+/// Below this many tiles a large GPU is not filled, and smaller ones are worth some overlap.
+const ENOUGH_TILES: f64 = 512.0;
+
+fn knob(name: &str) -> Option<Vec<usize>> {
+    std::env::var(name).ok().map(|v| v.split(',').map(|n| n.parse().unwrap()).collect())
+} // KNOB
+
+/// Channels that a block computes together, over a rectangle.
+pub(super) struct Phase {
+    id: usize,
+    pub(super) channels: Vec<Channel>,
+    /// Of the whole picture.
+    pub(super) size: Size,
+    /// A thread's pixels. The width is a power of two.
+    pub(super) patch: [usize; 2],
+    /// The rectangle's size, in whole patches.
+    pub(super) extent: [usize; 2],
+    /// The rectangle's corner for each tile, perhaps outside the picture.
+    pub(super) origins: Vec<[i32; 2]>,
+    pub(super) windows: Vec<Window>,
+    /// A guess at one tile's work, windows included, in units of a few instructions.
+    cost: f64,
+}
+
+/// A phase's result in shared memory.
+pub(super) struct Window {
+    /// The node that reads it.
+    pub(super) reader: usize,
+    pub(super) phase: Phase,
+    pub(super) element: Element,
+    /// A pixel's lanes, padded to a power of two.
+    pub(super) cell_bytes: usize,
+    /// In cells.
+    pub(super) pitch: usize,
+    /// What lies outside the picture, and how far.
+    pub(super) border: Option<(Border, [usize; 2])>,
+    pub(super) holds_zero: bool,
+}
+
+fn patch_alignment(patch: [usize; 2], axis: usize) -> usize {
+    // Down the picture, only the parity is of use.
+    if axis == 0 { patch[0] } else { 2 - patch[1] % 2 }
+}
+
+impl Phase {
+    /// What every patch's corner is a multiple of.
+    pub(super) fn alignment(&self, axis: usize) -> usize {
+        patch_alignment(self.patch, axis)
+    }
+
+    pub(super) fn origin_name(&self) -> String {
+        format!("origin{}", self.id)
+    }
+
+    fn shared_bytes(&self) -> usize {
+        self.windows.iter().map(|window| window.bytes() + window.phase.shared_bytes()).sum()
+    }
+}
+
+impl Window {
+    pub(super) fn name(&self) -> String {
+        format!("window{}", self.phase.id)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        WINDOW_HEADER + self.pitch * self.phase.extent[1] * self.cell_bytes
+    }
+}
+
+/// The first and last pixel that a tile needs, on each axis.
+type Demand = [[i32; 2]; 2];
+
+pub(super) struct Tiler<'a> {
+    program: &'a Program,
+    pub(super) threads: usize,
+    shared_bytes: usize,
+    /// Each warp's points, by node.
+    points: HashMap<usize, Vec<[i32; 2]>>,
+    /// By the axis's address.
+    facts: RefCell<HashMap<usize, AxisFacts>>,
+    phases: Cell<usize>,
+}
+
+fn reads_neighbours(node: &Node) -> bool {
+    matches!(
+        node.primitive,
+        Primitive::Stencil(_) | Primitive::Resample(_) | Primitive::Gather(_) | Primitive::Pad { .. }
+    )
+}
+
+/// The work of one pixel of a node, apart from its inputs'.
+fn own_cost(node: &Node) -> f64 {
+    let lanes = node.lanes as f64;
+    match &node.primitive {
+        Primitive::Stencil(stencil) => lanes * (stencil.width() + stencil.height()) as f64 / 3.0,
+        Primitive::Resample(resample) if resample.is_pick() => 0.0,
+        Primitive::Resample(_) | Primitive::Gather(_) => lanes * node.primitive.taps() as f64 / 2.0,
+        Primitive::Table(_) | Primitive::Gain(_) => 2.0,
+        _ => lanes,
+    }
+}
+
+impl<'a> Tiler<'a> {
+    pub(super) fn new(program: &'a Program, layers: usize) -> Self {
+        let points = program.nodes.iter().enumerate().filter_map(|(index, node)| match &node.primitive {
+            Primitive::Gather(warp) => Some((index, warp.points())),
+            _ => None,
+        });
+        let (facts, phases) = Default::default();
+        let threads = 128;
+        let threads = knob("PF_THREADS").map_or(threads, |v| v[0]); // KNOB
+        Self { program, threads, shared_bytes: SHARED_BYTES / layers, points: points.collect(), facts, phases }
+    }
+
+    pub(super) fn points(&self, node: usize) -> &[[i32; 2]] {
+        &self.points[&node]
+    }
+
+    pub(super) fn facts(&self, axis: &Axis) -> AxisFacts {
+        *self.facts.borrow_mut().entry(std::ptr::from_ref(axis).addr()).or_insert_with(|| AxisFacts::of(axis))
+    }
+
+    /// The last phase for `channels`, and the tiles across and down.
+    pub(super) fn tile(&self, channels: Vec<Channel>, size: Size) -> (Phase, [usize; 2]) {
+        let with_tile = |tile: [usize; 2], may_stage: bool| {
+            let tiles = [(size.width as usize).div_ceil(tile[0]), (size.height as usize).div_ceil(tile[1])];
+            let range =
+                |index: usize, axis: usize| [index * tile[axis], (index + 1) * tile[axis] - 1].map(|at| at as i32);
+            let demands: Vec<Demand> =
+                (0..tiles[0] * tiles[1]).map(|at| [range(at % tiles[0], 0), range(at / tiles[0], 1)]).collect();
+            (self.phase(&channels, &demands, Some(tile), may_stage, 0), tiles)
+        };
+        let total = |(phase, _): &(Phase, [usize; 2])| {
+            let tiles = phase.origins.len() as f64;
+            phase.cost * tiles * (ENOUGH_TILES / tiles).max(1.0).sqrt()
+        };
+        if let Some(t) = knob("PF_TILE") {
+            return with_tile([t[0], t[1]], t.len() < 3);
+        } // KNOB
+        let width = self.patch_width(&channels, false);
+        let direct = with_tile([32 * width, self.threads / 32 * self.heights(&channels, false)[0]], false);
+        if !self.cone(&channels).any(|(_, node)| self.is_stageable(node)) {
+            return direct;
+        }
+        let staged = TILES.into_iter().map(|tile| with_tile(tile, true));
+        let staged = staged.filter(|(phase, _)| (1..=self.shared_bytes).contains(&phase.shared_bytes()));
+        staged.fold(direct, |best, next| if total(&next) < total(&best) { next } else { best })
+    }
+
+    /// The nodes that `channels` need at their own pixel.
+    fn cone(&self, channels: &[Channel]) -> impl Iterator<Item = (usize, &'a Node)> + use<'a> {
+        let (nodes, mut cone) = (&self.program.nodes, BTreeSet::new());
+        let mut pending: Vec<usize> = channels.iter().map(|channel| channel.node).collect();
+        while let Some(index) = pending.pop() {
+            if cone.insert(index) && !reads_neighbours(&nodes[index]) {
+                pending.extend(nodes[index].inputs.iter().map(|input| input.node));
+            }
+        }
+        cone.into_iter().map(move |index| (index, &nodes[index]))
+    }
+
+    /// Picks and pads read each pixel at most once a patch, so a window would save nothing.
+    fn is_stageable(&self, node: &Node) -> bool {
+        node.primitive.taps() > 1
+    }
+
+    /// The work of one pixel with no windows.
+    fn direct_cost(&self, channels: &[Channel]) -> f64 {
+        self.cone(channels).map(|(_, node)| own_cost(node) + self.taps_cost(node)).sum()
+    }
+
+    fn taps_cost(&self, node: &Node) -> f64 {
+        if reads_neighbours(node) { node.primitive.taps() as f64 * self.direct_cost(&node.inputs) } else { 0.0 }
+    }
+
+    fn staged_stencil_radius(&self, channels: &[Channel], may_stage: bool) -> Option<usize> {
+        let radii = self.cone(channels).filter_map(|(_, node)| match &node.primitive {
+            Primitive::Stencil(stencil) if may_stage => Some(stencil.radius[1]),
+            _ => None,
+        });
+        radii.max()
+    }
+
+    /// Wide enough for wide accesses, and no wider than keeps the code short and the threads many.
+    fn patch_width(&self, channels: &[Channel], may_stage: bool) -> usize {
+        let cell_bytes = channels.len() * self.program.nodes[channels[0].node].element.bytes();
+        if may_stage && self.cone(channels).any(|(_, node)| self.is_stageable(node)) {
+            let is_light =
+                self.staged_stencil_radius(channels, true).is_some_and(|radius| radius <= 3) && cell_bytes <= 2;
+            return if is_light { 8 } else { 4 };
+        }
+        match self.direct_cost(channels) {
+            ..=1.5 => (16 / cell_bytes.next_power_of_two()).max(4),
+            ..=24.0 => 4,
+            ..=64.0 => 2,
+            _ => 1,
+        }
+    }
+
+    /// The heights that a patch may have, the best first where all else is equal.
+    fn heights(&self, channels: &[Channel], may_stage: bool) -> &'static [usize] {
+        let is_plain = channels.len() == 1 && self.cone(channels).all(|(_, node)| own_cost(node) <= 5.0);
+        let needs_parity = self.cone(channels).any(|(_, node)| match &node.primitive {
+            Primitive::Gain(gain) => gain.is_phased(),
+            Primitive::Stencil(stencil) => stencil.filters.iter().any(|filter| filter.is_phased()),
+            Primitive::Resample(resample) => {
+                resample.is_pick() && self.facts(&resample.down).formula == Some((1, 0, 1))
+            }
+            _ => false,
+        });
+        match self.staged_stencil_radius(channels, may_stage) {
+            Some(_) if is_plain && !needs_parity => &[8, 10, 9, 7, 6, 5, 4, 3, 2, 1],
+            Some(..=3) => &[2, 4],
+            None if self.direct_cost(channels) > 24.0 => &[1],
+            None if needs_parity => &[2, 4, 6],
+            None if self.direct_cost(channels) <= 1.5 => &[2, 1, 3, 4, 5, 6],
+            _ => &[1],
+        }
+    }
+
+    /// A phase that covers each tile's demand. The last phase is given its `tile`, which it must cover exactly.
+    fn phase(
+        &self,
+        channels: &[Channel],
+        demands: &[Demand],
+        tile: Option<[usize; 2]>,
+        may_stage: bool,
+        depth: usize,
+    ) -> Phase {
+        let width = self.patch_width(channels, may_stage);
+        let width = knob(&format!("PF_PATCH{depth}")).map_or(width, |v| v[0]); // KNOB
+        let corner = |demand: &Demand, patch, axis: usize| {
+            demand[axis][0] - demand[axis][0].rem_euclid(patch_alignment(patch, axis) as i32)
+        };
+        let extent = |patch: [usize; 2]| {
+            let needed =
+                |axis: usize| demands.iter().map(move |demand| demand[axis][1] + 1 - corner(demand, patch, axis));
+            [0, 1].map(|axis| (needed(axis).max().unwrap_or(1) as usize).next_multiple_of(patch[axis]))
+        };
+        // In pixels, counting threads that idle in the last round, and half of the rows that a stencil reads again.
+        let overlap = self.staged_stencil_radius(channels, may_stage).unwrap_or(0);
+        let work = |patch: [usize; 2]| {
+            let [columns, rows] = extent(patch);
+            (columns / patch[0] * (rows / patch[1])).next_multiple_of(self.threads) * patch[0] * (patch[1] + overlap)
+        };
+        let patches = self.heights(channels, may_stage).iter().map(|&height| [width, height]);
+        let patch =
+            patches.filter(|patch| tile.is_none_or(|tile| tile[1] % patch[1] == 0)).min_by_key(|&patch| work(patch));
+        let patch = patch.unwrap_or([width, 1]);
+        let patch = knob(&format!("PF_PATCH{depth}")).map_or(patch, |v| [v[0], v[1]]); // KNOB
+
+        let mut phase = Phase {
+            id: self.phases.replace(self.phases.get() + 1),
+            channels: channels.to_vec(),
+            size: self.program.nodes[channels[0].node].size,
+            patch,
+            extent: extent(patch),
+            origins: demands.iter().map(|demand| [0, 1].map(|axis| corner(demand, patch, axis))).collect(),
+            windows: Vec::new(),
+            cost: 0.0,
+        };
+        let pixels = work(patch) as f64;
+        for (index, node) in self.cone(channels) {
+            let direct = pixels * self.taps_cost(node);
+            let window =
+                (may_stage && self.is_stageable(node)).then(|| self.window(index, &phase, depth + 1)).flatten();
+            // A stencil's patch was sized for a window, and would be far too much code without one.
+            let is_stencil = matches!(node.primitive, Primitive::Stencil(_));
+            let is_stencil = is_stencil || knob("PF_STAGE").is_some_and(|v| v[0] > depth); // KNOB
+            let window = window.filter(|_| knob("PF_STAGE").is_none_or(|v| v[0] > depth)); // KNOB
+            let window = window.filter(|window| is_stencil || window.phase.cost < direct);
+            phase.cost += pixels * own_cost(node) + window.as_ref().map_or(direct, |window| window.phase.cost);
+            phase.windows.extend(window);
+        }
+        // Storing the result, and the barrier after it.
+        phase.cost += pixels + 4.0 * self.threads as f64;
+        if std::env::var("PF_SHOW").is_ok() {
+            eprintln!(
+                "depth {depth} tile {tile:?} patch {patch:?} extent {:?} cost {} shared {}",
+                phase.extent,
+                phase.cost * demands.len() as f64 / 1e6,
+                phase.shared_bytes()
+            );
+        } // KNOB
+        phase
+    }
+
+    /// The window of node `reader`'s inputs that serves all of `outer`, unless it could never fit.
+    fn window(&self, reader: usize, outer: &Phase, depth: usize) -> Option<Window> {
+        let node = &self.program.nodes[reader];
+        let element = self.program.feeder(node).element;
+        let cell_bytes = (node.inputs.len() * element.bytes()).next_power_of_two();
+        let demands: Vec<Demand> =
+            outer.origins.iter().map(|&origin| self.demand(reader, origin, outer.extent)).collect();
+        let longest = |axis: usize| demands.iter().map(|demand| (demand[axis][1] - demand[axis][0] + 1) as usize).max();
+        let border = match &node.primitive {
+            Primitive::Stencil(stencil) => Some((stencil.border, stencil.radius)),
+            _ if longest(0)? * longest(1)? * cell_bytes > self.shared_bytes => return None,
+            Primitive::Gather(_) => Some((Border::Zero, [1, 1])),
+            _ => None,
+        };
+        let phase = self.phase(&node.inputs, &demands, None, true, depth);
+        let holds_zero = matches!(node.primitive, Primitive::Gather(_));
+        let pitch = phase.extent[0];
+        let pitch = pitch + knob("PF_PAD").filter(|_| holds_zero).map_or(0, |v| (v[0] + v[1] - pitch % v[1]) % v[1]); // KNOB
+        Some(Window { reader, element, cell_bytes, pitch, border, holds_zero, phase })
+    }
+
+    /// What node `reader` reads for the rectangle of `extent` at `origin`.
+    fn demand(&self, reader: usize, origin: [i32; 2], extent: [usize; 2]) -> Demand {
+        let node = &self.program.nodes[reader];
+        let ends = [0, 1].map(|axis| [origin[axis], origin[axis] + extent[axis] as i32 - 1]);
+        let inside = |axis: usize, length: u32| {
+            let [first, last] = ends[axis].map(|end| end.clamp(0, length as i32 - 1) as usize);
+            first..last + 1
+        };
+        let (columns, rows) = (inside(0, node.size.width), inside(1, node.size.height));
+        match &node.primitive {
+            Primitive::Resample(resample) => {
+                [(&resample.across, columns), (&resample.down, rows)].map(|(axis, outputs)| {
+                    let starts = || axis.starts[outputs.clone()].iter().map(|&start| start as i32);
+                    [starts().min().unwrap_or(0), starts().max().unwrap_or(0) + axis.taps as i32 - 1]
+                })
+            }
+            Primitive::Gather(_) => {
+                let (mut least, mut most) = ([i32::MAX; 2], [i32::MIN; 2]);
+                for row in self.points(reader).chunks(node.size.width as usize).take(rows.end).skip(rows.start) {
+                    for point in row[columns.clone()].iter().filter(|&&point| point != OUTSIDE) {
+                        least = [least[0].min(point[0]), least[1].min(point[1])];
+                        most = [most[0].max(point[0]), most[1].max(point[1])];
+                    }
+                }
+                [0, 1].map(|axis| if least[0] > most[0] { [0, 1] } else { [least[axis] >> 8, (most[axis] >> 8) + 1] })
+            }
+            Primitive::Stencil(stencil) => [0, 1]
+                .map(|axis| [ends[axis][0] - stencil.radius[axis] as i32, ends[axis][1] + stencil.radius[axis] as i32]),
+            _ => ends,
+        }
+    }
+}

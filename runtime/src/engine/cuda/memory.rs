@@ -1,0 +1,106 @@
+//! Pinned, mapped and device memory.
+
+use std::ptr::NonNull;
+
+use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
+
+use super::driver::{Device, call, create};
+use crate::Failure;
+use crate::memory::{Allocator, AllocatorInfo, Block, Ledger, MemoryError, MemoryKind, Statistics};
+
+/// The widest access that a kernel makes. It may read the whole of an aligned piece that holds a sample.
+pub(super) const PIECE: usize = 16;
+
+pub(super) struct CudaAllocator {
+    device: &'static Device,
+    kind: MemoryKind,
+    ledger: Ledger,
+}
+
+impl CudaAllocator {
+    pub(super) fn new(device: &'static Device, kind: MemoryKind) -> Self {
+        Self { device, kind, ledger: Ledger::default() }
+    }
+
+    fn try_allocate(&self, bytes: usize) -> Result<Block, Failure> {
+        self.device.bind()?;
+        // SAFETY: each call gets memory of `bytes` that was just allocated.
+        unsafe {
+            if self.kind == MemoryKind::Device {
+                let address = create!(cuMemAlloc_v2(bytes))?;
+                // The fill runs on the default stream, which ours do not wait for.
+                let zeroed = call!(cuMemsetD8_v2(address, 0, bytes))
+                    .and_then(|()| call!(cuStreamSynchronize(std::ptr::null_mut())));
+                zeroed.inspect_err(|_| self.device.release(|| call!(cuMemFree_v2(address))))?;
+                return Ok(Block::new(None, Some(address), bytes));
+            }
+            let is_mapped = self.kind == MemoryKind::Mapped;
+            let flags = CU_MEMHOSTALLOC_PORTABLE | if is_mapped { CU_MEMHOSTALLOC_DEVICEMAP } else { 0 };
+            let start = create!(cuMemHostAlloc(bytes, flags))?;
+            start.cast::<u8>().write_bytes(0, bytes);
+            let address = is_mapped.then(|| create!(cuMemHostGetDevicePointer_v2(start, 0))).transpose();
+            let address = address.inspect_err(|_| self.device.release(|| call!(cuMemFreeHost(start))))?;
+            Ok(Block::new(NonNull::new(start.cast()), address, bytes))
+        }
+    }
+}
+
+// SAFETY: blocks come from the driver, and are zeroed here.
+unsafe impl Allocator for CudaAllocator {
+    fn allocate(&self, bytes: usize) -> Result<Block, MemoryError> {
+        let block = self.try_allocate(bytes.max(1).checked_next_multiple_of(PIECE).unwrap_or(bytes));
+        let exhausted =
+            |failure: Failure| MemoryError::Exhausted { bytes, kind: self.kind, reason: failure.to_string() };
+        block.inspect(|block| self.ledger.allocated(block)).map_err(exhausted)
+    }
+
+    unsafe fn free(&self, block: Block) {
+        self.ledger.freed(&block);
+        // SAFETY: the block came from the matching call in `try_allocate`.
+        self.device.release(|| unsafe {
+            match block.host() {
+                Some(start) => call!(cuMemFreeHost(start.as_ptr().cast())),
+                None => call!(cuMemFree_v2(block.device().unwrap_or(0))),
+            }
+        });
+    }
+
+    fn describe(&self) -> AllocatorInfo {
+        AllocatorInfo::new("cuda", self.kind)
+    }
+
+    fn statistics(&self) -> Statistics {
+        self.ledger.statistics()
+    }
+}
+
+/// Device memory of the engine's own, such as a kernel's tables.
+pub(super) struct DeviceBytes {
+    device: &'static Device,
+    pub(super) address: u64,
+    pub(super) bytes: usize,
+}
+
+impl DeviceBytes {
+    pub(super) fn new(device: &'static Device, bytes: usize) -> Result<Self, Failure> {
+        let block = CudaAllocator::new(device, MemoryKind::Device).try_allocate(bytes.max(1))?;
+        Ok(Self { device, address: block.device().unwrap_or(0), bytes })
+    }
+
+    pub(super) fn holding(device: &'static Device, contents: &[u8]) -> Result<Self, Failure> {
+        let this = Self::new(device, contents.len())?;
+        // SAFETY: both sides hold that many bytes. The copy may return before it has landed, hence the wait.
+        unsafe {
+            call!(cuMemcpyHtoD_v2(this.address, contents.as_ptr().cast(), contents.len()))?;
+            call!(cuStreamSynchronize(std::ptr::null_mut()))?;
+        }
+        Ok(this)
+    }
+}
+
+impl Drop for DeviceBytes {
+    fn drop(&mut self) {
+        // SAFETY: the memory is ours, and after the wait no kernel is using it.
+        self.device.release(|| unsafe { call!(cuCtxSynchronize()).and(call!(cuMemFree_v2(self.address))) });
+    }
+}

@@ -1,0 +1,126 @@
+//! The GPU engine, and the parts of it that work without a GPU.
+//!
+//! The driver and NVRTC are loaded at run time, so one binary serves machines with and without them.
+
+mod cache;
+mod codegen;
+mod driver;
+mod function;
+mod memory;
+mod nvrtc;
+mod queue;
+mod replay;
+mod transfer;
+
+use std::sync::Arc;
+
+pub use cache::cache_folder;
+use driver::Device;
+use function::{Function, Launch};
+use memory::{CudaAllocator, DeviceBytes, PIECE};
+pub use nvrtc::Nvrtc;
+use queue::{CudaEvent, CudaQueue};
+
+use super::{Backend, Bound, Code, EngineError, EngineKind, FusionLimits, Queue};
+use crate::fence::Event;
+use crate::memory::{Allocator, MemoryKind};
+use crate::primitive::MAX_INPUTS;
+use crate::surface::{Layout, Surface};
+
+/// A kernel is unrolled, so its size, and the time to compile it, grow with all three.
+pub(super) const FUSION_LIMITS: FusionLimits = FusionLimits { nodes: 32, halo: 7, samples: 160 };
+
+/// The row alignment that lets kernels use their widest accesses.
+pub(crate) const ROW_ALIGNMENT: usize = PIECE;
+
+/// The source of the kernel that runs `bound`, or, for `None`, of the one that changes tilings.
+pub(crate) fn source(bound: Option<&Bound>) -> String {
+    bound.map_or_else(|| transfer::RETILE_SOURCE.into(), |bound| codegen::generate(bound).source)
+}
+
+/// Whether the GPU shares the host's memory, or why it cannot be used.
+pub(crate) fn probe() -> Result<bool, EngineError> {
+    let device = Device::get()?;
+    Nvrtc::get().map(|_| device.is_integrated)
+}
+
+pub(super) struct Gpu {
+    device: &'static Device,
+    nvrtc: &'static Nvrtc,
+    allocators: [Arc<CudaAllocator>; 3],
+}
+
+impl Gpu {
+    pub(super) fn open() -> Result<Self, EngineError> {
+        let (device, nvrtc) = (Device::get()?, Nvrtc::get()?);
+        let kinds = [MemoryKind::Pinned, MemoryKind::Mapped, MemoryKind::Device];
+        Ok(Self { device, nvrtc, allocators: kinds.map(|kind| Arc::new(CudaAllocator::new(device, kind))) })
+    }
+}
+
+impl Backend for Gpu {
+    fn kind(&self) -> EngineKind {
+        EngineKind::Gpu
+    }
+
+    fn describe(&self) -> String {
+        let Device { name, architecture, driver_version, is_integrated, .. } = self.device;
+        let (memory, driver) =
+            (if *is_integrated { "integrated" } else { "discrete" }, driver::version_name(*driver_version));
+        format!("{name} (sm_{architecture}, {memory}), CUDA driver {driver}, NVRTC {}", self.nvrtc.version())
+    }
+
+    fn cache_bytes(&self) -> usize {
+        self.device.cache_bytes
+    }
+
+    fn allocator(&self, kind: MemoryKind) -> Option<Arc<dyn Allocator>> {
+        self.allocators
+            .iter()
+            .find(|allocator| allocator.describe().kind == kind)
+            .map(|allocator| allocator.clone() as _)
+    }
+
+    fn reaches(&self, surface: &Surface, for_copy: bool) -> bool {
+        for_copy || surface.device_address().is_some()
+    }
+
+    fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
+        let codegen::Generated { source, tables, grid, threads } = codegen::generate(bound);
+        let function = Function::load(self.device, &source, codegen::ENTRY)?;
+        Ok(Box::new(GpuCode { function, tables: DeviceBytes::holding(self.device, &tables)?, grid, threads }))
+    }
+
+    fn open_queue(&self) -> Result<Box<dyn Queue>, EngineError> {
+        Ok(Box::new(CudaQueue::new(self.device)?))
+    }
+
+    fn new_event(&self, timed: bool) -> Result<Option<Box<dyn Event>>, EngineError> {
+        Ok(Some(Box::new(CudaEvent::new(self.device, timed)?)))
+    }
+}
+
+struct GpuCode {
+    function: Arc<Function>,
+    tables: DeviceBytes,
+    grid: [u32; 3],
+    threads: u32,
+}
+
+impl GpuCode {
+    fn launch(&self, inputs: &[Surface], output: &Surface) -> Launch {
+        // The prelude's `Surfaces`.
+        let mut addresses = [0; MAX_INPUTS + 2];
+        addresses.iter_mut().zip(inputs).for_each(|(address, input)| *address = transfer::unified_address(input));
+        addresses[MAX_INPUTS..].copy_from_slice(&[transfer::unified_address(output), self.tables.address]);
+        Launch::new(&self.function, self.grid, self.threads, &addresses)
+    }
+}
+
+impl Code for GpuCode {
+    fn accepts(&self, compiled: &Layout, surface: &Surface) -> bool {
+        let is_aligned = surface.device_address().is_none_or(|address| address.is_multiple_of(PIECE as u64));
+        let is_padded = surface.buffer.block.bytes() >= compiled.extent().next_multiple_of(PIECE);
+        compiled == surface.layout() && is_aligned && (is_padded || surface.device_address().is_none())
+    }
+}

@@ -1,0 +1,192 @@
+//! A CUDA stream and its events.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUresult, CUstream, CUstream_flags};
+
+use super::GpuCode;
+use super::driver::{Device, Raw, call, check, create};
+use super::function::Function;
+use super::memory::DeviceBytes;
+use super::replay::Replayer;
+use super::transfer::{self, RETILE_ENTRY, RETILE_SOURCE, is_direct, unified_address};
+use crate::engine::{Kernel, Queue};
+use crate::fence::Event;
+use crate::memory::MemoryKind;
+use crate::stream::Work;
+use crate::surface::Surface;
+use crate::{Failure, Fence};
+
+pub(super) struct CudaEvent {
+    device: &'static Device,
+    handle: Raw<CUevent>,
+}
+
+impl CudaEvent {
+    pub(super) fn new(device: &'static Device, timed: bool) -> Result<Self, Failure> {
+        let flags = if timed { CUevent_flags::CU_EVENT_DEFAULT } else { CUevent_flags::CU_EVENT_DISABLE_TIMING };
+        device.bind()?;
+        // SAFETY: a plain constructor.
+        Ok(Self { device, handle: Raw(unsafe { create!(cuEventCreate(flags as u32)) }?) })
+    }
+
+    fn handle_of(event: &dyn Event) -> Option<CUevent> {
+        (event as &dyn Any).downcast_ref::<Self>().map(|event| event.handle.0)
+    }
+}
+
+impl Event for CudaEvent {
+    fn has_passed(&self) -> Result<bool, Failure> {
+        self.device.bind()?;
+        // SAFETY: the event is alive.
+        match unsafe { sys::cuEventQuery(self.handle.0) } {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            result => check("cuEventQuery", result).map(|()| true),
+        }
+    }
+
+    fn since(&self, earlier: &dyn Event) -> Option<Duration> {
+        let earlier = Self::handle_of(earlier)?;
+        self.device.bind().ok()?;
+        // SAFETY: both events are alive.
+        let milliseconds = unsafe { create!(cuEventElapsedTime(earlier, self.handle.0)) }.ok()?;
+        Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).ok()
+    }
+}
+
+impl Drop for CudaEvent {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours. The driver frees a pending one when it has passed.
+        self.device.release(|| unsafe { call!(cuEventDestroy_v2(self.handle.0)) });
+    }
+}
+
+pub(super) struct CudaQueue {
+    device: &'static Device,
+    stream: Raw<CUstream>,
+    replayer: Replayer,
+    /// Loaded by the first copy that needs it.
+    retile: Option<Arc<Function>>,
+    /// Stand-ins for a source and a target that the retiling kernel cannot reach.
+    staging: [Option<DeviceBytes>; 2],
+}
+
+impl CudaQueue {
+    pub(super) fn new(device: &'static Device) -> Result<Self, Failure> {
+        device.bind()?;
+        // SAFETY: a plain constructor.
+        let stream = Raw(unsafe { create!(cuStreamCreate(CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?);
+        Ok(Self { device, stream, replayer: Replayer::default(), retile: None, staging: [None, None] })
+    }
+
+    /// The stream, with every launch so far on it.
+    fn flushed(&mut self) -> Result<CUstream, Failure> {
+        self.device.bind()?;
+        self.replayer.flush(self.device, self.stream.0).map(|()| self.stream.0)
+    }
+
+    /// Where a kernel finds the surface: in place, or in a stand-in, which gets its bytes if `needs_contents`.
+    fn reachable(&mut self, side: usize, surface: &Surface, needs_contents: bool) -> Result<u64, Failure> {
+        if let Some(address) = surface.device_address() {
+            return Ok(address);
+        }
+        let (stream, bytes) = (self.flushed()?, surface.layout().extent());
+        let staging = match self.staging[side].take().filter(|staging| staging.bytes >= bytes) {
+            Some(staging) => staging,
+            None => DeviceBytes::new(self.device, bytes)?,
+        };
+        let address = self.staging[side].insert(staging).address;
+        if needs_contents {
+            Self::copy_spans(stream, surface, unified_address(surface), address)?;
+        }
+        Ok(address)
+    }
+
+    fn copy_spans(stream: CUstream, surface: &Surface, from: u64, to: u64) -> Result<(), Failure> {
+        surface.layout().planes().iter().map(|plane| plane.span()).try_for_each(|span| {
+            // SAFETY: the surface is ours until the batch's fence passes, and its stand-in is as long as it is.
+            unsafe { transfer::copy_bytes(stream, from + span.start as u64, to + span.start as u64, span.len()) }
+        })
+    }
+
+    fn retile(&mut self, from: &Surface, to: &Surface) -> Result<(), Failure> {
+        let function = match &self.retile {
+            Some(function) => function.clone(),
+            None => self
+                .retile
+                .insert(Function::load(self.device, RETILE_SOURCE, RETILE_ENTRY).map_err(Failure::new)?)
+                .clone(),
+        };
+        // A stand-in comes back whole, so it must start with whatever lies between the samples.
+        let has_gaps = !to.layout().planes().iter().all(transfer::is_dense);
+        let (source, target) = (self.reachable(0, from, true)?, self.reachable(1, to, has_gaps)?);
+        self.replayer.push(transfer::retile(
+            &function,
+            (source, from.layout().planes()),
+            (target, to.layout().planes()),
+        ));
+        if to.device_address().is_none() {
+            Self::copy_spans(self.flushed()?, to, target, unified_address(to))?;
+        }
+        Ok(())
+    }
+}
+
+impl Queue for CudaQueue {
+    fn is_prompt(&self, work: &Work) -> bool {
+        match work {
+            // The driver stages pageable memory before it returns.
+            Work::Copy { from, to } => {
+                [from, to].iter().all(|surface| surface.memory() != MemoryKind::Host)
+                    && (self.retile.is_some() || is_direct(from, to))
+            }
+            Work::Launch { .. } | Work::Wait(_) => true,
+            Work::Call(_) => false,
+        }
+    }
+
+    fn follow(&mut self, fence: &Fence) -> Result<(), Failure> {
+        // A fence with no event of ours has passed by the time that it is issued.
+        let Some(event) = fence.event().and_then(CudaEvent::handle_of).filter(|_| !fence.is_known_passed()) else {
+            return Ok(());
+        };
+        let stream = self.flushed()?;
+        // SAFETY: both are alive.
+        unsafe { call!(cuStreamWaitEvent(stream, event, 0)) }
+    }
+
+    fn copy(&mut self, from: &Surface, to: &Surface) -> Result<(), Failure> {
+        if !is_direct(from, to) {
+            return self.retile(from, to);
+        }
+        // SAFETY: both surfaces are ours until the batch's fence passes, and their memory outlives that.
+        unsafe { transfer::copy_direct(self.flushed()?, from, to) }
+    }
+
+    fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<(), Failure> {
+        self.replayer.push(kernel.code::<GpuCode>().launch(inputs, output));
+        Ok(())
+    }
+
+    fn drain(&mut self) -> Result<(), Failure> {
+        let stream = self.flushed()?;
+        // SAFETY: the stream is alive.
+        unsafe { call!(cuStreamSynchronize(stream)) }
+    }
+
+    fn finish(&mut self, event: Option<&dyn Event>) -> Result<(), Failure> {
+        let flushed = self.flushed().map(drop);
+        // SAFETY: both are alive.
+        let record = |event| unsafe { call!(cuEventRecord(event, self.stream.0)) };
+        flushed.and(event.and_then(CudaEvent::handle_of).map_or(Ok(()), record))
+    }
+}
+
+impl Drop for CudaQueue {
+    fn drop(&mut self) {
+        // SAFETY: the stream is ours. The driver frees a busy one when it has drained.
+        self.device.release(|| unsafe { call!(cuStreamDestroy_v2(self.stream.0)) });
+    }
+}

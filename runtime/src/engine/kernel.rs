@@ -1,0 +1,74 @@
+use std::any::Any;
+use std::sync::Arc;
+
+use super::{Code, Engine, EngineError};
+use crate::CommandError;
+use crate::primitive::Program;
+use crate::surface::{Layout, Surface};
+
+/// A program with the layouts of its surfaces.
+#[derive(Clone)]
+pub(crate) struct Bound {
+    pub(crate) program: Program,
+    pub(crate) inputs: Vec<Layout>,
+    pub(crate) output: Layout,
+}
+
+/// Code that one engine can launch. Clones share it.
+///
+/// A CPU kernel takes any surfaces of its formats and sizes. A GPU kernel has its layouts compiled in, and needs
+/// memory that starts and ends on a multiple of 16 bytes, as our allocators' does.
+#[derive(Clone)]
+pub struct Kernel(Arc<Compiled>);
+
+struct Compiled {
+    code: Box<dyn Code>,
+    inputs: Vec<Layout>,
+    output: Layout,
+    engine: Engine,
+}
+
+impl Kernel {
+    pub(crate) fn new(engine: &Engine, bound: &Bound) -> Result<Self, EngineError> {
+        let code = engine.backend().compile(bound)?;
+        let (inputs, output) = (bound.inputs.clone(), bound.output.clone());
+        Ok(Self(Arc::new(Compiled { code, inputs, output, engine: engine.clone() })))
+    }
+
+    /// The layout that it writes.
+    pub fn output(&self) -> &Layout {
+        &self.0.output
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.0.engine
+    }
+
+    /// Its code, for the backend that compiled it.
+    pub(crate) fn code<T: Code>(&self) -> &T {
+        (&*self.0.code as &dyn Any).downcast_ref().expect("streams refuse other engines' kernels")
+    }
+
+    /// Whether it can read `surface` in place as input number `input`.
+    pub(crate) fn reads(&self, input: usize, surface: &Surface) -> bool {
+        self.suits(&self.0.inputs[input], surface) && self.engine().backend().reaches(surface, false)
+    }
+
+    fn suits(&self, expected: &Layout, surface: &Surface) -> bool {
+        expected.same_picture(surface.layout()) && self.0.code.accepts(expected, surface)
+    }
+
+    pub(crate) fn check(&self, inputs: &[&Surface], output: &Surface) -> Result<(), CommandError> {
+        if inputs.len() != self.0.inputs.len() {
+            return Err(CommandError::InputCount { expected: self.0.inputs.len(), given: inputs.len() });
+        }
+        let mut pairs = self.0.inputs.iter().zip(inputs.iter().copied()).chain([(&self.0.output, output)]);
+        match pairs.find(|(expected, surface)| !self.suits(expected, surface)) {
+            Some((expected, surface)) => Err(CommandError::Unsuitable {
+                expected: expected.clone().into(),
+                found: surface.layout().clone().into(),
+            }),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Engines: what runs kernels and copies. Each implements [`Backend`] and [`Queue`].
+
+mod cpu;
+pub mod cuda;
+mod kernel;
+
+use std::any::Any;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+pub use cpu::{CpuOptions, Isa};
+pub(crate) use kernel::Bound;
+pub use kernel::Kernel;
+
+use crate::fence::Event;
+use crate::memory::{Allocator, MemoryKind};
+use crate::primitive::{Lowered, Operation, StageError};
+use crate::stream::Work;
+use crate::surface::{Layout, Surface};
+use crate::{Command, CommandError, Failure, Fence, FrameSpec, Stream};
+
+/// A class of engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum EngineKind {
+    /// SIMD threads.
+    Cpu,
+    /// A CUDA device.
+    Gpu,
+}
+
+/// How much the planner may put in one of an engine's kernels.
+#[derive(Clone, Copy)]
+pub(crate) struct FusionLimits {
+    pub(crate) nodes: usize,
+    /// The total radius of chained stencils. Every tile or band computes that margin again.
+    pub(crate) halo: usize,
+    /// How often one output pixel may evaluate a node that a resize or a warp samples.
+    pub(crate) samples: usize,
+}
+
+impl EngineKind {
+    /// Every kind.
+    pub const ALL: &[Self] = &[Self::Cpu, Self::Gpu];
+
+    pub(crate) fn fusion_limits(self) -> FusionLimits {
+        match self {
+            Self::Cpu => cpu::FUSION_LIMITS,
+            Self::Gpu => cuda::FUSION_LIMITS,
+        }
+    }
+}
+
+impl fmt::Display for EngineKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cpu => "cpu",
+            Self::Gpu => "gpu",
+        })
+    }
+}
+
+impl FromStr for EngineKind {
+    type Err = EngineError;
+
+    fn from_str(name: &str) -> Result<Self, EngineError> {
+        Self::ALL.iter().copied().find(|kind| kind.to_string() == name).ok_or_else(|| EngineError::Unknown(name.into()))
+    }
+}
+
+/// An engine is missing, or cannot do what was asked.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum EngineError {
+    #[error("unknown engine {0:?}; use cpu or gpu")]
+    Unknown(String),
+    #[error("the {engine} engine is not available: {reason}; {cure}")]
+    Unavailable { engine: EngineKind, reason: String, cure: &'static str },
+    #[error("the {engine} engine has no {memory} memory; ask the GPU engine for it")]
+    NoSuchMemory { engine: EngineKind, memory: MemoryKind },
+    #[error(transparent)]
+    Stage(#[from] StageError),
+    #[error("NVRTC could not compile a kernel for {architecture}: {log}")]
+    Compile { architecture: String, log: String },
+    #[error("cannot start a thread ({0}); use fewer threads, or raise the process's limits")]
+    Thread(String),
+    /// The driver refused a call.
+    #[error(transparent)]
+    Driver(#[from] Failure),
+}
+
+/// An engine's insides.
+pub(crate) trait Backend: Send + Sync {
+    fn kind(&self) -> EngineKind;
+    fn describe(&self) -> String;
+    fn cache_bytes(&self) -> usize;
+    fn allocator(&self, kind: MemoryKind) -> Option<Arc<dyn Allocator>>;
+    /// Whether kernels, or copies if `for_copy`, can use the surface's memory.
+    fn reaches(&self, surface: &Surface, for_copy: bool) -> bool;
+    fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError>;
+    fn open_queue(&self) -> Result<Box<dyn Queue>, EngineError>;
+    /// `None` if work is done by the time that the queue returns.
+    fn new_event(&self, timed: bool) -> Result<Option<Box<dyn Event>>, EngineError>;
+}
+
+/// A program as one backend runs it.
+pub(crate) trait Code: Any + Send + Sync {
+    /// Whether `surface`, of the right format and size, can stand where the layout `compiled` was expected.
+    fn accepts(&self, compiled: &Layout, surface: &Surface) -> bool;
+}
+
+/// One stream's way into an engine. It is given only checked commands, whose surfaces nothing else conflicts with.
+pub(crate) trait Queue: Send {
+    /// Whether the call for `work` returns at once, leaving the work to the engine.
+    fn is_prompt(&self, work: &Work) -> bool;
+    /// Orders what comes next after an issued fence of another stream.
+    fn follow(&mut self, fence: &Fence) -> Result<(), Failure>;
+    fn copy(&mut self, from: &Surface, to: &Surface) -> Result<(), Failure>;
+    fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<(), Failure>;
+    /// Returns when all work so far is done.
+    fn drain(&mut self) -> Result<(), Failure>;
+    /// Ends a batch, failed or not, marking `event` after it.
+    fn finish(&mut self, event: Option<&dyn Event>) -> Result<(), Failure>;
+}
+
+pub(crate) fn spawn(name: String, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, EngineError> {
+    std::thread::Builder::new().name(name).spawn(body).map_err(|error| EngineError::Thread(error.to_string()))
+}
+
+/// An open engine. Clones share it.
+#[derive(Clone)]
+pub struct Engine(Arc<dyn Backend>);
+
+impl Engine {
+    /// Opens an engine of `kind`. The GPU is the first CUDA device, and ignores `cpu`.
+    pub fn open(kind: EngineKind, cpu: &CpuOptions) -> Result<Self, EngineError> {
+        Ok(Self(match kind {
+            EngineKind::Cpu => Arc::new(cpu::Cpu::new(cpu)?),
+            EngineKind::Gpu => Arc::new(cuda::Gpu::open()?),
+        }))
+    }
+
+    /// Its class.
+    pub fn kind(&self) -> EngineKind {
+        self.0.kind()
+    }
+
+    /// The hardware and software, in a line.
+    pub fn describe(&self) -> String {
+        self.0.describe()
+    }
+
+    /// The size of its last-level cache, which a benchmark's inputs must exceed.
+    pub fn cache_bytes(&self) -> usize {
+        self.0.cache_bytes()
+    }
+
+    /// The engine's allocator of `memory`. The CPU has host memory, and the GPU the other kinds.
+    pub fn allocator(&self, memory: MemoryKind) -> Result<Arc<dyn Allocator>, EngineError> {
+        self.0.allocator(memory).ok_or(EngineError::NoSuchMemory { engine: self.kind(), memory })
+    }
+
+    /// A new asynchronous stream.
+    pub fn stream(&self) -> Result<Stream, EngineError> {
+        Stream::new(self, false)
+    }
+
+    /// A new stream whose `submit` returns when the work is done, or with an error after `timeout`.
+    pub fn sync_stream(&self, timeout: Duration) -> Result<Stream, EngineError> {
+        Ok(self.stream()?.into_sync(timeout))
+    }
+
+    /// A new asynchronous stream whose fences can be measured with [`Fence::since`].
+    pub fn timed_stream(&self) -> Result<Stream, EngineError> {
+        Stream::new(self, true)
+    }
+
+    /// Compiles one operation, for inputs with these layouts. [`Kernel::output`] is the layout that it writes.
+    pub fn compile(&self, operation: &dyn Operation, inputs: &[(&FrameSpec, &Layout)]) -> Result<Kernel, EngineError> {
+        for (spec, layout) in inputs {
+            spec.check(layout)?;
+        }
+        let specs: Vec<&FrameSpec> = inputs.iter().map(|&(spec, _)| spec).collect();
+        let Lowered { program, layout, .. } = Lowered::new(operation, &specs)?;
+        let inputs = inputs.iter().map(|&(_, layout)| layout.clone()).collect();
+        Kernel::new(self, &Bound { program, inputs, output: layout })
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.0
+    }
+
+    /// Whether this engine can run `command`.
+    pub(crate) fn check(&self, command: &Command) -> Result<(), CommandError> {
+        if matches!(&command.0, Work::Launch { kernel, .. } if !Arc::ptr_eq(&kernel.engine().0, &self.0)) {
+            return Err(CommandError::ForeignKernel);
+        }
+        let for_copy = matches!(command.0, Work::Copy { .. });
+        match command.accesses().find(|(surface, _)| !self.0.reaches(surface, for_copy)) {
+            Some((surface, _)) => Err(CommandError::Unreachable { engine: self.kind(), memory: surface.memory() }),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Engine({})", self.describe())
+    }
+}

@@ -1,0 +1,182 @@
+//! Points on a stream's rising counter, which any thread or stream can wait for.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::sync::{Deadline, Signal, lock};
+
+/// Sleeping overshoots by tens of microseconds, which is longer than most kernels run.
+const SPIN: Duration = Duration::from_micros(200);
+const NAP: Duration = Duration::from_micros(50);
+
+/// Why submitted work did not complete. Work that depends on it fails with the same value.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Failure(Arc<str>);
+
+impl Failure {
+    /// A failure that is reported as `message`.
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self(message.to_string().into())
+    }
+}
+
+/// A wait that did not end with the work done.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum WaitError {
+    /// The deadline passed. The work goes on, and can be waited for again.
+    #[error("the work was not done after {0:?}; wait again, or allow more time")]
+    TimedOut(Duration),
+    /// The work, or work that it depends on, failed.
+    #[error(transparent)]
+    Failed(#[from] Failure),
+}
+
+/// An engine's own marker in its queue, for engines that run behind the thread that feeds them.
+pub(crate) trait Event: Any + Send + Sync {
+    fn has_passed(&self) -> Result<bool, Failure>;
+    fn since(&self, earlier: &dyn Event) -> Option<Duration>;
+}
+
+/// Passes when a batch, and everything before it on its stream, is done. Clones name the same point.
+#[derive(Clone)]
+pub struct Fence(Arc<Point>);
+
+struct Point {
+    stream: u64,
+    event: Option<Box<dyn Event>>,
+    state: Mutex<State>,
+    changed: Signal,
+}
+
+#[derive(Clone)]
+struct State {
+    value: u64,
+    progress: Progress,
+    failure: Option<Failure>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    Queued,
+    /// With the engine, which will mark the event.
+    Issued,
+    Passed(Instant),
+}
+
+impl Fence {
+    /// The stream's counter at this point: 1 for its first batch.
+    pub fn value(&self) -> u64 {
+        self.state().value
+    }
+
+    /// Blocks until the work is done or `timeout` has passed. A zero timeout only looks.
+    pub fn wait(&self, timeout: Duration) -> Result<(), WaitError> {
+        self.wait_until(Deadline::after(timeout))
+    }
+
+    /// The engine's time from `earlier` to this fence.
+    ///
+    /// `None` unless both are of one stream and have been waited for. On the GPU the stream must come from
+    /// [`Engine::timed_stream`](crate::Engine::timed_stream).
+    pub fn since(&self, earlier: &Fence) -> Option<Duration> {
+        let (Progress::Passed(end), Progress::Passed(start)) = (self.state().progress, earlier.state().progress) else {
+            return None;
+        };
+        match (self.event(), earlier.event()) {
+            _ if self.stream() != earlier.stream() => None,
+            (Some(end), Some(start)) => end.since(start),
+            _ => end.checked_duration_since(start),
+        }
+    }
+
+    pub(crate) fn new(stream: u64, event: Option<Box<dyn Event>>) -> Self {
+        let state = State { value: 0, progress: Progress::Queued, failure: None };
+        Self(Arc::new(Point { stream, event, state: Mutex::new(state), changed: Signal::default() }))
+    }
+
+    pub(crate) fn stream(&self) -> u64 {
+        self.0.stream
+    }
+
+    pub(crate) fn event(&self) -> Option<&dyn Event> {
+        self.0.event.as_deref()
+    }
+
+    pub(crate) fn is_unshared(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
+    }
+
+    /// Makes an unshared fence stand for a new batch.
+    pub(crate) fn rearm(&self, value: u64) {
+        *lock(&self.0.state) = State { value, progress: Progress::Queued, failure: None };
+    }
+
+    /// Hands the fence over to its event, or passes it if there is none.
+    pub(crate) fn issue(&self, failure: Option<Failure>) {
+        let mut state = lock(&self.0.state);
+        state.failure = failure;
+        state.progress = if self.0.event.is_some() { Progress::Issued } else { Progress::Passed(Instant::now()) };
+        drop(state);
+        self.0.changed.notify();
+    }
+
+    pub(crate) fn is_issued(&self) -> bool {
+        self.state().progress != Progress::Queued
+    }
+
+    /// Whether the host has seen it pass. Does not ask the engine.
+    pub(crate) fn is_known_passed(&self) -> bool {
+        matches!(self.state().progress, Progress::Passed(_))
+    }
+
+    pub(crate) fn failure(&self) -> Option<Failure> {
+        self.state().failure
+    }
+
+    pub(crate) fn wait_issued(&self, deadline: Deadline) -> bool {
+        self.0.changed.wait_for(deadline, || self.is_issued().then_some(())).is_some()
+    }
+
+    /// Waits for the work to end, well or badly. False if the deadline came first.
+    pub(crate) fn settle(&self, deadline: Deadline) -> bool {
+        if !self.wait_issued(deadline) {
+            return false;
+        }
+        let Some(event) = self.event() else { return true };
+        let start = Instant::now();
+        while !self.is_known_passed() {
+            match event.has_passed() {
+                Ok(false) if deadline.left().is_zero() => return false,
+                Ok(false) if start.elapsed() < SPIN => std::thread::yield_now(),
+                Ok(false) => std::thread::sleep(NAP),
+                outcome => {
+                    let mut state = lock(&self.0.state);
+                    state.progress = Progress::Passed(Instant::now());
+                    state.failure = state.failure.take().or(outcome.err());
+                }
+            }
+        }
+        true
+    }
+
+    pub(crate) fn wait_until(&self, deadline: Deadline) -> Result<(), WaitError> {
+        if !self.settle(deadline) {
+            return Err(WaitError::TimedOut(deadline.timeout));
+        }
+        self.failure().map_or(Ok(()), |failure| Err(failure.into()))
+    }
+
+    fn state(&self) -> State {
+        lock(&self.0.state).clone()
+    }
+}
+
+impl fmt::Debug for Fence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fence").field("stream", &self.stream()).field("value", &self.value()).finish()
+    }
+}

@@ -1,0 +1,159 @@
+//! A surface, and what is known about the picture in it.
+
+mod camera;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use camera::{Camera, CameraError, Distortion, Intrinsics};
+
+use crate::surface::{Format, Surface};
+use crate::{Fence, Size};
+
+/// The weights that relate Y, U and V to R, G and B.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ColorMatrix {
+    /// Standard definition, JPEG and most USB cameras.
+    #[default]
+    Bt601,
+    /// High definition.
+    Bt709,
+    /// Ultra-high definition, with non-constant luminance.
+    Bt2020,
+}
+
+impl ColorMatrix {
+    /// The shares of red, green and blue in luma.
+    pub fn luma_weights(self) -> [f64; 3] {
+        let (red, blue) = match self {
+            Self::Bt601 => (0.299, 0.114),
+            Self::Bt709 => (0.2126, 0.0722),
+            Self::Bt2020 => (0.2627, 0.0593),
+        };
+        [red, 1.0 - red - blue, blue]
+    }
+}
+
+/// Which codes Y, U and V use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ColorRange {
+    /// Y from 16 to 235, chroma from 16 to 240.
+    #[default]
+    Limited,
+    /// All codes.
+    Full,
+}
+
+/// A function from one picture's coordinates to another's.
+pub(crate) type PointMap = Arc<dyn Fn([f64; 2]) -> [f64; 2] + Send + Sync>;
+
+/// What holds for every frame at one place in a graph.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct FrameSpec {
+    /// What the bytes mean.
+    pub format: Format,
+    /// The picture's size.
+    pub size: Size,
+    /// The matrix of a YUV picture, or of the YUV that the picture came from.
+    pub color: ColorMatrix,
+    /// The range that goes with `color`.
+    pub range: ColorRange,
+    /// The camera that would take this picture, if known. It follows every resize, pad and undistortion.
+    pub camera: Option<Camera>,
+    /// From the source onwards.
+    steps_back: Vec<PointMap>,
+}
+
+impl FrameSpec {
+    /// A source's picture, in limited-range BT.601 if it is YUV.
+    pub fn new(format: Format, size: Size) -> Self {
+        let (color, range) = Default::default();
+        Self { format, size, color, range, camera: None, steps_back: Vec::new() }
+    }
+
+    /// Where a point of this picture lies in the source's. (0, 0) is the top-left corner of the top-left pixel.
+    pub fn to_source(&self, point: [f64; 2]) -> [f64; 2] {
+        self.steps_back.iter().rev().fold(point, |point, step| step(point))
+    }
+
+    /// The picture after it is scaled by `scale` about its corner, moved by `shift`, and cut or padded to `size`.
+    pub fn moved(&self, size: Size, scale: [f64; 2], shift: [f64; 2]) -> Self {
+        let camera = self.camera.as_ref().map(|camera| camera.moved(size, scale, shift));
+        self.warped(size, camera, move |point| [0, 1].map(|axis| (point[axis] - shift[axis]) / scale[axis]))
+    }
+
+    /// The picture after any warp. `back` takes a new point to the old one, in the coordinates of `to_source`.
+    pub fn warped(
+        &self,
+        size: Size,
+        camera: Option<Camera>,
+        back: impl Fn([f64; 2]) -> [f64; 2] + Send + Sync + 'static,
+    ) -> Self {
+        let mut spec = Self { size, camera, ..self.clone() };
+        spec.steps_back.push(Arc::new(back));
+        spec
+    }
+
+    /// The same picture in another format.
+    pub fn with_format(&self, format: Format) -> Self {
+        Self { format, ..self.clone() }
+    }
+}
+
+impl fmt::Debug for FrameSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { format, size, color, range, camera, .. } = self;
+        write!(f, "FrameSpec({format} {size}, {color:?} {range:?}, camera: {camera:?})")
+    }
+}
+
+/// When a frame was taken. Both values reach the sinks unchanged, from the first source that feeds them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stamp {
+    /// The source's count.
+    pub sequence: u64,
+    /// The time on the source's clock.
+    pub timestamp: Duration,
+}
+
+impl Stamp {
+    /// Frame number `sequence`, taken at `timestamp`.
+    pub fn new(sequence: u64, timestamp: Duration) -> Self {
+        Self { sequence, timestamp }
+    }
+}
+
+/// A result, perhaps still being computed. Its surface goes back to its pool when the frame is dropped.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub(crate) surface: Surface,
+    pub(crate) spec: Arc<FrameSpec>,
+    pub(crate) stamp: Stamp,
+    pub(crate) fence: Fence,
+}
+
+impl Frame {
+    /// The pixels, read-only. [`Surface::read`] waits for them.
+    pub fn surface(&self) -> &Surface {
+        &self.surface
+    }
+
+    /// Format, colour, camera model, and the way back to source pixels.
+    pub fn spec(&self) -> &FrameSpec {
+        &self.spec
+    }
+
+    /// The sequence number and timestamp.
+    pub fn stamp(&self) -> Stamp {
+        self.stamp
+    }
+
+    /// Passes when the pixels are there. Wait for it before using [`Surface::device_address`].
+    pub fn fence(&self) -> &Fence {
+        &self.fence
+    }
+}

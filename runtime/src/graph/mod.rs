@@ -1,0 +1,186 @@
+//! What a pipeline computes, apart from how.
+
+mod reference;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::primitive::{Lowered, Operation, Program, StageError};
+use crate::surface::Layout;
+use crate::{EngineKind, FrameSpec};
+
+/// The most stages in a graph. Its sources and sinks together have the same limit.
+pub const MAX_STAGES: usize = 1024;
+
+/// A source, stage or sink of one graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(pub(crate) usize);
+
+/// Something that cannot join a graph. The graph is left as it was.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{role} {name:?}: {cause}")]
+#[non_exhaustive]
+pub struct GraphError {
+    /// "source", "stage" or "sink".
+    pub role: &'static str,
+    /// The name that it was to have.
+    pub name: String,
+    /// What is wrong, and the cure.
+    pub cause: StageError,
+}
+
+#[derive(Clone)]
+pub(crate) enum Role {
+    Source,
+    Stage { operation: &'static str, program: Program, warnings: Vec<String> },
+    Sink,
+}
+
+impl Role {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Source => "source",
+            Self::Stage { .. } => "stage",
+            Self::Sink => "sink",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct GraphNode {
+    pub(crate) name: String,
+    pub(crate) role: Role,
+    /// Always earlier nodes, so a graph has no cycles.
+    pub(crate) inputs: Vec<NodeId>,
+    pub(crate) spec: Arc<FrameSpec>,
+    /// How its frames are stored, if they are.
+    pub(crate) layout: Layout,
+    pub(crate) engine: Option<EngineKind>,
+    pub(crate) stays_on_engine: bool,
+}
+
+/// Sources, stages and sinks. Each is checked as it is added, so a mistake shows where it is made.
+#[derive(Clone, Default)]
+pub struct Graph {
+    pub(crate) nodes: Vec<GraphNode>,
+    names: HashMap<String, NodeId>,
+    stages: usize,
+}
+
+impl Graph {
+    /// An empty graph.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a place to push frames of `spec`, which usually come in `layout`.
+    pub fn source(&mut self, name: &str, spec: FrameSpec, layout: Layout) -> Result<NodeId, GraphError> {
+        self.add("source", name, &[], |_| spec.check(&layout).map(|()| (Role::Source, Arc::new(spec), layout)))
+    }
+
+    /// Adds a stage that applies `operation` to the pictures of `inputs`.
+    pub fn stage(&mut self, name: &str, operation: &dyn Operation, inputs: &[NodeId]) -> Result<NodeId, GraphError> {
+        self.add("stage", name, inputs, |inputs| {
+            let specs: Vec<&FrameSpec> = inputs.iter().map(|input| &*input.spec).collect();
+            let Lowered { program, spec, layout, warnings } = Lowered::new(operation, &specs)?;
+            Ok((Role::Stage { operation: operation.name(), program, warnings }, Arc::new(spec), layout))
+        })
+    }
+
+    /// Adds a place to pull the frames of `input`: packed, unless that is a stage that says otherwise.
+    pub fn sink(&mut self, name: &str, input: NodeId) -> Result<NodeId, GraphError> {
+        self.add("sink", name, &[input], |inputs| {
+            let GraphNode { role, spec, layout, .. } = inputs[0];
+            let layout =
+                if matches!(role, Role::Source) { Layout::packed(spec.format, spec.size)? } else { layout.clone() };
+            Ok((Role::Sink, spec.clone(), layout))
+        })
+    }
+
+    fn add(
+        &mut self,
+        role: &'static str,
+        name: &str,
+        inputs: &[NodeId],
+        make: impl FnOnce(&[&GraphNode]) -> Result<(Role, Arc<FrameSpec>, Layout), StageError>,
+    ) -> Result<NodeId, GraphError> {
+        let blame = |cause| GraphError { role, name: name.into(), cause };
+        let is_stage = role == "stage";
+        if MAX_STAGES == if is_stage { self.stages } else { self.nodes.len() - self.stages } {
+            let message = format!("a graph holds at most {MAX_STAGES} stages, and as many sources and sinks");
+            return Err(blame(StageError::new(message, "split the pipeline")));
+        } else if self.names.contains_key(name) {
+            return Err(blame(StageError::new("that name is already taken", "give it another `name`").at("name")));
+        }
+        let readable = |input: &NodeId| self.nodes.get(input.0).filter(|node| !matches!(node.role, Role::Sink));
+        let read: Option<Vec<&GraphNode>> = inputs.iter().map(readable).collect();
+        let unreadable = || StageError::new("it reads a sink, or a node of another graph", "read a source or a stage");
+        let (role, spec, layout) =
+            read.ok_or_else(|| unreadable().at("input")).and_then(|read| make(&read)).map_err(blame)?;
+
+        let (id, inputs) = (NodeId(self.nodes.len()), inputs.to_vec());
+        self.nodes.push(GraphNode {
+            name: name.into(),
+            role,
+            inputs,
+            spec,
+            layout,
+            engine: None,
+            stays_on_engine: false,
+        });
+        self.names.insert(name.into(), id);
+        self.stages += usize::from(is_stage);
+        Ok(id)
+    }
+
+    /// Runs `stage` on `engine`, whatever the plan's engine is.
+    pub fn place(&mut self, stage: NodeId, engine: EngineKind) {
+        self.nodes.get_mut(stage.0).into_iter().for_each(|node| node.engine = Some(engine));
+    }
+
+    /// Keeps the frames of a source or a sink in the memory of the engine that reads or writes them, and not the
+    /// host's. On a discrete GPU that saves the copy, and gives surfaces with a device address.
+    pub fn keep_on_engine(&mut self, node: NodeId) {
+        self.nodes.get_mut(node.0).into_iter().for_each(|node| node.stays_on_engine = true);
+    }
+
+    /// The node of that name.
+    pub fn find(&self, name: &str) -> Option<NodeId> {
+        self.names.get(name).copied()
+    }
+
+    /// What holds for every frame of `node`, if it is this graph's.
+    pub fn spec(&self, node: NodeId) -> Option<&FrameSpec> {
+        self.nodes.get(node.0).map(|node| &*node.spec)
+    }
+
+    /// The sources, in the order in which they were added.
+    pub fn sources(&self) -> impl Iterator<Item = NodeId> {
+        self.ids().filter(|&id| matches!(self.node(id).role, Role::Source))
+    }
+
+    /// The sinks, in the order in which they were added.
+    pub fn sinks(&self) -> impl Iterator<Item = NodeId> {
+        self.ids().filter(|&id| matches!(self.node(id).role, Role::Sink))
+    }
+
+    /// The sources that `node`'s frames are computed from. The first is the one whose stamps they carry.
+    pub fn sources_of(&self, node: NodeId) -> Vec<NodeId> {
+        let (mut pending, mut sources, mut is_seen) = (vec![node], Vec::new(), vec![false; self.nodes.len()]);
+        while let Some(id) = pending.pop() {
+            if is_seen.get_mut(id.0).is_some_and(|is_seen| !std::mem::replace(is_seen, true)) {
+                pending.extend(self.node(id).inputs.iter().rev());
+                sources.extend(self.node(id).inputs.is_empty().then_some(id));
+            }
+        }
+        sources
+    }
+
+    pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+        (0..self.nodes.len()).map(NodeId)
+    }
+
+    pub(crate) fn node(&self, id: NodeId) -> &GraphNode {
+        &self.nodes[id.0]
+    }
+}

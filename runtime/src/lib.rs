@@ -1,0 +1,49 @@
+//! A runtime for camera pipelines that gives the same bytes on every engine.
+//!
+//! Describe a [`Graph`] of operations, make a [`Plan`] of it, and push frames through a [`Session`]. The planner fuses
+//! stages into single passes, and derives the copies and the memory that they need. The `planeflow-pipelines` crate
+//! has the operations, pipeline files, and a whole example.
+//!
+//! The layer below is usable without a graph: [`surface`]s from [`memory`], and [`Command`]s on an [`Engine`]'s
+//! [`Stream`]s, joined by [`Fence`]s.
+//!
+//! ```
+//! use std::time::Duration;
+//! use planeflow::surface::{Format, Layout, Surface, Tiling};
+//! use planeflow::{Command, CpuOptions, Engine, EngineKind, Size};
+//!
+//! let (size, second) = (Size::new(64, 2), Duration::from_secs(1));
+//! let rows = Surface::wrap((0..128).collect::<Vec<u8>>(), Layout::packed(Format::Gray8, size)?)?;
+//! let tiles = Surface::new(Layout::new(Format::Gray8, size, Tiling::BlockLinear { gobs: 1 })?)?;
+//!
+//! let stream = Engine::open(EngineKind::Cpu, &CpuOptions::default())?.stream()?;
+//! stream.submit([Command::copy(&rows, &tiles)?])?;
+//! // Reading waits for the copy. The second row starts 16 bytes into the tile.
+//! assert_eq!(tiles.read(second)?[16], 64);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#[cfg(target_endian = "big")]
+compile_error!("planeflow's kernels read samples as little-endian words");
+
+mod engine;
+mod fence;
+mod frame;
+mod geometry;
+mod graph;
+pub mod memory;
+pub mod plan;
+pub mod primitive;
+mod session;
+mod stream;
+pub mod surface;
+mod sync;
+
+pub use engine::{CpuOptions, Engine, EngineError, EngineKind, Isa, Kernel, cuda};
+pub use fence::{Failure, Fence, WaitError};
+pub use frame::{Camera, CameraError, ColorMatrix, ColorRange, Distortion, Frame, FrameSpec, Intrinsics, Stamp};
+pub use geometry::{MAX_SIDE, Rect, Size, SizeError};
+pub use graph::{Graph, GraphError, MAX_STAGES, NodeId};
+pub use plan::{Plan, PlanError, PlanOptions};
+pub use session::{Bench, Session, SessionError};
+pub use stream::{Command, CommandError, Stream};

@@ -1,0 +1,154 @@
+//! Joins stages into groups, each of which is one pass over memory.
+
+use std::fmt;
+
+use crate::EngineKind;
+use crate::graph::{Graph, NodeId, Role};
+use crate::primitive::{Channel, MAX_INPUTS, Primitive, Program};
+
+/// Why a group's result is stored, and not computed where it is read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Cut {
+    Sink,
+    FusionOff,
+    FanOut { readers: usize },
+    OtherEngine(EngineKind),
+    Recomputed { times: usize },
+    Halo { pixels: usize },
+    TooLarge,
+}
+
+impl fmt::Display for Cut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sink => write!(f, "a sink takes it"),
+            Self::FusionOff => write!(f, "fusion is off"),
+            Self::FanOut { readers } => write!(f, "it has {readers} readers, and each would compute it again"),
+            Self::OtherEngine(engine) => write!(f, "the next stage runs on the {engine}"),
+            Self::Recomputed { times } => {
+                write!(f, "the next stage would compute its inputs up to {times} times a pixel")
+            }
+            Self::Halo { pixels } => {
+                write!(f, "with the next stage, each tile would recompute a margin of {pixels} pixels")
+            }
+            Self::TooLarge => write!(f, "with the next stage, the kernel would have too many steps or inputs"),
+        }
+    }
+}
+
+/// Stages that run as one kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Group {
+    /// Each stage's name and operation, in order.
+    pub stages: Vec<(String, &'static str)>,
+    /// Why the group ends there.
+    pub cut: Cut,
+}
+
+pub(super) struct Fused {
+    pub(super) group: Group,
+    pub(super) engine: EngineKind,
+    /// The stage whose result is stored.
+    pub(super) last: NodeId,
+    /// The stored nodes that the program's inputs are.
+    pub(super) inputs: Vec<NodeId>,
+    pub(super) program: Program,
+}
+
+impl Fused {
+    /// The channels of a stored node, which becomes an input if it is not one yet.
+    fn load(&mut self, graph: &Graph, node: NodeId, loaded: &mut Vec<Vec<Channel>>) -> Vec<Channel> {
+        let known = self.inputs.iter().position(|&input| input == node);
+        let index = known.unwrap_or_else(|| {
+            let spec = &graph.node(node).spec;
+            loaded.push(self.program.add_input(spec.format, spec.size));
+            self.inputs.push(node);
+            self.inputs.len() - 1
+        });
+        loaded[index].clone()
+    }
+
+    /// Stage `id`, with those of its inputs that `producers` end in computed in place.
+    fn new(graph: &Graph, id: NodeId, engine: EngineKind, producers: &[&Self]) -> Self {
+        let node = graph.node(id);
+        let stages = producers.iter().flat_map(|producer| producer.group.stages.clone()).collect();
+        let group = Group { stages, cut: Cut::Sink };
+        let mut fused = Self { group, engine, last: id, inputs: Vec::new(), program: Program::default() };
+        let Role::Stage { operation, program, .. } = &node.role else { return fused };
+        let (mut loaded, mut computed) = (Vec::new(), Vec::new());
+        for producer in producers {
+            let arguments: Vec<_> =
+                producer.inputs.iter().map(|&input| fused.load(graph, input, &mut loaded)).collect();
+            computed.push(fused.program.inline(&producer.program, &arguments));
+        }
+        let argument = |&input: &NodeId| match producers.iter().position(|producer| producer.last == input) {
+            Some(index) => computed[index].clone(),
+            None => fused.load(graph, input, &mut loaded),
+        };
+        let arguments: Vec<_> = node.inputs.iter().map(argument).collect();
+        fused.program.outputs = fused.program.inline(program, &arguments);
+        fused.program.prune();
+        fused.group.stages.push((node.name.clone(), operation));
+        fused
+    }
+
+    /// The limit of its engine that it breaks, if any.
+    fn excess(&self) -> Option<Cut> {
+        let (limits, nodes) = (self.engine.fusion_limits(), &self.program.nodes);
+        // For each node: its readers' total radius, and how often a sampling reader evaluates it, if one does.
+        let mut demands: Vec<(usize, Option<usize>)> = vec![(0, None); nodes.len()];
+        for (index, node) in nodes.iter().enumerate().rev() {
+            let ((halo, samples), taps) = (demands[index], node.primitive.taps());
+            let (halo, samples) = match &node.primitive {
+                Primitive::Stencil(stencil) => (halo + stencil.radius[0].max(stencil.radius[1]), samples),
+                Primitive::Resample(_) | Primitive::Gather(_) | Primitive::Pad { .. } => (halo, samples.or(Some(1))),
+                _ => (halo, samples),
+            };
+            for input in &node.inputs {
+                let known = &mut demands[input.node];
+                *known = (known.0.max(halo), known.1.max(samples.map(|samples| samples.saturating_mul(taps))));
+            }
+        }
+        let pixels = demands.iter().map(|&(halo, _)| halo).max().unwrap_or(0);
+        let times = demands.iter().filter_map(|&(_, samples)| samples).max().unwrap_or(1);
+        if nodes.len() > limits.nodes || self.inputs.len() > MAX_INPUTS {
+            Some(Cut::TooLarge)
+        } else if pixels > limits.halo {
+            Some(Cut::Halo { pixels })
+        } else {
+            (times > limits.samples).then_some(Cut::Recomputed { times })
+        }
+    }
+}
+
+/// Takes the stages in order, and lets each absorb the groups that only it reads. Returns the groups in order.
+pub(super) fn fuse(graph: &Graph, readers: &[Vec<NodeId>], default: EngineKind, is_on: bool) -> Vec<Fused> {
+    let mut ending_at: Vec<Option<Fused>> = graph.ids().map(|_| None).collect();
+    for id in graph.ids().filter(|&id| matches!(graph.node(id).role, Role::Stage { .. })) {
+        let engine = graph.node(id).engine.unwrap_or(default);
+        let (mut fused, mut absorbed) = (Fused::new(graph, id, engine, &[]), Vec::new());
+        for input in &graph.node(id).inputs {
+            let Some(mut producer) = ending_at[input.0].take() else { continue };
+            producer.group.cut = match readers[input.0].len() {
+                _ if !is_on => Cut::FusionOff,
+                readers @ 2.. => Cut::FanOut { readers },
+                _ if producer.engine != engine => Cut::OtherEngine(engine),
+                _ => {
+                    let joined = Fused::new(graph, id, engine, &absorbed.iter().chain([&producer]).collect::<Vec<_>>());
+                    let Some(cut) = joined.excess() else {
+                        fused = joined;
+                        absorbed.push(producer);
+                        continue;
+                    };
+                    cut
+                }
+            };
+            ending_at[input.0] = Some(producer);
+        }
+        ending_at[id.0] = Some(fused);
+    }
+    ending_at.into_iter().flatten().collect()
+}

@@ -1,0 +1,187 @@
+//! Gives every stored picture a buffer, and inserts the copies that bring it to its readers.
+
+use std::collections::HashMap;
+
+use super::fuse::Fused;
+use super::{Buffer, GpuMemory, Lane, Port, Step};
+use crate::EngineKind;
+use crate::engine::{Bound, cuda};
+use crate::graph::{Graph, NodeId, Role};
+use crate::memory::MemoryKind;
+use crate::primitive::{Primitive, Program};
+use crate::surface::Layout;
+
+#[derive(Clone, Default)]
+pub(super) struct Routes {
+    pub(super) buffers: Vec<Buffer>,
+    /// Flow by flow.
+    pub(super) steps: Vec<Step>,
+    pub(super) sources: Vec<Port>,
+    pub(super) sinks: Vec<Port>,
+}
+
+struct Router<'a> {
+    graph: &'a Graph,
+    gpu_memory: GpuMemory,
+    flows: Vec<usize>,
+    routes: Routes,
+    /// Where each stored node is first written.
+    homes: HashMap<NodeId, usize>,
+    /// Its copy across the bus, if it has one.
+    copies: HashMap<NodeId, usize>,
+}
+
+/// For each node, the earliest node that it is connected to.
+fn flows(graph: &Graph, readers: &[Vec<NodeId>]) -> Vec<usize> {
+    let mut flows = vec![usize::MAX; graph.nodes.len()];
+    for first in graph.ids() {
+        let mut pending = vec![first];
+        while let Some(id) = pending.pop() {
+            if flows[id.0] == usize::MAX {
+                flows[id.0] = first.0;
+                pending.extend(graph.node(id).inputs.iter().chain(&readers[id.0]));
+            }
+        }
+    }
+    flows
+}
+
+/// An upper bound for any engine's encoding.
+fn table_bytes(program: &Program) -> usize {
+    let mut tables = Vec::new();
+    let bytes = |node: &crate::primitive::Node| match &node.primitive {
+        Primitive::Table(table) if !tables.contains(&std::sync::Arc::as_ptr(table)) => {
+            tables.push(std::sync::Arc::as_ptr(table));
+            6 * table.entries.len()
+        }
+        Primitive::Resample(resample) => {
+            [&resample.across, &resample.down].map(|axis| axis.len() * (12 + 4 * axis.taps)).iter().sum()
+        }
+        Primitive::Gather(_) => 8 * node.size.width.next_multiple_of(64) as usize * node.size.height as usize,
+        _ => 0,
+    };
+    program.nodes.iter().map(bytes).sum()
+}
+
+impl Router<'_> {
+    fn buffer(&mut self, node: NodeId, layout: Layout, memory: MemoryKind) -> usize {
+        let name = self.graph.node(node).name.clone();
+        self.routes.buffers.push(Buffer { name, layout, memory, count: 1, node, is_lent: false, padding: None });
+        self.routes.buffers.len() - 1
+    }
+
+    fn step(&mut self, lane: Lane, inputs: Vec<usize>, output: usize) -> &mut Step {
+        let buffers = &self.routes.buffers;
+        let (bytes_read, bytes_written) = (
+            inputs.iter().map(|&input| buffers[input].layout.sample_bytes()).sum(),
+            buffers[output].layout.sample_bytes(),
+        );
+        let (flow, index) = (self.flows[buffers[output].node.0], self.routes.steps.len());
+        let step =
+            Step { lane, group: None, inputs, output, bytes_read, bytes_written, table_bytes: 0, kernel: None, flow };
+        self.routes.steps.push(step);
+        &mut self.routes.steps[index]
+    }
+
+    /// A buffer of `node`'s frames that `engine` can reach.
+    fn reachable(&mut self, node: NodeId, engine: EngineKind) -> usize {
+        let home = self.homes[&node];
+        let Buffer { memory, layout, .. } = &mut self.routes.buffers[home];
+        let (lane, layout, target) = match (engine, *memory) {
+            (_, MemoryKind::Mapped) | (EngineKind::Gpu, MemoryKind::Device) => return home,
+            (EngineKind::Cpu, MemoryKind::Host | MemoryKind::Pinned) => return home,
+            _ if self.gpu_memory == GpuMemory::Shared => {
+                *memory = MemoryKind::Mapped;
+                return home;
+            }
+            (EngineKind::Cpu, _) => (Lane::Download, layout.clone(), MemoryKind::Pinned),
+            (EngineKind::Gpu, _) => {
+                *memory = MemoryKind::Pinned;
+                (Lane::Upload, layout.aligned(cuda::ROW_ALIGNMENT), MemoryKind::Device)
+            }
+        };
+        self.copies.get(&node).copied().unwrap_or_else(|| {
+            let copy = self.buffer(node, layout, target);
+            self.step(lane, vec![home], copy);
+            self.copies.insert(node, copy);
+            copy
+        })
+    }
+
+    fn group(&mut self, Fused { group, engine, last, inputs, mut program }: Fused, is_seen: bool) {
+        let inputs: Vec<usize> = inputs.into_iter().map(|input| self.reachable(input, engine)).collect();
+        let layout = &self.graph.node(last).layout;
+        // Only a sink's layout is promised to anyone.
+        let layout =
+            if engine == EngineKind::Gpu && !is_seen { layout.aligned(cuda::ROW_ALIGNMENT) } else { layout.clone() };
+        let output = self.buffer(last, layout.clone(), memory_of(engine));
+        self.homes.insert(last, output);
+        if let Some(input) = program.copied_input(layout.format()) {
+            self.step(Lane::Compute(engine), vec![inputs[input]], output).group = Some(group);
+            return;
+        }
+        program.thin_warps();
+        let whole = program.clone();
+        let stripped = program.strip_padding().and_then(|padding| Some((layout.view(padding.inner).ok()?, padding)));
+        let (program, written) = match stripped {
+            Some((view, padding)) => {
+                self.routes.buffers[output].padding = Some(padding);
+                (program, view)
+            }
+            None => (whole, layout),
+        };
+        let layouts = inputs.iter().map(|&input| self.routes.buffers[input].layout.clone()).collect();
+        let step = self.step(Lane::Compute(engine), inputs, output);
+        (step.group, step.bytes_written, step.table_bytes) =
+            (Some(group), written.sample_bytes(), table_bytes(&program));
+        step.kernel = Some(Bound { program, inputs: layouts, output: written });
+    }
+
+    fn port(&mut self, node: NodeId, buffer: usize) -> Port {
+        self.routes.buffers[buffer].is_lent = true;
+        let origin = self.graph.sources_of(node)[0];
+        let clock = self.routes.sources.iter().take_while(|source| source.node != origin).count();
+        let crate::graph::GraphNode { name, spec, .. } = self.graph.node(node);
+        Port { node, name: name.clone(), buffer, flow: self.flows[node.0], clock, spec: spec.clone() }
+    }
+
+    fn sink(&mut self, id: NodeId) {
+        let (sink, input) = (self.graph.node(id), self.graph.node(id).inputs[0]);
+        let mut buffer = if sink.stays_on_engine { self.homes[&input] } else { self.reachable(input, EngineKind::Cpu) };
+        if matches!(self.graph.node(input).role, Role::Source) {
+            // The copy packs the rows, and lets the source's surface go back to it.
+            let memory = self.routes.buffers[buffer].memory;
+            let engine = if memory == MemoryKind::Device { EngineKind::Gpu } else { EngineKind::Cpu };
+            let packed = self.buffer(id, sink.layout.clone(), memory_of(engine));
+            self.step(Lane::Compute(engine), vec![buffer], packed);
+            buffer = packed;
+        }
+        let port = self.port(id, buffer);
+        self.routes.sinks.push(port);
+    }
+}
+
+fn memory_of(engine: EngineKind) -> MemoryKind {
+    if engine == EngineKind::Gpu { MemoryKind::Device } else { MemoryKind::Host }
+}
+
+pub(super) fn route(graph: &Graph, groups: Vec<Fused>, readers: &[Vec<NodeId>], gpu_memory: GpuMemory) -> Routes {
+    let (homes, copies, routes) = Default::default();
+    let mut router = Router { graph, gpu_memory, flows: flows(graph, readers), routes, homes, copies };
+    for id in graph.sources() {
+        let source = graph.node(id);
+        let reader = groups.iter().find(|group| source.stays_on_engine && group.inputs.contains(&id));
+        let buffer =
+            router.buffer(id, source.layout.clone(), reader.map_or(MemoryKind::Host, |group| memory_of(group.engine)));
+        router.homes.insert(id, buffer);
+        let port = router.port(id, buffer);
+        router.routes.sources.push(port);
+    }
+    for group in groups {
+        let is_seen = readers[group.last.0].iter().any(|&reader| matches!(graph.node(reader).role, Role::Sink));
+        router.group(group, is_seen);
+    }
+    graph.sinks().for_each(|id| router.sink(id));
+    router.routes.steps.sort_by_key(|step| step.flow);
+    router.routes
+}

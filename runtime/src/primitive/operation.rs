@@ -1,0 +1,127 @@
+//! The trait that every stage implements.
+
+use super::{Channel, Lowering, Program};
+use crate::FrameSpec;
+use crate::surface::{Format, Layout, LayoutError};
+
+/// The most surfaces that one kernel reads.
+pub(crate) const MAX_INPUTS: usize = 4;
+
+/// A stage's parameters or inputs cannot work.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}; {help}")]
+#[non_exhaustive]
+pub struct StageError {
+    /// The cause.
+    pub message: String,
+    /// The cure.
+    pub help: String,
+    /// The parameter at fault, if it is one in particular.
+    pub key: Option<&'static str>,
+}
+
+impl StageError {
+    /// An error with its cause and its cure.
+    pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { message: message.into(), help: help.into(), key: None }
+    }
+
+    /// Blames a parameter, so that a pipeline file's error points at its line.
+    pub fn at(self, key: &'static str) -> Self {
+        Self { key: Some(key), ..self }
+    }
+}
+
+impl From<LayoutError> for StageError {
+    fn from(error: LayoutError) -> Self {
+        Self::new("the output cannot be laid out", error.to_string())
+    }
+}
+
+impl FrameSpec {
+    /// Whether surfaces of `layout` hold pictures of this spec.
+    pub(crate) fn check(&self, layout: &Layout) -> Result<(), StageError> {
+        if (self.format, self.size) == (layout.format(), layout.size()) && self.format != Format::Bytes {
+            return Ok(());
+        }
+        let message = format!("a layout of {layout} does not hold pictures of {} {}", self.format, self.size);
+        Err(StageError::new(message, "build the layout from the same pixel format and size"))
+    }
+}
+
+/// An operation's input or result, while it is being described.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Picture {
+    /// Format, size and camera.
+    pub spec: FrameSpec,
+    /// One for each of [`Format::components`](crate::surface::Format::components), at that component's size.
+    pub channels: Vec<Channel>,
+}
+
+impl Picture {
+    /// A picture of `spec` made of `channels`.
+    pub fn new(spec: FrameSpec, channels: Vec<Channel>) -> Self {
+        Self { spec, channels }
+    }
+}
+
+/// An image operation. It is asked once, when it joins a graph, and takes no part in running frames.
+pub trait Operation {
+    /// What plans and messages call this kind of stage.
+    fn name(&self) -> &'static str;
+
+    /// How many pictures it reads, from 1 to 4.
+    fn inputs(&self) -> usize {
+        1
+    }
+
+    /// Checks the parameters against the inputs, and builds the result from primitives.
+    fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError>;
+
+    /// How the result lies in memory, if it is stored.
+    fn layout(&self, spec: &FrameSpec) -> Result<Layout, StageError> {
+        Ok(Layout::packed(spec.format, spec.size)?)
+    }
+}
+
+/// An operation, checked and applied to particular inputs.
+#[derive(Clone)]
+pub(crate) struct Lowered {
+    pub(crate) program: Program,
+    pub(crate) spec: FrameSpec,
+    pub(crate) layout: Layout,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Lowered {
+    pub(crate) fn new(operation: &dyn Operation, inputs: &[&FrameSpec]) -> Result<Self, StageError> {
+        let (wanted, given) = (operation.inputs().clamp(1, MAX_INPUTS), inputs.len());
+        if given != wanted {
+            let message = format!("`{}` reads {wanted} input(s), but was given {given}", operation.name());
+            return Err(StageError::new(message, format!("name exactly {wanted} in `inputs`")).at("inputs"));
+        }
+        let mut lowering = Lowering::default();
+        let picture =
+            |spec: &&FrameSpec| Picture::new((*spec).clone(), lowering.program.add_input(spec.format, spec.size));
+        let pictures: Vec<Picture> = inputs.iter().map(picture).collect();
+        let Picture { spec, channels } = operation.lower(&pictures, &mut lowering)?;
+        let layout = operation.layout(&spec)?;
+
+        let expected =
+            spec.format.components().map(|component| Some((component.size(spec.size), spec.format.element())));
+        let found = channels.iter().map(|&channel| lowering.describe(&[channel]).ok());
+        spec.check(&layout)?;
+        if !expected.eq(found) {
+            let message = format!("the operation's result is not the {} {} that it states", spec.format, spec.size);
+            return Err(StageError::new(message, "return one channel per component, of that size and element"));
+        }
+        let Lowering { mut program, warnings } = lowering;
+        program.outputs = channels;
+        program.prune();
+        if spec.format.padded_mosaic().is_some() && program.copied_input(spec.format).is_none() {
+            return Err(StageError::new(format!("{} cannot be computed", spec.format), "give an 8- or 16-bit mosaic"));
+        }
+        Ok(Self { program, spec, layout, warnings })
+    }
+}

@@ -1,0 +1,120 @@
+//! Primitives joined into one pass from input surfaces to an output surface.
+
+use super::Primitive;
+use crate::Size;
+use crate::surface::{Element, Format};
+
+/// One value for each pixel: a component of an input, or the result of a primitive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Channel {
+    pub(crate) node: usize,
+    pub(crate) lane: usize,
+}
+
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub(crate) primitive: Primitive,
+    /// All of one size and element, and from earlier nodes.
+    pub(crate) inputs: Vec<Channel>,
+    pub(crate) size: Size,
+    pub(crate) element: Element,
+    pub(crate) lanes: usize,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Program {
+    pub(crate) inputs: Vec<(Format, Size)>,
+    pub(crate) nodes: Vec<Node>,
+    /// One for each component of the output's format.
+    pub(crate) outputs: Vec<Channel>,
+}
+
+impl Program {
+    pub(crate) fn push(&mut self, node: Node) -> Vec<Channel> {
+        let channels = (0..node.lanes).map(|lane| Channel { node: self.nodes.len(), lane }).collect();
+        self.nodes.push(node);
+        channels
+    }
+
+    /// The node that gives `node` its first input, and so the size and element of all of them.
+    pub(crate) fn feeder(&self, node: &Node) -> &Node {
+        &self.nodes[node.inputs[0].node]
+    }
+
+    /// Adds an input surface, and returns its components.
+    pub(crate) fn add_input(&mut self, format: Format, size: Size) -> Vec<Channel> {
+        let input = self.inputs.len();
+        self.inputs.push((format, size));
+        let mut loads: Vec<((usize, usize), usize)> = Vec::new();
+        let channel = |component: crate::surface::Component| {
+            let key = (component.plane, component.lanes);
+            let node = loads.iter().find(|(known, _)| *known == key).map(|&(_, node)| node).unwrap_or_else(|| {
+                loads.push((key, self.nodes.len()));
+                self.nodes.push(Node {
+                    primitive: Primitive::Load { input, plane: component.plane },
+                    inputs: Vec::new(),
+                    size: component.size(size),
+                    element: format.element(),
+                    lanes: component.lanes,
+                });
+                self.nodes.len() - 1
+            });
+            Channel { node, lane: component.lane }
+        };
+        format.components().map(channel).collect()
+    }
+
+    /// Copies `other` in, reading `arguments` where it would load its inputs. Returns its outputs.
+    pub(crate) fn inline(&mut self, other: &Program, arguments: &[Vec<Channel>]) -> Vec<Channel> {
+        let mut placed: Vec<Vec<Channel>> = Vec::new();
+        for node in &other.nodes {
+            let channels = if let Primitive::Load { input, plane } = node.primitive {
+                // Lanes of other components, such as YUYV's chroma between its luma, are never read.
+                let mut channels = vec![arguments[input][0]; node.lanes];
+                for (component, &argument) in other.inputs[input].0.components().zip(&arguments[input]) {
+                    if (component.plane, component.lanes) == (plane, node.lanes) {
+                        channels[component.lane] = argument;
+                    }
+                }
+                channels
+            } else {
+                let inputs = node.inputs.iter().map(|input| placed[input.node][input.lane]).collect();
+                self.push(Node { inputs, ..node.clone() })
+            };
+            placed.push(channels);
+        }
+        other.outputs.iter().map(|output| placed[output.node][output.lane]).collect()
+    }
+
+    /// The input whose bytes are the output's, if the program computes nothing.
+    pub(crate) fn copied_input(&self, format: Format) -> Option<usize> {
+        let Primitive::Load { input, .. } = self.nodes[self.outputs[0].node].primitive else { return None };
+        let is_component = |(component, output): (crate::surface::Component, &Channel)| {
+            let node = &self.nodes[output.node];
+            let same_plane = matches!(node.primitive, Primitive::Load { input: from, plane } if (from, plane) == (input, component.plane));
+            same_plane && (node.lanes, output.lane) == (component.lanes, component.lane)
+        };
+        (self.inputs[input].0 == format && format.components().zip(&self.outputs).all(is_component)).then_some(input)
+    }
+
+    /// Drops the nodes that the outputs do not need.
+    pub(crate) fn prune(&mut self) {
+        let mut needed = vec![false; self.nodes.len()];
+        self.outputs.iter().for_each(|output| needed[output.node] = true);
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            if needed[index] {
+                node.inputs.iter().for_each(|input| needed[input.node] = true);
+            }
+        }
+        let places: Vec<usize> =
+            needed.iter().scan(0, |kept, &keep| Some(std::mem::replace(kept, *kept + usize::from(keep)))).collect();
+        let mut keep = needed.iter().copied();
+        self.nodes.retain(|_| keep.next() == Some(true));
+        self.channels_mut().for_each(|channel| channel.node = places[channel.node]);
+    }
+
+    /// Every use of a channel.
+    pub(super) fn channels_mut(&mut self) -> impl Iterator<Item = &mut Channel> {
+        self.nodes.iter_mut().flat_map(|node| &mut node.inputs).chain(&mut self.outputs)
+    }
+}

@@ -1,0 +1,151 @@
+//! Weighted sums over a pixel's neighbours.
+
+use super::{StageError, phase};
+
+/// What a stencil reads outside its input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Border {
+    /// The nearest pixel.
+    Replicate,
+    /// Mirrors without repeating the edge pixel, which keeps the Bayer phase.
+    Mirror,
+    /// Zero.
+    Zero,
+}
+
+impl Border {
+    /// The index that stands in for `index` on an axis of `length`, or `None` for zero.
+    pub(crate) fn resolve(self, index: isize, length: usize) -> Option<usize> {
+        let last = length as isize - 1;
+        match self {
+            _ if (0..=last).contains(&index) => Some(index as usize),
+            Self::Replicate => Some(index.clamp(0, last) as usize),
+            Self::Mirror => Some((last - (index.rem_euclid((2 * last).max(1)) - last).abs()) as usize),
+            Self::Zero => None,
+        }
+    }
+}
+
+/// A stencil's weights for one output, row by row.
+#[derive(Clone, Debug)]
+pub struct Filter {
+    /// One set, or one for each phase.
+    phases: Vec<Vec<i16>>,
+}
+
+impl Filter {
+    /// The same weights everywhere.
+    pub fn new(weights: Vec<i16>) -> Self {
+        Self { phases: vec![weights] }
+    }
+
+    /// The product of a row and a column of weights. Engines find the two passes again by themselves.
+    pub fn separable(across: &[i16], down: &[i16]) -> Self {
+        Self::new(down.iter().flat_map(|&row| across.iter().map(move |&column| row.saturating_mul(column))).collect())
+    }
+
+    /// Weights for the top-left, top-right, bottom-left and bottom-right pixel of every 2x2 cell.
+    pub fn by_phase(weights: [Vec<i16>; 4]) -> Self {
+        Self { phases: weights.into() }
+    }
+
+    pub(crate) fn is_phased(&self) -> bool {
+        self.phases.len() > 1
+    }
+
+    pub(crate) fn at(&self, x: usize, y: usize) -> &[i16] {
+        &self.phases[phase(x, y) % self.phases.len()]
+    }
+
+    /// A row and a column whose product is this filter, if two passes are less work than one.
+    pub(crate) fn factors(&self, width: usize) -> Option<(Vec<i16>, Vec<i16>)> {
+        let [weights] = &self.phases[..] else { return None };
+        let first = weights.chunks(width).find(|row| row.iter().any(|&weight| weight != 0))?;
+        let divisor = first.iter().fold(0, |divisor, &weight| gcd(divisor, weight.unsigned_abs()));
+        let across: Vec<i16> = first.iter().map(|&weight| (i32::from(weight) / i32::from(divisor)) as i16).collect();
+        let pivot = across.iter().position(|&weight| weight != 0)?;
+        let down: Vec<i16> = weights.chunks(width).map(|row| row[pivot].wrapping_div(across[pivot])).collect();
+        let count = |weights: &[i16]| weights.iter().filter(|&&weight| weight != 0).count();
+        let saves = count(&across) + count(&down) < count(weights);
+        (saves && Self::separable(&across, &down).phases[0] == *weights).then_some((across, down))
+    }
+
+    /// The most negative and the most positive total of weights in any phase.
+    fn totals(&self) -> (i64, i64) {
+        let total = |weights: &[i16], sign: i64| weights.iter().map(|&weight| (sign * i64::from(weight)).max(0)).sum();
+        let most = |sign| self.phases.iter().map(|weights| total(weights, sign)).max().unwrap_or(0i64);
+        (-most(-1), most(1))
+    }
+}
+
+fn gcd(a: u16, b: u16) -> u16 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// Filters that share a window: `out = (weights . neighbours + half) >> shift`, saturated.
+#[derive(Clone, Debug)]
+pub struct Stencil {
+    pub(crate) radius: [usize; 2],
+    pub(crate) filters: Vec<Filter>,
+    pub(crate) shift: u32,
+    pub(crate) border: Border,
+    pub(crate) absolute: bool,
+}
+
+impl Stencil {
+    /// The longest side of a window.
+    pub const MAX_SIDE: usize = 15;
+
+    /// Filters over a window of `[width, height]`, both odd, whose sums are divided by `2^shift`.
+    pub fn new(window: [usize; 2], filters: Vec<Filter>, shift: u32, border: Border) -> Result<Self, StageError> {
+        if window.iter().any(|&side| side % 2 == 0 || side > Self::MAX_SIDE) {
+            let help = format!("each side must be odd, and at most {}", Self::MAX_SIDE);
+            return Err(StageError::new(format!("a stencil cannot have a window of {window:?}"), help));
+        }
+        let fills_window = |weights: &Vec<i16>| weights.len() == window[0] * window[1];
+        if filters.is_empty() || !filters.iter().flat_map(|filter| &filter.phases).all(fills_window) {
+            return Err(StageError::new("a stencil's weights do not fill its window", "give one for each pixel of it"));
+        }
+        if shift > 15 || filters.iter().map(Filter::totals).any(|(negative, positive)| positive - negative >= 1 << 15) {
+            let help = "keep `shift` at most 15, and the weights' magnitudes under 32768 in total";
+            return Err(StageError::new("a stencil's sum could overflow", help));
+        }
+        Ok(Self { radius: window.map(|side| side / 2), filters, shift, border, absolute: false })
+    }
+
+    /// Takes each result's magnitude before it is saturated.
+    pub fn absolute(self) -> Self {
+        Self { absolute: true, ..self }
+    }
+
+    pub(crate) fn width(&self) -> usize {
+        2 * self.radius[0] + 1
+    }
+
+    pub(crate) fn height(&self) -> usize {
+        2 * self.radius[1] + 1
+    }
+
+    pub(crate) fn half(&self) -> i32 {
+        (1 << self.shift) >> 1
+    }
+
+    /// A weight as float stencils use it.
+    pub(crate) fn float_weight(&self, weight: i16) -> f32 {
+        f32::from(weight) / (1 << self.shift) as f32
+    }
+
+    /// The offset and the index in the weights of every tap, row by row.
+    pub(crate) fn offsets(&self) -> impl Iterator<Item = (usize, [isize; 2])> + use<> {
+        let [across, down] = self.radius.map(|radius| radius as isize);
+        (-down..=down).flat_map(move |dy| (-across..=across).map(move |dx| [dx, dy])).enumerate()
+    }
+
+    /// The bounds of a sum with its rounding, for inputs from `low` to `high`.
+    pub(crate) fn sum_range(&self, filter: &Filter, (low, high): (i32, i32)) -> (i64, i64) {
+        let ((negative, positive), half) = (filter.totals(), i64::from(self.half()));
+        let (low, high) = (i64::from(low), i64::from(high));
+        (negative * high + positive * low + half, positive * high + negative * low + half)
+    }
+}

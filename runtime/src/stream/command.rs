@@ -1,0 +1,111 @@
+//! What a stream can be asked to do.
+
+use std::sync::Arc;
+
+use crate::engine::Kernel;
+use crate::primitive::MAX_INPUTS;
+use crate::surface::{Layout, Surface};
+use crate::{Failure, Fence};
+
+/// A command that cannot be made, or that a stream refuses. Nothing was submitted.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum CommandError {
+    #[error("cannot copy {from} to {to}: their planes differ in size; take a view, or convert with a kernel")]
+    PlaneSizes { from: Box<Layout>, to: Box<Layout> },
+    #[error("a command reads and writes the same memory; write to another surface")]
+    Aliased,
+    #[error("the command writes a read-only surface; write to one of your own")]
+    ReadOnly,
+    #[error("the kernel reads {expected} surface(s), but was given {given}")]
+    InputCount { expected: usize, given: usize },
+    #[error("the kernel was compiled for {expected}, and cannot use {found}; copy to such a surface first")]
+    Unsuitable { expected: Box<Layout>, found: Box<Layout> },
+    #[error("the {engine} engine cannot reach {memory} memory here; copy on a GPU stream to memory that it can")]
+    Unreachable { engine: crate::EngineKind, memory: crate::memory::MemoryKind },
+    #[error("the kernel belongs to another engine; launch it on a stream of the engine that compiled it")]
+    ForeignKernel,
+    #[error("the host holds a guard on one of the surfaces; drop the guard before submitting")]
+    Guarded,
+    #[error("the stream's queue stayed full for {0:?}; earlier work is stuck, or far too much was submitted")]
+    Backlog(std::time::Duration),
+    /// Only from a synchronous stream, which did submit the work.
+    #[error(transparent)]
+    Wait(#[from] crate::WaitError),
+    #[error(transparent)]
+    Engine(#[from] crate::EngineError),
+}
+
+pub(crate) type Inputs = heapless::Vec<Surface, MAX_INPUTS>;
+type Callback = Arc<dyn Fn() -> Result<(), Failure> + Send + Sync>;
+
+#[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "boxing would allocate for every frame")]
+pub(crate) enum Work {
+    Copy { from: Surface, to: Surface },
+    Launch { kernel: Kernel, inputs: Inputs, output: Surface },
+    Wait(Fence),
+    Call(Callback),
+}
+
+/// One piece of work. It keeps its surfaces alive, and can be cloned to be submitted again.
+#[derive(Clone)]
+pub struct Command(pub(crate) Work);
+
+impl Command {
+    /// Copies every plane's samples, between any pitches, tilings and kinds of memory. Use views for a 2-D region.
+    ///
+    /// Padding is left alone, except that whole block-linear planes take theirs along to and from a discrete GPU.
+    pub fn copy(from: &Surface, to: &Surface) -> Result<Self, CommandError> {
+        if !from.layout().same_plane_sizes(to.layout()) {
+            return Err(CommandError::PlaneSizes {
+                from: from.layout().clone().into(),
+                to: to.layout().clone().into(),
+            });
+        }
+        Self(Work::Copy { from: from.clone(), to: to.clone() }).checked()
+    }
+
+    /// Runs `kernel`.
+    pub fn launch(kernel: &Kernel, inputs: &[&Surface], output: &Surface) -> Result<Self, CommandError> {
+        kernel.check(inputs, output)?;
+        let inputs = inputs.iter().map(|&input| input.clone()).collect();
+        Self(Work::Launch { kernel: kernel.clone(), inputs, output: output.clone() }).checked()
+    }
+
+    /// Holds the whole batch back until `fence` passes, without blocking the host. Its failure fails the batch.
+    pub fn wait(fence: &Fence) -> Self {
+        Self(Work::Wait(fence.clone()))
+    }
+
+    /// Calls `function` on the stream's thread, after the work before it. An error or a panic fails the batch.
+    pub fn call(function: impl Fn() -> Result<(), Failure> + Send + Sync + 'static) -> Self {
+        Self(Work::Call(Arc::new(function)))
+    }
+
+    fn checked(self) -> Result<Self, CommandError> {
+        match self.surfaces() {
+            (_, Some(output)) if !output.writable => Err(CommandError::ReadOnly),
+            (inputs, Some(output)) if inputs.iter().any(|input| input.buffer.same_as(&output.buffer)) => {
+                Err(CommandError::Aliased)
+            }
+            _ => Ok(self),
+        }
+    }
+
+    /// What it reads, and what it writes.
+    fn surfaces(&self) -> (&[Surface], Option<&Surface>) {
+        match &self.0 {
+            Work::Copy { from, to } => (std::slice::from_ref(from), Some(to)),
+            Work::Launch { inputs, output, .. } => (inputs, Some(output)),
+            Work::Wait(_) | Work::Call(_) => (&[], None),
+        }
+    }
+
+    /// Each surface, and whether it is written. Reads come first.
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = (&Surface, bool)> {
+        let (inputs, output) = self.surfaces();
+        inputs.iter().map(|input| (input, false)).chain(output.map(|output| (output, true)))
+    }
+}

@@ -1,0 +1,100 @@
+//! A submitted batch, from finding what it must wait for to handing it to the engine.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+
+use super::{Command, CommandError, Work};
+use crate::engine::Queue;
+use crate::sync::{Deadline, lock};
+use crate::{Failure, Fence};
+
+/// Makes entering all of a batch's surfaces one step, so that two batches cannot each come before the other.
+static ORDERING: Mutex<()> = Mutex::new(());
+
+struct Dependency {
+    fence: Fence,
+    /// False when we only overwrite what that work used, which is sound even if it failed.
+    needs_result: bool,
+}
+
+/// Reused from batch to batch, so that submitting allocates nothing.
+pub(super) struct Job {
+    pub(super) commands: Vec<Command>,
+    dependencies: Vec<Dependency>,
+    fence: Option<Fence>,
+}
+
+impl Job {
+    pub(super) fn new() -> Self {
+        Self { commands: Vec::new(), dependencies: Vec::with_capacity(32), fence: None }
+    }
+
+    /// Orders the commands after all earlier work on their surfaces, and later work after `fence`.
+    pub(super) fn enter(&mut self, fence: &Fence) -> Result<(), CommandError> {
+        let _ordering = lock(&ORDERING);
+        // The host could take a guard between the two passes, so each surface is claimed for the batch in the first.
+        let accesses = || self.commands.iter().flat_map(Command::accesses);
+        let claimed = accesses().take_while(|(surface, writes)| surface.buffer.hazards().claim(*writes)).count();
+        if claimed < accesses().count() {
+            accesses().take(claimed).for_each(|(surface, _)| surface.buffer.hazards().unclaim());
+            return Err(CommandError::Guarded);
+        }
+        let mut depend = |earlier: &Fence, needs_result: bool| {
+            let is_same = |a: &Fence, b: &Fence| (a.stream(), a.value()) == (b.stream(), b.value());
+            if let Some(known) = self.dependencies.iter_mut().find(|known| is_same(&known.fence, earlier)) {
+                known.needs_result |= needs_result;
+            } else if !is_same(earlier, fence) && (needs_result || earlier.stream() != fence.stream()) {
+                self.dependencies.push(Dependency { fence: earlier.clone(), needs_result });
+            }
+        };
+        for command in &self.commands {
+            if let Work::Wait(earlier) = &command.0 {
+                depend(earlier, true);
+            }
+            for (surface, writes) in command.accesses() {
+                let mut hazards = surface.buffer.hazards();
+                hazards.before(writes).for_each(|earlier| depend(earlier, !writes));
+                hazards.record(writes, fence);
+            }
+        }
+        self.fence = Some(fence.clone());
+        Ok(())
+    }
+
+    /// Whether [`run`](Self::run) would return without waiting for anything.
+    pub(super) fn is_prompt(&self, queue: &dyn Queue) -> bool {
+        self.dependencies.iter().all(|dependency| dependency.fence.is_issued())
+            && self.commands.iter().all(|command| queue.is_prompt(&command.0))
+    }
+
+    /// Gives the batch to the engine, issues its fence, and leaves the job empty.
+    pub(super) fn run(&mut self, queue: &mut dyn Queue) {
+        let Some(fence) = self.fence.take() else { return };
+        let mut outcome = Ok(());
+        // Even a failed batch waits for everything, since later work counts on its fence to come after all that.
+        for Dependency { fence: earlier, needs_result } in self.dependencies.drain(..) {
+            earlier.wait_issued(Deadline::never());
+            let followed = if earlier.stream() == fence.stream() { Ok(()) } else { queue.follow(&earlier) };
+            outcome = outcome.and(earlier.failure().filter(|_| needs_result).map_or(followed, Err));
+        }
+        let work = || self.commands.iter().try_for_each(|command| execute(queue, &command.0));
+        outcome =
+            outcome.and_then(|()| catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(describe(&*panic))));
+        fence.issue(outcome.and(queue.finish(fence.event())).err());
+        self.commands.clear();
+    }
+}
+
+fn execute(queue: &mut dyn Queue, work: &Work) -> Result<(), Failure> {
+    match work {
+        Work::Copy { from, to } => queue.copy(from, to),
+        Work::Launch { kernel, inputs, output } => queue.launch(kernel, inputs, output),
+        Work::Wait(_) => Ok(()),
+        Work::Call(function) => queue.drain().and_then(|()| function()),
+    }
+}
+
+fn describe(panic: &(dyn std::any::Any + Send)) -> Failure {
+    let message = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+    Failure::new(format_args!("a command panicked: {}", message.unwrap_or("no message")))
+}

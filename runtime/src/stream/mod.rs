@@ -1,0 +1,193 @@
+//! In-order queues of work on one engine.
+
+mod command;
+mod job;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+pub(crate) use command::Work;
+pub use command::{Command, CommandError};
+use crossbeam::queue::ArrayQueue;
+use job::Job;
+
+use crate::engine::Queue;
+use crate::sync::{Deadline, PATIENCE, Signal, lock};
+use crate::{Engine, EngineError, Fence, WaitError};
+
+/// Batches that may wait for the stream's thread before `submit` blocks.
+const DEPTH: usize = 16;
+/// Fences made in advance: the queued batches', and those that surfaces and frames still name.
+const FENCES: usize = 4 * DEPTH;
+
+/// Runs batches of commands in order on one engine, behind the caller's back.
+///
+/// A batch also waits for earlier work on its surfaces, on any stream, and fails if what it reads was written by a
+/// batch that failed. The stream itself stays usable after a failure. Dropping it waits for its work.
+pub struct Stream {
+    engine: Engine,
+    id: u64,
+    timed: bool,
+    /// How long a synchronous stream's `submit` waits.
+    synchronous: Option<Duration>,
+    fences: Mutex<Fences>,
+    longest_batch: AtomicUsize,
+    shared: Arc<Shared>,
+    worker: Option<JoinHandle<()>>,
+}
+
+#[derive(Default)]
+struct Fences {
+    all: Vec<Fence>,
+    last: Option<Fence>,
+}
+
+struct Shared {
+    queue: Mutex<Box<dyn Queue>>,
+    idle_jobs: ArrayQueue<Job>,
+    job_returned: Signal,
+    waiting_jobs: ArrayQueue<Job>,
+    job_waiting: Signal,
+    /// Jobs that are waiting or with the worker.
+    backlog: AtomicUsize,
+    closing: AtomicBool,
+}
+
+impl Shared {
+    fn work(&self) {
+        let next = || self.waiting_jobs.pop().map(Some).or(self.closing.load(Ordering::Acquire).then_some(None));
+        while let Some(Some(mut job)) = self.job_waiting.wait_for(Deadline::never(), next) {
+            job.run(&mut **lock(&self.queue));
+            self.backlog.fetch_sub(1, Ordering::AcqRel);
+            self.recycle(job);
+        }
+    }
+
+    fn recycle(&self, mut job: Job) {
+        job.commands.clear();
+        // There are only as many jobs as either queue holds.
+        self.idle_jobs.force_push(job);
+        self.job_returned.notify();
+    }
+}
+
+impl Stream {
+    pub(crate) fn new(engine: &Engine, timed: bool) -> Result<Self, EngineError> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let shared = Arc::new(Shared {
+            queue: Mutex::new(engine.backend().open_queue()?),
+            idle_jobs: ArrayQueue::new(DEPTH),
+            job_returned: Signal::default(),
+            waiting_jobs: ArrayQueue::new(DEPTH),
+            job_waiting: Signal::default(),
+            backlog: AtomicUsize::new(0),
+            closing: AtomicBool::new(false),
+        });
+        (0..DEPTH).for_each(|_| shared.recycle(Job::new()));
+        let theirs = shared.clone();
+        let worker = Some(crate::engine::spawn(format!("{}-stream", engine.kind()), move || theirs.work())?);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        let stream = Self {
+            engine: engine.clone(),
+            id,
+            timed,
+            synchronous: None,
+            fences: Mutex::default(),
+            longest_batch: AtomicUsize::new(0),
+            shared,
+            worker,
+        };
+        lock(&stream.fences).all = (0..FENCES).map(|_| stream.new_fence()).collect::<Result<_, _>>()?;
+        Ok(stream)
+    }
+
+    fn new_fence(&self) -> Result<Fence, EngineError> {
+        Ok(Fence::new(self.id, self.engine.backend().new_event(self.timed)?))
+    }
+
+    /// The engine that it runs on.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// The same stream, whose `submit` returns when the work is done, or with an error after `timeout`.
+    pub fn into_sync(mut self, timeout: Duration) -> Self {
+        self.synchronous = Some(timeout);
+        self
+    }
+
+    /// Queues a batch, and returns the fence that passes after it. Blocks only while 16 batches are waiting.
+    ///
+    /// On the GPU, launches that follow each other in a batch are replayed as one CUDA graph.
+    pub fn submit(&self, commands: impl IntoIterator<Item = Command>) -> Result<Fence, CommandError> {
+        let shared = &self.shared;
+        let job = shared.job_returned.wait_for(Deadline::after(PATIENCE), || shared.idle_jobs.pop());
+        let mut job = job.ok_or(CommandError::Backlog(PATIENCE))?;
+        job.commands.extend(commands);
+
+        // Every job grows to the longest batch in its next turn, and not at some later one that happens to need it.
+        let longest = self.longest_batch.fetch_max(job.commands.len(), Ordering::Relaxed);
+        job.commands.reserve(longest.saturating_sub(job.commands.len()));
+
+        let mut fences = lock(&self.fences);
+        let fence = match self.enter(&mut job, &mut fences) {
+            Ok(fence) => fence,
+            Err(error) => {
+                shared.recycle(job);
+                return Err(error);
+            }
+        };
+        // Waking the worker costs more than most launches, so work that cannot block is issued from here.
+        let queue = (shared.backlog.load(Ordering::Acquire) == 0).then(|| lock(&shared.queue));
+        if let Some(mut queue) = queue.filter(|queue| job.is_prompt(&***queue)) {
+            job.run(&mut **queue);
+            shared.recycle(job);
+        } else {
+            shared.backlog.fetch_add(1, Ordering::AcqRel);
+            shared.waiting_jobs.force_push(job);
+            shared.job_waiting.notify();
+        }
+        drop(fences);
+        if let Some(timeout) = self.synchronous {
+            fence.wait(timeout)?;
+        }
+        Ok(fence)
+    }
+
+    fn enter(&self, job: &mut Job, fences: &mut Fences) -> Result<Fence, CommandError> {
+        job.commands.iter().try_for_each(|command| self.engine.check(command))?;
+        if !fences.all.iter().any(Fence::is_unshared) {
+            fences.all.push(self.new_fence()?);
+        }
+        let free = fences.all.iter().position(Fence::is_unshared).unwrap_or(fences.all.len() - 1);
+        let fence = fences.all[free].clone();
+        fence.rearm(fences.last.as_ref().map_or(0, Fence::value) + 1);
+        job.enter(&fence)?;
+        fences.last = Some(fence.clone());
+        Ok(fence)
+    }
+
+    /// Waits for everything submitted so far, and returns the last batch's outcome.
+    pub fn synchronize(&self, timeout: Duration) -> Result<(), WaitError> {
+        let last = lock(&self.fences).last.clone();
+        last.map_or(Ok(()), |fence| fence.wait(timeout))
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let is_stuck = matches!(self.synchronize(PATIENCE), Err(WaitError::TimedOut(_)));
+        self.shared.closing.store(true, Ordering::Release);
+        self.shared.job_waiting.notify();
+        if is_stuck {
+            log::error!("a dropped {} stream is still busy after {PATIENCE:?}; leaving its thread", self.engine.kind());
+        } else if let Some(worker) =
+            self.worker.take().filter(|worker| worker.thread().id() != std::thread::current().id())
+        {
+            // The worker catches its commands' panics, so there is no result to look at.
+            let _ = worker.join();
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! A plane's rows in host memory, whatever its tiling.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use super::Plane;
+use super::plane::{GOB_BYTES, GOB_ROWS, GOB_WIDTH, RUN, offset_in_gob};
+
+/// How many GOBs ahead a copy asks for. Neighbouring GOBs lie a block apart, too far for the hardware to guess.
+const PREFETCH_GOBS: usize = 4;
+
+/// A plane to read.
+pub(crate) struct Rows<'a> {
+    memory: &'a [u8],
+    pub(crate) plane: Plane,
+}
+
+impl<'a> Rows<'a> {
+    pub(crate) fn new(memory: &'a [u8], plane: Plane) -> Self {
+        Self { memory, plane }
+    }
+
+    /// Row `y`: in place if pitch-linear, else gathered into `spare`.
+    #[inline]
+    pub(crate) fn row<'b>(&'b self, y: usize, spare: &'b mut [u8]) -> &'b [u8] {
+        if !self.plane.is_tiled() {
+            return self.run(0, y, self.plane.row_bytes);
+        }
+        let row = &mut spare[..self.plane.row_bytes];
+        for_each_run(&self.plane, y, |columns, address| copy_run(&mut row[columns], &self.memory[address..]));
+        row
+    }
+
+    #[inline]
+    fn run(&self, x: usize, y: usize, length: usize) -> &[u8] {
+        &self.memory[self.plane.address(x, y)..][..length]
+    }
+}
+
+/// Some rows of a plane, to write. In block-linear, different rows interleave, so these are not one slice.
+pub(crate) struct RowsMut<'a> {
+    start: NonNull<u8>,
+    pub(crate) plane: Plane,
+    rows: Range<usize>,
+    memory: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> RowsMut<'a> {
+    pub(crate) fn new(memory: &'a mut [u8], plane: Plane) -> Self {
+        assert!(plane.span().end <= memory.len());
+        // SAFETY: the memory holds the plane and is exclusively borrowed.
+        unsafe { Self::band(NonNull::from(memory).cast(), plane, 0..plane.rows) }
+    }
+
+    /// # Safety
+    ///
+    /// The memory at `start` holds `plane`, and nothing else touches these of its rows for `'a`.
+    pub(crate) unsafe fn band(start: NonNull<u8>, plane: Plane, rows: Range<usize>) -> Self {
+        assert!(rows.end <= plane.rows);
+        Self { start, plane, rows, memory: PhantomData }
+    }
+
+    /// Lets `fill` write row `y`: in place if pitch-linear, else in `spare`, from where it is scattered.
+    #[inline(always)]
+    pub(crate) fn write(&mut self, y: usize, spare: &mut [u8], fill: impl FnOnce(&mut [u8])) {
+        let (plane, start) = (self.plane, self.start);
+        assert!(self.rows.contains(&y));
+        // SAFETY: only called with runs of row `y`, which is ours.
+        let run = |address, length| unsafe { NonNull::slice_from_raw_parts(start.add(address), length).as_mut() };
+        let row =
+            if plane.is_tiled() { &mut spare[..plane.row_bytes] } else { run(plane.address(0, y), plane.row_bytes) };
+        fill(row);
+        if plane.is_tiled() {
+            for_each_run(&plane, y, |columns, address| copy_run(run(address, columns.len()), &row[columns]));
+        }
+    }
+
+    /// The bytes that lie together from byte `x` of row `y` on.
+    #[inline]
+    fn run(&mut self, x: usize, y: usize) -> &mut [u8] {
+        assert!(self.rows.contains(&y) && x < self.plane.row_bytes);
+        // SAFETY: the run is part of one of our rows.
+        unsafe {
+            NonNull::slice_from_raw_parts(self.start.add(self.plane.address(x, y)), self.plane.run_at(x)).as_mut()
+        }
+    }
+
+    /// The GOB whose corner is byte `x` of row `y`.
+    #[inline]
+    fn gob(&mut self, x: usize, y: usize) -> &mut [u8; GOB_BYTES] {
+        assert!(self.rows.start <= y && y + GOB_ROWS <= self.rows.end && x + GOB_WIDTH <= self.plane.row_bytes);
+        assert!(self.plane.is_tiled() && is_gob_corner(&self.plane, x, y));
+        // SAFETY: every byte of the GOB belongs to one of our rows.
+        unsafe { self.start.add(self.plane.address(x, y)).cast().as_mut() }
+    }
+}
+
+#[inline(always)]
+fn for_each_run(plane: &Plane, y: usize, mut visit: impl FnMut(Range<usize>, usize)) {
+    let mut x = 0;
+    while x < plane.row_bytes {
+        let address = plane.address(x, y);
+        if (x + plane.origin[0]).is_multiple_of(GOB_WIDTH) && x + GOB_WIDTH <= plane.row_bytes {
+            for part in (0..GOB_WIDTH).step_by(RUN) {
+                visit(x + part..x + part + RUN, address + offset_in_gob(part, 0));
+            }
+            x += GOB_WIDTH;
+        } else {
+            let end = x + plane.run_at(x);
+            visit(x..end, address);
+            x = end;
+        }
+    }
+}
+
+#[inline(always)]
+fn copy_run(to: &mut [u8], from: &[u8]) {
+    to.copy_from_slice(&from[..to.len()]);
+}
+
+fn is_gob_corner(plane: &Plane, x: usize, y: usize) -> bool {
+    (x + plane.origin[0]).is_multiple_of(GOB_WIDTH) && (y + plane.origin[1]).is_multiple_of(GOB_ROWS)
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
+    };
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+    };
+    let _ = address;
+}
+
+fn prefetch_gob(start: *const u8, plane: &Plane, x: usize, y: usize) {
+    let gob = start.wrapping_add(plane.address(x + PREFETCH_GOBS * GOB_WIDTH, y));
+    (0..GOB_BYTES).step_by(64).for_each(|line| prefetch(gob.wrapping_add(line)));
+}
+
+/// Copies `to`'s rows from the same rows of `from`, leaving padding alone.
+pub(crate) fn copy_rows(from: &Rows, to: &mut RowsMut) {
+    let (Range { start: mut y, end }, row_bytes) = (to.rows.clone(), to.plane.row_bytes);
+    let tiled = match (from.plane.is_tiled(), to.plane.is_tiled()) {
+        (true, false) => Some(from.plane),
+        (false, true) => Some(to.plane),
+        _ => None,
+    };
+    while y < end {
+        let (mut done, mut rows) = (0, 1);
+        if tiled.is_some_and(|plane| is_gob_corner(&plane, 0, y)) && y + GOB_ROWS <= end {
+            (done, rows) = (row_bytes / GOB_WIDTH * GOB_WIDTH, GOB_ROWS);
+            if from.plane.is_tiled() { detile_gobs(from, to, y, done) } else { tile_gobs(from, to, y, done) }
+        }
+        for y in y..y + rows {
+            let mut x = done;
+            while x < row_bytes {
+                let run = to.run(x, y);
+                let length = run.len().min(from.plane.run_at(x));
+                run[..length].copy_from_slice(from.run(x, y, length));
+                x += length;
+            }
+        }
+        y += rows;
+    }
+}
+
+fn detile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) {
+    let lines: [*mut u8; GOB_ROWS] = std::array::from_fn(|row| to.run(0, y + row).as_mut_ptr());
+    for x in (0..width).step_by(GOB_WIDTH) {
+        prefetch_gob(from.memory.as_ptr(), &from.plane, x, y);
+        let gob = from.run(x, y, GOB_BYTES);
+        for (row, line) in lines.iter().enumerate() {
+            // SAFETY: `to` is pitch-linear, so each line is a whole row of ours, and `width` is at most a row.
+            let line = unsafe { &mut *line.add(x).cast::<[u8; GOB_WIDTH]>() };
+            for part in (0..GOB_WIDTH).step_by(RUN) {
+                copy_run(&mut line[part..part + RUN], &gob[offset_in_gob(part, row)..]);
+            }
+        }
+    }
+}
+
+fn tile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) {
+    let lines: [&[u8]; GOB_ROWS] = std::array::from_fn(|row| from.run(0, y + row, width));
+    for x in (0..width).step_by(GOB_WIDTH) {
+        prefetch_gob(to.start.as_ptr(), &to.plane, x, y);
+        let gob = to.gob(x, y);
+        for (row, line) in lines.iter().enumerate() {
+            let line = &line[x..x + GOB_WIDTH];
+            for part in (0..GOB_WIDTH).step_by(RUN) {
+                copy_run(&mut gob[offset_in_gob(part, row)..][..RUN], &line[part..]);
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The `planeflow` command.
+
+mod arguments;
+mod bench;
+mod diagnostic;
+mod doctor;
+mod ops;
+mod plan;
+mod run;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use diagnostic::Diagnostic;
+
+/// Runs camera pipelines, fused, on CPU SIMD and CUDA, with the same bytes from both.
+#[derive(Parser)]
+#[command(name = "planeflow", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Runs a pipeline from its sources to its sinks
+    Run(run::Arguments),
+    /// Shows how a pipeline would run: groups, engines, copies, bytes moved and memory
+    Plan(plan::Arguments),
+    /// Times a pipeline's stages on random frames that are already in the engine's memory
+    Bench(bench::Arguments),
+    /// Lists every kind of table and stage, with its keys
+    Ops(ops::Arguments),
+    /// Shows which engines work here, and why one does not
+    Doctor,
+}
+
+fn main() -> ExitCode {
+    env_logger::Builder::from_env(env_logger::Env::new().filter_or("PLANEFLOW_LOG", "warn"))
+        .format(|out, record| {
+            let level = if record.level() == log::Level::Warn { "warning" } else { record.level().as_str() };
+            writeln!(out, "{}: {}", level.to_lowercase(), record.args())
+        })
+        .init();
+    // Each command returns what belongs on standard output.
+    let text = match Cli::parse().command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Plan(arguments) => plan::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
+        Command::Ops(arguments) => ops::run(&arguments),
+        Command::Doctor => Ok(doctor::run()),
+    };
+    let printed = text.and_then(|text| match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Diagnostic::of(format!("cannot write standard output: {error}")))
+        }
+        _ => Ok(()),
+    });
+    printed.map_or_else(
+        |diagnostic| {
+            diagnostic.print();
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

@@ -1,0 +1,66 @@
+//! `planeflow run`.
+
+use std::io::Write;
+
+use clap::Args;
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use planeflow_pipelines::{Progress, RunOptions, Summary};
+
+use crate::Diagnostic;
+use crate::arguments::{PipelineArguments, engine_line};
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    pipeline: PipelineArguments,
+    /// Stops after this many frames of each source
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    frames: Option<u64>,
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
+}
+
+fn describe(Summary { plan, engines, sinks, elapsed, .. }: &Summary) -> String {
+    let mut lines = vec![engine_line(plan)];
+    lines.extend(engines.iter().map(|engine| format!("ran on: {engine}")));
+    for sink in sinks {
+        lines.push(format!(
+            "{}: {} frame(s) of {} to {}",
+            sink.name.escape_debug(),
+            sink.frames,
+            sink.picture,
+            sink.uri
+        ));
+    }
+    let (frames, seconds) = (sinks.iter().map(|sink| sink.frames).max().unwrap_or(0), elapsed.as_secs_f64());
+    lines.push(format!(
+        "{seconds:.3} s, {:.1} frames/s with reading and writing; {} step(s) a frame in {}\n",
+        frames as f64 / seconds,
+        plan.steps().len(),
+        HumanBytes(plan.peak_bytes() as u64)
+    ));
+    lines.join("\n")
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
+    let mut options = RunOptions::default();
+    options.plan = arguments.pipeline.plan_options(options.plan);
+    options.cpu = arguments.pipeline.cpu_options();
+    options.frames = arguments.frames;
+
+    // It draws itself only on a terminal.
+    let bar = ProgressBar::no_length().with_style(style("{spinner} {human_pos} frames, {per_sec:0}"));
+    let summary = arguments.pipeline.load()?.run(&options, &|Progress { done, total, .. }| {
+        if let Some(total) = total.filter(|_| done == 1) {
+            bar.set_length(total);
+            bar.set_style(style("{wide_bar} {human_pos}/{human_len} frames, {per_sec:0}, {eta} left"));
+        }
+        bar.set_position(done);
+    });
+    bar.finish_and_clear();
+    // Standard output may be carrying frames. If standard error is closed, the run has still succeeded.
+    let _ = std::io::stderr().write_all(describe(&summary?).as_bytes());
+    Ok(String::new())
+}
