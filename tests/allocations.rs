@@ -1,0 +1,113 @@
+//! The frame path takes nothing from the heap. A program of its own, because the count is the whole process's.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use libtest_mimic::Arguments;
+use planeflow::{EngineKind, Stamp};
+use planeflow_pipelines::{Pipeline, RunOptions};
+use planeflow_tests::{TIMEOUT, Target, chain, chain_text};
+
+struct Counting;
+
+static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+static IN_USE: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+// SAFETY: the system's allocator does the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Relaxed);
+        PEAK.fetch_max(IN_USE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        // SAFETY: as our caller promises.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        IN_USE.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: as our caller promises.
+        unsafe { System.dealloc(start, layout) }
+    }
+}
+
+#[global_allocator]
+static HEAP: Counting = Counting;
+
+const WARM_UP: u64 = 100;
+
+/// Keeps two frames in flight, and returns the allocations that `frames` more cause after the warm-up.
+fn allocations(target: Target, graph: &planeflow::Graph, frames: u64) -> usize {
+    let (session, source, sink) = (target.start(graph), graph.find("source").unwrap(), graph.find("sink").unwrap());
+    let mut before = 0;
+    for number in 0..WARM_UP + frames {
+        before = if number == WARM_UP { ALLOCATIONS.load(Relaxed) } else { before };
+        let surface = session.acquire(source, TIMEOUT).unwrap();
+        surface.write(TIMEOUT).unwrap()[0] = number as u8;
+        session.push(source, &surface, Stamp::new(number, TIMEOUT), TIMEOUT).unwrap();
+        if number > 0 {
+            let frame = session.pull(sink, TIMEOUT).unwrap().unwrap();
+            assert!(frame.stamp().sequence == number - 1 && !frame.surface().read(TIMEOUT).unwrap().is_empty());
+        }
+    }
+    assert!(before > 0, "the allocator counts nothing");
+    ALLOCATIONS.load(Relaxed) - before
+}
+
+fn no_allocation_in_100_000_frames(target: Target) {
+    let undistort = "op = 'undistort', calibration = '../pipelines/examples/lens.yaml', calibration_fit = 'scale'";
+    let stages = [
+        "op = 'levels'",
+        "op = 'demosaic'",
+        "op = 'gamma'",
+        undistort,
+        "op = 'letterbox', size = [7, 7]",
+        "op = 'tensor'",
+    ];
+    assert_eq!(allocations(target, &chain("format = 'bayer-rggb10', size = [16, 8]", &stages), 100_000), 0);
+}
+
+/// Frames large enough to be shared among threads, which change tiling and, on a GPU, engine.
+fn no_allocation_with_threads_copies_and_two_engines(target: Target) {
+    let stages = [
+        "op = 'gaussian', size = 3",
+        "op = 'threshold', above = 9",
+        "op = 'layout', to = 'block-linear', block_height = 2",
+    ];
+    let mut graph = chain("format = 'gray8', size = [512, 256]", &stages);
+    graph.place(graph.find("threshold").unwrap(), EngineKind::Cpu);
+    assert_eq!(allocations(target, &graph, 1000), 0);
+}
+
+fn memory_does_not_grow_with_a_file(target: Target) {
+    let folder = tempfile::tempdir().unwrap();
+    let text = chain_text("uri = 'in.raw', format = 'gray8', size = [16, 8]", &["op = 'gradient'"], "out.npy");
+    let mut options = RunOptions::default();
+    options.plan = target.plan_options();
+    let peak = |frames: u64| {
+        std::fs::File::create(folder.path().join("in.raw")).unwrap().set_len(frames * 128).unwrap();
+        let (pipeline, before) = (Pipeline::parse(&text, &folder.path().join("p.toml")).unwrap(), IN_USE.load(Relaxed));
+        PEAK.store(before, Relaxed);
+        assert_eq!(pipeline.run(&options, &|_| ()).unwrap().sinks[0].frames, frames);
+        PEAK.load(Relaxed) - before
+    };
+    // Less than a byte for each further frame, which leaves room for the threads' timing.
+    let (short, long) = (peak(200), peak(30_000));
+    assert!(long < short + 20_000, "{short} bytes grew to {long}");
+}
+
+fn main() {
+    let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
+    let targets =
+        Target::all().into_iter().enumerate().filter(|(index, target)| *index == 0 || target.kind() == EngineKind::Gpu);
+    let trials = targets.flat_map(|(_, target)| {
+        [
+            target.trial("no_allocation_in_100_000_frames", no_allocation_in_100_000_frames),
+            target.trial(
+                "no_allocation_with_threads_copies_and_two_engines",
+                no_allocation_with_threads_copies_and_two_engines,
+            ),
+            target.trial("memory_does_not_grow_with_a_file", memory_does_not_grow_with_a_file),
+        ]
+    });
+    libtest_mimic::run(&arguments, trials.collect()).exit();
+}

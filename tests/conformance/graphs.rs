@@ -1,0 +1,59 @@
+//! Random graphs against the scalar primitives.
+
+use fastrand::Rng;
+use libtest_mimic::Trial;
+use planeflow::surface::Surface;
+use planeflow::{EngineKind, Plan, Rect, Session, Size, Stamp};
+use planeflow_tests::{TIMEOUT, Target, assert_same_bytes, bytes_of, random};
+
+/// Trials that share the seeds, so that they run side by side.
+const SHARES: u64 = 16;
+
+/// A frame in the planned layout, in another, or as a region of a larger surface.
+fn input(random: &mut Rng, planned: &planeflow::surface::Layout) -> Surface {
+    let (format, size) = (planned.format(), planned.size());
+    let larger = Size::new(size.width + 70, size.height + 20);
+    let layout = match random.u8(..6) {
+        0 => random::layout(random, format, size),
+        1 => random::layout(random, format, larger),
+        _ => planned.clone(),
+    };
+    let (is_larger, surface) = (layout.size() == larger, random::frame(random, layout));
+    if is_larger { surface.view(Rect::new(2 * random.u32(..35), 2 * random.u32(..10), size)).unwrap() } else { surface }
+}
+
+fn check(target: Target, seed: u64) {
+    let random = &mut Rng::with_seed(seed);
+    let random::Case { mut graph, layouts, stages, description } = random::case(random);
+    let mut options = target.plan_options();
+    (options.fuse, options.frames_in_flight) = (random.u8(..5) != 0, random.usize(1..=2));
+    if random.u8(..5) == 0 {
+        stages.into_iter().filter(|_| random.bool()).for_each(|stage| graph.place(stage, EngineKind::Cpu));
+    }
+    let cpu = target.cpu_options(random.usize(1..=4));
+    let context = format!("seed {seed}, {options:?}, {cpu:?}\n{description}");
+    let plan = Plan::new(&graph, &options).unwrap();
+    let session = Session::start(&plan, &cpu).unwrap_or_else(|error| panic!("{error}\n{context}"));
+    // The second frame meets whatever the first left behind.
+    for _ in 0..2 {
+        let inputs: Vec<Surface> = layouts.iter().map(|layout| input(random, layout)).collect();
+        for (source, input) in graph.sources().zip(&inputs) {
+            session.push(source, input, Stamp::default(), TIMEOUT).unwrap();
+        }
+        for (sink, expected) in graph.sinks().zip(graph.evaluate(&inputs).unwrap()) {
+            let frame = session.pull(sink, TIMEOUT).unwrap().unwrap();
+            frame.fence().wait(TIMEOUT).unwrap_or_else(|error| panic!("{error}\n{context}"));
+            assert_eq!(frame.surface().layout(), expected.layout(), "{context}");
+            assert_same_bytes(&bytes_of(frame.surface()), &bytes_of(&expected), format_args!("{sink:?} of {context}"));
+        }
+    }
+}
+
+pub(crate) fn trials(target: Target) -> impl Iterator<Item = Trial> {
+    let seeds: u64 = std::env::var("PLANEFLOW_SEEDS").map_or(400, |count| count.parse().unwrap());
+    (0..SHARES.min(seeds)).map(move |share| {
+        target.trial(&format!("graphs::share_{share:02}"), move |target| {
+            (share..seeds).step_by(SHARES as usize).for_each(|seed| check(target, seed));
+        })
+    })
+}

@@ -1,0 +1,51 @@
+//! Generated CUDA compiles for every board's architecture. This needs NVRTC, and no GPU.
+
+use std::path::Path;
+
+use fastrand::Rng;
+use libtest_mimic::Trial;
+use planeflow::cuda::Nvrtc;
+use planeflow::plan::GpuMemory;
+use planeflow::{Graph, Plan};
+use planeflow_pipelines::Pipeline;
+use planeflow_tests::{Target, is_required, random};
+
+/// Xavier, Orin, Hopper and Thor, each with the NVRTC releases that know it. No release knows them all.
+const ARCHITECTURES: [(u32, std::ops::Range<u32>); 4] = [(72, 11..13), (87, 11..99), (90, 12..99), (110, 13..99)];
+const RANDOM_GRAPHS: u64 = 24;
+
+/// The examples and the benchmark's jobs.
+fn shipped_graphs() -> impl Iterator<Item = Graph> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let folders = ["pipelines/examples", "tools/peers/jobs"].map(|folder| root.join(folder).read_dir().unwrap());
+    let paths = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
+    paths
+        .filter(|path| path.extension().is_some_and(|extension| extension == "toml"))
+        .map(|path| Pipeline::load(&path).unwrap().graph().unwrap())
+}
+
+fn compile_all(architecture: u32) {
+    let random = (0..RANDOM_GRAPHS).map(|seed| random::case(&mut Rng::with_seed(seed)).graph);
+    let options = Target::Gpu(GpuMemory::Separate).plan_options();
+    let sources: Vec<String> =
+        shipped_graphs().chain(random).flat_map(|graph| Plan::new(&graph, &options).unwrap().cuda_sources()).collect();
+    assert!(sources.len() > RANDOM_GRAPHS as usize);
+    for source in sources {
+        let cubin =
+            Nvrtc::get().unwrap().compile(&source, architecture).unwrap_or_else(|error| panic!("{error}\n{source}"));
+        assert!(cubin.starts_with(b"\x7fELF"));
+    }
+}
+
+pub(crate) fn trials() -> Vec<Trial> {
+    let major = Nvrtc::get().ok().and_then(|nvrtc| nvrtc.version().split('.').next()?.parse::<u32>().ok());
+    let trial = |(architecture, releases): (u32, std::ops::Range<u32>)| {
+        let run = move || {
+            compile_all(architecture);
+            Ok(())
+        };
+        let can_run = major.is_some_and(|major| releases.contains(&major)) || is_required("nvrtc");
+        Trial::test(format!("nvrtc::compiles_for_sm_{architecture}"), run).with_ignored_flag(!can_run)
+    };
+    ARCHITECTURES.map(trial).into()
+}

@@ -1,0 +1,34 @@
+//! One suite, crossed with every engine.
+//!
+//! GPU cases are ignored where there is no GPU, unless `PLANEFLOW_REQUIRE=gpu`. `PLANEFLOW_SEEDS` sets how many random
+//! graphs each target runs.
+
+mod graphs;
+mod kernels;
+mod pixels;
+mod sessions;
+mod streams;
+
+use libtest_mimic::Arguments;
+use planeflow_tests::Target;
+
+type Case = (&'static str, fn(Target));
+
+/// Names each function after itself.
+macro_rules! cases {
+    ($($function:ident),* $(,)?) => {
+        pub(crate) const CASES: &[crate::Case] = &[$((stringify!($function), $function)),*];
+    };
+}
+use cases;
+
+fn main() {
+    let mut trials = kernels::trials();
+    for target in Target::all() {
+        for (module, cases) in [("pixels", pixels::CASES), ("sessions", sessions::CASES), ("streams", streams::CASES)] {
+            trials.extend(cases.iter().map(|(name, case)| target.trial(&format!("{module}::{name}"), *case)));
+        }
+        trials.extend(graphs::trials(target));
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}

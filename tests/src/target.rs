@@ -1,0 +1,102 @@
+//! The engines, instruction sets and memory paths that every conformance case runs on.
+
+use libtest_mimic::Trial;
+use planeflow::memory::MemoryKind;
+use planeflow::plan::GpuMemory;
+use planeflow::surface::{Layout, Surface};
+use planeflow::{CpuOptions, Engine, EngineKind, Graph, Isa, Plan, PlanOptions, Session, Stamp};
+
+use crate::{TIMEOUT, bytes_of};
+
+/// Whether `PLANEFLOW_REQUIRE` (such as `gpu,nvrtc`) makes the lack of `what` a failure, and not a reason to ignore.
+pub fn is_required(what: &str) -> bool {
+    std::env::var("PLANEFLOW_REQUIRE").is_ok_and(|list| list.split(',').any(|item| item == what))
+}
+
+/// One way of running a graph.
+#[derive(Clone, Copy, Debug)]
+pub enum Target {
+    /// The CPU, with one instruction set.
+    Cpu(Isa),
+    /// The GPU, by copies or in mapped memory.
+    Gpu(GpuMemory),
+}
+
+impl Target {
+    /// The CPU with each instruction set that it has, and the GPU both ways, whether or not there is one.
+    pub fn all() -> Vec<Self> {
+        Isa::available().map(Self::Cpu).chain([GpuMemory::Separate, GpuMemory::Shared].map(Self::Gpu)).collect()
+    }
+
+    /// The best CPU.
+    pub fn cpu() -> Self {
+        Self::all()[0]
+    }
+
+    /// A test of `case` on this target, ignored if the target is missing and not required.
+    pub fn trial(self, name: &str, case: impl FnOnce(Self) + Send + 'static) -> Trial {
+        let prefix = match self {
+            Self::Cpu(isa) => format!("cpu_{isa:?}"),
+            Self::Gpu(memory) => format!("gpu_{memory:?}"),
+        };
+        let is_missing = self.kind() == EngineKind::Gpu && Engine::open(EngineKind::Gpu, &self.cpu_options(1)).is_err();
+        let run = move || {
+            case(self);
+            Ok(())
+        };
+        Trial::test(format!("{}::{name}", prefix.to_lowercase()), run)
+            .with_ignored_flag(is_missing && !is_required("gpu"))
+    }
+
+    /// Its engine's class.
+    pub fn kind(self) -> EngineKind {
+        if let Self::Cpu(_) = self { EngineKind::Cpu } else { EngineKind::Gpu }
+    }
+
+    /// Its engine.
+    pub fn engine(self) -> Engine {
+        Engine::open(self.kind(), &self.cpu_options(2)).unwrap()
+    }
+
+    /// The memory that its kernels work in.
+    pub fn memory(self) -> MemoryKind {
+        match self {
+            Self::Cpu(_) => MemoryKind::Host,
+            Self::Gpu(GpuMemory::Separate) => MemoryKind::Device,
+            Self::Gpu(GpuMemory::Shared) => MemoryKind::Mapped,
+        }
+    }
+
+    /// A surface in that memory.
+    pub fn surface(self, engine: &Engine, layout: &Layout) -> Surface {
+        Surface::allocate(engine.allocator(self.memory()).unwrap(), layout.clone()).unwrap()
+    }
+
+    /// Options for `threads` threads of its instruction set.
+    pub fn cpu_options(self, threads: usize) -> CpuOptions {
+        let mut options = CpuOptions::default();
+        options.threads = Some(threads);
+        options.isa = if let Self::Cpu(isa) = self { Some(isa) } else { None };
+        options
+    }
+
+    /// Options that plan for it.
+    pub fn plan_options(self) -> PlanOptions {
+        let mut options = PlanOptions::default();
+        options.engine = Some(self.kind());
+        options.gpu_memory = if let Self::Gpu(memory) = self { Some(memory) } else { None };
+        options
+    }
+
+    /// A session of `graph` with the default plan.
+    pub fn start(self, graph: &Graph) -> Session {
+        Session::start(&Plan::new(graph, &self.plan_options()).unwrap(), &self.cpu_options(2)).unwrap()
+    }
+
+    /// The bytes that a graph of one source and one sink gives for `input`.
+    pub fn run(self, graph: &Graph, input: &Surface) -> Vec<u8> {
+        let session = self.start(graph);
+        session.push(graph.sources().next().unwrap(), input, Stamp::default(), TIMEOUT).unwrap();
+        bytes_of(session.pull(graph.sinks().next().unwrap(), TIMEOUT).unwrap().unwrap().surface())
+    }
+}
