@@ -40,6 +40,8 @@ pub(crate) struct FusionLimits {
     pub(crate) halo: usize,
     /// How often one output pixel may evaluate a node that a resize or a warp samples.
     pub(crate) samples: usize,
+    /// Whether a node is computed at every column of the rows that are read, and not just where it is sampled.
+    pub(crate) computes_whole_rows: bool,
 }
 
 impl EngineKind {

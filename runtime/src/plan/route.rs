@@ -120,7 +120,7 @@ impl Router<'_> {
             self.step(Lane::Compute(engine), vec![inputs[input]], output).group = Some(group);
             return;
         }
-        program.thin_warps();
+        program.thin(engine.fusion_limits().computes_whole_rows);
         let whole = program.clone();
         let stripped = program.strip_padding().and_then(|padding| Some((layout.view(padding.inner).ok()?, padding)));
         let (program, written) = match stripped {

@@ -59,6 +59,21 @@ impl Axis {
         Self::weighted(from, indices.into_iter().map(|index| (index, vec![1.0])))
     }
 
+    pub(crate) fn identity(length: u32) -> Self {
+        Self {
+            from: length as usize,
+            taps: 1,
+            starts: (0..length).collect(),
+            weights: vec![1 << WEIGHT_BITS; length as usize],
+        }
+    }
+
+    /// The axis of only these outputs.
+    pub(crate) fn subset(&self, outputs: &[usize]) -> Self {
+        let weights = outputs.iter().flat_map(|&output| self.run(output).map(|(_, weight)| weight)).collect();
+        Self { starts: outputs.iter().map(|&output| self.starts[output]).collect(), weights, ..*self }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.starts.len()
     }

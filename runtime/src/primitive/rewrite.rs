@@ -1,9 +1,9 @@
 //! Changes to a program that save work and alter no byte.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Channel, Primitive, Program, Resample, scalar};
+use super::{Axis, Channel, Node, Primitive, Program, Resample, scalar};
 use crate::{Rect, Size};
 
 /// The part of an output that is the same in every frame.
@@ -36,34 +36,63 @@ impl Program {
         self.channels_mut().filter(|channel| channel.node == index).for_each(|channel| *channel = inputs[channel.lane]);
     }
 
-    /// Where only a resample reads a warp, warps just the columns and rows that it reads.
-    pub(crate) fn thin_warps(&mut self) {
-        for index in 0..self.nodes.len() {
-            let Primitive::Resample(resample) = self.nodes[index].primitive.clone() else { continue };
-            let (between, roots) = self.placeless_cone(&self.nodes[index].inputs);
-            let inside = |node: &usize| between.contains(node) || roots.contains(node);
-            let outsiders =
-                self.nodes.iter().enumerate().filter(|(other, _)| *other != index && !between.contains(other));
-            let is_shared =
-                outsiders.flat_map(|(_, node)| &node.inputs).chain(&self.outputs).any(|used| inside(&used.node));
-            if is_shared || !roots.iter().all(|&root| matches!(self.nodes[root].primitive, Primitive::Gather(_))) {
-                continue;
-            }
-            let ((columns, across), (rows, down)) = (resample.across.compacted(), resample.down.compacted());
-            for &thinned in between.union(&roots) {
-                let node = &mut self.nodes[thinned];
-                node.size = Size::new(columns.len() as u32, rows.len() as u32);
-                if let Primitive::Gather(warp) = &mut node.primitive {
-                    *warp = Arc::new(warp.subset(&columns, &rows));
-                }
-            }
-            let resample = Resample { across, down };
-            if resample.is_identity() {
-                self.bypass(index);
-            }
-            self.nodes[index].primitive = Primitive::Resample(Arc::new(resample));
+    /// Where a resample skips columns and rows, computes only the others, back to the nearest node that is not
+    /// placeless. A warp there is thinned too. Anything else needs its samples picked, which only pays if `may_pick`:
+    /// on an engine that otherwise computes whole rows.
+    pub(crate) fn thin(&mut self, may_pick: bool) {
+        let mut thinned = Self { inputs: self.inputs.clone(), ..Self::default() };
+        let mut placed: Vec<Vec<Channel>> = Vec::new();
+        for node in &self.nodes {
+            let node = Node {
+                inputs: node.inputs.iter().map(|input| placed[input.node][input.lane]).collect(),
+                ..node.clone()
+            };
+            let channels = thinned.push_thinned(&node, may_pick).unwrap_or_else(|| thinned.push(node));
+            placed.push(channels);
         }
-        self.prune();
+        thinned.outputs = self.outputs.iter().map(|output| placed[output.node][output.lane]).collect();
+        thinned.prune();
+        *self = thinned;
+    }
+
+    /// Adds a thinned copy of a resample and of what it reads, if that is less work.
+    fn push_thinned(&mut self, node: &Node, may_pick: bool) -> Option<Vec<Channel>> {
+        let Primitive::Resample(resample) = &node.primitive else { return None };
+        let ((columns, across), (rows, down)) = (resample.across.compacted(), resample.down.compacted());
+        let (between, roots) = self.placeless_cone(&node.inputs);
+        let only_warps = roots.iter().all(|&root| matches!(self.nodes[root].primitive, Primitive::Gather(_)));
+        if !(only_warps || may_pick && !between.is_empty() && 3 * columns.len() <= 2 * resample.across.from) {
+            return None;
+        }
+        let size = Size::new(columns.len() as u32, rows.len() as u32);
+        let mut copies: BTreeMap<usize, Vec<Channel>> = BTreeMap::new();
+        let copied = |inputs: &[Channel], copies: &BTreeMap<usize, Vec<Channel>>| {
+            inputs.iter().map(|input| copies[&input.node][input.lane]).collect::<Vec<_>>()
+        };
+        for &index in between.union(&roots) {
+            let original = self.nodes[index].clone();
+            let picks = |across, down| Primitive::Resample(Arc::new(Resample { across, down }));
+            let (primitive, inputs) = match &original.primitive {
+                _ if between.contains(&index) => (original.primitive.clone(), copied(&original.inputs, &copies)),
+                Primitive::Gather(warp) => {
+                    (Primitive::Gather(Arc::new(warp.subset(&columns, &rows))), original.inputs.clone())
+                }
+                Primitive::Resample(earlier) if earlier.is_pick() => {
+                    (picks(earlier.across.subset(&columns), earlier.down.subset(&rows)), original.inputs.clone())
+                }
+                _ => {
+                    let [across, down] = [original.size.width, original.size.height].map(Axis::identity);
+                    let lanes = (0..original.lanes).map(|lane| Channel { node: index, lane }).collect();
+                    (picks(across.subset(&columns), down.subset(&rows)), lanes)
+                }
+            };
+            copies.insert(index, self.push(Node { primitive, inputs, size, ..original }));
+        }
+        let (inputs, resample) = (copied(&node.inputs, &copies), Resample { across, down });
+        if resample.is_identity() {
+            return Some(inputs);
+        }
+        Some(self.push(Node { primitive: Primitive::Resample(Arc::new(resample)), inputs, ..node.clone() }))
     }
 
     /// If the output is a padded picture, makes the program give only the picture, and returns the rest.

@@ -9,6 +9,8 @@ use super::plane::{GOB_BYTES, GOB_ROWS, GOB_WIDTH, RUN, offset_in_gob};
 
 /// How many GOBs ahead a copy asks for. Neighbouring GOBs lie a block apart, too far for the hardware to guess.
 const PREFETCH_GOBS: usize = 4;
+/// A plane this large would not stay in cache, so writing it need not read it first.
+const STREAMED_BYTES: usize = 2 << 20;
 
 /// A plane to read.
 pub(crate) struct Rows<'a> {
@@ -171,19 +173,40 @@ pub(crate) fn copy_rows(from: &Rows, to: &mut RowsMut) {
     }
 }
 
+/// Writes a run, past the caches if `streams`, which needs an address that is a multiple of its length.
+#[inline(always)]
+fn store_run(to: &mut [u8; RUN], from: &[u8], streams: bool) {
+    #[cfg(target_arch = "x86_64")]
+    if streams {
+        use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
+        // SAFETY: both hold a run, the caller has checked the alignment, and it fences before anything reads.
+        return unsafe { _mm_stream_si128(to.as_mut_ptr().cast(), _mm_loadu_si128(from[..RUN].as_ptr().cast())) };
+    }
+    // Arm's cores notice whole lines being written, and skip reading them by themselves.
+    let _ = streams;
+    copy_run(to, from);
+}
+
 fn detile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) {
     let lines: [*mut u8; GOB_ROWS] = std::array::from_fn(|row| to.run(0, y + row).as_mut_ptr());
+    let streams =
+        to.plane.span().len() >= STREAMED_BYTES && lines.iter().all(|line| line.addr().is_multiple_of(GOB_WIDTH));
     for x in (0..width).step_by(GOB_WIDTH) {
         prefetch_gob(from.memory.as_ptr(), &from.plane, x, y);
         let gob = from.run(x, y, GOB_BYTES);
         for (row, line) in lines.iter().enumerate() {
             // SAFETY: `to` is pitch-linear, so each line is a whole row of ours, and `width` is at most a row.
-            let line = unsafe { &mut *line.add(x).cast::<[u8; GOB_WIDTH]>() };
-            for part in (0..GOB_WIDTH).step_by(RUN) {
-                copy_run(&mut line[part..part + RUN], &gob[offset_in_gob(part, row)..]);
+            let line = unsafe { &mut *line.add(x).cast::<[[u8; RUN]; GOB_WIDTH / RUN]>() };
+            for (part, run) in line.iter_mut().enumerate() {
+                store_run(run, &gob[offset_in_gob(part * RUN, row)..], streams);
             }
         }
     }
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has it.
+    unsafe {
+        std::arch::x86_64::_mm_sfence()
+    };
 }
 
 fn tile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) {

@@ -2,6 +2,7 @@
 
 use super::band_rows;
 use super::isa::Token;
+use super::lookahead::Transfers;
 use super::ring::{MARGIN, Ring, Scratch};
 use super::schedule::{self, Step};
 use super::tasks::{self, Input, Row, Task};
@@ -31,7 +32,7 @@ pub(super) struct CpuCode {
     isa: Token,
     /// Each reads only earlier ones.
     stages: Vec<Stage>,
-    bands: Vec<Vec<Step>>,
+    bands: Vec<(Transfers, Vec<Step>)>,
     /// The spare memory that the tasks share follows the rings.
     ring_bytes: usize,
 }
@@ -83,6 +84,7 @@ impl CpuCode {
             (stage.inputs, stage.ring.start) = (inputs, ring_bytes);
             ring_bytes += stage.ring.bytes();
         }
+        let bands = bands.into_iter().map(|steps| (Transfers::of(&stages, &steps), steps)).collect();
         Self { isa, stages, bands, ring_bytes }
     }
 
@@ -100,7 +102,10 @@ impl CpuCode {
     pub(super) unsafe fn run(&self, band: usize, scratch: &mut Scratch, inputs: &[Surface], output: &Surface) {
         let (memory, taps) = scratch.parts();
         let (rings, spare) = memory.split_at_mut(self.ring_bytes);
-        for step in &self.bands[band] {
+        let (transfers, steps) = &self.bands[band];
+        let mut lookahead = transfers.lookahead(inputs, output);
+        for (index, step) in steps.iter().enumerate() {
+            lookahead.advance(index);
             let stage = &self.stages[usize::from(step.task)];
             let (earlier, own) = rings.split_at_mut(stage.ring.start);
             stage.task.run(&mut Row {

@@ -101,6 +101,36 @@ pub(super) fn dot<S: Simd>(a: i16x16<S>, b: i16x16<S>) -> i32x8<S> {
     a.simd.pairwise_dot_product_i16x16(a, b)
 }
 
+/// `weights[0] * a + weights[1] * b` for 32 bytes, in an order that [`in_order`] undoes. The weights' magnitudes must
+/// total at most 127.
+#[inline(always)]
+pub(super) fn weigh_bytes<S: Simd>(a: u8x32<S>, b: u8x32<S>, weights: [i16; 2]) -> [i16x16<S>; 2] {
+    let simd = a.simd;
+    on_avx2!(simd, {
+        let weights = _mm256_set1_epi16(weights[0] & 255 | weights[1] << 8);
+        let (low, high) = (_mm256_unpacklo_epi8(raw(a), raw(b)), _mm256_unpackhi_epi8(raw(a), raw(b)));
+        [from_raw(simd, _mm256_maddubs_epi16(low, weights)), from_raw(simd, _mm256_maddubs_epi16(high, weights))]
+    });
+    let ((a_low, a_high), (b_low, b_high)) = (a.widen(), b.widen());
+    [
+        a_low.cast_signed() * weights[0] + b_low.cast_signed() * weights[1],
+        a_high.cast_signed() * weights[0] + b_high.cast_signed() * weights[1],
+    ]
+}
+
+/// Puts sums of [`weigh_bytes`] in pixel order.
+#[inline(always)]
+pub(super) fn in_order<S: Simd>([low, high]: [i16x16<S>; 2]) -> [i16x16<S>; 2] {
+    on_avx2!(
+        low.simd,
+        [
+            from_raw(low.simd, _mm256_permute2x128_si256::<0x20>(raw(low), raw(high))),
+            from_raw(low.simd, _mm256_permute2x128_si256::<0x31>(raw(low), raw(high))),
+        ]
+    );
+    [low, high]
+}
+
 /// `even` and `odd` in turn.
 #[inline(always)]
 pub(super) fn alternate<S: Simd>(simd: S, even: i16, odd: i16) -> i16x16<S> {

@@ -7,6 +7,7 @@ mod code;
 mod crew;
 mod isa;
 mod lanes;
+mod lookahead;
 mod ring;
 mod schedule;
 mod tasks;
@@ -28,7 +29,8 @@ use crate::sync::Deadline;
 use crate::{Failure, Fence};
 
 /// Rings make recomputation free except at a band's edges; the limits keep a group's rings in cache.
-pub(super) const FUSION_LIMITS: FusionLimits = FusionLimits { nodes: 64, halo: 32, samples: usize::MAX };
+pub(super) const FUSION_LIMITS: FusionLimits =
+    FusionLimits { nodes: 64, halo: 32, samples: usize::MAX, computes_whole_rows: true };
 
 const MAX_THREADS: usize = 256;
 /// Below this many bytes a band is done sooner than a thread wakes.

@@ -29,7 +29,7 @@ impl Ring {
     /// Where a line's first sample lies, from the ring's start.
     #[inline]
     pub(super) fn offset(&self, y: usize, lane: usize) -> usize {
-        let slot = if self.rows == 1 { 0 } else { y % self.rows };
+        let slot = if self.rows == 1 { 0 } else { (y as u32 % self.rows as u32) as usize };
         (slot * self.lanes + lane) * self.line + MARGIN
     }
 

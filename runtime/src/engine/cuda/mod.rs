@@ -28,7 +28,8 @@ use crate::primitive::MAX_INPUTS;
 use crate::surface::{Layout, Surface};
 
 /// A kernel is unrolled, so its size, and the time to compile it, grow with all three.
-pub(super) const FUSION_LIMITS: FusionLimits = FusionLimits { nodes: 32, halo: 7, samples: 160 };
+pub(super) const FUSION_LIMITS: FusionLimits =
+    FusionLimits { nodes: 32, halo: 7, samples: 160, computes_whole_rows: false };
 
 /// The row alignment that lets kernels use their widest accesses.
 pub(crate) const ROW_ALIGNMENT: usize = PIECE;

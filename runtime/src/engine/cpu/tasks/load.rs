@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, cast_slice_mut, pod_read_unaligned};
 
-use super::{Row, Shape, Task, lines_mut};
+use super::{Row, Shape, Task, Transfer, lines_mut};
 use crate::engine::cpu::isa::with_simd;
 use crate::engine::cpu::readable;
 use crate::primitive::Node;
@@ -67,6 +67,11 @@ fn unpad(source: &[u8], line: &mut [u8], mosaic: Bayer) {
 impl Task for Load {
     fn shape(&self) -> Shape {
         self.shape
+    }
+
+    fn transfer(&self) -> Option<Transfer> {
+        let bytes = self.width * self.shape.lanes * self.sample_bytes;
+        Some(Transfer { input: Some(self.input), plane: self.plane, bytes })
     }
 
     fn run(&self, Row { isa, y, ring, own, spare, surfaces, .. }: &mut Row) {

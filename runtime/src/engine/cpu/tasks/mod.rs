@@ -17,6 +17,7 @@ pub(super) use store::store;
 pub(super) use sum::Tap;
 
 use super::isa::Token;
+use super::lookahead::Transfer;
 use super::ring::{Ring, padded_bytes};
 use crate::primitive::{Node, Primitive, Program};
 use crate::surface::Surface;
@@ -77,6 +78,11 @@ pub(super) trait Task: Send + Sync {
     /// Calls `visit` with each row of the inputs that `row` reads.
     fn reads(&self, row: usize, visit: &mut dyn FnMut(usize)) {
         visit(row);
+    }
+
+    /// The plane that it loads or stores, a row at a time.
+    fn transfer(&self) -> Option<Transfer> {
+        None
     }
 
     /// Tells the task where its inputs will lie.

@@ -1,11 +1,14 @@
 //! Primitives of one sample in and one out, as plain loops that the compiler vectorises.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::i16x16;
+use fearless_simd::prelude::*;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use super::{Row, Shape, Task};
 use crate::engine::cpu::isa::with_simd;
+use crate::engine::cpu::lanes::{load_signed, signing_offset};
 use crate::primitive::scalar::{HALF_NAN, canonical};
 use crate::primitive::{Combine, Node, Primitive};
 use crate::surface::Element::{self, F16, F32, I16, U8, U16};
@@ -62,19 +65,26 @@ impl Point {
     }
 
     #[inline(always)]
-    fn threshold(&self, level: f32, input: &[u8], output: &mut [u8]) {
+    fn threshold<S: Simd>(&self, simd: S, level: f32, input: &[u8], output: &mut [u8]) {
         let floor = level.floor() as i32;
         match self.input {
             F16 | F32 => map(input, output, |sample: f32| mask(sample > level)),
             _ if self.input.range().is_some_and(|(low, _)| floor < low) => output.fill(255),
             U8 => map(input, output, |sample: u8| mask(sample > floor.min(255) as u8)),
-            U16 => map(input, output, |sample: u16| mask(sample > floor.min(65535) as u16)),
-            I16 => map(input, output, |sample: i16| mask(sample > floor.min(32767) as i16)),
+            // The compiler would narrow these half a vector at a time.
+            U16 | I16 => {
+                let level = i16x16::splat(simd, (floor - signing_offset(self.input)).min(32767) as i16);
+                for (output, input) in output.as_chunks_mut::<32>().0.iter_mut().zip(input.as_chunks::<64>().0) {
+                    let [low, high] = load_signed(simd, input, self.input);
+                    let masks = low.simd_gt(level).to_vector().saturating_narrow(high.simd_gt(level).to_vector());
+                    masks.to_bytes().store_array(output);
+                }
+            }
         }
     }
 
     #[inline(always)]
-    fn compute(&self, inputs: [&[u8]; 2], output: &mut [u8]) {
+    fn compute<S: Simd>(&self, simd: S, inputs: [&[u8]; 2], output: &mut [u8]) {
         let input = inputs[0];
         match (&self.primitive, self.input) {
             (Primitive::Table(_), U8) if self.output == U8 => look_up::<u8, u8, 256>(input, output, &self.byte_entries),
@@ -83,7 +93,7 @@ impl Point {
             }
             (Primitive::Table(table), U8) => look_up::<u8, u16, 256>(input, output, &table.entries),
             (Primitive::Table(table), _) => look_up::<u16, u16, 65536>(input, output, &table.entries),
-            (&Primitive::Threshold(level), _) => self.threshold(level, input, output),
+            (&Primitive::Threshold(level), _) => self.threshold(simd, level, input, output),
             (&Primitive::Scale([factor, offset]), U8) => map(input, output, |x: u8| f32::from(x) * factor + offset),
             (&Primitive::Scale([factor, offset]), U16) => map(input, output, |x: u16| f32::from(x) * factor + offset),
             (&Primitive::Scale([factor, offset]), _) => map(input, output, |x: i16| f32::from(x) * factor + offset),
@@ -120,6 +130,6 @@ impl Task for Point {
         let input_bytes = self.shape.bytes / self.output.bytes() * self.input.bytes();
         let inputs = [0, inputs.len() - 1].map(|index| &earlier[inputs[index].at(*y)..][..input_bytes]);
         let output = &mut own[ring.offset(*y, 0)..][..self.shape.bytes];
-        with_simd!(*isa, simd => self.compute(inputs, output));
+        with_simd!(*isa, simd => self.compute(simd, inputs, output));
     }
 }

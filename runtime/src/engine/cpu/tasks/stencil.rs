@@ -110,11 +110,8 @@ impl Task for StencilTask {
                         sum.run(*isa, earlier, taps, output);
                     }
                     Passes::Separable { across, down } => {
-                        // The first pass may wrap: the second undoes that, as the whole sum fits.
-                        let (input, narrow_offset) = (Element::U8, Some(0));
-                        let first = Sum { input, output: Element::I16, shift: 0, absolute: false, narrow_offset };
                         taps.extend(centered(down).filter_map(|(dy, weights)| Some(Tap { at: line(dy)?, weights })));
-                        first.run(*isa, earlier, taps, &mut spare[MARGIN..][..padded_bytes(self.width, 2)]);
+                        Sum::FIRST_PASS.run(*isa, earlier, taps, &mut spare[MARGIN..][..padded_bytes(self.width, 2)]);
                         self.extend::<2>(spare, MARGIN);
                         taps.clear();
                         taps.extend(centered(across).map(|(dx, weights)| Tap { at: shifted(MARGIN, dx), weights }));

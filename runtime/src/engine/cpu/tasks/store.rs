@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, bytes_of, cast_slice};
 
-use super::{Row, Shape, Task};
+use super::{Row, Shape, Task, Transfer};
 use crate::engine::cpu::isa::{Token, with_simd};
 use crate::engine::cpu::start_of;
 use crate::surface::rows::RowsMut;
@@ -62,6 +62,10 @@ pub(super) fn interleave(isa: Token, lines: &[&[u8]], sample_bytes: usize, row: 
 impl Task for Store {
     fn shape(&self) -> Shape {
         self.shape
+    }
+
+    fn transfer(&self) -> Option<Transfer> {
+        Some(Transfer { input: None, plane: self.plane, bytes: self.shape.spare })
     }
 
     fn run(&self, Row { isa, y, inputs, earlier, spare, output, .. }: &mut Row) {

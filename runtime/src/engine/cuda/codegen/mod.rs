@@ -20,7 +20,7 @@ use std::collections::HashMap;
 use coord::Coord;
 use emitter::{Emitter, Tables};
 use evaluate::Evaluator;
-use tiling::{Phase, Tiler, WINDOW_HEADER, Window};
+use tiling::{Phase, THREADS, Tiler, WINDOW_HEADER, Window};
 
 use crate::engine::Bound;
 use crate::primitive::Border;
@@ -45,11 +45,12 @@ pub(super) fn generate(bound: &Bound) -> Generated {
     let tiler = Tiler::new(&bound.program, layers.len());
 
     let (mut emitter, mut tables) = (Emitter::default(), Tables::default());
-    let mut grid = [1, 1, layers.len() as u32];
+    let (mut grid, mut has_windows) = ([1, 1, layers.len() as u32], false);
     for (index, layer) in layers.iter().enumerate() {
         let (components, channels): (Vec<Component>, Vec<_>) = layer.iter().copied().unzip();
         let (phase, tiles) = tiler.tile(channels, components[0].size(size));
         grid = [grid[0].max(tiles[0] as u32), grid[1].max(tiles[1] as u32), grid[2]];
+        has_windows |= !phase.windows.is_empty();
         let condition = format!("blockIdx.z == {index} && blockIdx.x < {} && blockIdx.y < {}", tiles[0], tiles[1]);
         let scope = emitter.open(if layers.len() > 1 { format!("if ({condition})") } else { String::new() });
         emitter.line(format!("const int tile = blockIdx.y * {} + blockIdx.x;", tiles[0]));
@@ -57,9 +58,11 @@ pub(super) fn generate(bound: &Bound) -> Generated {
         writer.phase(&phase, Target::Output(&components));
         emitter.close(scope);
     }
-    let header = format!("extern \"C\" __global__ void __launch_bounds__({}) fused(const Surfaces s)", tiler.threads);
+    // Blocks that wait at a barrier need others to run meanwhile, which bounds their registers.
+    let blocks = if has_windows { 8 } else { 1 };
+    let header = format!("extern \"C\" __global__ void __launch_bounds__({THREADS}, {blocks}) fused(const Surfaces s)");
     let source = format!("{}\n{header} {{\n{}}}\n", include_str!("prelude.cuh"), emitter.finish());
-    Generated { source, tables: tables.finish(), grid, threads: tiler.threads as u32 }
+    Generated { source, tables: tables.finish(), grid, threads: THREADS as u32 }
 }
 
 #[derive(Clone, Copy)]
@@ -98,7 +101,7 @@ impl Writer<'_> {
         for window in &phase.windows {
             self.window(window);
         }
-        let ([columns, rows], [width, height], threads) = (phase.extent, phase.patch, self.tiler.threads);
+        let ([columns, rows], [width, height], threads) = (phase.extent, phase.patch, THREADS);
         let (across, origin) = (columns / width, phase.origin_name());
         let patches = across * (rows / height);
         let scope = self.emitter.open(format!("for (u32 patch = threadIdx.x; patch < {patches}; patch += {threads})"));
@@ -146,7 +149,7 @@ impl Writer<'_> {
             self.emitter.line(format!(
                 "extend<{cell}, {border}, {across}, {down}, {columns}, {rows}, {}, {}>(({cell}*)({name} + {WINDOW_HEADER}), \
                  {origin}.x, {origin}.y, {}, {});",
-                window.pitch, self.tiler.threads, size.width, size.height
+                window.pitch, THREADS, size.width, size.height
             ));
         }
         self.emitter.line("__syncthreads();");

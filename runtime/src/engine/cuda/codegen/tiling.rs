@@ -12,13 +12,10 @@ use crate::surface::Element;
 pub(super) const WINDOW_HEADER: usize = 16;
 /// Leaves room for three blocks on the smallest multiprocessor that we serve.
 const SHARED_BYTES: usize = 32 << 10;
-const TILES: [[usize; 2]; 6] = [[128, 64], [128, 32], [64, 32], [64, 16], [32, 16], [32, 8]];
+pub(super) const THREADS: usize = 128;
+const TILES: [[usize; 2]; 7] = [[128, 64], [128, 32], [64, 32], [64, 16], [32, 16], [32, 8], [16, 8]];
 /// Below this many tiles a large GPU is not filled, and smaller ones are worth some overlap.
-const ENOUGH_TILES: f64 = 512.0;
-
-fn knob(name: &str) -> Option<Vec<usize>> {
-    std::env::var(name).ok().map(|v| v.split(',').map(|n| n.parse().unwrap()).collect())
-} // KNOB
+const ENOUGH_TILES: f64 = 1000.0;
 
 /// Channels that a block computes together, over a rectangle.
 pub(super) struct Phase {
@@ -87,7 +84,6 @@ type Demand = [[i32; 2]; 2];
 
 pub(super) struct Tiler<'a> {
     program: &'a Program,
-    pub(super) threads: usize,
     shared_bytes: usize,
     /// Each warp's points, by node.
     points: HashMap<usize, Vec<[i32; 2]>>,
@@ -122,9 +118,7 @@ impl<'a> Tiler<'a> {
             _ => None,
         });
         let (facts, phases) = Default::default();
-        let threads = 128;
-        let threads = knob("PF_THREADS").map_or(threads, |v| v[0]); // KNOB
-        Self { program, threads, shared_bytes: SHARED_BYTES / layers, points: points.collect(), facts, phases }
+        Self { program, shared_bytes: SHARED_BYTES / layers, points: points.collect(), facts, phases }
     }
 
     pub(super) fn points(&self, node: usize) -> &[[i32; 2]] {
@@ -143,17 +137,14 @@ impl<'a> Tiler<'a> {
                 |index: usize, axis: usize| [index * tile[axis], (index + 1) * tile[axis] - 1].map(|at| at as i32);
             let demands: Vec<Demand> =
                 (0..tiles[0] * tiles[1]).map(|at| [range(at % tiles[0], 0), range(at / tiles[0], 1)]).collect();
-            (self.phase(&channels, &demands, Some(tile), may_stage, 0), tiles)
+            (self.phase(&channels, &demands, Some(tile), may_stage), tiles)
         };
         let total = |(phase, _): &(Phase, [usize; 2])| {
             let tiles = phase.origins.len() as f64;
             phase.cost * tiles * (ENOUGH_TILES / tiles).max(1.0).sqrt()
         };
-        if let Some(t) = knob("PF_TILE") {
-            return with_tile([t[0], t[1]], t.len() < 3);
-        } // KNOB
         let width = self.patch_width(&channels, false);
-        let direct = with_tile([32 * width, self.threads / 32 * self.heights(&channels, false)[0]], false);
+        let direct = with_tile([32 * width, THREADS / 32 * self.heights(&channels, false)[0]], false);
         if !self.cone(&channels).any(|(_, node)| self.is_stageable(node)) {
             return direct;
         }
@@ -234,16 +225,8 @@ impl<'a> Tiler<'a> {
     }
 
     /// A phase that covers each tile's demand. The last phase is given its `tile`, which it must cover exactly.
-    fn phase(
-        &self,
-        channels: &[Channel],
-        demands: &[Demand],
-        tile: Option<[usize; 2]>,
-        may_stage: bool,
-        depth: usize,
-    ) -> Phase {
+    fn phase(&self, channels: &[Channel], demands: &[Demand], tile: Option<[usize; 2]>, may_stage: bool) -> Phase {
         let width = self.patch_width(channels, may_stage);
-        let width = knob(&format!("PF_PATCH{depth}")).map_or(width, |v| v[0]); // KNOB
         let corner = |demand: &Demand, patch, axis: usize| {
             demand[axis][0] - demand[axis][0].rem_euclid(patch_alignment(patch, axis) as i32)
         };
@@ -256,13 +239,15 @@ impl<'a> Tiler<'a> {
         let overlap = self.staged_stencil_radius(channels, may_stage).unwrap_or(0);
         let work = |patch: [usize; 2]| {
             let [columns, rows] = extent(patch);
-            (columns / patch[0] * (rows / patch[1])).next_multiple_of(self.threads) * patch[0] * (patch[1] + overlap)
+            (columns / patch[0] * (rows / patch[1])).next_multiple_of(THREADS) * patch[0] * (patch[1] + overlap)
         };
-        let patches = self.heights(channels, may_stage).iter().map(|&height| [width, height]);
+        // A resize's small tile has too few wide patches to go round.
+        let widths = [width, 2, 1].into_iter().take(if tile.is_some() && may_stage && overlap == 0 { 3 } else { 1 });
+        let patches =
+            widths.flat_map(|width| self.heights(channels, may_stage).iter().map(move |&height| [width, height]));
         let patch =
             patches.filter(|patch| tile.is_none_or(|tile| tile[1] % patch[1] == 0)).min_by_key(|&patch| work(patch));
         let patch = patch.unwrap_or([width, 1]);
-        let patch = knob(&format!("PF_PATCH{depth}")).map_or(patch, |v| [v[0], v[1]]); // KNOB
 
         let mut phase = Phase {
             id: self.phases.replace(self.phases.get() + 1),
@@ -277,31 +262,20 @@ impl<'a> Tiler<'a> {
         let pixels = work(patch) as f64;
         for (index, node) in self.cone(channels) {
             let direct = pixels * self.taps_cost(node);
-            let window =
-                (may_stage && self.is_stageable(node)).then(|| self.window(index, &phase, depth + 1)).flatten();
+            let window = (may_stage && self.is_stageable(node)).then(|| self.window(index, &phase)).flatten();
             // A stencil's patch was sized for a window, and would be far too much code without one.
             let is_stencil = matches!(node.primitive, Primitive::Stencil(_));
-            let is_stencil = is_stencil || knob("PF_STAGE").is_some_and(|v| v[0] > depth); // KNOB
-            let window = window.filter(|_| knob("PF_STAGE").is_none_or(|v| v[0] > depth)); // KNOB
             let window = window.filter(|window| is_stencil || window.phase.cost < direct);
             phase.cost += pixels * own_cost(node) + window.as_ref().map_or(direct, |window| window.phase.cost);
             phase.windows.extend(window);
         }
         // Storing the result, and the barrier after it.
-        phase.cost += pixels + 4.0 * self.threads as f64;
-        if std::env::var("PF_SHOW").is_ok() {
-            eprintln!(
-                "depth {depth} tile {tile:?} patch {patch:?} extent {:?} cost {} shared {}",
-                phase.extent,
-                phase.cost * demands.len() as f64 / 1e6,
-                phase.shared_bytes()
-            );
-        } // KNOB
+        phase.cost += pixels + 4.0 * THREADS as f64;
         phase
     }
 
     /// The window of node `reader`'s inputs that serves all of `outer`, unless it could never fit.
-    fn window(&self, reader: usize, outer: &Phase, depth: usize) -> Option<Window> {
+    fn window(&self, reader: usize, outer: &Phase) -> Option<Window> {
         let node = &self.program.nodes[reader];
         let element = self.program.feeder(node).element;
         let cell_bytes = (node.inputs.len() * element.bytes()).next_power_of_two();
@@ -314,11 +288,9 @@ impl<'a> Tiler<'a> {
             Primitive::Gather(_) => Some((Border::Zero, [1, 1])),
             _ => None,
         };
-        let phase = self.phase(&node.inputs, &demands, None, true, depth);
+        let phase = self.phase(&node.inputs, &demands, None, true);
         let holds_zero = matches!(node.primitive, Primitive::Gather(_));
-        let pitch = phase.extent[0];
-        let pitch = pitch + knob("PF_PAD").filter(|_| holds_zero).map_or(0, |v| (v[0] + v[1] - pitch % v[1]) % v[1]); // KNOB
-        Some(Window { reader, element, cell_bytes, pitch, border, holds_zero, phase })
+        Some(Window { reader, element, cell_bytes, pitch: phase.extent[0], border, holds_zero, phase })
     }
 
     /// What node `reader` reads for the rectangle of `extent` at `origin`.
