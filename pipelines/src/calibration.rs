@@ -63,7 +63,9 @@ impl CameraInfo {
     }
 
     fn camera(&self) -> Result<Camera, Error> {
-        let size = Size::new(self.image_width, self.image_height).checked().map_err(Error::from_runtime)?;
+        let size = Size::new(self.image_width, self.image_height)
+            .checked()
+            .map_err(|error| Error::from_runtime(error).or_help("correct `image_width` and `image_height`"))?;
         let intrinsics = self.camera_matrix.intrinsics::<3>("camera_matrix")?;
         let rotation =
             self.rectification_matrix.as_ref().map(|matrix| matrix.rows("rectification_matrix")).transpose()?;
@@ -79,8 +81,8 @@ impl CameraInfo {
 /// Reads a ROS `camera_info` YAML file with the `plumb_bob` or `rational_polynomial` model.
 pub fn load_calibration(path: &Path) -> Result<Camera, Error> {
     let info = serde_saphyr::from_str::<CameraInfo>(&read_text(path)?).map_err(|error| {
-        let help = "give ROS camera_info YAML, with `image_width`, `image_height`, `camera_matrix` and `distortion_coefficients`";
-        Error::new(error.without_snippet().to_string(), help)
+        let help = "write the numbers in that form, with `image_width`, `image_height`, `camera_matrix` and `distortion_coefficients`";
+        Error::new(format!("this is not ROS camera_info YAML ({})", error.without_snippet()), help)
     });
     info.and_then(|info| info.camera()).map_err(|error| error.about(format_args!("{path:?}")))
 }

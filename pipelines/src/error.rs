@@ -49,8 +49,23 @@ impl Error {
     /// From an error of the runtime, all of which read "cause; cure".
     pub fn from_runtime(error: impl fmt::Display) -> Self {
         let text = error.to_string();
-        let (message, help) = text.rsplit_once("; ").unwrap_or((&text, ""));
-        Self::new(message, help)
+        // A quoted name may hold a semicolon of its own.
+        let (mut is_quoted, mut is_escaped) = (false, false);
+        let starts_cure = |&(at, character): &(usize, char)| {
+            is_quoted ^= character == '"' && !is_escaped;
+            is_escaped = character == '\\' && !is_escaped;
+            !is_quoted && text[at..].starts_with("; ")
+        };
+        match text.char_indices().find(starts_cure) {
+            Some((at, _)) => Self::new(&text[..at], &text[at + 2..]),
+            None => Self::new(text, ""),
+        }
+    }
+
+    /// Gives it a cure if it has none.
+    pub(crate) fn or_help(mut self, help: impl Into<String>) -> Self {
+        self.0.help.get_or_insert_with(|| help.into());
+        self
     }
 
     pub(crate) fn io(action: &str, path: &Path, error: &std::io::Error) -> Self {
@@ -60,6 +75,9 @@ impl Error {
             std::io::ErrorKind::InvalidData => "save it as UTF-8 text",
             std::io::ErrorKind::BrokenPipe => {
                 "the program that was reading it has ended; look at that program's messages"
+            }
+            std::io::ErrorKind::AlreadyExists | std::io::ErrorKind::NotADirectory => {
+                "check the path: one of its folders is a file"
             }
             std::io::ErrorKind::StorageFull => "free some space, or write elsewhere",
             _ => "check that it is a file, and that its device works",

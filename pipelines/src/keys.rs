@@ -160,7 +160,8 @@ pub(crate) fn layout(format: Format, size: Size, tiling: Tiling, pitch: &[usize]
     let blame = |key| {
         move |error| {
             let error = Error::from_runtime(error);
-            StageError::new(error.message(), error.help().unwrap_or("change it")).at(key)
+            StageError::new(error.message(), error.help().map_or_else(|| format!("correct `{key}`"), String::from))
+                .at(key)
         }
     };
     let layout = Layout::new(format, size, tiling).map_err(blame(if size.checked().is_ok() {

@@ -115,12 +115,14 @@ fn addressed<'a, T>(entries: &'a mut [Entry<T>], argument: &str, role: &str) -> 
         .iter()
         .enumerate()
         .find_map(|(index, entry)| Some((index, argument.strip_prefix(&entry.name)?.strip_prefix('=')?)));
-    let (index, uri) = named.or((entries.len() == 1).then_some((0, argument))).ok_or_else(|| {
+    // A misspelt name must not become part of a file's.
+    let is_path = argument.split_once('=').is_none_or(|(name, _)| name.contains('/') || Path::new(argument).exists());
+    let (index, uri) = named.or((entries.len() == 1 && is_path).then_some((0, argument))).ok_or_else(|| {
         let names =
             suggest(argument.split_once('=').map_or("", |(name, _)| name), entries.iter().map(|entry| &*entry.name));
         Error::new(
             format!("{argument:?} names no {role} of the pipeline, which has {}", entries.len()),
-            format!("write NAME=URI, and for NAME: {names}"),
+            format!("write NAME=URI, or ./PATH for a path with `=` in it; for NAME, {names}"),
         )
     })?;
     Ok((&mut entries[index], Uri::parse(uri, Path::new(""))?))
@@ -140,8 +142,8 @@ impl Pipeline {
         if let Some(version) =
             document.split::<TopKeys>().0.parse::<TopKeys>()?.version.filter(|version| !(1..=VERSION).contains(version))
         {
-            let error =
-                Error::new(format!("this release reads format version {VERSION}, not {version}"), "upgrade planeflow");
+            let help = format!("write `version = {VERSION}`, or upgrade planeflow for a file of a later release");
+            let error = Error::new(format!("this release reads format version {VERSION}, not {version}"), help);
             return Err(top.blame(error.at_key("version")));
         }
         let [sources, stages, sinks] = ["source", "stage", "sink"].map(|key| document.take_tables(key));

@@ -39,6 +39,21 @@ fn key_names(schema: &Value) -> impl Iterator<Item = &str> {
     schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str())
 }
 
+/// One of serde's messages, without the words of Rust.
+fn in_file_terms(message: &str) -> String {
+    const STARTS: [(&str, &str); 2] = [("unknown variant", "unknown value"), ("missing field", "missing key")];
+    const ENDS: [(&str, &str); 5] = [
+        (" u16", " a whole number from 0 to 65535"),
+        (" u32", " a whole number, neither negative nor huge"),
+        (" usize", " a whole number of 0 or more"),
+        (" a nonzero u64", " a whole number of 1 or more"),
+        (" f64", " a number"),
+    ];
+    let start = STARTS.iter().find_map(|(rust, plain)| Some(format!("{plain}{}", message.strip_prefix(rust)?)));
+    let end = || ENDS.iter().find_map(|(rust, plain)| Some(format!("{}{plain}", message.strip_suffix(rust)?)));
+    start.or_else(end).unwrap_or_else(|| message.into())
+}
+
 /// Where a table and its values lie, for errors that are found after it has been read.
 #[derive(Clone)]
 pub(crate) struct Places {
@@ -135,16 +150,10 @@ impl<'a> Table<'a> {
                     .iter()
                     .find(|(_, value)| value.span().contains(&span.start))
                     .map(|(key, _)| key.get_ref().as_ref());
-                let error = match (
-                    Error::from_runtime(error.message().replace("variant", "value").replace("field", "key")),
-                    key,
-                ) {
-                    (error, _) if error.help().is_some() => error,
-                    (error, Some(key)) => {
-                        Error::new(error.message(), crate::ops::describe_key(key, &schema["properties"][key]))
-                    }
-                    (error, None) => Error::new(error.message(), "add it; `planeflow ops` lists every key"),
-                };
+                let help = key.map_or("add it; `planeflow ops` lists every key".into(), |key| {
+                    crate::ops::describe_key(key, &schema["properties"][key])
+                });
+                let error = Error::from_runtime(in_file_terms(error.message())).or_help(help);
                 error.located(self.at(span))
             },
         )
@@ -154,7 +163,10 @@ impl<'a> Table<'a> {
     fn check_lengths(&self, value: &Spanned<DeValue>, schema: &Value) -> Result<(), Error> {
         let Some((items, most)) = value.get_ref().as_array().zip(schema["maxItems"].as_u64()) else { return Ok(()) };
         if items.len() as u64 != most {
-            let error = Error::new(format!("this list has {} item(s)", items.len()), format!("give exactly {most}"));
+            let error = Error::new(
+                format!("this list has {} item(s)", items.len()),
+                format!("give {}", crate::ops::kind(schema)),
+            );
             return Err(error.located(self.at(value.span())));
         }
         items.iter().try_for_each(|item| self.check_lengths(item, &schema["items"]))

@@ -36,12 +36,16 @@ impl Declared {
     pub(crate) fn layout(&self, format: Format, size: Size) -> Result<Layout, Error> {
         let layout = keys::layout(format, size, self.tiling, &self.pitch)?;
         let Some(offsets) = &self.offsets else { return Ok(layout) };
-        layout.with_offsets(offsets).map_err(|error| Error::from_runtime(error).at_key("offsets"))
+        layout
+            .with_offsets(offsets)
+            .map_err(|error| Error::from_runtime(error).or_help("correct `offsets`").at_key("offsets"))
     }
 
     /// Refuses a size that a header gives, if it is past the limits or not the declared one.
     fn check_size(&self, found: Size, origin: impl std::fmt::Debug) -> Result<Size, Error> {
-        found.checked().map_err(|error| Error::from_runtime(error).about(format_args!("{origin:?}")))?;
+        found.checked().map_err(|error| {
+            Error::from_runtime(error).or_help("scale or crop it first").about(format_args!("{origin:?}"))
+        })?;
         match self.size {
             Some(size) if size != found => {
                 let message = format!("{origin:?} is {found}, but `size` says {size}");

@@ -4,12 +4,14 @@ use std::io::{Read, Seek, Write};
 
 use planeflow::surface::{Element, Format, Layout, Surface};
 use planeflow::{FrameSpec, Size};
+use py_literal::Value;
 
 use super::output::Output;
 use super::raw::{Input, RawReader};
 use super::{Declared, Place, Protected, Reader, Writer, planar, same_picture};
 use crate::Error;
 
+const MAGIC: &[u8] = b"\x93NUMPY";
 /// Room for any frame count, so that the header can be rewritten in place at the end. `npyz` cannot do that for more
 /// than one axis.
 const HEADER_BYTES: usize = 128;
@@ -50,15 +52,39 @@ fn as_frames(shape: &[u64], code: &str, format: Format, declared: Option<Size>) 
     (code == type_code(format.element())).then_some((layout, frames))
 }
 
+struct Header {
+    shape: Vec<u64>,
+    type_code: String,
+    is_fortran: bool,
+}
+
+/// `None` unless it is a plain array's. `npyz` would allocate whatever length is stated, and overflow on a huge shape.
+fn read_header(bytes: &mut impl Read) -> Option<Header> {
+    let (mut start, mut length, mut text) = ([0; 8], [0; 4], String::new());
+    bytes.read_exact(&mut start).ok().filter(|()| start.starts_with(MAGIC))?;
+    bytes.read_exact(&mut length[..if start[MAGIC.len()] == 1 { 2 } else { 4 }]).ok()?;
+    bytes.take(u32::from_le_bytes(length).into()).read_to_string(&mut text).ok()?;
+    // The parser's time doubles with each nested bracket.
+    let fields: Value = Some(text.trim()).filter(|text| text.matches(['{', '[', '(']).count() <= 2)?.parse().ok()?;
+    let field = |name: &str| Some(&fields.as_dict()?.iter().find(|(key, _)| *key == Value::String(name.into()))?.1);
+    let side = |side: &Value| side.as_integer()?.try_into().ok();
+    Some(Header {
+        shape: field("shape")?.as_tuple()?.iter().map(side).collect::<Option<_>>()?,
+        type_code: field("descr")?.as_string()?.clone(),
+        is_fortran: field("fortran_order")?.as_boolean()?,
+    })
+}
+
 pub(super) fn open(mut input: Input, declared: &Declared) -> Result<Box<dyn Reader>, Error> {
-    let place = input.place.clone();
-    let header = npyz::NpyHeader::from_reader(input.bytes.by_ref().take(LONGEST_HEADER)).map_err(|error| {
-        Error::new(format!("{place} is not a readable .npy file: {error}"), "write it again with `numpy.save`")
+    let (place, mut start) = (input.place.clone(), input.bytes.by_ref().take(LONGEST_HEADER));
+    let Header { shape, type_code: code, is_fortran } = read_header(&mut start).ok_or_else(|| {
+        let help = "write it with `numpy.save`, from an array of plain numbers";
+        Error::new(format!("{place} has no .npy header that can be read"), help)
     })?;
-    if header.order() != npyz::Order::C {
+    input.length = input.length.map(|length| length.saturating_sub(LONGEST_HEADER - start.limit()));
+    if is_fortran {
         return Err(Error::new(format!("{place} is in Fortran order"), "save `numpy.ascontiguousarray` of the array"));
     }
-    let (shape, code) = (header.shape(), header.dtype().descr().replace('\'', ""));
     // Colour comes first, so that `[h, w, 3]` is one picture and not h grey ones of width 3.
     let usual = [
         Format::Rgb8,
@@ -72,10 +98,10 @@ pub(super) fn open(mut input: Input, declared: &Declared) -> Result<Box<dyn Read
         Format::F32,
     ];
     let formats = if declared.format.is_some() { declared.format.as_slice() } else { &usual };
-    let (layout, frames) = formats.iter().find_map(|&format| as_frames(shape, &code, format, declared.size)).ok_or_else(|| {
+    let (layout, frames) = formats.iter().find_map(|&format| as_frames(&shape, &code, format, declared.size)).ok_or_else(|| {
         let wanted = declared.format.map_or("pictures".into(), |format| format!("frames of {format}"));
         let help = "save [n, h, w] of u1, u2, i2, f2 or f4, or [n, h, w, 3] of u1 or u2, little-endian and at most 16384 a side";
-        Error::new(format!("{place} holds {shape:?} of {code}, which is not {wanted}"), help)
+        Error::new(format!("{place} holds {shape:?} of {code:?}, which is not {wanted}"), help)
     })?;
     declared.check_size(layout.size(), place.path())?;
     RawReader::boxed(input, layout, Some(frames))
@@ -121,7 +147,7 @@ impl Writer for NpyWriter {
         );
         let length = HEADER_BYTES - 10;
         let header =
-            [b"\x93NUMPY\x01\x00", &(length as u16).to_le_bytes()[..], format!("{text:0$}\n", length - 1).as_bytes()]
+            [MAGIC, &[1, 0], &(length as u16).to_le_bytes()[..], format!("{text:0$}\n", length - 1).as_bytes()]
                 .concat();
         let file = &mut self.output.file;
         file.rewind().and_then(|()| file.write_all(&header)).map_err(|error| self.output.failed(error))?;

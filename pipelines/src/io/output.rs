@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use same_file::Handle;
 use tempfile::TempPath;
@@ -25,10 +25,16 @@ pub(super) fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// `path` without links, as far as it exists.
+/// `path` without links or `..`, as it will be once its missing folders are made.
 pub(super) fn resolved(path: &Path) -> PathBuf {
-    path.canonicalize()
-        .unwrap_or_else(|_| path.file_name().map_or(path.into(), |name| resolved(parent(path)).join(name)))
+    let step = |mut reached: PathBuf, component: Component| {
+        match component {
+            Component::ParentDir => _ = reached.pop(),
+            other => reached.push(other),
+        }
+        reached.canonicalize().unwrap_or(reached)
+    };
+    std::path::absolute(path).map_or(path.into(), |path| path.components().fold(PathBuf::new(), step))
 }
 
 /// Pipes and terminals are left out: they hold nothing to overwrite, and opening one can block.
@@ -57,7 +63,12 @@ impl Protected {
                     .at_key("uri"));
             }
             Uri::Stream(_, place) => self.inputs.push(place.clone()),
-            Uri::Pictures(path) => self.add_file(path),
+            Uri::Pictures(path) => {
+                self.add_file(path);
+                // The pictures that a folder links to lie elsewhere.
+                let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+                entries.filter(|path| path.is_symlink() && path.is_file()).for_each(|link| self.add_file(&link));
+            }
             Uri::Pattern | Uri::Null => {}
         }
         Ok(())
@@ -66,7 +77,7 @@ impl Protected {
     /// Takes `place` for one output.
     pub(super) fn claim(&mut self, place: &Place) -> Result<(), Error> {
         let claimed = if let Place::File(path) = place { Place::File(resolved(path)) } else { Place::Standard };
-        let own = identity(place, Handle::stdout);
+        let own = identity(&claimed, Handle::stdout);
         // A picture written into a folder that is being read would replace a frame, or be one in the next run.
         let folder =
             super::uri::is_picture(claimed.path()).then(|| Handle::from_path(parent(claimed.path())).ok()).flatten();

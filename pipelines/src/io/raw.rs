@@ -1,7 +1,7 @@
 //! Headerless frames, back to back.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Chain, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Chain, Cursor, IsTerminal, Read};
 use std::os::fd::AsFd;
 
 use planeflow::surface::{Format, Layout, Surface};
@@ -15,12 +15,18 @@ use crate::Error;
 pub(super) struct Input {
     pub(super) bytes: BufReader<Chain<Cursor<Vec<u8>>, File>>,
     pub(super) place: Place,
-    /// Of a regular file.
+    /// The bytes of a regular file, less a header that has been read.
     pub(super) length: Option<u64>,
 }
 
 impl Input {
     pub(super) fn open(place: &Place) -> Result<Self, Error> {
+        if *place == Place::Standard && io::stdin().is_terminal() {
+            return Err(Error::new(
+                "frames would be read from the terminal",
+                "pipe a program or a file to standard input",
+            ));
+        }
         let opened = || {
             let file: File = match place {
                 Place::Standard => io::stdin().as_fd().try_clone_to_owned()?.into(),
@@ -65,15 +71,25 @@ pub(super) fn open(place: &Place, declared: &Declared) -> Result<Box<dyn Reader>
     RawReader::boxed(input, declared.layout(format, size)?, None)
 }
 
-const CHECK_KEYS: &str = "the file was cut short, or `format`, `size` or `pitch` does not match it";
-
 impl RawReader {
     pub(super) fn boxed(input: Input, layout: Layout, promised: Option<u64>) -> Result<Box<dyn Reader>, Error> {
+        let (bytes, reader) =
+            (layout.bytes() as u64, Self { input, picture: Described::new(layout), done: 0, promised });
         // Before the pools are allocated, which a wrong size could make huge.
-        if let Some(length) = input.length.filter(|&length| length < layout.bytes() as u64 && promised.is_none()) {
-            return Err(Error::truncation(input.place.path(), 0, length, layout.bytes(), CHECK_KEYS));
+        match reader.input.length {
+            Some(length) if length < bytes && promised != Some(0) => Err(reader.cut_short(length)),
+            _ => Ok(Box::new(reader)),
         }
-        Ok(Box::new(Self { input, picture: Described::new(layout), done: 0, promised }))
+    }
+
+    fn cut_short(&self, left_over: u64) -> Error {
+        let help = match self.promised {
+            Some(frames) => {
+                format!("its header promises {frames} frame(s), so it was cut short; copy or write it again")
+            }
+            None => "it was cut short, or `format`, `size` or `pitch` does not match it".into(),
+        };
+        Error::truncation(self.input.place.path(), self.done, left_over, self.picture.layout.bytes(), &help)
     }
 }
 
@@ -102,15 +118,7 @@ impl Reader for RawReader {
         let mut filled = 0;
         while filled < wanted {
             match self.input.bytes.read(&mut guard[filled..wanted]) {
-                Ok(0) => {
-                    return Err(Error::truncation(
-                        self.input.place.path(),
-                        self.done,
-                        filled as u64,
-                        wanted,
-                        CHECK_KEYS,
-                    ));
-                }
+                Ok(0) => return Err(self.cut_short(filled as u64)),
                 Ok(bytes) => filled += bytes,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(self.input.failed(error)),

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use crate::Error;
 
 /// Files that would otherwise be taken for headerless frames, and give noise.
-const NOT_READ: [&str; 18] = [
+const NOT_READ: [&str; 17] = [
     "mp4", "mov", "mkv", "avi", "webm", "ts", "h264", "h265", "hevc", "mjpeg", "gif", "webp", "heic", "avif", "dng",
-    "exr", "npz", "mcap",
+    "exr", "mcap",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,10 +58,12 @@ impl Uri {
         let (path, refuse) =
             (folder.join(text), |message: String, help: &str| Err(Error::new(message, help).at_key("uri")));
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let by_ffmpeg =
-            "let FFmpeg feed or drain the pipeline: `ffmpeg -i FILE -f yuv4mpegpipe - | planeflow run ... --input -`";
+        let by_ffmpeg = "read it with `ffmpeg -i FILE -f yuv4mpegpipe -pix_fmt yuv420p - | planeflow run ... --input -`, or \
+             write it with `planeflow run ... --output y4m:- | ffmpeg -i - FILE`";
         Ok(match text.split_once(':') {
-            _ if text.is_empty() => return refuse("the URI is empty".into(), "give a file, `pattern:` or `null:`"),
+            _ if ["", "raw:", "y4m:", "npy:"].contains(&text) => {
+                return refuse(format!("{text:?} names no file"), "give a path, `-`, `pattern:` or `null:`");
+            }
             Some(("pattern", "")) => Self::Pattern,
             Some(("null", "")) => Self::Null,
             Some(("raw", path)) => Self::Stream(Container::Raw, place(path)),
@@ -76,6 +78,9 @@ impl Uri {
             }
             _ if text == "-" => Self::Stream(Container::Raw, Place::Standard),
             _ if text.ends_with('/') || path.is_dir() || is_picture(&path) => Self::Pictures(path),
+            _ if extension == "npz" => {
+                return refuse(".npz files are not supported".into(), "use .npy, as `numpy.save` writes it");
+            }
             _ if NOT_READ.contains(&&*extension) => {
                 return refuse(format!(".{extension} files are not supported"), by_ffmpeg);
             }

@@ -93,7 +93,8 @@ fn summary(schema: &Value) -> String {
     schema["description"].as_str().unwrap_or_default().split("\n\n").next().unwrap_or_default().replace('\n', " ")
 }
 
-fn kind(schema: &Value) -> String {
+/// The values that a key takes.
+pub(crate) fn kind(schema: &Value) -> String {
     let options = ["oneOf", "anyOf", "enum"].iter().find_map(|key| schema[key].as_array());
     if let Some(options) = options {
         return options.iter().map(kind).filter(|kind| kind != "null").collect::<Vec<_>>().join(" or ");
@@ -109,7 +110,7 @@ fn kind(schema: &Value) -> String {
 
 /// What to give a key whose value was refused.
 pub(crate) fn describe_key(name: &str, schema: &Value) -> String {
-    format!("`{name}` takes {}", kind(schema))
+    format!("`{name}` takes {}. {}", kind(schema), summary(schema)).trim_end_matches([' ', '.']).into()
 }
 
 /// Every kind of table: sources, sinks, what stages share, and then each operation.

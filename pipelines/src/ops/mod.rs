@@ -20,7 +20,7 @@ mod undistort;
 mod yuv;
 
 pub use absdiff::AbsDiff;
-pub(crate) use catalog::{CATALOG, Files, describe_key};
+pub(crate) use catalog::{CATALOG, Files, describe_key, kind};
 pub use catalog::{Key, Reference, reference};
 pub use color_matrix::ColorMatrix;
 pub use convert::Convert;

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use image::{ColorType, DynamicImage, ImageDecoder, ImageReader, Limits};
+use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
 use planeflow::surface::{Format, Surface};
 use planeflow::{FrameSpec, Size};
 
@@ -39,12 +39,30 @@ fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(pictures)
 }
 
+/// Whether a JPEG file has its end marker. The decoder would paint the missing rows grey, and say nothing.
+fn is_whole_jpeg(mut rest: &[u8]) -> bool {
+    loop {
+        rest = match *rest {
+            [] => return false,
+            [0xFF, 0xD9, ..] => return true,
+            // A segment is skipped whole, since it may hold a thumbnail with an end marker of its own.
+            [0xFF, 0xC0..=0xCF | 0xDA..=0xFE, high, low, ..] => {
+                rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default()
+            }
+            _ => &rest[1..],
+        }
+    }
+}
+
 fn decode(path: &Path, declared: &Declared) -> Result<DynamicImage, Error> {
     let unreadable = |error| {
         Error::new(format!("cannot decode {path:?}: {error}"), "check that it is whole, or save it again as PNG")
     };
-    let reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format);
-    let mut reader = reader.map_err(|error| Error::io("read", path, &error))?;
+    let failed = |error| Error::io("read", path, &error);
+    let mut reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format).map_err(failed)?;
+    if reader.format() == Some(ImageFormat::Jpeg) && !is_whole_jpeg(&std::fs::read(path).map_err(failed)?) {
+        return Err(Error::new(format!("{path:?} ends before its picture does"), "it was cut short; copy it again"));
+    }
     let mut limits = Limits::default();
     limits.max_alloc = Some(MOST_BYTES);
     reader.limits(limits);
@@ -94,6 +112,10 @@ fn load(path: &Path, declared: &Declared) -> Result<(Described, Vec<u8>), Error>
 }
 
 pub(in crate::io) fn open(path: &Path, declared: &Declared) -> Result<Box<dyn Reader>, Error> {
+    if !path.exists() && path.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'%')) {
+        let help = "for numbered pictures, name their folder: they are read in order";
+        return Err(Error::new(format!("there is no file {path:?}"), help));
+    }
     let paths = if path.is_dir() { list(path)? } else { vec![path.into()] };
     let (picture, pixels) = load(&paths[0], declared)?;
     Ok(Box::new(PictureReader { paths, declared: declared.clone(), done: 0, picture, pixels: Some(pixels) }))

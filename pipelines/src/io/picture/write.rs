@@ -132,6 +132,12 @@ impl Writer for PictureWriter {
         match self.target {
             Target::Single(output) => output.finish(),
             Target::Numbered { names, waiting } => {
+                let next = parent(&self.path).join(names.name(self.written));
+                if next.exists() {
+                    log::warn!(
+                        "{next:?} and any pictures after it are not from this run; remove them, or write elsewhere"
+                    );
+                }
                 (0..self.written).map(|number| names.name(number)).try_for_each(|name| {
                     let path = parent(&self.path).join(&name);
                     std::fs::rename(waiting.path().join(name), &path).map_err(|error| Error::io("write", &path, &error))
