@@ -1,1 +1,17 @@
-//! API
+//! What a user's program sees, on the CPU. The conformance suite crosses the engines.
+
+mod builder;
+mod calibration;
+mod convert;
+mod file_errors;
+mod graph;
+mod layouts;
+mod memory;
+mod mutation;
+mod outputs;
+mod pictures;
+mod planner;
+mod sequences;
+mod support;
+mod surfaces;
+mod wiring;

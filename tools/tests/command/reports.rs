@@ -1,0 +1,71 @@
+//! `planeflow plan`, `bench`, `ops` and `doctor`.
+
+use serde_json::{Value, json};
+
+use crate::{MASKS, assert_says, folder_with, in_checkout, planeflow, stdout};
+
+fn report(text: &str, arguments: &str) -> String {
+    let folder = folder_with(text);
+    stdout(&planeflow(&folder, arguments).assert().success()).into()
+}
+
+#[test]
+fn a_plan_needs_no_input_and_writes_no_output() {
+    let folder = folder_with(MASKS);
+    let plan = planeflow(&folder, "plan pipeline.toml --input absent.raw").assert().success();
+    let parts =
+        ["engine: cpu (chosen by auto", "gamma + threshold", "because a sink takes it", "moved for", "peak memory"];
+    assert_says(stdout(&plan), &parts);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_plan_in_json_links_its_steps_through_buffers() {
+    let plan: Value = report(MASKS, "plan pipeline.toml --json --no-fuse --engine cpu --in-flight 2").parse().unwrap();
+    let each =
+        |list: &str, key: &str| Value::from_iter(plan[list].as_array().unwrap().iter().map(|item| item[key].clone()));
+    assert_eq!([&plan["version"], &plan["engine"], &plan["bytes_moved"]], [&json!(1), &json!("cpu"), &json!(16)]);
+    assert_eq!(each("steps", "cut"), json!(["fusion is off", "a sink takes it"]));
+    assert_eq!([each("steps", "inputs"), each("steps", "output")], [json!([[0], [1]]), json!([1, 2])]);
+    assert_eq!(each("buffers", "count"), json!([2, 1, 2]));
+    assert_eq!(plan["sinks"], json!([{ "name": "sink", "buffer": 2 }]));
+}
+
+#[test]
+fn a_plan_in_dot_escapes_names() {
+    let text = MASKS.replace("above", "name = \"a\\\"];\\n&lt;\\\\\"\nabove");
+    let lines = [
+        "digraph plan {",
+        r#"  step0 [shape=box, label="[cpu]\ngamma\na\"]; &amp;lt;\\"];"#,
+        r#"  source0 -> step0 [label="gray8 2x2"];"#,
+        r#"  step0 -> sink0 [label="gray8 2x2"];"#,
+    ];
+    assert_says(&report(&text, "plan pipeline.toml --dot"), &lines);
+}
+
+#[test]
+fn a_bench_reports_its_median() {
+    let bench: Value = report(MASKS, "bench pipeline.toml --engine cpu --threads 1 --rounds 3 --json").parse().unwrap();
+    let times = ["min_us", "median_us", "max_us"].map(|key| bench[key].as_f64().unwrap());
+    assert!(times[0] > 0.0 && times.is_sorted() && bench["rounds"] == 3, "{bench}");
+    assert_says(&report(MASKS, "bench pipeline.toml --rounds 1"), &["engine: cpu", "µs a frame"]);
+}
+
+#[test]
+fn ops_lists_each_key_with_its_values() {
+    let gaussian = report("", "ops gaussian");
+    assert_says(&gaussian, &["size: integer (required)", r#"border: "replicate" or "mirror" or "zero""#]);
+    assert_says(&report("", "ops"), &[&gaussian, "\nundistort\n"]);
+}
+
+#[test]
+fn the_stage_reference_is_current() {
+    let page = std::fs::read_to_string(in_checkout("docs/stages.md")).unwrap();
+    assert!(page == report("", "ops --markdown"), "run `planeflow ops --markdown > docs/stages.md`");
+}
+
+#[test]
+fn doctor_says_why_an_engine_is_missing() {
+    let doctor = planeflow(&".", "doctor").env("PLANEFLOW_NVRTC", "absent.so").assert().success();
+    assert_says(stdout(&doctor), &["cpu:  ", "gpu:    missing: ", "help: ", "nvrtc:  missing: NVRTC (absent.so)"]);
+}
