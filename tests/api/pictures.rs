@@ -104,12 +104,14 @@ fn a_photograph_is_turned_upright_and_must_be_whole() {
 }
 
 #[test]
-fn damaged_and_oversized_pictures_are_refused() {
+fn damaged_oversized_and_float_pictures_are_refused() {
     let folder = Folder::new();
     for (bytes, cause) in [(&gray_png(&[1, 2, 3])[..45], "cannot decode"), (&gray_png(&[0; 16385]), "16384")] {
         folder.write("in.png", bytes);
         assert_refused(folder.run("uri = 'in.png'", &[], "null:"), &["in.png", cause]);
     }
+    image::Rgb32FImage::new(1, 1).save(folder.path("in.tiff")).unwrap();
+    assert_refused(folder.run("uri = 'in.tiff'", &[], "null:"), &["holds floats"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod drain;
 mod feed;
 
+use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -109,9 +110,12 @@ impl Pipeline {
         let (mut graph, mut plan) = self.plan_for(&feeds, options)?;
         let mut drains = self.open_drains(&graph, &feeds, &mut protected)?;
 
-        let (errors, mut elapsed) = (Mutex::default(), Duration::ZERO);
+        let (errors, mut elapsed, mut warned) = (Mutex::default(), Duration::ZERO, HashSet::new());
         // A folder's pictures may differ, and each change needs a new plan.
         let engines = loop {
+            for warning in plan.warnings().iter().filter(|&warning| warned.insert(warning.clone())) {
+                log::warn!("{warning}");
+            }
             let session = Session::start(&plan, &options.cpu).map_err(Error::from_runtime)?;
             let (shared, start) =
                 (Shared { session: &session, is_aborted: false.into(), errors: &errors }, Instant::now());
@@ -149,7 +153,6 @@ impl Pipeline {
     fn plan_for(&self, feeds: &[Feed], options: &RunOptions) -> Result<(Graph, Plan), Error> {
         let graph = self.graph_for(&feeds.iter().map(|feed| feed.reader.picture().clone()).collect::<Vec<_>>())?;
         let plan = self.plan(&graph, &options.plan)?;
-        plan.warnings().iter().for_each(|warning| log::warn!("{warning}"));
         Ok((graph, plan))
     }
 

@@ -109,6 +109,18 @@ fn a_mistake_in_the_file_is_quoted_with_its_line_and_its_cure() {
 }
 
 #[test]
+fn a_warning_is_given_once_however_often_a_folders_pictures_change_size() {
+    let folder =
+        folder_with("source = [{ uri = 'in' }]\nstage = [{ op = 'tensor', mean = 99 }]\nsink = [{ uri = 'null:' }]");
+    fs::create_dir(folder.path().join("in")).unwrap();
+    for (name, picture) in [("in/1.pgm", "P5 1 1 255 a"), ("in/2.pgm", "P5 2 1 255 ab")] {
+        fs::write(folder.path().join(name), picture).unwrap();
+    }
+    let run = planeflow(&folder, "run pipeline.toml").assert().success();
+    assert_eq!(stderr(&run).matches("warning: stage \"tensor\"").count(), 1, "{}", stderr(&run));
+}
+
+#[test]
 fn wrong_arguments_exit_with_2_and_failures_with_1() {
     let folder = folder_with(MASKS);
     for (arguments, code, cause) in [

@@ -85,8 +85,9 @@ fn load(path: &Path, declared: &Declared) -> Result<(Described, Vec<u8>), Error>
         ColorType::L16 => Format::Gray16,
         ColorType::Rgb8 => Format::Rgb8,
         ColorType::La8 | ColorType::Rgba8 => Format::Rgba8,
-        ColorType::Rgb16 | ColorType::Rgb32F => Format::Rgb16,
-        _ => Format::Rgba16,
+        ColorType::Rgb16 => Format::Rgb16,
+        ColorType::La16 | ColorType::Rgba16 => Format::Rgba16,
+        _ => return Err(Error::new(format!("{path:?} holds floats"), "save it with 8 or 16 bits a sample")),
     };
     let format = declared.format.unwrap_or(own);
     // Converting a mosaic's depth or colours would spoil it.
