@@ -46,7 +46,7 @@ impl fmt::Display for Size {
 
 /// A size outside the limits.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0} is outside the limits: each side must be from 1 to {MAX_SIDE} pixels")]
+#[error("{0} is outside the limits; keep each side from 1 to {MAX_SIDE} pixels")]
 pub struct SizeError(Size);
 
 /// A region of a picture.

@@ -26,6 +26,7 @@
 #[cfg(target_endian = "big")]
 compile_error!("planeflow's kernels read samples as little-endian words");
 
+mod dot;
 mod engine;
 mod fence;
 mod frame;
@@ -39,7 +40,8 @@ mod stream;
 pub mod surface;
 mod sync;
 
-pub use engine::{CpuOptions, Engine, EngineError, EngineKind, Isa, Kernel, cuda};
+pub use dot::dot_label;
+pub use engine::{CpuOptions, Engine, EngineError, EngineKind, Isa, Kernel, cuda, pva};
 pub use fence::{Failure, Fence, WaitError};
 pub use frame::{Camera, CameraError, ColorMatrix, ColorRange, Distortion, Frame, FrameSpec, Intrinsics, Stamp};
 pub use geometry::{MAX_SIDE, Rect, Size, SizeError};

@@ -28,7 +28,11 @@ fn check(target: Target, seed: u64) {
     let mut options = target.plan_options();
     (options.fuse, options.frames_in_flight) = (random.u8(..5) != 0, random.usize(1..=2));
     if random.u8(..5) == 0 {
-        stages.into_iter().filter(|_| random.bool()).for_each(|stage| graph.place(stage, EngineKind::Cpu));
+        let others = [None, None, Some(EngineKind::Cpu), Some(EngineKind::Pva)];
+        stages
+            .into_iter()
+            .filter_map(|stage| Some((stage, others[random.usize(..4)]?)))
+            .for_each(|(stage, engine)| graph.place(stage, engine));
     }
     let cpu = target.cpu_options(random.usize(1..=4));
     let context = format!("seed {seed}, {options:?}, {cpu:?}\n{description}");

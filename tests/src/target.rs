@@ -3,6 +3,7 @@
 use libtest_mimic::Trial;
 use planeflow::memory::MemoryKind;
 use planeflow::plan::GpuMemory;
+use planeflow::pva::Machine;
 use planeflow::surface::{Layout, Surface};
 use planeflow::{CpuOptions, Engine, EngineKind, Graph, Isa, Plan, PlanOptions, Session, Stamp};
 
@@ -20,12 +21,18 @@ pub enum Target {
     Cpu(Isa),
     /// The GPU, by copies or in mapped memory.
     Gpu(GpuMemory),
+    /// The PVA model, of one generation.
+    Pva(u32),
 }
 
 impl Target {
-    /// The CPU with each instruction set that it has, and the GPU both ways, whether or not there is one.
+    /// The CPU with each instruction set that it has, the GPU both ways whether or not there is one, and each PVA.
     pub fn all() -> Vec<Self> {
-        Isa::available().map(Self::Cpu).chain([GpuMemory::Separate, GpuMemory::Shared].map(Self::Gpu)).collect()
+        Isa::available()
+            .map(Self::Cpu)
+            .chain([GpuMemory::Separate, GpuMemory::Shared].map(Self::Gpu))
+            .chain([1, 2, 3].map(Self::Pva))
+            .collect()
     }
 
     /// The best CPU.
@@ -38,6 +45,7 @@ impl Target {
         let prefix = match self {
             Self::Cpu(isa) => format!("cpu_{isa:?}"),
             Self::Gpu(memory) => format!("gpu_{memory:?}"),
+            Self::Pva(generation) => format!("pva_{generation}"),
         };
         let is_missing = self.kind() == EngineKind::Gpu && Engine::open(EngineKind::Gpu, &self.cpu_options(1)).is_err();
         let run = move || {
@@ -50,18 +58,29 @@ impl Target {
 
     /// Its engine's class.
     pub fn kind(self) -> EngineKind {
-        if let Self::Cpu(_) = self { EngineKind::Cpu } else { EngineKind::Gpu }
+        match self {
+            Self::Cpu(_) => EngineKind::Cpu,
+            Self::Gpu(_) => EngineKind::Gpu,
+            Self::Pva(_) => EngineKind::Pva,
+        }
+    }
+
+    /// Its PVAs, if it is the model. Generation 1 comes in pairs.
+    pub fn machine(self) -> Option<Machine> {
+        let Self::Pva(generation) = self else { return None };
+        Some(Machine::new(generation, if generation == 1 { 2 } else { 1 }, 1000.0, 800.0).unwrap())
     }
 
     /// Its engine.
     pub fn engine(self) -> Engine {
-        Engine::open(self.kind(), &self.cpu_options(2)).unwrap()
+        let host = self.cpu_options(2);
+        self.machine().map_or_else(|| Engine::open(self.kind(), &host), |machine| Engine::pva(&machine, &host)).unwrap()
     }
 
     /// The memory that its kernels work in.
     pub fn memory(self) -> MemoryKind {
         match self {
-            Self::Cpu(_) => MemoryKind::Host,
+            Self::Cpu(_) | Self::Pva(_) => MemoryKind::Host,
             Self::Gpu(GpuMemory::Separate) => MemoryKind::Device,
             Self::Gpu(GpuMemory::Shared) => MemoryKind::Mapped,
         }
@@ -83,7 +102,7 @@ impl Target {
     /// Options that plan for it.
     pub fn plan_options(self) -> PlanOptions {
         let mut options = PlanOptions::default();
-        options.engine = Some(self.kind());
+        (options.engine, options.pva) = (Some(self.kind()), self.machine().or(options.pva));
         options.gpu_memory = if let Self::Gpu(memory) = self { Some(memory) } else { None };
         options
     }

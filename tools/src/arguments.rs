@@ -1,9 +1,11 @@
-//! The arguments that `run`, `plan` and `bench` share.
+//! The arguments that the commands which read a pipeline share.
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use planeflow::{CpuOptions, EngineKind, Plan, PlanOptions};
+use planeflow_board::Profile;
 use planeflow_pipelines::{Error, Pipeline};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -14,6 +16,8 @@ enum EngineChoice {
     Cpu,
     /// CUDA; an error if there is none
     Gpu,
+    /// A model of the board's PVA, run on the host; `auto` never picks it
+    Pva,
 }
 
 #[derive(Args)]
@@ -26,9 +30,12 @@ pub(crate) struct PipelineArguments {
     /// Replaces a sink's `uri`; with several sinks, NAME=URI
     #[arg(long, value_name = "URI", allow_hyphen_values = true)]
     output: Vec<String>,
-    /// The engine of the stages that name none
-    #[arg(long, default_value = "auto")]
-    engine: EngineChoice,
+    /// The engine of the stages that name none [default: auto, or pva for `dma`]
+    #[arg(long)]
+    engine: Option<EngineChoice>,
+    /// The board whose PVA is modelled
+    #[arg(long, value_name = "NAME", default_value = Profile::DEFAULT, value_parser = board_parser())]
+    pub(crate) board: &'static Profile,
     /// CPU threads for each kernel [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     threads: Option<u16>,
@@ -43,6 +50,11 @@ pub(crate) struct PipelineArguments {
     memory_budget: Option<u64>,
 }
 
+fn board_parser() -> impl TypedValueParser<Value = &'static Profile> {
+    PossibleValuesParser::new(Profile::all().iter().map(Profile::name))
+        .try_map(|name| Profile::named(&name).ok_or("no such board"))
+}
+
 impl PipelineArguments {
     pub(crate) fn load(&self) -> Result<Pipeline, Error> {
         let mut pipeline = Pipeline::load(&self.file)?;
@@ -52,16 +64,24 @@ impl PipelineArguments {
     }
 
     /// `options`, with what the arguments say.
-    pub(crate) fn plan_options(&self, mut options: PlanOptions) -> PlanOptions {
-        options.engine = match self.engine {
+    pub(crate) fn plan_options(&self, mut options: PlanOptions) -> Result<PlanOptions, Error> {
+        options.engine = self.engine.map_or(options.engine, |choice| match choice {
             EngineChoice::Auto => None,
             EngineChoice::Cpu => Some(EngineKind::Cpu),
             EngineChoice::Gpu => Some(EngineKind::Gpu),
-        };
+            EngineChoice::Pva => Some(EngineKind::Pva),
+        });
+        options.pva = self.board.pva();
+        if options.engine == Some(EngineKind::Pva) && options.pva.is_none() {
+            let others: Vec<&str> =
+                Profile::all().iter().filter(|board| board.pva().is_some()).map(Profile::name).collect();
+            let (name, others) = (self.board.name(), others.join(", "));
+            return Err(Error::from_runtime(format!("{name} has no PVA; use another engine, or one of {others}")));
+        }
         options.fuse = !self.no_fuse;
         options.frames_in_flight = self.in_flight.map_or(options.frames_in_flight, usize::from);
         options.memory_budget = self.memory_budget.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
-        options
+        Ok(options)
     }
 
     pub(crate) fn cpu_options(&self) -> CpuOptions {

@@ -38,7 +38,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
         .for_each(|node| graph.keep_on_engine(node));
     let mut options = PlanOptions::default();
     options.frames_in_flight = OUTPUTS;
-    let plan = pipeline.plan(&graph, &arguments.pipeline.plan_options(options))?;
+    let plan = pipeline.plan(&graph, &arguments.pipeline.plan_options(options)?)?;
 
     let bench = Bench::new(&plan, &arguments.pipeline.cpu_options()).map_err(Diagnostic::of)?;
     let mut times = bench.measure(arguments.rounds.into()).map_err(Diagnostic::of)?;

@@ -3,6 +3,7 @@
 mod arguments;
 mod bench;
 mod diagnostic;
+mod dma;
 mod doctor;
 mod ops;
 mod plan;
@@ -30,6 +31,8 @@ enum Command {
     Plan(plan::Arguments),
     /// Times a pipeline's stages on random frames that are already in the engine's memory
     Bench(bench::Arguments),
+    /// Shows the DMA programs that the PVA model derives: descriptors, channels, modelled times and warnings
+    Dma(dma::Arguments),
     /// Lists every kind of table and stage, with its keys
     Ops(ops::Arguments),
     /// Shows which engines work here, and why one does not
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
+        Command::Dma(arguments) => dma::run(&arguments),
         Command::Ops(arguments) => ops::run(&arguments),
         Command::Doctor => Ok(doctor::run()),
     };

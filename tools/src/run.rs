@@ -46,7 +46,7 @@ fn describe(Summary { plan, engines, sinks, elapsed, .. }: &Summary) -> String {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     let mut options = RunOptions::default();
-    options.plan = arguments.pipeline.plan_options(options.plan);
+    options.plan = arguments.pipeline.plan_options(options.plan)?;
     options.cpu = arguments.pipeline.cpu_options();
     options.frames = arguments.frames;
 

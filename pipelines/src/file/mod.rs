@@ -39,7 +39,7 @@ struct StageKeys {
     input: Option<String>,
     /// What it reads, for an operation with several inputs.
     inputs: Option<Vec<String>>,
-    /// "cpu" or "gpu", whatever the run's engine is.
+    /// "cpu", "gpu" or "pva", whatever the run's engine is.
     #[serde(default, deserialize_with = "keys::some_parsed")]
     #[schemars(with = "Option<String>")]
     engine: Option<EngineKind>,

@@ -12,12 +12,14 @@ pub(crate) struct Bound {
     pub(crate) program: Program,
     pub(crate) inputs: Vec<Layout>,
     pub(crate) output: Layout,
+    /// Its tiles and dataflows, if the planner has derived them to see whether they fit.
+    pub(crate) for_pva: Option<Arc<super::pva::Derived>>,
 }
 
 /// Code that one engine can launch. Clones share it.
 ///
-/// A CPU kernel takes any surfaces of its formats and sizes. A GPU kernel has its layouts compiled in, and needs
-/// memory that starts and ends on a multiple of 16 bytes, as our allocators' does.
+/// A CPU kernel takes any surfaces of its formats and sizes. The others have their layouts compiled in, and the GPU
+/// needs memory that starts and ends on a multiple of 16 bytes, as our allocators' does.
 #[derive(Clone)]
 pub struct Kernel(Arc<Compiled>);
 

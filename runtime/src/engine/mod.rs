@@ -1,8 +1,11 @@
 //! Engines: what runs kernels and copies. Each implements [`Backend`] and [`Queue`].
 
 mod cpu;
+mod crew;
 pub mod cuda;
 mod kernel;
+pub mod pva;
+mod simd;
 
 use std::any::Any;
 use std::fmt;
@@ -11,9 +14,10 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-pub use cpu::{CpuOptions, Isa};
+pub use cpu::CpuOptions;
 pub(crate) use kernel::Bound;
 pub use kernel::Kernel;
+pub use simd::Isa;
 
 use crate::fence::Event;
 use crate::memory::{Allocator, MemoryKind};
@@ -30,6 +34,8 @@ pub enum EngineKind {
     Cpu,
     /// A CUDA device.
     Gpu,
+    /// A model of a vision accelerator, which runs on the host.
+    Pva,
 }
 
 /// How much the planner may put in one of an engine's kernels.
@@ -46,12 +52,13 @@ pub(crate) struct FusionLimits {
 
 impl EngineKind {
     /// Every kind.
-    pub const ALL: &[Self] = &[Self::Cpu, Self::Gpu];
+    pub const ALL: &[Self] = &[Self::Cpu, Self::Gpu, Self::Pva];
 
     pub(crate) fn fusion_limits(self) -> FusionLimits {
         match self {
             Self::Cpu => cpu::FUSION_LIMITS,
             Self::Gpu => cuda::FUSION_LIMITS,
+            Self::Pva => pva::FUSION_LIMITS,
         }
     }
 }
@@ -61,6 +68,7 @@ impl fmt::Display for EngineKind {
         f.pad(match self {
             Self::Cpu => "cpu",
             Self::Gpu => "gpu",
+            Self::Pva => "pva",
         })
     }
 }
@@ -78,7 +86,7 @@ impl FromStr for EngineKind {
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum EngineError {
-    #[error("unknown engine {0:?}; use cpu or gpu")]
+    #[error("unknown engine {0:?}; use cpu, gpu or pva")]
     Unknown(String),
     #[error("the {engine} engine is not available: {reason}; {cure}")]
     Unavailable { engine: EngineKind, reason: String, cure: &'static str },
@@ -88,6 +96,9 @@ pub enum EngineError {
     Stage(#[from] StageError),
     #[error("NVRTC could not compile a kernel for {architecture}: {log}")]
     Compile { architecture: String, log: String },
+    /// The PVA cannot run the kernel.
+    #[error(transparent)]
+    Refused(Box<pva::CompileError>),
     #[error("cannot start a thread ({0}); use fewer threads, or raise the process's limits")]
     Thread(String),
     /// The driver refused a call.
@@ -138,12 +149,18 @@ pub(crate) fn spawn(name: String, body: impl FnOnce() + Send + 'static) -> Resul
 pub struct Engine(Arc<dyn Backend>);
 
 impl Engine {
-    /// Opens an engine of `kind`. The GPU is the first CUDA device, and ignores `cpu`.
+    /// Opens an engine of `kind`. The GPU is the first CUDA device, and ignores `cpu`; the PVA is the default machine.
     pub fn open(kind: EngineKind, cpu: &CpuOptions) -> Result<Self, EngineError> {
         Ok(Self(match kind {
             EngineKind::Cpu => Arc::new(cpu::Cpu::new(cpu)?),
             EngineKind::Gpu => Arc::new(cuda::Gpu::open()?),
+            EngineKind::Pva => return Self::pva(&pva::Machine::default(), cpu),
         }))
+    }
+
+    /// Opens the model of `machine`, on up to one host thread for each VPU.
+    pub fn pva(machine: &pva::Machine, host: &CpuOptions) -> Result<Self, EngineError> {
+        Ok(Self(Arc::new(pva::Pva::new(machine, host)?)))
     }
 
     /// Its class.
@@ -161,7 +178,7 @@ impl Engine {
         self.0.cache_bytes()
     }
 
-    /// The engine's allocator of `memory`. The CPU has host memory, and the GPU the other kinds.
+    /// The engine's allocator of `memory`. The CPU and the PVA have host memory, and the GPU the other kinds.
     pub fn allocator(&self, memory: MemoryKind) -> Result<Arc<dyn Allocator>, EngineError> {
         self.0.allocator(memory).ok_or(EngineError::NoSuchMemory { engine: self.kind(), memory })
     }
@@ -189,7 +206,7 @@ impl Engine {
         let specs: Vec<&FrameSpec> = inputs.iter().map(|&(spec, _)| spec).collect();
         let Lowered { program, layout, .. } = Lowered::new(operation, &specs)?;
         let inputs = inputs.iter().map(|&(_, layout)| layout.clone()).collect();
-        Kernel::new(self, &Bound { program, inputs, output: layout })
+        Kernel::new(self, &Bound { program, inputs, output: layout, for_pva: None })
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {

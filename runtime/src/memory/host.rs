@@ -12,6 +12,18 @@ pub struct HostAllocator {
     ledger: Ledger,
 }
 
+/// Refuses more than the machine has. The system would grant it, and kill the process when it is written.
+pub(crate) fn check_physical(bytes: usize) -> Result<(), MemoryError> {
+    // SAFETY: plain queries.
+    let [pages, page] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    match usize::try_from(pages.saturating_mul(page)) {
+        Ok(total) if pages > 0 && bytes > total => {
+            Err(MemoryError::Exhausted { bytes, kind: MemoryKind::Host, reason: format!("the machine has {total}") })
+        }
+        _ => Ok(()),
+    }
+}
+
 fn layout(bytes: usize) -> Option<Layout> {
     Layout::from_size_align(bytes.max(1), if bytes >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE }).ok()
 }
@@ -19,6 +31,7 @@ fn layout(bytes: usize) -> Option<Layout> {
 // SAFETY: blocks come from the global allocator, and are zeroed here.
 unsafe impl Allocator for HostAllocator {
     fn allocate(&self, bytes: usize) -> Result<Block, MemoryError> {
+        check_physical(bytes)?;
         // SAFETY: the layout is never empty.
         let start = layout(bytes).and_then(|layout| NonNull::new(unsafe { alloc::alloc(layout) }));
         let start = start.ok_or_else(|| MemoryError::Exhausted {

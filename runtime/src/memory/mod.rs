@@ -9,6 +9,7 @@ use std::sync::Mutex;
 
 pub use budget::Budget;
 pub use host::HostAllocator;
+pub(crate) use host::check_physical;
 
 use crate::sync::lock;
 

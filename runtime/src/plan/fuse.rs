@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::place::Placement;
 use crate::EngineKind;
 use crate::graph::{Graph, NodeId, Role};
 use crate::primitive::{Channel, MAX_INPUTS, Primitive, Program};
@@ -18,6 +19,7 @@ pub enum Cut {
     Recomputed { times: usize },
     Halo { pixels: usize },
     TooLarge,
+    Vmem,
 }
 
 impl fmt::Display for Cut {
@@ -33,6 +35,7 @@ impl fmt::Display for Cut {
             Self::Halo { pixels } => {
                 write!(f, "with the next stage, each tile would recompute a margin of {pixels} pixels")
             }
+            Self::Vmem => write!(f, "fused, the stages would not fit the PVA's memory or channels"),
             Self::TooLarge => write!(f, "with the next stage, the kernel would have too many steps or inputs"),
         }
     }
@@ -125,10 +128,10 @@ impl Fused {
 }
 
 /// Takes the stages in order, and lets each absorb the groups that only it reads. Returns the groups in order.
-pub(super) fn fuse(graph: &Graph, readers: &[Vec<NodeId>], default: EngineKind, is_on: bool) -> Vec<Fused> {
+pub(super) fn fuse(graph: &Graph, readers: &[Vec<NodeId>], placement: &Placement, is_on: bool) -> Vec<Fused> {
     let mut ending_at: Vec<Option<Fused>> = graph.ids().map(|_| None).collect();
     for id in graph.ids().filter(|&id| matches!(graph.node(id).role, Role::Stage { .. })) {
-        let engine = graph.node(id).engine.unwrap_or(default);
+        let engine = placement.engine(graph, id);
         let (mut fused, mut absorbed) = (Fused::new(graph, id, engine, &[]), Vec::new());
         for input in &graph.node(id).inputs {
             let Some(mut producer) = ending_at[input.0].take() else { continue };
@@ -136,6 +139,7 @@ pub(super) fn fuse(graph: &Graph, readers: &[Vec<NodeId>], default: EngineKind, 
                 _ if !is_on => Cut::FusionOff,
                 readers @ 2.. => Cut::FanOut { readers },
                 _ if producer.engine != engine => Cut::OtherEngine(engine),
+                _ if placement.apart.contains(&id) => Cut::Vmem,
                 _ => {
                     let joined = Fused::new(graph, id, engine, &absorbed.iter().chain([&producer]).collect::<Vec<_>>());
                     let Some(cut) = joined.excess() else {

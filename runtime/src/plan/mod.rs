@@ -1,6 +1,7 @@
 //! From a graph to what runs: check, place, fuse, insert copies, size the pools.
 
 mod fuse;
+mod place;
 mod pools;
 mod route;
 
@@ -8,7 +9,7 @@ use std::fmt;
 
 pub use fuse::{Cut, Group};
 
-use crate::engine::{Bound, cuda};
+use crate::engine::{Bound, cuda, pva};
 use crate::graph::{Graph, NodeId, Role};
 use crate::memory::MemoryKind;
 use crate::primitive::Padding;
@@ -41,11 +42,20 @@ pub struct PlanOptions {
     pub memory_budget: Option<usize>,
     /// Plans for such a GPU without looking for one. By default the device says which it is.
     pub gpu_memory: Option<GpuMemory>,
+    /// The PVA to model, or `None` for a board that has none. By default AGX Orin's.
+    pub pva: Option<pva::Machine>,
 }
 
 impl Default for PlanOptions {
     fn default() -> Self {
-        Self { engine: None, fuse: true, frames_in_flight: 3, memory_budget: None, gpu_memory: None }
+        Self {
+            engine: None,
+            fuse: true,
+            frames_in_flight: 3,
+            memory_budget: None,
+            gpu_memory: None,
+            pva: Some(pva::Machine::default()),
+        }
     }
 }
 
@@ -155,6 +165,7 @@ pub struct Step {
     pub table_bytes: usize,
     /// `None` for a copy.
     pub(crate) kernel: Option<Bound>,
+    dma: Option<pva::Report>,
     pub(crate) flow: usize,
 }
 
@@ -162,6 +173,11 @@ impl Step {
     /// Whether it only moves bytes.
     pub fn is_copy(&self) -> bool {
         self.kernel.is_none()
+    }
+
+    /// Its programs, if it runs on the PVA.
+    pub fn dma(&self) -> Option<&pva::Report> {
+        self.dma.as_ref()
     }
 }
 
@@ -189,6 +205,7 @@ pub struct Plan {
     engine_reason: Option<String>,
     warnings: Vec<String>,
     pub(crate) frames_in_flight: usize,
+    pub(crate) machine: pva::Machine,
     routes: route::Routes,
 }
 
@@ -196,36 +213,24 @@ impl Plan {
     /// Plans `graph`. Looks for a GPU only if one might be used.
     pub fn new(graph: &Graph, options: &PlanOptions) -> Result<Self, PlanError> {
         let readers = check(graph, options)?;
-        let gpu = || match options.gpu_memory {
-            Some(memory) => Ok(memory),
-            None => {
-                cuda::probe().map(|is_integrated| if is_integrated { GpuMemory::Shared } else { GpuMemory::Separate })
+        let (mut placement, machine) = (place::Placement::new(graph, options)?, options.pva.unwrap_or_default());
+        // Whether a group fits the PVA shows only when its tiles are derived. Each round gives up on those that do not.
+        let mut routes = loop {
+            let groups = fuse::fuse(graph, &readers, &placement, options.fuse);
+            let (routes, unfit) = route::route(graph, groups, &readers, placement.gpu_memory, &machine);
+            if unfit.is_empty() {
+                break routes;
             }
+            unfit.into_iter().for_each(|(stages, reason)| placement.retreat(stages, reason));
         };
-        let (engine, engine_reason) = match options.engine.ok_or_else(gpu) {
-            Ok(engine) => (engine, None),
-            Err(Ok(_)) => (EngineKind::Gpu, Some("a CUDA GPU is there".into())),
-            Err(Err(EngineError::Unavailable { reason, .. })) => (EngineKind::Cpu, Some(reason)),
-            Err(Err(other)) => (EngineKind::Cpu, Some(other.to_string())),
-        };
-        let asker = graph.ids().find(|&id| graph.node(id).engine == Some(EngineKind::Gpu));
-        let gpu_memory = match (engine, asker) {
-            (EngineKind::Gpu, _) => gpu().map_err(|cause| PlanError::Engine { node: None, cause })?,
-            (_, Some(_)) => gpu().map_err(|cause| PlanError::Engine { node: asker, cause })?,
-            (_, None) => GpuMemory::Separate,
-        };
-
-        let mut routes = route::route(graph, fuse::fuse(graph, &readers, engine, options.fuse), &readers, gpu_memory);
         pools::size(&mut routes, options.frames_in_flight);
-        let warnings = graph.nodes.iter().flat_map(|node| {
-            let warnings = if let Role::Stage { warnings, .. } = &node.role { &warnings[..] } else { &[] };
-            warnings.iter().map(|warning| format!("stage {:?}: {warning}", node.name))
-        });
+        let (warnings, frames_in_flight) = (placement.warnings(graph), options.frames_in_flight);
         let plan = Self {
-            engine,
-            engine_reason,
-            warnings: warnings.collect(),
-            frames_in_flight: options.frames_in_flight,
+            engine: placement.default,
+            engine_reason: placement.reason,
+            warnings,
+            frames_in_flight,
+            machine,
             routes,
         };
         options.memory_budget.map_or(Ok(()), |budget| plan.check_budget(budget))?;

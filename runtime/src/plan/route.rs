@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::fuse::Fused;
 use super::{Buffer, GpuMemory, Lane, Port, Step};
 use crate::EngineKind;
-use crate::engine::{Bound, cuda};
+use crate::engine::{Bound, cuda, pva};
 use crate::graph::{Graph, NodeId, Role};
 use crate::memory::MemoryKind;
 use crate::primitive::{Primitive, Program};
@@ -20,9 +20,14 @@ pub(super) struct Routes {
     pub(super) sinks: Vec<Port>,
 }
 
+/// Stages that the PVA cannot run as one group, and why.
+pub(super) type Unfit = (Vec<NodeId>, pva::CompileError);
+
 struct Router<'a> {
     graph: &'a Graph,
     gpu_memory: GpuMemory,
+    machine: &'a pva::Machine,
+    unfit: Vec<Unfit>,
     flows: Vec<usize>,
     routes: Routes,
     /// Where each stored node is first written.
@@ -77,8 +82,18 @@ impl Router<'_> {
             buffers[output].layout.sample_bytes(),
         );
         let (flow, index) = (self.flows[buffers[output].node.0], self.routes.steps.len());
-        let step =
-            Step { lane, group: None, inputs, output, bytes_read, bytes_written, table_bytes: 0, kernel: None, flow };
+        let step = Step {
+            lane,
+            group: None,
+            inputs,
+            output,
+            bytes_read,
+            bytes_written,
+            table_bytes: 0,
+            kernel: None,
+            dma: None,
+            flow,
+        };
         self.routes.steps.push(step);
         &mut self.routes.steps[index]
     }
@@ -89,12 +104,12 @@ impl Router<'_> {
         let Buffer { memory, layout, .. } = &mut self.routes.buffers[home];
         let (lane, layout, target) = match (engine, *memory) {
             (_, MemoryKind::Mapped) | (EngineKind::Gpu, MemoryKind::Device) => return home,
-            (EngineKind::Cpu, MemoryKind::Host | MemoryKind::Pinned) => return home,
+            (EngineKind::Cpu | EngineKind::Pva, MemoryKind::Host | MemoryKind::Pinned) => return home,
             _ if self.gpu_memory == GpuMemory::Shared => {
                 *memory = MemoryKind::Mapped;
                 return home;
             }
-            (EngineKind::Cpu, _) => (Lane::Download, layout.clone(), MemoryKind::Pinned),
+            (EngineKind::Cpu | EngineKind::Pva, _) => (Lane::Download, layout.clone(), MemoryKind::Pinned),
             (EngineKind::Gpu, _) => {
                 *memory = MemoryKind::Pinned;
                 (Lane::Upload, layout.aligned(cuda::ROW_ALIGNMENT), MemoryKind::Device)
@@ -108,8 +123,50 @@ impl Router<'_> {
         })
     }
 
+    /// A host buffer of `node`'s frames in a layout that descriptors can address.
+    fn addressable(&mut self, node: NodeId) -> usize {
+        let on_host = self.reachable(node, EngineKind::Cpu);
+        let layout = &self.routes.buffers[on_host].layout;
+        if pva::can_address(layout) {
+            return on_host;
+        }
+        let packed = self.buffer(node, layout.resized(layout.size()), MemoryKind::Host);
+        self.step(Lane::Compute(EngineKind::Cpu), vec![on_host], packed);
+        packed
+    }
+
+    /// Derives the last step's programs, or notes that it has none.
+    fn derive(&mut self) {
+        let Some(step) = self.routes.steps.last_mut().filter(|step| step.lane == Lane::Compute(EngineKind::Pva)) else {
+            return;
+        };
+        let [from, to] = [step.inputs[0], step.output].map(|buffer| &self.routes.buffers[buffer].layout);
+        let derived = step.kernel.as_ref().map_or_else(
+            || pva::Derived::copy(self.machine, from, to),
+            |bound| pva::Derived::kernel(self.machine, bound),
+        );
+        match derived {
+            Ok(derived) => {
+                step.dma = Some(derived.report());
+                if let Some(bound) = &mut step.kernel {
+                    bound.for_pva = Some(derived.into());
+                }
+            }
+            Err(reason) => {
+                let stages =
+                    step.group.iter().flat_map(|group| &group.stages).filter_map(|(name, _)| self.graph.find(name));
+                self.unfit.push((stages.collect(), reason));
+            }
+        }
+    }
+
     fn group(&mut self, Fused { group, engine, last, inputs, mut program }: Fused, is_seen: bool) {
-        let inputs: Vec<usize> = inputs.into_iter().map(|input| self.reachable(input, engine)).collect();
+        let inputs: Vec<usize> = inputs
+            .into_iter()
+            .map(
+                |input| if engine == EngineKind::Pva { self.addressable(input) } else { self.reachable(input, engine) },
+            )
+            .collect();
         let layout = &self.graph.node(last).layout;
         // Only a sink's layout is promised to anyone.
         let layout =
@@ -123,7 +180,9 @@ impl Router<'_> {
         program.thin(engine.fusion_limits().computes_whole_rows);
         let whole = program.clone();
         let stripped = program.strip_padding().and_then(|padding| Some((layout.view(padding.inner).ok()?, padding)));
-        let (program, written) = match stripped {
+        // Descriptors cannot start a block-linear tile wherever the picture inside the padding does.
+        let (program, written) = match stripped.filter(|(view, _)| engine != EngineKind::Pva || pva::can_address(view))
+        {
             Some((view, padding)) => {
                 self.routes.buffers[output].padding = Some(padding);
                 (program, view)
@@ -134,7 +193,7 @@ impl Router<'_> {
         let step = self.step(Lane::Compute(engine), inputs, output);
         (step.group, step.bytes_written, step.table_bytes) =
             (Some(group), written.sample_bytes(), table_bytes(&program));
-        step.kernel = Some(Bound { program, inputs: layouts, output: written });
+        step.kernel = Some(Bound { program, inputs: layouts, output: written, for_pva: None });
     }
 
     fn port(&mut self, node: NodeId, buffer: usize) -> Port {
@@ -165,9 +224,15 @@ fn memory_of(engine: EngineKind) -> MemoryKind {
     if engine == EngineKind::Gpu { MemoryKind::Device } else { MemoryKind::Host }
 }
 
-pub(super) fn route(graph: &Graph, groups: Vec<Fused>, readers: &[Vec<NodeId>], gpu_memory: GpuMemory) -> Routes {
-    let (homes, copies, routes) = Default::default();
-    let mut router = Router { graph, gpu_memory, flows: flows(graph, readers), routes, homes, copies };
+pub(super) fn route(
+    graph: &Graph,
+    groups: Vec<Fused>,
+    readers: &[Vec<NodeId>],
+    gpu_memory: GpuMemory,
+    machine: &pva::Machine,
+) -> (Routes, Vec<Unfit>) {
+    let (homes, copies, routes, unfit) = Default::default();
+    let mut router = Router { graph, gpu_memory, machine, unfit, flows: flows(graph, readers), routes, homes, copies };
     for id in graph.sources() {
         let source = graph.node(id);
         let reader = groups.iter().find(|group| source.stays_on_engine && group.inputs.contains(&id));
@@ -180,8 +245,9 @@ pub(super) fn route(graph: &Graph, groups: Vec<Fused>, readers: &[Vec<NodeId>], 
     for group in groups {
         let is_seen = readers[group.last.0].iter().any(|&reader| matches!(graph.node(reader).role, Role::Sink));
         router.group(group, is_seen);
+        router.derive();
     }
     graph.sinks().for_each(|id| router.sink(id));
     router.routes.steps.sort_by_key(|step| step.flow);
-    router.routes
+    (router.routes, router.unfit)
 }

@@ -74,6 +74,14 @@ impl Axis {
         Self { starts: outputs.iter().map(|&output| self.starts[output]).collect(), weights, ..*self }
     }
 
+    /// The inputs from the first that is read to the last, and this axis over only those.
+    pub(crate) fn trimmed(mut self) -> ([u32; 2], Self) {
+        let first = self.starts.iter().copied().min().unwrap_or(0);
+        let end = self.starts.iter().copied().max().unwrap_or(0) + self.taps as u32;
+        self.starts.iter_mut().for_each(|start| *start -= first);
+        ([first, end], Self { from: (end - first) as usize, ..self })
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.starts.len()
     }

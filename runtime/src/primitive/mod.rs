@@ -4,6 +4,7 @@
 //! primitives, with identical arithmetic, so every operation fuses and gives the same bytes everywhere.
 
 mod axis;
+mod crop;
 mod lowering;
 mod operation;
 mod point;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::SessionError;
-use crate::memory::{Allocator, MemoryKind};
+use crate::memory::{Allocator, MemoryKind, check_physical};
 use crate::plan::{Buffer, Lane, Plan, Step};
 use crate::primitive::{MAX_INPUTS, Padding};
 use crate::surface::{Pool, Surface};
@@ -30,13 +30,20 @@ impl Rig {
         timed: bool,
         returned: &Arc<Signal>,
     ) -> Result<Self, SessionError> {
+        check_physical(
+            plan.buffers().iter().filter(|buffer| buffer.memory != MemoryKind::Device).map(Buffer::bytes).sum(),
+        )?;
         let mut rig = Self { plan: plan.clone(), streams: vec![], kernels: vec![], pools: vec![], engines: vec![] };
         // The first lane of each engine also serves to fill surfaces.
         let uses_gpu = plan.steps().iter().any(|step| step.lane.engine() == EngineKind::Gpu);
         let lanes = [Lane::Compute(EngineKind::Cpu)].into_iter().chain(uses_gpu.then_some(Lane::Upload));
         for lane in lanes.chain(plan.steps().iter().map(|step| step.lane)) {
             if rig.engine(lane.engine()).is_none() {
-                rig.engines.push(Engine::open(lane.engine(), cpu)?);
+                rig.engines.push(if lane.engine() == EngineKind::Pva {
+                    Engine::pva(&plan.machine, cpu)
+                } else {
+                    Engine::open(lane.engine(), cpu)
+                }?);
             }
             if let Some(engine) =
                 rig.engine(lane.engine()).filter(|_| rig.streams.iter().all(|(known, _)| *known != lane))

@@ -43,10 +43,18 @@ type Callback = Arc<dyn Fn() -> Result<(), Failure> + Send + Sync>;
 #[derive(Clone)]
 #[expect(clippy::large_enum_variant, reason = "boxing would allocate for every frame")]
 pub(crate) enum Work {
-    Copy { from: Surface, to: Surface },
-    Launch { kernel: Kernel, inputs: Inputs, output: Surface },
+    Copy {
+        from: Surface,
+        to: Surface,
+    },
+    Launch {
+        kernel: Kernel,
+        inputs: Inputs,
+        output: Surface,
+    },
     Wait(Fence),
-    Call(Callback),
+    /// With the surfaces that it uses, and whether it writes each.
+    Call(Callback, Arc<[(Surface, bool)]>),
 }
 
 /// One piece of work. It keeps its surfaces alive, and can be cloned to be submitted again.
@@ -81,7 +89,15 @@ impl Command {
 
     /// Calls `function` on the stream's thread, after the work before it. An error or a panic fails the batch.
     pub fn call(function: impl Fn() -> Result<(), Failure> + Send + Sync + 'static) -> Self {
-        Self(Work::Call(Arc::new(function)))
+        Self::call_using(Vec::new(), function)
+    }
+
+    pub(crate) fn call_using(
+        mut uses: Vec<(Surface, bool)>,
+        function: impl Fn() -> Result<(), Failure> + Send + Sync + 'static,
+    ) -> Self {
+        uses.sort_by_key(|&(_, writes)| writes);
+        Self(Work::Call(Arc::new(function), uses.into()))
     }
 
     fn checked(self) -> Result<Self, CommandError> {
@@ -99,13 +115,15 @@ impl Command {
         match &self.0 {
             Work::Copy { from, to } => (std::slice::from_ref(from), Some(to)),
             Work::Launch { inputs, output, .. } => (inputs, Some(output)),
-            Work::Wait(_) | Work::Call(_) => (&[], None),
+            Work::Wait(_) | Work::Call(..) => (&[], None),
         }
     }
 
     /// Each surface, and whether it is written. Reads come first.
     pub(crate) fn accesses(&self) -> impl Iterator<Item = (&Surface, bool)> {
         let (inputs, output) = self.surfaces();
-        inputs.iter().map(|input| (input, false)).chain(output.map(|output| (output, true)))
+        let uses = if let Work::Call(_, uses) = &self.0 { &uses[..] } else { &[] };
+        let uses = uses.iter().map(|(surface, writes)| (surface, *writes));
+        inputs.iter().map(|input| (input, false)).chain(output.map(|output| (output, true))).chain(uses)
     }
 }

@@ -78,8 +78,11 @@ impl Job {
             outcome = outcome.and(earlier.failure().filter(|_| needs_result).map_or(followed, Err));
         }
         let work = || self.commands.iter().try_for_each(|command| execute(queue, &command.0));
-        outcome =
-            outcome.and_then(|()| catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(describe(&*panic))));
+        outcome = outcome.and_then(|()| {
+            catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+                Err(Failure::new(format_args!("a command panicked: {}", panic_message(&*panic))))
+            })
+        });
         fence.issue(outcome.and(queue.finish(fence.event())).err());
         self.commands.clear();
     }
@@ -90,11 +93,10 @@ fn execute(queue: &mut dyn Queue, work: &Work) -> Result<(), Failure> {
         Work::Copy { from, to } => queue.copy(from, to),
         Work::Launch { kernel, inputs, output } => queue.launch(kernel, inputs, output),
         Work::Wait(_) => Ok(()),
-        Work::Call(function) => queue.drain().and_then(|()| function()),
+        Work::Call(function, _) => queue.drain().and_then(|()| function()),
     }
 }
 
-fn describe(panic: &(dyn std::any::Any + Send)) -> Failure {
-    let message = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
-    Failure::new(format_args!("a command panicked: {}", message.unwrap_or("no message")))
+pub(crate) fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
+    panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str)).unwrap_or("no message")
 }

@@ -12,6 +12,7 @@ pub(crate) use command::Work;
 pub use command::{Command, CommandError};
 use crossbeam::queue::ArrayQueue;
 use job::Job;
+pub(crate) use job::panic_message;
 
 use crate::engine::Queue;
 use crate::sync::{Deadline, PATIENCE, Signal, lock};

@@ -9,7 +9,7 @@ use crate::{MAX_SIDE, Rect, Size, SizeError};
 
 /// Four times the longest row, which keeps all address arithmetic far from overflow.
 const MAX_PITCH: usize = 1 << 20;
-const MAX_OFFSET: u64 = 1 << 36;
+const MAX_OFFSET: u64 = 1 << 32;
 
 /// A layout that cannot exist.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,11 +30,11 @@ pub enum LayoutError {
         "a pitch of {pitch} is shorter than plane {plane}'s row of {row_bytes} bytes; pitch counts bytes, not pixels"
     )]
     ShortPitch { plane: usize, pitch: usize, row_bytes: usize },
-    #[error("a pitch of {0} is past the limit of {MAX_PITCH} bytes")]
+    #[error("a pitch of {0} is past the limit; keep it at most {MAX_PITCH} bytes")]
     LongPitch(usize),
-    #[error("a block-linear pitch must be a multiple of {GOB_WIDTH}, which {0} is not")]
+    #[error("a block-linear plane cannot have a pitch of {0}; use a multiple of {GOB_WIDTH}")]
     UnalignedPitch(usize),
-    #[error("an offset of {0} is past the limit of {MAX_OFFSET} bytes")]
+    #[error("an offset of {0} is past the limit; keep it at most {MAX_OFFSET} bytes")]
     FarOffset(usize),
     #[error(
         "plane {plane} starts at byte {offset}, inside plane {other}, which ends at {end}; start it there or later"
@@ -99,7 +99,7 @@ impl Layout {
                 return Err(LayoutError::PlaneSize { row_bytes, rows });
             }
             let pitch = row_bytes.next_multiple_of(unit);
-            Ok(Plane { offset: 0, pitch, row_bytes, rows, tiling, origin: [0, 0], is_cropped: false })
+            Ok(Plane { pitch, tiling, ..Plane::packed_bytes(row_bytes, rows) })
         };
         Ok(Self { format, size, planes: sizes.iter().map(plane).collect::<Result<_, _>>()? }.back_to_back())
     }
@@ -170,6 +170,13 @@ impl Layout {
             plane.pitch = plane.pitch.next_multiple_of(alignment);
         }
         layout.back_to_back()
+    }
+
+    /// A packed picture of this format and of `size`.
+    pub(crate) fn resized(&self, size: Size) -> Self {
+        let planes =
+            plane_sizes(self.format, size).into_iter().map(|[row_bytes, rows]| Plane::packed_bytes(row_bytes, rows));
+        Self { format: self.format, size, planes: planes.collect() }.back_to_back()
     }
 
     /// The layout of `region`, in the same memory. A mosaic's order follows the new corner.

@@ -123,15 +123,21 @@ impl Plane {
         }
     }
 
-    /// A plane of the same rows with no padding, at the start of its memory.
-    pub(crate) fn packed(&self) -> Self {
+    /// A plane with no padding, at the start of its memory.
+    pub(crate) fn packed_bytes(row_bytes: usize, rows: usize) -> Self {
         Self {
             offset: 0,
-            pitch: self.row_bytes,
+            pitch: row_bytes,
+            row_bytes,
+            rows,
             tiling: Tiling::PitchLinear,
             origin: [0, 0],
             is_cropped: false,
-            ..*self
         }
+    }
+
+    /// A plane of the same rows with no padding, at the start of its memory.
+    pub(crate) fn packed(&self) -> Self {
+        Self::packed_bytes(self.row_bytes, self.rows)
     }
 }

@@ -30,8 +30,16 @@ impl<'a> Rows<'a> {
             return self.run(0, y, self.plane.row_bytes);
         }
         let row = &mut spare[..self.plane.row_bytes];
-        for_each_run(&self.plane, y, |columns, address| copy_run(&mut row[columns], &self.memory[address..]));
+        self.copy_row(y, row);
         row
+    }
+
+    #[inline]
+    pub(crate) fn copy_row(&self, y: usize, row: &mut [u8]) {
+        if !self.plane.is_tiled() {
+            return row.copy_from_slice(self.run(0, y, self.plane.row_bytes));
+        }
+        for_each_run(&self.plane, y, |columns, address| copy_run(&mut row[columns], &self.memory[address..]));
     }
 
     #[inline]

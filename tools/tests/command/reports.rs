@@ -69,3 +69,26 @@ fn doctor_says_why_an_engine_is_missing() {
     let doctor = planeflow(&".", "doctor").env("PLANEFLOW_NVRTC", "absent.so").assert().success();
     assert_says(stdout(&doctor), &["cpu:  ", "gpu:    missing: ", "help: ", "nvrtc:  missing: NVRTC (absent.so)"]);
 }
+#[test]
+fn dma_shows_each_view_and_labels_its_times_as_modelled() {
+    let dma = |flags: &str| report(MASKS, &format!("dma pipeline.toml{flags}"));
+    assert_says(
+        &dma(""),
+        &[
+            "agx-orin-64: a model of its generation 2 PVA",
+            "gamma + threshold",
+            "µs modelled",
+            "1 of 2 VPUs have no work",
+        ],
+    );
+    assert_says(&dma(" --board agx-xavier --descriptors"), &["generation 1", "descriptor 0: ", "from DRAM buffer 0"]);
+    assert_says(&dma(" --channels --warnings"), &["channel 1, \"lookups\"", "warning: "]);
+    assert!(dma(" --graph").starts_with("digraph dma {"));
+}
+
+#[test]
+fn a_board_without_a_pva_says_so() {
+    let refusal =
+        planeflow(&folder_with(MASKS), "run pipeline.toml --engine pva --board orin-nano-8").assert().failure();
+    assert_says(crate::stderr(&refusal), &["orin-nano-8 has no PVA", "agx-thor"]);
+}

@@ -143,7 +143,7 @@ impl Queue for CudaQueue {
                     && (self.retile.is_some() || is_direct(from, to))
             }
             Work::Launch { .. } | Work::Wait(_) => true,
-            Work::Call(_) => false,
+            Work::Call(..) => false,
         }
     }
 

@@ -1,0 +1,165 @@
+//! The CPU engine: threads take a band of the output each, and run it as SIMD over rows.
+
+use std::sync::Arc;
+
+use super::crew::Crew;
+use super::simd::{Blob, Isa, Operand, Operands, RowCode, Token, band_rows};
+use super::{Backend, Bound, Code, EngineError, EngineKind, FusionLimits, Kernel, Queue};
+use crate::fence::Event;
+use crate::memory::{Allocator, HostAllocator, MemoryKind};
+use crate::primitive::MAX_INPUTS;
+use crate::stream::Work;
+use crate::surface::rows::{RowsMut, copy_rows};
+use crate::surface::{Layout, Surface};
+use crate::sync::Deadline;
+use crate::{Failure, Fence};
+
+/// Rings make recomputation free except at a band's edges; the limits keep a group's rings in cache.
+pub(super) const FUSION_LIMITS: FusionLimits =
+    FusionLimits { nodes: 64, halo: 32, samples: usize::MAX, computes_whole_rows: true };
+
+const MAX_THREADS: usize = 256;
+/// Below this many bytes a band is done sooner than a thread wakes.
+const BYTES_PER_THREAD: usize = 64 << 10;
+
+/// How the CPU engine runs. Neither setting changes a byte of output.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CpuOptions {
+    /// Threads that share each kernel, up to 256. By default, one for each core.
+    pub threads: Option<usize>,
+    /// The instruction set. By default, the best that the processor has.
+    pub isa: Option<Isa>,
+}
+
+pub(super) struct Cpu {
+    pub(super) isa: Token,
+    pub(super) crew: Arc<Crew>,
+    allocator: Arc<HostAllocator>,
+}
+
+impl Cpu {
+    pub(super) fn new(options: &CpuOptions) -> Result<Self, EngineError> {
+        let unavailable = |reason, cure| EngineError::Unavailable { engine: EngineKind::Cpu, reason, cure };
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
+        let threads = options.threads.unwrap_or_else(cores);
+        if !(1..=MAX_THREADS).contains(&threads) {
+            return Err(unavailable(format!("{threads} threads were asked for"), "use 1 to 256"));
+        }
+        let wanted = options.isa.unwrap_or_else(Isa::best);
+        let isa = Token::new(wanted)
+            .ok_or_else(|| unavailable(format!("this processor lacks {wanted}"), "leave the instruction set unset"))?;
+        Ok(Self { isa, crew: Arc::new(Crew::new(threads)?), allocator: Arc::default() })
+    }
+}
+
+impl Backend for Cpu {
+    fn kind(&self) -> EngineKind {
+        EngineKind::Cpu
+    }
+
+    fn describe(&self) -> String {
+        format!("{} with {}, {} thread(s)", std::env::consts::ARCH, self.isa.isa(), self.crew.threads())
+    }
+
+    fn cache_bytes(&self) -> usize {
+        let kibibytes = |index| {
+            let size = std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size")).ok()?;
+            size.trim().strip_suffix('K')?.parse::<usize>().ok()
+        };
+        // Where the system does not say, too large a guess is the safe one for a benchmark.
+        (0..5).filter_map(kibibytes).max().unwrap_or(64 << 10) << 10
+    }
+
+    fn allocator(&self, kind: MemoryKind) -> Option<Arc<dyn Allocator>> {
+        (kind == MemoryKind::Host).then(|| self.allocator.clone() as _)
+    }
+
+    fn reaches(&self, surface: &Surface, _for_copy: bool) -> bool {
+        surface.host_address().is_some()
+    }
+
+    fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
+        let bytes = bound.inputs.iter().chain([&bound.output]).map(|layout| layout.sample_bytes()).sum();
+        let mut lookups = Blob::default();
+        let rows = RowCode::new(&bound.program, &bound.output, useful_threads(&self.crew, bytes), &mut lookups);
+        self.crew.reserve(rows.scratch_bytes());
+        Ok(Box::new(CpuCode { isa: self.isa, rows, lookups }))
+    }
+
+    fn open_queue(&self) -> Result<Box<dyn Queue>, EngineError> {
+        Ok(Box::new(CpuQueue(self.crew.clone())))
+    }
+
+    fn new_event(&self, _timed: bool) -> Result<Option<Box<dyn Event>>, EngineError> {
+        Ok(None)
+    }
+}
+
+fn useful_threads(crew: &Crew, bytes: usize) -> usize {
+    (bytes / BYTES_PER_THREAD).clamp(1, crew.threads())
+}
+
+struct CpuCode {
+    isa: Token,
+    rows: RowCode,
+    lookups: Blob,
+}
+
+impl Code for CpuCode {
+    fn accepts(&self, _compiled: &Layout, _surface: &Surface) -> bool {
+        true
+    }
+}
+
+struct CpuQueue(Arc<Crew>);
+
+impl Queue for CpuQueue {
+    fn is_prompt(&self, _work: &Work) -> bool {
+        false
+    }
+
+    fn follow(&mut self, fence: &Fence) -> Result<(), Failure> {
+        fence.settle(Deadline::never());
+        Ok(())
+    }
+
+    fn copy(&mut self, from: &Surface, to: &Surface) -> Result<(), Failure> {
+        let bands = useful_threads(&self.0, from.layout().sample_bytes());
+        self.0.run(bands, &|band, _| {
+            let (from, to) = (Operand::of(from), Operand::of(to));
+            for (index, &plane) in to.planes.iter().enumerate() {
+                // SAFETY: the stream has ordered all other work on both around this, and the bands do not overlap.
+                unsafe {
+                    copy_rows(
+                        &from.rows(index),
+                        &mut RowsMut::band(to.start, plane, band_rows(plane.rows, band, bands)),
+                    )
+                };
+            }
+        })
+    }
+
+    fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<(), Failure> {
+        let CpuCode { isa, rows, lookups } = kernel.code();
+        self.0.run(rows.bands(), &|band, scratch| {
+            let inputs: heapless::Vec<Operand, MAX_INPUTS> = inputs.iter().map(Operand::of).collect();
+            let operands = Operands {
+                inputs: &inputs,
+                output: Operand::of(output),
+                lookups: lookups.bytes(),
+                maps: rows.maps.bytes(),
+            };
+            // SAFETY: the stream has ordered all other work on the surfaces around this, and each band runs once.
+            unsafe { rows.run(*isa, band, scratch.parts(), &operands) }
+        })
+    }
+
+    fn drain(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn finish(&mut self, _event: Option<&dyn Event>) -> Result<(), Failure> {
+        Ok(())
+    }
+}

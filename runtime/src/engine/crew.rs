@@ -1,0 +1,116 @@
+//! Threads that share one kernel at a time. Unlike a general pool's, starting them allocates nothing.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use super::simd::Scratch;
+use crate::Failure;
+use crate::engine::{EngineError, spawn};
+use crate::sync::{Deadline, Signal, lock};
+
+/// Called with a band's number, and its thread's scratch memory.
+type BandFn<'a> = dyn Fn(usize, &mut Scratch) + Sync + 'a;
+
+enum Order {
+    Run(&'static BandFn<'static>),
+    Stop,
+}
+
+#[derive(Default)]
+struct Member {
+    scratch: Mutex<Scratch>,
+    order: Mutex<Option<Order>>,
+    ordered: Signal,
+}
+
+struct Shared {
+    /// Member 0 is whichever thread calls [`Crew::run`].
+    members: Vec<Member>,
+    running: AtomicUsize,
+    finished: Signal,
+    panicked: AtomicBool,
+}
+
+impl Shared {
+    fn run_band(&self, band: usize, work: &BandFn) {
+        if catch_unwind(AssertUnwindSafe(|| work(band, &mut lock(&self.members[band].scratch)))).is_err() {
+            self.panicked.store(true, Ordering::Release);
+        }
+    }
+
+    fn serve(&self, band: usize) {
+        let member = &self.members[band];
+        while let Some(Order::Run(work)) = member.ordered.wait_for(Deadline::never(), || lock(&member.order).take()) {
+            self.run_band(band, work);
+            if self.running.fetch_sub(1, Ordering::AcqRel) == 1 {
+                self.finished.notify();
+            }
+        }
+    }
+
+    fn order(&self, band: usize, order: Order) {
+        *lock(&self.members[band].order) = Some(order);
+        self.members[band].ordered.notify();
+    }
+}
+
+pub(super) struct Crew {
+    shared: Arc<Shared>,
+    /// Streams take turns.
+    turn: Mutex<()>,
+    helpers: Vec<JoinHandle<()>>,
+}
+
+impl Crew {
+    pub(super) fn new(threads: usize) -> Result<Self, EngineError> {
+        let shared = Arc::new(Shared {
+            members: (0..threads).map(|_| Member::default()).collect(),
+            running: AtomicUsize::new(0),
+            finished: Signal::default(),
+            panicked: AtomicBool::new(false),
+        });
+        let mut crew = Self { shared, turn: Mutex::default(), helpers: Vec::new() };
+        for band in 1..threads {
+            let shared = crew.shared.clone();
+            crew.helpers.push(spawn(format!("cpu-{band}"), move || shared.serve(band))?);
+        }
+        Ok(crew)
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.shared.members.len()
+    }
+
+    /// Gives every thread at least `bytes` of scratch memory.
+    pub(super) fn reserve(&self, bytes: usize) {
+        self.shared.members.iter().for_each(|member| lock(&member.scratch).reserve(bytes));
+    }
+
+    /// Runs `work` once for each of `bands`, at most one per thread, and returns when all are done.
+    pub(super) fn run(&self, bands: usize, work: &BandFn) -> Result<(), Failure> {
+        let (shared, _turn) = (&self.shared, lock(&self.turn));
+        assert!((1..=self.threads()).contains(&bands));
+        // SAFETY: nothing below unwinds, and we return only after every helper has finished with `work`.
+        let lasting = unsafe { std::mem::transmute::<&BandFn, &'static BandFn<'static>>(work) };
+        shared.running.store(bands - 1, Ordering::Release);
+        (1..bands).for_each(|band| shared.order(band, Order::Run(lasting)));
+        shared.run_band(0, work);
+        shared.finished.wait_for(Deadline::never(), || (shared.running.load(Ordering::Acquire) == 0).then_some(()));
+        if shared.panicked.swap(false, Ordering::AcqRel) {
+            return Err(Failure::new("a CPU kernel panicked, which is a fault in planeflow; please report it"));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        for (band, helper) in (1..).zip(self.helpers.drain(..)) {
+            self.shared.order(band, Order::Stop);
+            // Helpers catch their panics, so there is no result to look at.
+            let _ = helper.join();
+        }
+    }
+}

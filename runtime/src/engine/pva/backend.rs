@@ -1,0 +1,124 @@
+//! The model as an engine, for kernels and copies that the planner derives.
+
+use std::sync::Arc;
+
+use super::{Derived, Machine};
+use crate::engine::cpu::Cpu;
+use crate::engine::crew::Crew;
+use crate::engine::{Backend, Bound, Code, CpuOptions, EngineError, EngineKind, FusionLimits, Kernel, Queue};
+use crate::fence::Event;
+use crate::memory::{Allocator, MemoryKind};
+use crate::stream::Work;
+use crate::surface::{Layout, Surface};
+use crate::{Failure, Fence};
+
+/// Every tile computes its halo again, and all of a group's rows must fit one superbank.
+pub(in crate::engine) const FUSION_LIMITS: FusionLimits =
+    FusionLimits { nodes: 32, halo: 8, samples: usize::MAX, computes_whole_rows: true };
+
+/// Derived copies that a stream keeps.
+const KEPT_COPIES: usize = 64;
+
+pub(in crate::engine) struct Pva {
+    machine: Machine,
+    /// Its threads stand in for the VPUs, and a PVA shares the CPU's memory.
+    host: Cpu,
+}
+
+impl Pva {
+    pub(in crate::engine) fn new(machine: &Machine, host: &CpuOptions) -> Result<Self, EngineError> {
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get());
+        let threads = Some(host.threads.unwrap_or_else(cores).min(machine.vpus()));
+        Ok(Self { machine: *machine, host: Cpu::new(&CpuOptions { threads, ..*host })? })
+    }
+}
+
+impl Backend for Pva {
+    fn kind(&self) -> EngineKind {
+        EngineKind::Pva
+    }
+
+    fn describe(&self) -> String {
+        format!("a model of a {}, run on the host's {}", self.machine, self.host.describe())
+    }
+
+    fn cache_bytes(&self) -> usize {
+        self.host.cache_bytes()
+    }
+
+    fn allocator(&self, kind: MemoryKind) -> Option<Arc<dyn Allocator>> {
+        self.host.allocator(kind)
+    }
+
+    fn reaches(&self, surface: &Surface, for_copy: bool) -> bool {
+        self.host.reaches(surface, for_copy)
+    }
+
+    fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
+        let derived = bound.for_pva.clone().map_or_else(|| Derived::kernel(&self.machine, bound).map(Arc::new), Ok);
+        Ok(Box::new(derived.map_err(|error| EngineError::Refused(error.into()))?))
+    }
+
+    fn open_queue(&self) -> Result<Box<dyn Queue>, EngineError> {
+        let (machine, crew, host) = (self.machine, self.host.crew.clone(), self.host.open_queue()?);
+        Ok(Box::new(PvaQueue { machine, crew, host, copies: Vec::new() }))
+    }
+
+    fn new_event(&self, timed: bool) -> Result<Option<Box<dyn Event>>, EngineError> {
+        self.host.new_event(timed)
+    }
+}
+
+impl Code for Arc<Derived> {
+    fn accepts(&self, compiled: &Layout, surface: &Surface) -> bool {
+        compiled == surface.layout()
+    }
+}
+
+struct PvaQueue {
+    machine: Machine,
+    crew: Arc<Crew>,
+    host: Box<dyn Queue>,
+    /// By their layouts. `None` if descriptors cannot address them.
+    copies: Vec<([Layout; 2], Option<Derived>)>,
+}
+
+impl Queue for PvaQueue {
+    fn is_prompt(&self, work: &Work) -> bool {
+        self.host.is_prompt(work)
+    }
+
+    fn follow(&mut self, fence: &Fence) -> Result<(), Failure> {
+        self.host.follow(fence)
+    }
+
+    fn copy(&mut self, from: &Surface, to: &Surface) -> Result<(), Failure> {
+        let layouts = [from.layout().clone(), to.layout().clone()];
+        let index = self.copies.iter().position(|(known, _)| *known == layouts).unwrap_or_else(|| {
+            let derived = Derived::copy(&self.machine, &layouts[0], &layouts[1]);
+            let derived =
+                derived.inspect_err(|error| log::info!("the CPU copies {from:?} to {to:?}, as a PVA cannot: {error}"));
+            self.copies.drain(..self.copies.len().saturating_sub(KEPT_COPIES));
+            self.copies.push((layouts, derived.ok()));
+            self.copies.len() - 1
+        });
+        match &self.copies[index].1 {
+            // SAFETY: the stream has ordered all other work on the surfaces around this.
+            Some(derived) => unsafe { derived.run(&self.crew, std::slice::from_ref(from), to) },
+            None => self.host.copy(from, to),
+        }
+    }
+
+    fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<(), Failure> {
+        // SAFETY: as in `copy`, and a command's surfaces have the layouts that its kernel accepts.
+        unsafe { kernel.code::<Arc<Derived>>().run(&self.crew, inputs, output) }
+    }
+
+    fn drain(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn finish(&mut self, _event: Option<&dyn Event>) -> Result<(), Failure> {
+        Ok(())
+    }
+}

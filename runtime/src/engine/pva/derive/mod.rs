@@ -1,0 +1,91 @@
+//! From a fused group, or a copy, to a program for each VPU.
+
+mod assemble;
+mod copy;
+mod tiling;
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::dma::Dram;
+use super::program::Compiled;
+use super::rules::MOST_PIXELS;
+use super::{Report, vpu};
+use crate::Failure;
+use crate::engine::crew::Crew;
+use crate::engine::simd::Operand;
+use crate::surface::plane::GOB_BYTES;
+use crate::surface::{Layout, Plane, Surface};
+
+/// Where a buffer's memory comes from when the program runs.
+enum Slot {
+    Input(usize),
+    Output,
+    /// Lookups or maps, which the DMA fetches like any picture.
+    Constant(Vec<u8>),
+}
+
+/// Programs that write different rows of one output.
+pub(crate) struct Derived {
+    /// With a slot for each buffer.
+    programs: Vec<(Arc<Compiled>, Vec<Slot>)>,
+}
+
+/// The widest DMA pixel that divides a plane's pitch, its row, and `step`.
+fn pixel_bytes(plane: &Plane, step: usize) -> u32 {
+    1 << (plane.pitch | plane.row_bytes | step | 4).trailing_zeros()
+}
+
+/// Whether descriptors can read every tile of a layout.
+pub(crate) fn can_address(layout: &Layout) -> bool {
+    let step = layout.format().components().map(|component| component.lanes).min().unwrap_or(1)
+        * layout.format().element().bytes();
+    let is_aligned =
+        |plane: &Plane| !plane.is_tiled() || plane.offset.is_multiple_of(GOB_BYTES) && plane.origin == [0; 2];
+    layout
+        .planes()
+        .iter()
+        .all(|plane| is_aligned(plane) && plane.pitch / pixel_bytes(plane, step) as usize <= MOST_PIXELS as usize)
+}
+
+/// The rows of tiles of each VPU that gets any.
+fn shares(rows: usize, vpus: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..vpus)
+        .map(move |vpu| (rows * vpu).div_ceil(vpus)..(rows * (vpu + 1)).div_ceil(vpus))
+        .filter(|share| !share.is_empty())
+}
+
+impl Derived {
+    pub(crate) fn report(&self) -> Report {
+        Report(self.programs.iter().map(|(program, _)| program.clone()).collect())
+    }
+
+    /// # Safety
+    ///
+    /// The surfaces have the layouts that it was derived for, and nothing else writes them or reads the output.
+    pub(super) unsafe fn run(&self, crew: &Crew, inputs: &[Surface], output: &Surface) -> Result<(), Failure> {
+        let (threads, failure) = (crew.threads().min(self.programs.len()), OnceLock::new());
+        crew.run(threads, &|thread, _| {
+            for (program, slots) in self.programs.iter().skip(thread).step_by(threads) {
+                let start = |slot: &Slot| match slot {
+                    Slot::Input(input) => Operand::of(&inputs[*input]).start,
+                    Slot::Output => Operand::of(output).start,
+                    Slot::Constant(bytes) => NonNull::from(&bytes[..]).cast(),
+                };
+                // SAFETY: each slot's memory holds its plane, only the output is written, and no two programs write
+                // the same rows of it.
+                let outcome = unsafe {
+                    let dram = slots.iter().zip(&program.buffers).map(|(slot, plane)| Dram::of(start(slot), plane));
+                    vpu::run(program, &Mutex::new(Some(dram.collect())))
+                };
+                if let Err(fault) = outcome {
+                    failure.get_or_init(|| {
+                        Failure::new(format_args!("a derived PVA program is at fault, so please report this: {fault}"))
+                    });
+                }
+            }
+        })?;
+        failure.into_inner().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,133 @@
+//! Chooses the tile: the one that moves and computes least, among those that fit VMEM.
+
+use super::super::timing::cycles_of;
+use super::super::{CompileError, Machine};
+use super::{Derived, assemble, shares};
+use crate::engine::Bound;
+use crate::engine::simd::{Blob, RowCode};
+use crate::primitive::Primitive;
+use crate::surface::Layout;
+use crate::{Rect, Size};
+
+const WIDTHS: [u32; 10] = [4096, 2048, 1024, 512, 256, 128, 64, 32, 8, 2];
+const HEIGHTS: [u32; 7] = [128, 64, 32, 16, 8, 4, 2];
+/// What starting a tile and a row of it are worth, in bytes moved.
+const TILE_OVERHEAD: usize = 4096;
+const ROW_OVERHEAD: usize = 1024;
+
+/// The code for one tile of the output.
+pub(super) struct TileCode {
+    pub(super) rows: RowCode,
+    /// What each of the program's loads needs, in its own samples.
+    pub(super) loads: Vec<Rect>,
+    /// The tile's part of the output, packed.
+    pub(super) output: Layout,
+    pub(super) cycles: u64,
+}
+
+impl TileCode {
+    fn new(bound: &Bound, tile: Size, [column, row]: [u32; 2], lookups: &mut Blob) -> Self {
+        let (size, x, y) = (bound.output.size(), column * tile.width, row * tile.height);
+        let region = Rect::new(x, y, Size::new(tile.width.min(size.width - x), tile.height.min(size.height - y)));
+        let (program, loads) = bound.program.cropped(bound.output.format(), region);
+        let output = bound.output.resized(region.size);
+        Self { rows: RowCode::new(&program, &output, 1, lookups), loads, output, cycles: cycles_of(&program) }
+    }
+}
+
+fn grid(size: Size, tile: Size) -> [u32; 2] {
+    [size.width.div_ceil(tile.width), size.height.div_ceil(tile.height)]
+}
+
+/// The busiest VPU's work with such tiles, going by a corner tile and a middle one, unless they do not fit.
+fn estimate(machine: &Machine, bound: &Bound, tile: Size, lookups: &mut Blob) -> Option<usize> {
+    let (bank, [across, down]) = (machine.generation.superbank_bytes, grid(bound.output.size(), tile));
+    let outputs: Vec<usize> = bound.output.resized(tile).planes().iter().map(|plane| plane.padded_bytes()).collect();
+    outputs.iter().all(|&bytes| 2 * bytes <= bank).then_some(())?;
+    let cells = || {
+        bound
+            .program
+            .nodes
+            .iter()
+            .filter(|node| matches!(node.primitive, Primitive::Load { .. }))
+            .map(|node| node.lanes * node.element.bytes())
+    };
+    let work = |place| {
+        let code = TileCode::new(bound, tile, place, lookups);
+        let inputs = code.loads.iter().zip(cells()).map(|(load, cell)| load.size.area() as usize * cell);
+        let moved: Vec<usize> = inputs.chain(outputs.iter().copied()).chain([code.rows.maps.bytes().len()]).collect();
+        let (bytes, scratch) = (moved.iter().sum::<usize>(), code.rows.scratch_bytes());
+        let fits = moved.iter().all(|&bytes| 2 * bytes <= bank) && scratch <= bank;
+        let rows = code.loads.iter().map(|load| load.size.height as usize).max().unwrap_or(0);
+        let work = bytes + 16 * code.cycles as usize + TILE_OVERHEAD + ROW_OVERHEAD * rows;
+        (fits && 2 * bytes + scratch + lookups.bytes().len() <= bank * machine.generation.superbanks).then_some(work)
+    };
+    let [corner, middle] = [[0, 0], [(across - 1) / 2, (down - 1) / 2]].map(work);
+    Some(corner?.max(middle?) * across as usize * (down as usize).div_ceil(machine.vpus()))
+}
+
+impl Derived {
+    /// The programs of a kernel, or why not even the smallest tile can be had.
+    pub(crate) fn kernel(machine: &Machine, bound: &Bound) -> Result<Self, CompileError> {
+        let (size, mut lookups) = (bound.output.size(), Blob::default());
+        // Tiles start on even pixels, for chroma and mosaics, and block-linear ones on 32 bytes too.
+        let step = if bound.output.planes()[0].is_tiled() { 64 } else { 2 };
+        // Equal tiles overhang the least.
+        let evened = |most: u32, length: u32, step: u32| {
+            length.div_ceil(length.div_ceil(most)).next_multiple_of(if most > 64 && length > 64 {
+                step.max(64)
+            } else {
+                step
+            })
+        };
+        let tile = |width, height: u32| {
+            Size::new(evened(width, size.width, step), height.min(size.height.next_multiple_of(2)))
+        };
+        let tallest = |width| {
+            let estimated = HEIGHTS.into_iter().filter_map(|height| {
+                Some((estimate(machine, bound, tile(width, height), &mut lookups)?, tile(width, height)))
+            });
+            estimated.collect::<Vec<_>>()
+        };
+        let mut candidates: Vec<(usize, Size)> =
+            WIDTHS.into_iter().filter(|&width| width / 2 <= size.width).flat_map(tallest).collect();
+        candidates.sort_by_key(|&(work, _)| work);
+
+        // Other tiles may need more than the two that were estimated. Then only smaller ones are worth a try.
+        let (mut largest, mut refusal) = (u64::MAX, None);
+        for (_, tile) in candidates {
+            if tile.area() <= largest {
+                match Self::with_tile(machine, bound, tile, &mut lookups) {
+                    Ok(derived) => return Ok(derived),
+                    Err(error) => (largest, refusal) = (tile.area() * 3 / 4, Some(error)),
+                }
+            }
+        }
+        // Failing on the first tile alone names the limit without building millions of them.
+        let smallest = tile(2, 2);
+        assemble::program(
+            machine,
+            bound,
+            smallest,
+            0..1,
+            vec![TileCode::new(bound, smallest, [0, 0], &mut lookups)],
+            &lookups,
+        )?;
+        Err(refusal.unwrap_or(CompileError::new(
+            "every tile must fit VMEM",
+            "the largest tile's need",
+            "more than there is",
+            "smaller, as a gentler warp or resize makes it",
+        )))
+    }
+
+    fn with_tile(machine: &Machine, bound: &Bound, tile: Size, lookups: &mut Blob) -> Result<Self, CompileError> {
+        let [across, down] = grid(bound.output.size(), tile);
+        let program = |rows: std::ops::Range<usize>| {
+            let places = rows.clone().flat_map(|row| (0..across).map(move |column| [column, row as u32]));
+            let tiles = places.map(|place| TileCode::new(bound, tile, place, lookups)).collect();
+            assemble::program(machine, bound, tile, rows, tiles, lookups)
+        };
+        Ok(Self { programs: shares(down as usize, machine.vpus()).map(program).collect::<Result<_, _>>()? })
+    }
+}

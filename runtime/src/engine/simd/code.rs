@@ -1,0 +1,136 @@
+//! A program as tasks, with a schedule for each band.
+
+use super::isa::Token;
+use super::lookahead::Transfers;
+use super::operands::{Blob, Operands};
+use super::ring::{MARGIN, Ring, Taps};
+use super::schedule::{self, Step};
+use super::tasks::{self, Input, Row, Task};
+use crate::primitive::{Channel, Primitive, Program};
+use crate::surface::Layout;
+
+/// A task, and where it reads and writes.
+pub(super) struct Stage {
+    pub(super) task: Box<dyn Task>,
+    pub(super) ring: Ring,
+    /// By task, where a program's channels are by node.
+    channels: Vec<Channel>,
+    inputs: Vec<Input>,
+}
+
+impl Stage {
+    /// Calls `visit` with each task and row that `row` reads.
+    pub(super) fn for_each_read(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
+        self.task.reads(row, &mut |row| {
+            self.channels.chunk_by(|a, b| a.node == b.node).for_each(|channels| visit(channels[0].node, row));
+        });
+    }
+}
+
+pub(in crate::engine) struct RowCode {
+    /// Each reads only earlier ones.
+    stages: Vec<Stage>,
+    bands: Vec<(Transfers, Vec<Step>)>,
+    /// The spare memory that the tasks share follows the rings.
+    ring_bytes: usize,
+    /// Warp maps and resampling weights.
+    pub(in crate::engine) maps: Blob,
+}
+
+fn add(stages: &mut Vec<Stage>, task: Box<dyn Task>, channels: Vec<Channel>) -> usize {
+    let shape = task.shape();
+    let ring = Ring { start: 0, rows: 1, lanes: shape.lanes, line: shape.bytes + 2 * MARGIN };
+    stages.push(Stage { task, ring, channels, inputs: Vec::new() });
+    stages.len() - 1
+}
+
+impl RowCode {
+    pub(in crate::engine) fn new(program: &Program, output: &Layout, bands: usize, lookups: &mut Blob) -> Self {
+        let (mut stages, mut maps) = (Vec::new(), Blob::default());
+        let mut task_of: Vec<usize> = Vec::new();
+        let by_task = |channel: &Channel, task_of: &[usize]| Channel { node: task_of[channel.node], ..*channel };
+        for node in &program.nodes {
+            let mut channels: Vec<Channel> = node.inputs.iter().map(|input| by_task(input, &task_of)).collect();
+            if let Primitive::Gather(_) = node.primitive {
+                channels = vec![Channel { node: add(&mut stages, tasks::window(program, node), channels), lane: 0 }];
+            }
+            task_of.push(add(&mut stages, tasks::for_node(program, node, lookups, &mut maps), channels));
+        }
+        // Each plane's task, and how many of the picture's rows share one of the plane's.
+        let mut stores = Vec::new();
+        for plane in 0..output.planes().len() {
+            let parts = || output.format().components().zip(&program.outputs).filter(|(part, _)| part.plane == plane);
+            let channels = parts().map(|(_, channel)| by_task(channel, &task_of)).collect();
+            let shared_by = parts().map(|(part, _)| part.shared_by[1] as usize).max().unwrap_or(1);
+            stores.push((add(&mut stages, tasks::store(output, plane), channels), shared_by));
+        }
+
+        let band = |index| {
+            let rows = band_rows(output.size().height as usize, index, bands);
+            let stores_of = |y: usize| {
+                stores.iter().filter(move |(_, by)| y.is_multiple_of(*by)).map(move |&(task, by)| (task, y / by))
+            };
+            schedule::order(&stages, rows.flat_map(stores_of))
+        };
+        let bands: Vec<Vec<Step>> = (0..bands).map(band).collect();
+        bands.iter().for_each(|steps| schedule::fit_rings(&mut stages, steps));
+
+        let mut ring_bytes = 0;
+        for index in 0..stages.len() {
+            let input = |channel: &Channel| Input { ring: stages[channel.node].ring, lane: channel.lane };
+            let inputs: Vec<Input> = stages[index].channels.iter().map(input).collect();
+            let stage = &mut stages[index];
+            stage.task.bind(&inputs, &mut maps);
+            (stage.inputs, stage.ring.start) = (inputs, ring_bytes);
+            ring_bytes += stage.ring.bytes();
+        }
+        let bands = bands.into_iter().map(|steps| (Transfers::of(&stages, &steps), steps)).collect();
+        Self { stages, bands, ring_bytes, maps }
+    }
+
+    pub(in crate::engine) fn bands(&self) -> usize {
+        self.bands.len()
+    }
+
+    pub(in crate::engine) fn scratch_bytes(&self) -> usize {
+        self.ring_bytes + self.stages.iter().map(|stage| stage.task.shape().spare).max().unwrap_or(0)
+    }
+
+    /// # Safety
+    ///
+    /// The operands are valid and are what the code was built for. Nothing else touches this band's rows of the
+    /// output, and nothing writes the inputs.
+    pub(in crate::engine) unsafe fn run(
+        &self,
+        isa: Token,
+        band: usize,
+        (memory, taps): (&mut [u8], &mut Taps),
+        operands: &Operands,
+    ) {
+        let (rings, spare) = memory.split_at_mut(self.ring_bytes);
+        let (transfers, steps) = &self.bands[band];
+        let mut lookahead = transfers.lookahead(operands);
+        for (index, step) in steps.iter().enumerate() {
+            lookahead.advance(index);
+            let stage = &self.stages[usize::from(step.task)];
+            let (earlier, own) = rings.split_at_mut(stage.ring.start);
+            stage.task.run(&mut Row {
+                isa,
+                y: step.row.into(),
+                inputs: &stage.inputs,
+                earlier,
+                ring: stage.ring,
+                own,
+                spare,
+                taps,
+                operands,
+            });
+        }
+    }
+}
+
+/// The rows of band `index` out of `bands`. Edges fall on multiples of 8, which splits no GOB and no chroma row.
+pub(in crate::engine) fn band_rows(rows: usize, index: usize, bands: usize) -> std::ops::Range<usize> {
+    let edge = |index: usize| (rows * index / bands).next_multiple_of(8).min(rows);
+    edge(index)..edge(index + 1)
+}

@@ -1,0 +1,19 @@
+//! Programs as SIMD over rows, which the CPU engine runs on whole pictures and the PVA model on tiles.
+//!
+//! Each node keeps only the rows that are still needed, in a ring that stays in cache, and rows that nobody reads are
+//! never computed.
+
+mod code;
+mod isa;
+mod lanes;
+mod lookahead;
+mod operands;
+mod ring;
+mod schedule;
+mod tasks;
+
+pub(super) use code::{RowCode, band_rows};
+pub use isa::Isa;
+pub(super) use isa::Token;
+pub(super) use operands::{Blob, Operand, Operands};
+pub(super) use ring::{Scratch, Taps};

@@ -1,0 +1,89 @@
+//! The memory that row code is given. It holds none of its own, so it can run in whatever memory an engine has.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use crate::primitive::Table;
+use crate::surface::rows::Rows;
+use crate::surface::{Plane, Surface};
+
+/// Planes, and the address that their offsets count from.
+#[derive(Clone, Copy)]
+pub(in crate::engine) struct Operand<'a> {
+    pub(in crate::engine) start: NonNull<u8>,
+    pub(in crate::engine) planes: &'a [Plane],
+}
+
+impl<'a> Operand<'a> {
+    pub(in crate::engine) fn of(surface: &'a Surface) -> Self {
+        let start = surface.host_address().expect("streams refuse memory that their engine cannot reach");
+        Self { start, planes: surface.layout().planes() }
+    }
+
+    /// # Safety
+    ///
+    /// The plane's memory is valid, and nothing writes it meanwhile.
+    pub(in crate::engine) unsafe fn rows(&self, plane: usize) -> Rows<'a> {
+        let plane = self.planes[plane];
+        // SAFETY: as the caller promises.
+        let memory =
+            unsafe { NonNull::slice_from_raw_parts(self.start.add(plane.offset), plane.span().len()).as_ref() };
+        Rows::new(memory, Plane { offset: 0, ..plane })
+    }
+}
+
+pub(in crate::engine) struct Operands<'a> {
+    pub(in crate::engine) inputs: &'a [Operand<'a>],
+    pub(in crate::engine) output: Operand<'a>,
+    /// The bytes of the [`Blob`]s that the code was built with.
+    pub(in crate::engine) lookups: &'a [u8],
+    pub(in crate::engine) maps: &'a [u8],
+}
+
+/// Where an array lies in a [`Blob`].
+#[derive(Clone, Default)]
+pub(super) struct Span<T>(Range<usize>, PhantomData<T>);
+
+impl<T: Pod> Span<T> {
+    #[inline(always)]
+    pub(super) fn of<'a>(&self, blob: &'a [u8]) -> &'a [T] {
+        cast_slice(&blob[self.0.clone()])
+    }
+}
+
+/// Read-only arrays in one block: lookups, which are the same for every tile, or maps, which are not.
+#[derive(Default)]
+pub(in crate::engine) struct Blob {
+    words: Vec<u64>,
+    tables: Vec<(Arc<Table>, Range<usize>)>,
+}
+
+impl Blob {
+    pub(super) fn add<T: Pod>(&mut self, items: &[T]) -> Span<T> {
+        let start = self.words.len() * size_of::<u64>();
+        let range = start..start + size_of_val(items);
+        self.words.resize(range.end.div_ceil(size_of::<u64>()), 0);
+        cast_slice_mut(&mut self.words)[range.clone()].copy_from_slice(cast_slice::<T, u8>(items));
+        Span(range, PhantomData)
+    }
+
+    /// The bytes of a table's entries, which are added only once. As bytes they take half the cache.
+    pub(super) fn table(&mut self, table: &Arc<Table>, as_bytes: bool) -> Span<u8> {
+        let known = self.tables.iter().find(|(known, _)| Arc::ptr_eq(known, table)).map(|(_, range)| range.clone());
+        let range = known.unwrap_or_else(|| {
+            let bytes = || table.entries.iter().map(|&entry| entry as u8).collect::<Vec<_>>();
+            let range = if as_bytes { self.add(&bytes()).0 } else { self.add(&table.entries).0 };
+            self.tables.push((table.clone(), range.clone()));
+            range
+        });
+        Span(range, PhantomData)
+    }
+
+    pub(in crate::engine) fn bytes(&self) -> &[u8] {
+        cast_slice(&self.words)
+    }
+}

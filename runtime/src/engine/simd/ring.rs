@@ -1,0 +1,63 @@
+//! A thread's scratch memory, and the rings of rows in it.
+
+use super::tasks::Tap;
+use crate::primitive::Axis;
+
+/// Kernels work on this many pixels at a time. Rows are padded to it, so that there are no tails.
+pub(super) const CHUNK: usize = 64;
+/// Bytes on each side of a row, for borders and for vector loads that reach past the ends.
+pub(super) const MARGIN: usize = 64;
+const ALIGNMENT: usize = 64;
+
+/// The bytes of a row's samples, padded to whole chunks.
+pub(super) fn padded_bytes(width: usize, sample_bytes: usize) -> usize {
+    width.next_multiple_of(CHUNK) * sample_bytes
+}
+
+/// The last rows of one task. Row `y` takes slot `y % rows`, and holds one line for each lane.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Ring {
+    /// Where the ring starts in the scratch memory.
+    pub(super) start: usize,
+    pub(super) rows: usize,
+    pub(super) lanes: usize,
+    /// The bytes of a line, margins included.
+    pub(super) line: usize,
+}
+
+impl Ring {
+    /// Where a line's first sample lies, from the ring's start.
+    #[inline]
+    pub(super) fn offset(&self, y: usize, lane: usize) -> usize {
+        let slot = if self.rows == 1 { 0 } else { (y as u32 % self.rows as u32) as usize };
+        (slot * self.lanes + lane) * self.line + MARGIN
+    }
+
+    /// With a slot to spare, where a warp's window repeats its first.
+    pub(super) fn bytes(&self) -> usize {
+        (self.rows + 1) * self.lanes * self.line
+    }
+}
+
+/// Room for a row's list of taps.
+pub(in crate::engine) type Taps = Vec<Tap>;
+
+#[derive(Default)]
+pub(in crate::engine) struct Scratch {
+    memory: Vec<u8>,
+    taps: Vec<Tap>,
+}
+
+impl Scratch {
+    pub(in crate::engine) fn reserve(&mut self, bytes: usize) {
+        self.memory.resize(self.memory.len().max(bytes + ALIGNMENT), 0);
+        self.taps.clear();
+        self.taps.reserve(Axis::MAX_TAPS);
+    }
+
+    /// The memory, starting on a cache line, and room for a row's list of taps.
+    pub(in crate::engine) fn parts(&mut self) -> (&mut [u8], &mut Vec<Tap>) {
+        let skip = self.memory.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        (&mut self.memory[skip..], &mut self.taps)
+    }
+}

@@ -1,0 +1,65 @@
+//! A 48-bit multiplier in 16-bit lanes.
+
+use fearless_simd::prelude::*;
+use fearless_simd::u16x16;
+
+use super::{Row, Shape, Task};
+use crate::engine::simd::isa::with_simd;
+use crate::engine::simd::lanes::{alternate, load, mul_high, store};
+use crate::primitive::{Gain, Node, phase};
+use crate::surface::Element;
+
+pub(super) struct GainTask {
+    shape: Shape,
+    input: Element,
+    output: Element,
+    black: u16,
+    top: u16,
+    /// For each phase: the multiplier's three parts from the lowest, and the greatest input that does not saturate.
+    phases: [[u16; 4]; 4],
+}
+
+impl GainTask {
+    pub(super) fn new(gain: &Gain, feeder: &Node, node: &Node) -> Self {
+        let top = if node.element == Element::U8 { 255 } else { u16::MAX };
+        let phases = gain.multipliers.map(|multiplier| {
+            let last = ((u64::from(top) << 32) + (1 << 31) - 1) / multiplier.max(1);
+            [multiplier as u16, (multiplier >> 16) as u16, (multiplier >> 32) as u16, last.min(65535) as u16]
+        });
+        Self { shape: Shape::of(node), input: feeder.element, output: node.element, black: gain.black, top, phases }
+    }
+
+    #[inline(always)]
+    fn compute<S: Simd>(&self, simd: S, y: usize, input: &[u8], output: &mut [u8]) {
+        let (even, odd) = (self.phases[phase(0, y)], self.phases[phase(1, y)]);
+        let mut parts = [u16x16::splat(simd, 0); 4];
+        for (index, part) in parts.iter_mut().enumerate() {
+            *part = alternate(simd, even[index] as i16, odd[index] as i16).bitcast();
+        }
+        let [low, middle, high, last] = parts;
+        let (black, top) = (u16x16::splat(simd, self.black), u16x16::splat(simd, self.top));
+        let inputs = input.chunks_exact(32 * self.input.bytes());
+        for (output, input) in output.chunks_exact_mut(32 * self.output.bytes()).zip(inputs) {
+            let mut samples = load(simd, input, self.input);
+            for sample in &mut samples {
+                let x = sample.cast_unsigned().saturating_sub(black);
+                // The product's bits 16 to 31 are `a + b`. Halving them keeps their carry within 16 bits.
+                let (a, b) = (x * middle, mul_high(x, low));
+                let carry = ((((a & b) + ((a ^ b) >> 1)) >> 14) + 1) >> 1;
+                *sample = x.simd_gt(last).select(top, x * high + mul_high(x, middle) + carry).cast_signed();
+            }
+            store(samples, output, self.output);
+        }
+    }
+}
+
+impl Task for GainTask {
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn run(&self, Row { isa, y, inputs, earlier, ring, own, .. }: &mut Row) {
+        let output = &mut own[ring.offset(*y, 0)..][..self.shape.bytes];
+        with_simd!(*isa, simd => self.compute(simd, *y, &earlier[inputs[0].at(*y)..], output));
+    }
+}

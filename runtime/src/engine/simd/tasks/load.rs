@@ -1,0 +1,88 @@
+//! From a plane's row to a line for each lane.
+
+use bytemuck::{Pod, cast_slice_mut, pod_read_unaligned};
+
+use super::{Row, Shape, Task, Transfer, lines_mut};
+use crate::engine::simd::isa::with_simd;
+use crate::primitive::Node;
+use crate::surface::{Bayer, Format};
+
+pub(super) struct Load {
+    shape: Shape,
+    input: usize,
+    plane: usize,
+    width: usize,
+    sample_bytes: usize,
+    mosaic: Option<Bayer>,
+}
+
+impl Load {
+    pub(super) fn new(format: Format, node: &Node, input: usize, plane: usize) -> Self {
+        let shape = Shape::of(node);
+        Self {
+            shape: Shape { spare: shape.bytes * shape.lanes, ..shape },
+            input,
+            plane,
+            width: node.size.width as usize,
+            sample_bytes: node.element.bytes(),
+            mosaic: format.padded_mosaic(),
+        }
+    }
+
+    #[inline(always)]
+    fn split<T: Pod, const N: usize>(&self, source: &[u8], own: &mut [u8], ring: &super::Ring, y: usize) {
+        let mut lines = lines_mut::<N>(own, ring, y, self.width * size_of::<T>()).map(cast_slice_mut::<u8, T>);
+        let source = &source[..self.width * N * size_of::<T>()];
+        for x in 0..self.width {
+            for (lane, line) in lines.iter_mut().enumerate() {
+                let at = (x * N + lane) * size_of::<T>();
+                // SAFETY: both were cut to `width` samples above. Checks here would keep the loop scalar.
+                unsafe {
+                    *line.get_unchecked_mut(x) = pod_read_unaligned(source.get_unchecked(at..at + size_of::<T>()))
+                };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn split_lanes<T: Pod>(&self, source: &[u8], own: &mut [u8], ring: &super::Ring, y: usize) {
+        match self.shape.lanes {
+            2 => self.split::<T, 2>(source, own, ring, y),
+            3 => self.split::<T, 3>(source, own, ring, y),
+            _ => self.split::<T, 4>(source, own, ring, y),
+        }
+    }
+}
+
+#[inline(always)]
+fn unpad(source: &[u8], line: &mut [u8], mosaic: Bayer) {
+    let (shift, white) = (mosaic.shift() & 15, mosaic.white());
+    for (sample, &word) in cast_slice_mut::<u8, u16>(line).iter_mut().zip(source.as_chunks().0) {
+        *sample = (u16::from_le_bytes(word) >> shift).min(white);
+    }
+}
+
+impl Task for Load {
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn transfer(&self) -> Option<Transfer> {
+        let bytes = self.width * self.shape.lanes * self.sample_bytes;
+        Some(Transfer { input: Some(self.input), plane: self.plane, bytes })
+    }
+
+    fn run(&self, Row { isa, y, ring, own, spare, operands, .. }: &mut Row) {
+        // SAFETY: whoever runs the code promises that nothing writes the inputs.
+        let rows = unsafe { operands.inputs[self.input].rows(self.plane) };
+        let source = rows.row(*y, spare);
+        let [line] = lines_mut(own, ring, *y, self.width * self.sample_bytes);
+        match (self.mosaic, self.shape.lanes, self.sample_bytes) {
+            (Some(mosaic), ..) => with_simd!(*isa, simd => unpad(source, line, mosaic)),
+            (_, 1, _) => line.copy_from_slice(source),
+            (_, _, 1) => with_simd!(*isa, simd => self.split_lanes::<u8>(source, own, ring, *y)),
+            (_, _, 2) => with_simd!(*isa, simd => self.split_lanes::<u16>(source, own, ring, *y)),
+            _ => self.split_lanes::<u32>(source, own, ring, *y),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The primitives in SIMD, a row at a time.
+
+mod gain;
+mod gather;
+mod load;
+mod matrix;
+mod pad;
+mod picker;
+mod point;
+mod resample;
+mod stencil;
+mod store;
+mod sum;
+
+pub(super) use gather::window;
+pub(super) use store::store;
+pub(in crate::engine) use sum::Tap;
+
+use super::isa::Token;
+use super::lookahead::Transfer;
+use super::operands::{Blob, Operands, Span};
+use super::ring::{Ring, padded_bytes};
+use crate::primitive::{Node, Primitive, Program};
+
+/// The memory that a task needs.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub(super) rows: usize,
+    pub(super) lanes: usize,
+    /// Of one lane of a row, without margins.
+    pub(super) bytes: usize,
+    /// Bytes for its own use while it computes a row.
+    pub(super) spare: usize,
+}
+
+impl Shape {
+    fn of(node: &Node) -> Self {
+        let bytes = padded_bytes(node.size.width as usize, node.element.bytes());
+        Self { rows: node.size.height as usize, lanes: node.lanes, bytes, spare: 0 }
+    }
+}
+
+/// One lane of an earlier task.
+#[derive(Clone, Copy)]
+pub(super) struct Input {
+    pub(super) ring: Ring,
+    pub(super) lane: usize,
+}
+
+impl Input {
+    /// Where row `y`'s first sample lies in [`Row::earlier`].
+    #[inline]
+    fn at(&self, y: usize) -> usize {
+        self.ring.start + self.ring.offset(y, self.lane)
+    }
+}
+
+/// All that a task may touch to compute row `y`.
+pub(super) struct Row<'a> {
+    pub(super) isa: Token,
+    pub(super) y: usize,
+    pub(super) inputs: &'a [Input],
+    /// The earlier tasks' rings. Only their margins may be written.
+    pub(super) earlier: &'a mut [u8],
+    pub(super) ring: Ring,
+    /// The task's own ring.
+    pub(super) own: &'a mut [u8],
+    pub(super) spare: &'a mut [u8],
+    pub(super) taps: &'a mut Vec<Tap>,
+    /// Of whose output this thread alone writes the rows that it is asked to store.
+    pub(super) operands: &'a Operands<'a>,
+}
+
+pub(super) trait Task: Send + Sync {
+    fn shape(&self) -> Shape;
+
+    /// Calls `visit` with each row of the inputs that `row` reads.
+    fn reads(&self, row: usize, visit: &mut dyn FnMut(usize)) {
+        visit(row);
+    }
+
+    /// The plane that it loads or stores, a row at a time.
+    fn transfer(&self) -> Option<Transfer> {
+        None
+    }
+
+    /// Tells the task where its inputs will lie.
+    fn bind(&mut self, _inputs: &[Input], _maps: &mut Blob) {}
+
+    fn run(&self, row: &mut Row);
+}
+
+pub(super) fn for_node(program: &Program, node: &Node, lookups: &mut Blob, maps: &mut Blob) -> Box<dyn Task> {
+    if let Primitive::Load { input, plane } = node.primitive {
+        return Box::new(load::Load::new(program.inputs[input].0, node, input, plane));
+    }
+    let feeder = program.feeder(node);
+    match &node.primitive {
+        Primitive::Matrix(matrix) => Box::new(matrix::MatrixTask::new(matrix, feeder, node)),
+        Primitive::Gain(gain) => Box::new(gain::GainTask::new(gain, feeder, node)),
+        Primitive::Stencil(stencil) => Box::new(stencil::StencilTask::new(stencil, feeder, node)),
+        Primitive::Resample(resample) => Box::new(resample::ResampleTask::new(resample, feeder, node, maps)),
+        Primitive::Gather(warp) => Box::new(gather::Gather::new(warp, node)),
+        Primitive::Pad { inner, fill } => Box::new(pad::Pad::new(*inner, fill, node)),
+        _ => Box::new(point::Point::new(feeder, node, lookups)),
+    }
+}
+
+/// The lines of the first `N` lanes of row `y`, each `bytes` long.
+#[inline(always)]
+fn lines_mut<'a, const N: usize>(own: &'a mut [u8], ring: &Ring, y: usize, bytes: usize) -> [&'a mut [u8]; N] {
+    let mut lines = own[ring.offset(y, 0)..].chunks_mut(ring.line);
+    std::array::from_fn(|_| &mut lines.next().expect("the ring has a line for each lane")[..bytes])
+}

@@ -1,0 +1,133 @@
+//! Primitives of one sample in and one out, as plain loops that the compiler vectorises.
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::i16x16;
+use fearless_simd::prelude::*;
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+
+use super::{Blob, Row, Shape, Span, Task};
+use crate::engine::simd::isa::with_simd;
+use crate::engine::simd::lanes::{load_signed, signing_offset};
+use crate::primitive::scalar::{HALF_NAN, canonical};
+use crate::primitive::{Combine, Node, Primitive};
+use crate::surface::Element::{self, F16, F32, I16, U8, U16};
+
+pub(super) struct Point {
+    shape: Shape,
+    primitive: Primitive,
+    input: Element,
+    output: Element,
+    /// A table's.
+    entries: Span<u8>,
+}
+
+#[inline(always)]
+fn map<A: Pod, B: Pod>(input: &[u8], output: &mut [u8], function: impl Fn(A) -> B) {
+    cast_slice_mut(output).iter_mut().zip(cast_slice(input)).for_each(|(result, &sample)| *result = function(sample));
+}
+
+#[inline(always)]
+fn zip<T: Pod>([a, b]: [&[u8]; 2], output: &mut [u8], function: impl Fn(T, T) -> T) {
+    let pairs = cast_slice(a).iter().zip(cast_slice(b));
+    cast_slice_mut(output).iter_mut().zip(pairs).for_each(|(result, (&a, &b))| *result = function(a, b));
+}
+
+/// Not inlined into vector code, where the compiler would build each vector from single loads, which is slower.
+#[inline(never)]
+fn look_up<A: Pod + Into<usize>, B: Pod, const N: usize>(input: &[u8], output: &mut [u8], entries: &[u8]) {
+    let entries: &[B; N] = cast_slice(entries).try_into().expect("a table has an entry for every input");
+    let groups = cast_slice_mut::<u8, B>(output).as_chunks_mut::<8>().0.iter_mut();
+    for (results, samples) in groups.zip(cast_slice::<u8, A>(input).as_chunks::<8>().0) {
+        results.iter_mut().zip(samples).for_each(|(result, &sample)| *result = entries[sample.into()]);
+    }
+}
+
+#[inline(always)]
+fn hypot(a: f32, b: f32, top: f32) -> i32 {
+    // SAFETY: the value is from 0 to `top`. A checked cast would keep the loop scalar.
+    unsafe { ((a * a + b * b).sqrt() + 0.5).min(top).to_int_unchecked() }
+}
+
+#[inline(always)]
+fn mask(is_set: bool) -> u8 {
+    u8::from(is_set).wrapping_neg()
+}
+
+impl Point {
+    pub(super) fn new(feeder: &Node, node: &Node, lookups: &mut Blob) -> Self {
+        let entries = match &node.primitive {
+            Primitive::Table(table) => lookups.table(table, node.element == U8),
+            _ => Span::default(),
+        };
+        let (input, output) = (feeder.element, node.element);
+        Self { shape: Shape::of(node), primitive: node.primitive.clone(), input, output, entries }
+    }
+
+    #[inline(always)]
+    fn threshold<S: Simd>(&self, simd: S, level: f32, input: &[u8], output: &mut [u8]) {
+        let floor = level.floor() as i32;
+        match self.input {
+            F16 | F32 => map(input, output, |sample: f32| mask(sample > level)),
+            _ if self.input.range().is_some_and(|(low, _)| floor < low) => output.fill(255),
+            U8 => map(input, output, |sample: u8| mask(sample > floor.min(255) as u8)),
+            // The compiler would narrow these half a vector at a time.
+            U16 | I16 => {
+                let level = i16x16::splat(simd, (floor - signing_offset(self.input)).min(32767) as i16);
+                for (output, input) in output.as_chunks_mut::<32>().0.iter_mut().zip(input.as_chunks::<64>().0) {
+                    let [low, high] = load_signed(simd, input, self.input);
+                    let masks = low.simd_gt(level).to_vector().saturating_narrow(high.simd_gt(level).to_vector());
+                    masks.to_bytes().store_array(output);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn compute<S: Simd>(&self, simd: S, inputs: [&[u8]; 2], output: &mut [u8], entries: &[u8]) {
+        let input = inputs[0];
+        match (&self.primitive, self.input) {
+            (Primitive::Table(_), U8) if self.output == U8 => look_up::<u8, u8, 256>(input, output, entries),
+            (Primitive::Table(_), _) if self.output == U8 => look_up::<u16, u8, 65536>(input, output, entries),
+            (Primitive::Table(_), U8) => look_up::<u8, u16, 256>(input, output, entries),
+            (Primitive::Table(_), _) => look_up::<u16, u16, 65536>(input, output, entries),
+            (&Primitive::Threshold(level), _) => self.threshold(simd, level, input, output),
+            (&Primitive::Scale([factor, offset]), U8) => map(input, output, |x: u8| f32::from(x) * factor + offset),
+            (&Primitive::Scale([factor, offset]), U16) => map(input, output, |x: u16| f32::from(x) * factor + offset),
+            (&Primitive::Scale([factor, offset]), _) => map(input, output, |x: i16| f32::from(x) * factor + offset),
+            (Primitive::Cast, F16) => {
+                cast_slice::<u8, f16>(input).convert_to_f32_slice(cast_slice_mut(output));
+                cast_slice_mut::<u8, u32>(output).iter_mut().for_each(|bits| *bits = canonical(f32::from_bits(*bits)));
+            }
+            (Primitive::Cast, _) => {
+                cast_slice_mut::<u8, f16>(output).convert_from_f32_slice(cast_slice(input));
+                let settle = |bits: &mut u16| *bits = if f16::from_bits(*bits).is_nan() { HALF_NAN } else { *bits };
+                cast_slice_mut(output).iter_mut().for_each(settle);
+            }
+            (Primitive::Combine(Combine::Add), U8) => zip(inputs, output, u8::saturating_add),
+            (Primitive::Combine(Combine::Add), _) => zip(inputs, output, u16::saturating_add),
+            (Primitive::Combine(Combine::AbsDiff), U8) => zip(inputs, output, u8::abs_diff),
+            (Primitive::Combine(Combine::AbsDiff), _) => zip(inputs, output, u16::abs_diff),
+            (Primitive::Combine(Combine::Hypot), U8) => {
+                zip(inputs, output, |a: u8, b| hypot(a.into(), b.into(), 255.0) as u8);
+            }
+            (Primitive::Combine(Combine::Hypot), _) => {
+                zip(inputs, output, |a: u16, b| hypot(a.into(), b.into(), 65535.0) as u16);
+            }
+            _ => unreachable!("the other primitives have tasks of their own"),
+        }
+    }
+}
+
+impl Task for Point {
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn run(&self, Row { isa, y, inputs, earlier, ring, own, operands, .. }: &mut Row) {
+        let input_bytes = self.shape.bytes / self.output.bytes() * self.input.bytes();
+        let inputs = [0, inputs.len() - 1].map(|index| &earlier[inputs[index].at(*y)..][..input_bytes]);
+        let output = &mut own[ring.offset(*y, 0)..][..self.shape.bytes];
+        with_simd!(*isa, simd => self.compute(simd, inputs, output, self.entries.of(operands.lookups)));
+    }
+}

@@ -1,0 +1,252 @@
+//! Weighted sums of shifted lines, which are the inner loop of stencils and of resampling rows.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
+use fearless_simd::{i16x16, i32x8, u8x32, u64x4};
+
+use crate::engine::simd::isa::{Token, with_simd};
+use crate::engine::simd::lanes::{
+    alternate, dot, in_order, load, load_signed, pair, signing_offset, store, unpair, weigh_bytes,
+};
+use crate::primitive::scalar::canonical;
+use crate::surface::Element::{self, F32, I16, U8, U16};
+
+/// A line, and its weight at even and at odd pixels.
+#[derive(Clone, Copy)]
+pub(in crate::engine) struct Tap {
+    /// Where the sample for pixel 0 lies.
+    pub(super) at: usize,
+    pub(super) weights: [i16; 2],
+}
+
+/// `(taps . lines + half) >> shift`, saturated.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Sum {
+    pub(super) input: Element,
+    pub(super) output: Element,
+    pub(super) shift: u32,
+    pub(super) absolute: bool,
+    /// Set if the sum, less this, is known to fit 16 signed bits, which doubles the lanes. A multiple of `2^shift`.
+    pub(super) narrow_offset: Option<i32>,
+}
+
+/// One or two lines with their weights, ready for the inner loop.
+#[derive(Clone, Copy)]
+struct Term<'a, S: Simd> {
+    lines: [&'a [u8]; 2],
+    weights: i16x16<S>,
+}
+
+/// Runs `$body` with `$count` and `$term` bound to how many terms there are and a way to get each. The listed counts
+/// get their own copy, in which the loop over the terms is unrolled and their weights stay in registers.
+macro_rules! with_terms {
+    ($count:ident in [$($usual:literal),*], $term:ident => $body:expr) => {
+        match $count {
+            $($usual => {
+                let mut terms = [$term(0); $usual];
+                for index in 0..$usual {
+                    terms[index] = $term(index);
+                }
+                let ($count, $term) = ($usual, |index: usize| terms[index]);
+                $body
+            })*
+            _ => $body,
+        }
+    };
+}
+
+/// Lets a closure be marked `inline(always)`, without which it would be compiled for the baseline.
+#[inline(always)]
+fn inlined<F>(closure: F) -> F {
+    closure
+}
+
+/// Pair number `index` of `taps`. An odd one out is paired with itself at no weight.
+#[inline(always)]
+fn pair_of(taps: &[Tap], index: usize) -> [Tap; 2] {
+    let first = taps[2 * index];
+    [first, taps.get(2 * index + 1).copied().unwrap_or(Tap { weights: [0; 2], ..first })]
+}
+
+/// The 32 samples of `line` from number `x` on.
+///
+/// # Safety
+///
+/// The line has them.
+#[inline(always)]
+unsafe fn samples_at(line: &[u8], x: usize, element: Element) -> &[u8] {
+    // SAFETY: as the caller promises.
+    unsafe { line.get_unchecked(x * element.bytes()..(x + 32) * element.bytes()) }
+}
+
+impl Sum {
+    /// Fills `output`, which is whole chunks long, from lines in `memory`.
+    pub(super) fn run(&self, isa: Token, memory: &[u8], taps: &[Tap], output: &mut [u8]) {
+        // Each arm's constants are compiled into its loop.
+        macro_rules! compiled {
+            ($method:ident, $sum:expr) => {
+                with_simd!(isa, simd => $sum.$method(simd, memory, taps, output))
+            };
+        }
+        let are_small = || taps.iter().all(|tap| tap.weights[0] == tap.weights[1] && tap.weights[0].abs() < 64);
+        match *self {
+            Self { input: F32, .. } => with_simd!(isa, simd => self.floats(memory, taps, output)),
+            Self::FIRST_PASS if are_small() => compiled!(small_weights, Self::FIRST_PASS),
+            Self::MAGNITUDE if are_small() => compiled!(small_weights, Self::MAGNITUDE),
+            Self { narrow_offset: Some(_), input: U8, .. } if are_small() => compiled!(small_weights, self),
+            Self { narrow_offset: Some(_), input: U8, .. } => compiled!(narrow, Self { input: U8, ..*self }),
+            Self { narrow_offset: Some(_), output: U8, absolute: false, .. } => {
+                compiled!(narrow, Self { input: I16, output: U8, absolute: false, ..*self })
+            }
+            Self { narrow_offset: Some(_), .. } => compiled!(narrow, Self { input: I16, ..*self }),
+            Self { input: U8, .. } => compiled!(wide, Self { input: U8, ..*self }),
+            Self { input: U16, output: U16, absolute: false, .. } => {
+                compiled!(wide, Self { input: U16, output: U16, absolute: false, ..*self })
+            }
+            _ => compiled!(wide, self),
+        }
+    }
+
+    /// The size of a derivative.
+    const MAGNITUDE: Self = Self { input: U8, output: U16, shift: 0, absolute: true, narrow_offset: Some(0) };
+
+    /// Bytes to 16 bits with no rounding. It may wrap, which a second pass undoes if the whole sum fits.
+    pub(super) const FIRST_PASS: Self =
+        Self { input: U8, output: I16, shift: 0, absolute: false, narrow_offset: Some(0) };
+
+    fn half(&self) -> i32 {
+        1 << self.shift >> 1
+    }
+
+    #[inline(always)]
+    fn line<'a>(&self, memory: &'a [u8], tap: &Tap, output_bytes: usize) -> &'a [u8] {
+        &memory[tap.at..][..output_bytes / self.output.bytes() * self.input.bytes()]
+    }
+
+    /// What a 16-bit sum starts from.
+    #[inline(always)]
+    fn start<S: Simd>(&self, simd: S) -> [i16x16<S>; 2] {
+        [i16x16::splat(simd, (self.half() - self.narrow_offset.unwrap_or(0)) as i16); 2]
+    }
+
+    /// Rounds, saturates and stores 16-bit sums.
+    #[inline(always)]
+    fn finish<S: Simd>(&self, mut sums: [i16x16<S>; 2], output: &mut [u8]) {
+        for sum in &mut sums {
+            *sum = (*sum >> (self.shift & 15)) + (self.narrow_offset.unwrap_or(0) >> self.shift) as i16;
+            match *self {
+                Self { absolute: true, .. } => *sum = sum.abs(),
+                Self { output: U16, .. } => *sum = sum.max(0),
+                _ => {}
+            }
+        }
+        store(sums, output, self.output);
+    }
+
+    #[inline(always)]
+    fn narrow<S: Simd>(self, simd: S, memory: &[u8], taps: &[Tap], output: &mut [u8]) {
+        let length = output.len();
+        let term = inlined(
+            #[inline(always)]
+            |index: usize| {
+                let tap @ Tap { weights: [even, odd], .. } = &taps[index];
+                Term { lines: [self.line(memory, tap, length); 2], weights: alternate(simd, *even, *odd) }
+            },
+        );
+        let count = taps.len();
+        with_terms!(count in [2, 3, 5, 7], term => {
+            for (chunk, output) in output.chunks_exact_mut(32 * self.output.bytes()).enumerate() {
+                let mut sums = self.start(simd);
+                for index in 0..count {
+                    let term = term(index);
+                    // SAFETY: every line is as many samples long as the output.
+                    let [low, high] = load(simd, unsafe { samples_at(term.lines[0], 32 * chunk, self.input) }, self.input);
+                    sums = [sums[0] + low * term.weights, sums[1] + high * term.weights];
+                }
+                self.finish(sums, output);
+            }
+        });
+    }
+
+    /// As `narrow` for bytes with weights under 64, two taps to each multiply.
+    #[inline(always)]
+    fn small_weights<S: Simd>(self, simd: S, memory: &[u8], taps: &[Tap], output: &mut [u8]) {
+        let (count, length) = (taps.len().div_ceil(2), output.len());
+        let term = inlined(
+            #[inline(always)]
+            |index: usize| {
+                let pair = pair_of(taps, index);
+                (
+                    [self.line(memory, &pair[0], length), self.line(memory, &pair[1], length)],
+                    [pair[0].weights[0], pair[1].weights[0]],
+                )
+            },
+        );
+        with_terms!(count in [1, 2, 3, 4, 5], term => {
+            for (chunk, output) in output.chunks_exact_mut(32 * self.output.bytes()).enumerate() {
+                let mut sums = self.start(simd);
+                for index in 0..count {
+                    let ([a, b], weights) = term(index);
+                    // SAFETY: every line is as many samples long as the output.
+                    let (a, b) = unsafe { (samples_at(a, 32 * chunk, U8), samples_at(b, 32 * chunk, U8)) };
+                    let [low, high] = weigh_bytes(u8x32::from_slice(simd, a), u8x32::from_slice(simd, b), weights);
+                    sums = [sums[0] + low, sums[1] + high];
+                }
+                self.finish(in_order(sums), output);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn wide<S: Simd>(self, simd: S, memory: &[u8], taps: &[Tap], output: &mut [u8]) {
+        let [even, odd] = [0, 1].map(|parity| {
+            let total: i32 = taps.iter().map(|tap| i32::from(tap.weights[parity])).sum();
+            total.wrapping_mul(signing_offset(self.input)).wrapping_add(self.half()) as u32
+        });
+        let start: i32x8<S> = u64x4::splat(simd, u64::from(even) | u64::from(odd) << 32).bitcast();
+        let length = output.len();
+        let term = inlined(
+            #[inline(always)]
+            |index: usize| {
+                let [first, second] = pair_of(taps, index);
+                let weights = [first.weights[0], second.weights[0], first.weights[1], second.weights[1]];
+                let lines = [self.line(memory, &first, length), self.line(memory, &second, length)];
+                Term { lines, weights: u64x4::splat(simd, bytemuck::cast(weights)).bitcast() }
+            },
+        );
+        let count = taps.len().div_ceil(2);
+        with_terms!(count in [1, 2, 3], term => {
+            for (chunk, output) in output.chunks_exact_mut(32 * self.output.bytes()).enumerate() {
+                let mut sums = [[start; 2]; 2];
+                for index in 0..count {
+                    let Term { lines: [a, b], weights } = term(index);
+                    // SAFETY: every line is as many samples long as the output.
+                    let (a, b) = unsafe { (samples_at(a, 32 * chunk, self.input), samples_at(b, 32 * chunk, self.input)) };
+                    let (a, b) = (load_signed(simd, a, self.input), load_signed(simd, b, self.input));
+                    for half in 0..2 {
+                        let [low, high] = pair(a[half], b[half]);
+                        sums[half] = [sums[half][0] + dot(low, weights), sums[half][1] + dot(high, weights)];
+                    }
+                }
+                for sum in sums.as_flattened_mut() {
+                    *sum >>= self.shift & 31;
+                    *sum = if self.absolute { sum.abs() } else { *sum };
+                }
+                store([unpair(sums[0], self.output), unpair(sums[1], self.output)], output, self.output);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn floats(&self, memory: &[u8], taps: &[Tap], output: &mut [u8]) {
+        let bytes = output.len();
+        let sums: &mut [f32] = cast_slice_mut(output);
+        sums.fill(0.0);
+        for tap in taps {
+            let weight = f32::from(tap.weights[0]) / (1 << self.shift) as f32;
+            let line: &[f32] = cast_slice(&memory[tap.at..][..bytes]);
+            sums.iter_mut().zip(line).for_each(|(sum, sample)| *sum += weight * sample);
+        }
+        sums.iter_mut().for_each(|sum| *sum = f32::from_bits(canonical(if self.absolute { sum.abs() } else { *sum })));
+    }
+}

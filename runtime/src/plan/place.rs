@@ -1,0 +1,85 @@
+//! Which engine runs each stage, and what the planner has had to change about that.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{GpuMemory, PlanError, PlanOptions};
+use crate::engine::cuda;
+use crate::graph::{Graph, NodeId, Role};
+use crate::{EngineError, EngineKind};
+
+pub(super) struct Placement {
+    pub(super) default: EngineKind,
+    /// Why, if the choice was the planner's.
+    pub(super) reason: Option<String>,
+    pub(super) gpu_memory: GpuMemory,
+    /// Stages whose group did not fit the PVA, and which are each to be tried alone.
+    pub(super) apart: HashSet<NodeId>,
+    /// Stages that did not fit it alone either, with the reason. They run on the CPU.
+    pub(super) evicted: HashMap<NodeId, String>,
+}
+
+impl Placement {
+    /// Refuses an engine that was asked for and is missing. `auto` never picks the PVA, which is only a model.
+    pub(super) fn new(graph: &Graph, options: &PlanOptions) -> Result<Self, PlanError> {
+        let gpu = || match options.gpu_memory {
+            Some(memory) => Ok(memory),
+            None => {
+                cuda::probe().map(|is_integrated| if is_integrated { GpuMemory::Shared } else { GpuMemory::Separate })
+            }
+        };
+        let (default, reason) = match options.engine.ok_or_else(gpu) {
+            Ok(engine) => (engine, None),
+            Err(Ok(_)) => (EngineKind::Gpu, Some("a CUDA GPU is there".into())),
+            Err(Err(EngineError::Unavailable { reason, .. })) => (EngineKind::Cpu, Some(reason)),
+            Err(Err(other)) => (EngineKind::Cpu, Some(other.to_string())),
+        };
+        // `Some(None)` if the whole run asks for the engine, else the first stage that does.
+        let asker = |engine| {
+            if default == engine {
+                Some(None)
+            } else {
+                graph.ids().find(|&id| graph.node(id).engine == Some(engine)).map(Some)
+            }
+        };
+        if let (Some(node), None) = (asker(EngineKind::Pva), options.pva) {
+            let (reason, cure) =
+                ("the board has no PVA".into(), "use the cpu or gpu engine, or plan for a board that has one");
+            return Err(PlanError::Engine {
+                node,
+                cause: EngineError::Unavailable { engine: EngineKind::Pva, reason, cure },
+            });
+        }
+        let gpu_memory = asker(EngineKind::Gpu).map(|node| gpu().map_err(|cause| PlanError::Engine { node, cause }));
+        let (gpu_memory, (apart, evicted)) =
+            (gpu_memory.transpose()?.unwrap_or(GpuMemory::Separate), Default::default());
+        Ok(Self { default, reason, gpu_memory, apart, evicted })
+    }
+
+    pub(super) fn engine(&self, graph: &Graph, stage: NodeId) -> EngineKind {
+        if self.evicted.contains_key(&stage) {
+            EngineKind::Cpu
+        } else {
+            graph.node(stage).engine.unwrap_or(self.default)
+        }
+    }
+
+    /// Takes note that these stages do not fit the PVA together.
+    pub(super) fn retreat(&mut self, stages: Vec<NodeId>, reason: impl ToString) {
+        match stages[..] {
+            [stage] => drop(self.evicted.insert(stage, reason.to_string())),
+            _ => self.apart.extend(stages),
+        }
+    }
+
+    /// Each stage's own warnings, and the planner's about it.
+    pub(super) fn warnings(&self, graph: &Graph) -> Vec<String> {
+        let of_node = |id: NodeId| {
+            let own =
+                if let Role::Stage { warnings, .. } = &graph.node(id).role { warnings.clone() } else { Vec::new() };
+            let evicted =
+                self.evicted.get(&id).map(|reason| format!("it runs on the CPU, as the PVA cannot: {reason}"));
+            own.into_iter().chain(evicted).map(move |warning| format!("stage {:?}: {warning}", graph.node(id).name))
+        };
+        graph.ids().flat_map(of_node).collect()
+    }
+}
