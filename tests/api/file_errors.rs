@@ -81,7 +81,7 @@ fn mistakes_in_a_stage() {
     let cases = [
         (">op = 'resise'", "unknown stage", "did you mean `resize`?"),
         ("op = 'gamma'|>inpt = 'source'", "unknown key", "did you mean `input`?"),
-        ("op = 'gamma'|>engine = 'tpu'", "unknown engine", "cpu or gpu"),
+        ("op = 'gamma'|>engine = 'tpu'", "unknown engine", "cpu, gpu or pva"),
         ("op = 'gamma'|>input = 'source'|inputs = ['source']", "both", "keep one"),
         ("op = 'gamma'|>input = 'b'|[[stage]]|op = 'gamma'|name = 'b'", "\"gamma\" reads \"b\" reads", "outside"),
         ("op = 'absdiff'|>inputs = ['source']", "reads 2", "exactly 2"),
