@@ -64,12 +64,14 @@ impl Session {
         self.rig.used_engines()
     }
 
-    /// Lends a surface to fill and [`push`](Self::push), in the layout and memory that `source` takes fastest.
+    /// Lends an idle surface to fill and [`push`](Self::push), in the layout and memory that `source` takes fastest.
     pub fn acquire(&self, source: NodeId, timeout: Duration) -> Result<Surface, SessionError> {
         let (index, port) = find(self.rig.plan.sources(), source, "source")?;
-        self.wait(Deadline::after(timeout), |state| {
-            self.while_open(state, index, |_| self.rig.pools[port.buffer].take())
-        })?
+        let (pool, deadline) = (&self.rig.pools[port.buffer], Deadline::after(timeout));
+        let surface = self.wait(deadline, |state| self.while_open(state, index, |_| pool.take()))??;
+        // The caller may fill it through its device address, where no stream would order that.
+        let is_idle = surface.buffer.settled(true, deadline).is_some();
+        is_idle.then_some(surface).ok_or(SessionError::TimedOut(timeout))
     }
 
     /// Queues a frame, and starts it as soon as its sinks have room.
