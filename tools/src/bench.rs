@@ -46,6 +46,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     let microseconds = |time: Duration| time.as_nanos() as f64 / 1e3;
     let [least, median, most] = [0, times.len() / 2, times.len() - 1].map(|index| microseconds(times[index]));
     let engines: Vec<String> = bench.engines().map(|engine| engine.describe()).collect();
+    // A PVA step's measured time is the model's on this host, and says nothing about a board.
+    let modelled =
+        plan.steps().iter().filter_map(|step| Some(step.dma()?.total())).reduce(|a, b| a + b).map(microseconds);
     if arguments.json {
         let report = json!({
             "version": VERSION,
@@ -58,15 +61,19 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
             "frames_per_round": bench.frames(),
             "input_bytes": bench.input_bytes(),
             "steps": plan.steps().len(),
+            "pva_modelled_us": modelled,
         });
         return Ok(format!("{report:#}\n"));
     }
+    let note =
+        |modelled| format!("that is the host's time; on the board, the PVA's steps are modelled at {modelled:.1} µs\n");
     Ok(format!(
-        "{}\nran on: {}\nmedian {median:.1} µs a frame (from {least:.1} to {most:.1}) over {} rounds of {} frames, with {} of inputs\n",
+        "{}\nran on: {}\nmedian {median:.1} µs a frame (from {least:.1} to {most:.1}) over {} rounds of {} frames, with {} of inputs\n{}",
         engine_line(&plan),
         engines.join("; "),
         times.len(),
         bench.frames(),
         HumanBytes(bench.input_bytes() as u64),
+        modelled.map(note).unwrap_or_default(),
     ))
 }
