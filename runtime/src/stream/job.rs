@@ -11,6 +11,10 @@ use crate::{Failure, Fence};
 /// Makes entering all of a batch's surfaces one step, so that two batches cannot each come before the other.
 static ORDERING: Mutex<()> = Mutex::new(());
 
+/// How far back a batch looks for a fence that it already depends on. A repeat is harmless, and a full search would make
+/// submitting quadratic in a long batch.
+const RECENT_DEPENDENCIES: usize = 8;
+
 struct Dependency {
     fence: Fence,
     /// False when we only overwrite what that work used, which is sound even if it failed.
@@ -41,7 +45,8 @@ impl Job {
         }
         let mut depend = |earlier: &Fence, needs_result: bool| {
             let is_same = |a: &Fence, b: &Fence| (a.stream(), a.value()) == (b.stream(), b.value());
-            if let Some(known) = self.dependencies.iter_mut().find(|known| is_same(&known.fence, earlier)) {
+            let mut recent = self.dependencies.iter_mut().rev().take(RECENT_DEPENDENCIES);
+            if let Some(known) = recent.find(|known| is_same(&known.fence, earlier)) {
                 known.needs_result |= needs_result;
             } else if !is_same(earlier, fence) && (needs_result || earlier.stream() != fence.stream()) {
                 self.dependencies.push(Dependency { fence: earlier.clone(), needs_result });
