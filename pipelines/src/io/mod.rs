@@ -12,6 +12,7 @@ mod video;
 use std::time::Duration;
 
 pub(crate) use output::Protected;
+pub(crate) use planar::pack;
 use planeflow::surface::{Format, Layout, Surface, Tiling};
 use planeflow::{ColorRange, FrameSpec, Size};
 pub(crate) use uri::Uri;
@@ -43,9 +44,7 @@ impl Declared {
 
     /// Refuses a size that a header gives, if it is past the limits or not the declared one.
     fn check_size(&self, found: Size, origin: impl std::fmt::Debug) -> Result<Size, Error> {
-        found.checked().map_err(|error| {
-            Error::from_runtime(error).or_help("scale or crop it first").about(format_args!("{origin:?}"))
-        })?;
+        check_limits(found, &origin)?;
         match self.size {
             Some(size) if size != found => {
                 let message = format!("{origin:?} is {found}, but `size` says {size}");
@@ -55,6 +54,12 @@ impl Declared {
             _ => Ok(found),
         }
     }
+}
+
+/// Refuses a size that a header gives, if it is past the limits.
+fn check_limits(found: Size, origin: impl std::fmt::Debug) -> Result<(), Error> {
+    let refuse = |error| Error::from_runtime(error).or_help("scale or crop it first").about(format_args!("{origin:?}"));
+    found.checked().map(drop).map_err(refuse)
 }
 
 /// What a source gives.

@@ -66,6 +66,6 @@ pub(super) fn fill(surface: &Surface, planes: &[impl AsRef<[u8]>]) -> Result<(),
 }
 
 /// Replaces `packed` with a surface's planes, without padding.
-pub(super) fn pack(surface: &Surface, packed: &mut Vec<u8>) -> Result<(), Error> {
+pub(crate) fn pack(surface: &Surface, packed: &mut Vec<u8>) -> Result<(), Error> {
     surface.read(FRAME_DEADLINE).map(|guard| guard.copy_packed(packed)).map_err(Error::from_runtime)
 }

@@ -9,7 +9,7 @@ use planeflow::{FrameSpec, Graph, NodeId, SessionError, Stamp};
 use super::Shared;
 use crate::Error;
 use crate::file::Source;
-use crate::io::{self, FRAME_DEADLINE, Reader, Uri};
+use crate::io::{self, Reader, Uri};
 
 const PATTERN_FRAMES: u64 = 100;
 /// A wrong `shift` shows at once, so only the first frames are searched for it.
@@ -101,7 +101,7 @@ impl Feed {
             return Ok(());
         }
         let mut packed = Vec::new();
-        surface.read(FRAME_DEADLINE).map_err(Error::from_runtime)?.copy_packed(&mut packed);
+        io::pack(surface, &mut packed)?;
         let largest = packed.as_chunks().0.iter().map(|&word| u16::from_le_bytes(word)).max().unwrap_or(0);
         if largest >> mosaic.shift() > mosaic.white() {
             let (uri, shift) = (&self.uri, largest.ilog2() + 1 - mosaic.bits());

@@ -159,10 +159,10 @@ impl Stream {
 
     fn enter(&self, job: &mut Job, fences: &mut Fences) -> Result<Fence, CommandError> {
         job.commands.iter().try_for_each(|command| self.engine.check(command))?;
-        if !fences.all.iter().any(Fence::is_unshared) {
+        let free = fences.all.iter().position(Fence::is_unshared).unwrap_or(fences.all.len());
+        if free == fences.all.len() {
             fences.all.push(self.new_fence()?);
         }
-        let free = fences.all.iter().position(Fence::is_unshared).unwrap_or(fences.all.len() - 1);
         let fence = fences.all[free].clone();
         fence.rearm(fences.last.as_ref().map_or(0, Fence::value) + 1);
         job.enter(&fence)?;

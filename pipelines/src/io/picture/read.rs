@@ -7,7 +7,7 @@ use planeflow::{FrameSpec, Size};
 use super::{color_type, swap_if_blue_first};
 use crate::Error;
 use crate::io::uri::is_picture;
-use crate::io::{Declared, Described, Reader, planar};
+use crate::io::{Declared, Described, Reader, check_limits, planar};
 
 /// The largest picture within the limits: 16384 x 16384 of four 16-bit channels, and as much again to work in.
 const MOST_BYTES: u64 = 4 << 30;
@@ -54,7 +54,7 @@ fn is_whole_jpeg(mut rest: &[u8]) -> bool {
     }
 }
 
-fn decode(path: &Path, declared: &Declared) -> Result<DynamicImage, Error> {
+fn decode(path: &Path) -> Result<DynamicImage, Error> {
     let unreadable = |error| {
         Error::new(format!("cannot decode {path:?}: {error}"), "check that it is whole, or save it again as PNG")
     };
@@ -68,7 +68,7 @@ fn decode(path: &Path, declared: &Declared) -> Result<DynamicImage, Error> {
     reader.limits(limits);
     let mut decoder = reader.into_decoder().map_err(unreadable)?;
     let (width, height) = decoder.dimensions();
-    Declared { size: None, ..declared.clone() }.check_size(Size::new(width, height), path)?;
+    check_limits(Size::new(width, height), path)?;
     // A phone stores its sensor's rows, and a tag that says which way is up.
     let orientation = decoder.orientation().map_err(unreadable)?;
     let mut image = DynamicImage::from_decoder(decoder).map_err(unreadable)?;
@@ -78,7 +78,7 @@ fn decode(path: &Path, declared: &Declared) -> Result<DynamicImage, Error> {
 
 /// A picture's packed pixels, in the declared format or else the one that loses nothing.
 fn load(path: &Path, declared: &Declared) -> Result<(Described, Vec<u8>), Error> {
-    let image = decode(path, declared)?;
+    let image = decode(path)?;
     let size = declared.check_size(Size::new(image.width(), image.height()), path)?;
     let own = match image.color() {
         ColorType::L8 => Format::Gray8,
