@@ -8,7 +8,9 @@ use planeflow::cuda::{Chip, Nvrtc};
 use planeflow::plan::GpuMemory;
 use planeflow::{Graph, Plan};
 use planeflow_pipelines::Pipeline;
-use planeflow_tests::{Target, is_required, random};
+use planeflow_tests::{Target, chain, is_required, random};
+
+use crate::stages;
 
 /// Xavier, Orin, Hopper and Thor, each with the NVRTC releases that know it. No release knows them all.
 const ARCHITECTURES: [(u32, std::ops::Range<u32>); 4] = [(72, 11..13), (87, 11..99), (90, 12..99), (110, 13..99)];
@@ -30,6 +32,7 @@ fn compile_all(architecture: u32) {
     let chip = Chip::new(architecture, 8).unwrap();
     let sources: Vec<String> = shipped_graphs()
         .chain(random)
+        .chain(stages::FAMILIES.iter().flat_map(|(_, chains)| *chains).map(|(source, stages)| chain(source, stages)))
         .flat_map(|graph| Plan::new(&graph, &options).unwrap().cuda_sources(&chip))
         .collect();
     assert!(sources.len() > RANDOM_GRAPHS as usize);

@@ -10,6 +10,7 @@ mod occupancy;
 mod pixels;
 mod profiling;
 mod sessions;
+mod stages;
 mod streams;
 mod tuning;
 
@@ -39,8 +40,9 @@ fn main() {
         ] {
             trials.extend(cases.iter().map(|(name, case)| target.trial(&format!("{module}::{name}"), *case)));
         }
-        trials.extend(graphs::trials(target));
+        trials.extend(stages::trials(target).chain(graphs::trials(target)));
     }
+    trials.push(stages::coverage());
     trials.extend(occupancy::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -25,7 +25,7 @@ pub(crate) use wiring::Entry;
 
 use crate::error::suggest;
 use crate::io::Uri;
-use crate::ops::{CATALOG, Files};
+use crate::ops::{Files, catalog};
 use crate::{Error, keys};
 
 /// The newest format that this release reads. A file that states none is version 1.
@@ -93,10 +93,9 @@ fn check_version(stated: Option<u32>, newest: u32) -> Result<(), Error> {
 fn read_stage(table: &Table, files: &mut Files) -> Result<Entry<Stage>, Error> {
     let (common, own) = table.split::<StageKeys>();
     let StageKeys { op, name, input, inputs, engine } = common.parse()?;
-    let unknown = || {
-        Error::new(format!("unknown stage {op:?}"), suggest(&op, CATALOG.iter().map(|entry| entry.name))).at_key("op")
-    };
-    let entry = CATALOG.iter().find(|entry| entry.name == op).ok_or_else(unknown)?;
+    let unknown =
+        || Error::new(format!("unknown stage {op:?}"), suggest(&op, catalog().map(|entry| entry.name))).at_key("op");
+    let entry = catalog().find(|entry| entry.name == op).ok_or_else(unknown)?;
     if input.is_some() && inputs.is_some() {
         return Err(Error::new("both `input` and `inputs` are given", "keep one of them").at_key("input"));
     }

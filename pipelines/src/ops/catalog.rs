@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::*;
+use super::{adaptive, color, filter, geometry, raw};
 use crate::Error;
 use crate::file::{self, Table};
 
@@ -25,43 +25,23 @@ impl Files {
     }
 }
 
-type Built = Result<Box<dyn Operation>, Error>;
+pub(super) type Built = Result<Box<dyn Operation>, Error>;
 
 pub(crate) struct Entry {
     pub(crate) name: &'static str,
-    schema: fn() -> Value,
+    pub(super) schema: fn() -> Value,
     pub(crate) build: fn(&Table, &mut Files) -> Built,
 }
 
 /// An operation whose fields are its keys.
-const fn plain<T: Operation + DeserializeOwned + JsonSchema + 'static>(name: &'static str) -> Entry {
+pub(super) const fn plain<T: Operation + DeserializeOwned + JsonSchema + 'static>(name: &'static str) -> Entry {
     Entry { name, schema: file::schema::<T>, build: |table, _| Ok(Box::new(table.parse::<T>()?)) }
 }
 
-pub(crate) const CATALOG: &[Entry] = &[
-    plain::<AbsDiff>("absdiff"),
-    plain::<ColorMatrix>("color-matrix"),
-    plain::<Convert>("convert"),
-    plain::<Demosaic>("demosaic"),
-    plain::<Gamma>("gamma"),
-    plain::<Gaussian>("gaussian"),
-    plain::<Gradient>("gradient"),
-    Entry {
-        name: "layout",
-        schema: file::schema::<layout::Keys>,
-        build: |table, _| table.parse::<layout::Keys>()?.build(),
-    },
-    plain::<Letterbox>("letterbox"),
-    plain::<Levels>("levels"),
-    plain::<Resize>("resize"),
-    plain::<ToTensor>("tensor"),
-    plain::<Threshold>("threshold"),
-    Entry {
-        name: "undistort",
-        schema: file::schema::<undistort::Keys>,
-        build: |table, files| table.parse::<undistort::Keys>()?.build(files),
-    },
-];
+/// Family by family.
+pub(crate) fn catalog() -> impl Iterator<Item = &'static Entry> {
+    [color::CATALOG, filter::CATALOG, geometry::CATALOG, raw::CATALOG, adaptive::CATALOG].into_iter().flatten()
+}
 
 /// One kind of table in a pipeline file.
 #[derive(Clone, Debug)]
@@ -131,7 +111,7 @@ pub fn reference() -> Vec<Reference> {
     };
     file::common_schemas()
         .into_iter()
-        .chain(CATALOG.iter().map(|entry| (entry.name, (entry.schema)())))
+        .chain(catalog().map(|entry| (entry.name, (entry.schema)())))
         .map(describe)
         .collect()
 }

@@ -2,42 +2,22 @@
 //!
 //! A field is the pipeline file's key of the same name, and its first paragraph is what `planeflow ops` prints.
 
-mod absdiff;
+mod adaptive;
 mod catalog;
-mod color_matrix;
-mod convert;
-mod demosaic;
-mod gamma;
-mod gaussian;
-mod gradient;
-mod layout;
-mod letterbox;
-mod levels;
-mod resize;
-mod tensor;
-mod threshold;
-mod undistort;
-mod yuv;
+mod color;
+mod filter;
+mod geometry;
+mod raw;
 
-pub use absdiff::AbsDiff;
-pub(crate) use catalog::{CATALOG, Files, describe_key, kind};
+pub use adaptive::*;
+pub(crate) use catalog::{Files, catalog, describe_key, kind};
 pub use catalog::{Key, Reference, reference};
-pub use color_matrix::ColorMatrix;
-pub use convert::Convert;
-pub use demosaic::{Demosaic, DemosaicMethod};
-pub use gamma::{Curve, Gamma};
-pub use gaussian::Gaussian;
-pub use gradient::{Gradient, Norm};
-pub use layout::Relayout;
-pub use letterbox::{Align, Letterbox};
-pub use levels::Levels;
+pub use color::*;
+pub use filter::*;
+pub use geometry::*;
 use planeflow::primitive::{Channel, Picture, StageError};
 use planeflow::surface::{Component, Format};
-pub use resize::{Resize, ResizeMethod};
-pub use tensor::{ChannelOrder, TensorLayout, TensorType, ToTensor};
-pub use threshold::Threshold;
-pub use undistort::{CalibrationFit, Undistort};
-pub(crate) use yuv::Affine;
+pub use raw::*;
 
 /// The error for an input in a format that an operation does not take. `instead` is the nearest one that it does.
 fn wrong_format(input: &Picture, takes: &str, instead: Format) -> StageError {

@@ -1,5 +1,8 @@
 //! Seeded random layouts, frames and graphs.
 
+mod color;
+mod filter;
+mod geometry;
 mod operations;
 mod primitives;
 

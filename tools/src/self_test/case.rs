@@ -14,11 +14,16 @@ use serde::Serialize;
 use crate::Diagnostic;
 
 /// Their sizes fit no vector or tile exactly, so that edges are tested too.
-const PIPELINES: [(&str, &str); 4] = [
+const PIPELINES: [(&str, &str); 9] = [
     ("raw", include_str!("raw.toml")),
     ("video", include_str!("video.toml")),
     ("motion", include_str!("motion.toml")),
     ("tiles", include_str!("tiles.toml")),
+    ("color", include_str!("color.toml")),
+    ("filter", include_str!("filter.toml")),
+    ("geometry", include_str!("geometry.toml")),
+    ("mosaic", include_str!("mosaic.toml")),
+    ("adaptive", include_str!("adaptive.toml")),
 ];
 /// More than a pool holds, so that the last meets what the first left in memory and in caches.
 const FRAMES: usize = 4;

@@ -3,8 +3,8 @@ use planeflow::surface::{Element, Format, Tensor};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{white, wrong_format};
 use crate::keys;
+use crate::ops::{white, wrong_format};
 
 /// A tensor's element.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -3,7 +3,7 @@ use planeflow::surface::{Element, Format};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{white, wrong_format};
+use crate::ops::{white, wrong_format};
 
 /// A transfer function from linear light.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

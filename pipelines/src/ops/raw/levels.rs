@@ -3,8 +3,8 @@ use planeflow::surface::{Bayer, Element, Format};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{white, wrong_format};
 use crate::keys;
+use crate::ops::{white, wrong_format};
 
 /// Takes off a sensor's black level, balances its colours, and stretches a mosaic, grey or RGB to 16 bits.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

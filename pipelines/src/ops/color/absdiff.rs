@@ -3,7 +3,7 @@ use planeflow::surface::Format;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{not_mosaic, white, wrong_format};
+use crate::ops::{not_mosaic, white, wrong_format};
 
 /// The absolute difference of two unsigned pictures of one format and size, channel by channel.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

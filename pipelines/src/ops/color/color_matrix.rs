@@ -3,7 +3,7 @@ use planeflow::surface::Format;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::wrong_format;
+use crate::ops::wrong_format;
 
 /// Mixes the red, green and blue of an RGB picture, whatever their order in memory. Alpha passes through.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -3,8 +3,8 @@ use planeflow::primitive::{Border, Filter, Lowering, Operation, Picture, StageEr
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{by_plane_size, not_mosaic};
 use crate::keys;
+use crate::ops::{by_plane_size, not_mosaic};
 
 /// Blurs any picture but a mosaic, with the fixed weights that OpenCV uses when it is given no sigma.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

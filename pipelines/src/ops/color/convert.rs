@@ -4,8 +4,8 @@ use planeflow::surface::{Element, Format};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Affine, not_mosaic, white};
 use crate::keys;
+use crate::ops::{Affine, not_mosaic, white};
 
 /// Changes the pixel format: among grey, RGB and YUV, and between depths.
 ///

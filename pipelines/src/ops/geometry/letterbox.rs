@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::resize::checked;
-use super::{Affine, Resize, ResizeMethod, by_plane_size};
 use crate::keys;
+use crate::ops::{Affine, Resize, ResizeMethod, by_plane_size};
 
 /// Where a picture lies on its canvas.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

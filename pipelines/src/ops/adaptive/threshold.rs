@@ -3,7 +3,7 @@ use planeflow::surface::Format;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::wrong_format;
+use crate::ops::wrong_format;
 
 /// Makes each sample of grey, or of RGB without alpha, 255 if it is above a level and 0 if not, in 8 bits.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

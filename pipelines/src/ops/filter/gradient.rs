@@ -3,8 +3,8 @@ use planeflow::surface::{Element, Format};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::wrong_format;
 use crate::keys;
+use crate::ops::wrong_format;
 
 /// How two derivatives make a magnitude.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use std::path::PathBuf;
 
-use super::{Files, not_mosaic, wrong_format};
 use crate::calibration::split_camera_name;
+use crate::ops::{Files, not_mosaic, wrong_format};
 use crate::{Error, load_calibration};
 
 /// How a picture relates to the size at which its camera was calibrated.

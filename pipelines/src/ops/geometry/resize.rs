@@ -3,8 +3,8 @@ use planeflow::primitive::{Axis, Lowering, Operation, Picture, StageError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{by_plane_size, not_mosaic};
 use crate::keys;
+use crate::ops::{by_plane_size, not_mosaic};
 
 /// How a resize weighs its inputs. All put pixel centres at halves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -1,0 +1,4 @@
+use super::Chain;
+
+pub(super) const CHAINS: &[Chain] =
+    &[("format = 'gray8', size = [203, 77]", &["op = 'gaussian', size = 5", "op = 'gradient'"])];

@@ -1,0 +1,63 @@
+//! Every operation by name, on every engine, against the scalar primitives.
+
+mod adaptive;
+mod color;
+mod filter;
+mod geometry;
+mod raw;
+
+use fastrand::Rng;
+use libtest_mimic::Trial;
+use planeflow::{Graph, Plan, Session, Stamp};
+use planeflow_tests::{TIMEOUT, Target, assert_same_bytes, bytes_of, chain, random};
+
+/// A source's keys, and a chain of stages that follows it.
+pub(crate) type Chain = (&'static str, &'static [&'static str]);
+
+pub(crate) const FAMILIES: [(&str, &[Chain]); 5] = [
+    ("adaptive", adaptive::CHAINS),
+    ("color", color::CHAINS),
+    ("filter", filter::CHAINS),
+    ("geometry", geometry::CHAINS),
+    ("raw", raw::CHAINS),
+];
+
+/// Enough for state to be written, read and written again.
+const FRAMES: usize = 3;
+
+fn check(target: Target, graph: &Graph, context: &str) {
+    let (source, sink) = (graph.sources().next().unwrap(), graph.sinks().next().unwrap());
+    let plan = Plan::new(graph, &target.plan_options()).unwrap();
+    let session = Session::start(&plan, &target.cpu_options(3)).unwrap_or_else(|error| panic!("{error}\n{context}"));
+    let random = &mut Rng::with_seed(context.len() as u64);
+    for frame in 0..FRAMES {
+        let input = random::frame(random, plan.buffers()[plan.sources()[0].buffer].layout.clone());
+        session.push(source, &input, Stamp::default(), TIMEOUT).unwrap();
+        let (found, expected) = (session.pull(sink, TIMEOUT).unwrap().unwrap(), graph.evaluate(&[input]).unwrap());
+        assert_same_bytes(
+            &bytes_of(found.surface()),
+            &bytes_of(&expected[0]),
+            format_args!("frame {frame}: {context}"),
+        );
+    }
+}
+
+pub(crate) fn trials(target: Target) -> impl Iterator<Item = Trial> {
+    FAMILIES.into_iter().map(move |(family, chains)| {
+        target.trial(&format!("stages::{family}"), move |target| {
+            chains.iter().for_each(|it @ (source, stages)| check(target, &chain(source, stages), &format!("{it:?}")));
+        })
+    })
+}
+
+pub(crate) fn coverage() -> Trial {
+    Trial::test("stages::every_operation_is_in_a_chain", || {
+        let stages = || FAMILIES.iter().flat_map(|(_, chains)| *chains).flat_map(|(_, stages)| *stages);
+        let tables = planeflow_pipelines::ops::reference();
+        let names = tables.iter().map(|table| table.name).skip_while(|&name| name != "stage").skip(1);
+        let missing: Vec<_> =
+            names.filter(|name| !stages().any(|stage| stage.contains(&format!("op = '{name}'")))).collect();
+        assert!(missing.is_empty(), "add {missing:?}");
+        Ok(())
+    })
+}
