@@ -119,8 +119,8 @@ impl Lowered {
         let Lowering { mut program, warnings } = lowering;
         program.outputs = channels;
         program.prune();
-        if spec.format.padded_mosaic().is_some() && program.copied_input(spec.format).is_none() {
-            return Err(StageError::new(format!("{} cannot be computed", spec.format), "give an 8- or 16-bit mosaic"));
+        if spec.format.padded_mosaic().is_some_and(|mosaic| mosaic.shift() > 0) && program.copied_input(spec.format).is_none() {
+            return Err(StageError::new(format!("{} cannot be computed", spec.format), "give a mosaic with no shift"));
         }
         Ok(Self { program, spec, layout, warnings })
     }
