@@ -108,9 +108,10 @@ impl Fused {
         for (index, node) in nodes.iter().enumerate().rev() {
             let ((halo, samples), taps) = (demands[index], node.primitive.taps());
             let (halo, samples) = match &node.primitive {
-                Primitive::Stencil(stencil) => (halo + stencil.radius[0].max(stencil.radius[1]), samples),
                 Primitive::Resample(_) | Primitive::Gather(_) | Primitive::Pad { .. } => (halo, samples.or(Some(1))),
-                _ => (halo, samples),
+                other => {
+                    (halo + other.neighbourhood().map_or(0, |around| around.radius[0].max(around.radius[1])), samples)
+                }
             };
             for input in &node.inputs {
                 let known = &mut demands[input.node];

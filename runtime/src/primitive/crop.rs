@@ -86,13 +86,13 @@ impl Program {
         };
         self.outputs.iter().zip(&wanted).for_each(|(channel, &extent)| demand(&mut demands, channel, extent));
 
-        // A stencil is computed over all that it reads. Its border rule spoils only a margin that nobody asked for.
+        // A filter is computed over all that it reads. Its border rule spoils only a margin that nobody asked for.
         let mut restricted = Vec::new();
         for (index, node) in self.nodes.iter().enumerate().rev() {
             let needed = demands[index].unwrap_or(CORNER);
-            let extent = match &node.primitive {
-                Primitive::Stencil(stencil) => needed.grown(stencil.radius, node.size),
-                Primitive::Gain(_) => needed.grown([0; 2], node.size),
+            let extent = match (&node.primitive, node.primitive.neighbourhood()) {
+                (_, Some(around)) => needed.grown(around.radius, node.size),
+                (Primitive::Gain(_), _) => needed.grown([0; 2], node.size),
                 _ => needed,
             };
             let (primitive, read) = restrict(node, extent);

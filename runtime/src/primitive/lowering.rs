@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use super::{
-    Axis, Channel, Combine, Filter, Gain, Matrix, Node, Primitive, Program, Resample, StageError, Stencil, Table, Warp,
-    scalar,
+    Axis, Channel, Combine, Gain, Matrix, Node, Primitive, Program, Resample, StageError, Table, Warp, scalar,
 };
 use crate::surface::{Element, MAX_PLANES};
 use crate::{Rect, Size};
 
-const UNSIGNED: &[Element] = &[Element::U8, Element::U16];
-const INTEGERS: &[Element] = &[Element::U8, Element::U16, Element::I16];
+pub(super) const UNSIGNED: &[Element] = &[Element::U8, Element::U16];
+pub(super) const INTEGERS: &[Element] = &[Element::U8, Element::U16, Element::I16];
 
 /// Collects the primitives of one operation.
 ///
@@ -22,7 +21,7 @@ pub struct Lowering {
     pub(super) warnings: Vec<String>,
 }
 
-fn require(condition: bool, primitive: &str, need: &str) -> Result<(), StageError> {
+pub(super) fn require(condition: bool, primitive: &str, need: &str) -> Result<(), StageError> {
     let error = || StageError::new(format!("the {primitive} primitive was misused"), format!("it needs {need}"));
     if condition { Ok(()) } else { Err(error()) }
 }
@@ -47,7 +46,13 @@ impl Lowering {
         self.warnings.push(message.into());
     }
 
-    fn push(&mut self, primitive: Primitive, inputs: &[Channel], shape: (Size, Element), lanes: usize) -> Vec<Channel> {
+    pub(super) fn push(
+        &mut self,
+        primitive: Primitive,
+        inputs: &[Channel],
+        shape: (Size, Element),
+        lanes: usize,
+    ) -> Vec<Channel> {
         self.program.push(Node { primitive, inputs: inputs.to_vec(), size: shape.0, element: shape.1, lanes })
     }
 
@@ -143,7 +148,7 @@ impl Lowering {
     }
 
     /// Adds a primitive that weighs several pixels, whose result is of `output`.
-    fn blend(
+    pub(super) fn blend(
         &mut self,
         primitive: Primitive,
         inputs: &[Channel],
@@ -161,21 +166,6 @@ impl Lowering {
         let shape = self.describe(&inputs)?;
         require(UNSIGNED.contains(&shape.1), "combine", "unsigned integers")?;
         Ok(self.push(Primitive::Combine(how), &inputs, shape, 1)[0])
-    }
-
-    /// Every filter of `stencil` on the first input, then on the second, and so on.
-    pub fn stencil(
-        &mut self,
-        inputs: &[Channel],
-        stencil: Stencil,
-        output: Element,
-    ) -> Result<Vec<Channel>, StageError> {
-        let (size, element) = self.describe(inputs)?;
-        let (lanes, is_float) = (inputs.len() * stencil.filters.len(), element.range().is_none());
-        require(lanes <= MAX_PLANES, "stencil", "at most 4 results")?;
-        require(is_float == output.range().is_none(), "stencil", "floats both in and out, or integers")?;
-        require(!is_float || !stencil.filters.iter().any(Filter::is_phased), "stencil", "integers to filter by phase")?;
-        self.blend(Primitive::Stencil(stencil), inputs, (size, output), lanes)
     }
 
     /// Resizes, crops or flips, by weights for each output column and row.

@@ -12,7 +12,7 @@ mod program;
 mod reads;
 mod rewrite;
 pub(crate) mod scalar;
-mod stencil;
+mod spatial;
 mod warp;
 
 use std::sync::Arc;
@@ -28,7 +28,7 @@ pub use program::Channel;
 pub(crate) use program::{Node, Program};
 pub(crate) use reads::Operations;
 pub(crate) use rewrite::Padding;
-pub use stencil::{Border, Filter, Stencil};
+pub use spatial::*;
 pub(crate) use warp::{OUTSIDE, Warp};
 
 use crate::Rect;
@@ -51,7 +51,7 @@ pub(crate) enum Primitive {
     /// Between the two kinds of float.
     Cast,
     Combine(Combine),
-    Stencil(Stencil),
+    Spatial(Spatial),
     Resample(Arc<Resample>),
     Gather(Arc<Warp>),
     /// The input placed at `inner`, and around it each lane's `fill`, as a sample's bits.
@@ -69,17 +69,32 @@ impl Primitive {
                 true
             }
             Self::Gain(gain) => !gain.is_phased(),
-            Self::Load { .. } | Self::Stencil(_) | Self::Resample(_) | Self::Gather(_) | Self::Pad { .. } => false,
+            Self::Load { .. } | Self::Spatial(_) | Self::Resample(_) | Self::Gather(_) | Self::Pad { .. } => false,
+        }
+    }
+
+    /// The window that it reads around each pixel, if it reads one.
+    pub(crate) fn neighbourhood(&self) -> Option<Neighbourhood> {
+        match self {
+            Self::Spatial(spatial) => Some(spatial.neighbourhood()),
+            _ => None,
+        }
+    }
+
+    /// The work of one sample, where the primitive states its own.
+    pub(crate) fn work(&self) -> Option<Work> {
+        match self {
+            Self::Spatial(spatial) => Some(spatial.work()),
+            _ => None,
         }
     }
 
     /// How many input pixels one output pixel reads.
     pub(crate) fn taps(&self) -> usize {
         match self {
-            Self::Stencil(stencil) => stencil.width() * stencil.height(),
             Self::Resample(resample) => resample.across.taps * resample.down.taps,
             Self::Gather(_) => 4,
-            _ => 1,
+            _ => self.neighbourhood().map_or(1, Neighbourhood::area),
         }
     }
 }

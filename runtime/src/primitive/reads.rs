@@ -12,7 +12,6 @@ impl Program {
             let (earlier, own) = needed.split_at_mut(index);
             for row in (0..own[0].len()).filter(|&row| own[0][row]) {
                 let reads = match &node.primitive {
-                    Primitive::Stencil(stencil) => row.saturating_sub(stencil.radius[1])..row + stencil.radius[1] + 1,
                     Primitive::Resample(resample) => {
                         let first = resample.down.starts[row] as usize;
                         first..first + resample.down.taps
@@ -21,7 +20,10 @@ impl Program {
                         row.saturating_sub(inner.y as usize)..(row + 1).saturating_sub(inner.y as usize)
                     }
                     Primitive::Gather(_) => 0..usize::MAX,
-                    _ => row..row + 1,
+                    other => {
+                        let radius = other.neighbourhood().map_or(0, |around| around.radius[1]);
+                        row.saturating_sub(radius)..row + radius + 1
+                    }
                 };
                 for rows in node.inputs.iter().map(|input| input.node) {
                     let length = earlier[rows].len();
@@ -52,11 +54,9 @@ impl Program {
             let (arithmetic, lookups) = match &node.primitive {
                 Primitive::Matrix(_) => (node.inputs.len() + 1, 0),
                 Primitive::Table(_) => (0, 1),
-                // Most are separable or sparse, and engines find that out.
-                Primitive::Stencil(stencil) => (stencil.width() + stencil.height(), 0),
                 Primitive::Resample(resample) => (resample.across.taps + resample.down.taps, resample.across.taps / 2),
                 Primitive::Gather(_) => (4, 2),
-                _ => (1, 0),
+                other => other.work().map_or((1, 0), |work| (work.arithmetic, work.lookups)),
             };
             let samples = rows.iter().filter(|&&is_needed| is_needed).count() * node.size.width as usize * node.lanes;
             all.arithmetic += (samples * arithmetic) as f64;

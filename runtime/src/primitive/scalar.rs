@@ -4,7 +4,7 @@
 
 use half::f16;
 
-use super::{Combine, Node, Primitive, Program, Resample, Stencil, phase};
+use super::{Combine, Node, Primitive, Program, Resample, phase};
 use crate::Size;
 use crate::surface::{Element, Layout, Plane};
 
@@ -17,12 +17,12 @@ pub(crate) fn canonical(value: f32) -> u32 {
     if value.is_nan() { NAN } else { value.to_bits() }
 }
 
-fn saturate(value: i64, element: Element) -> u32 {
+pub(super) fn saturate(value: i64, element: Element) -> u32 {
     let (low, high) = element.range().unwrap_or_default();
     value.clamp(low.into(), high.into()) as u32
 }
 
-fn integer(sample: u32) -> i64 {
+pub(super) fn integer(sample: u32) -> i64 {
     (sample as i32).into()
 }
 
@@ -45,11 +45,11 @@ pub(crate) fn encode(value: f64, element: Element) -> u32 {
 }
 
 /// Adds in the given order. A zero weight is skipped, so that it does not turn an infinity into a NaN.
-fn float_sum(terms: impl Iterator<Item = (f32, u32)>) -> f32 {
+pub(super) fn float_sum(terms: impl Iterator<Item = (f32, u32)>) -> f32 {
     terms.filter(|&(weight, _)| weight != 0.0).fold(0.0, |sum, (weight, sample)| sum + weight * f32::from_bits(sample))
 }
 
-fn rounded_sum(terms: impl Iterator<Item = (i64, u32)>, shift: u32) -> i64 {
+pub(super) fn rounded_sum(terms: impl Iterator<Item = (i64, u32)>, shift: u32) -> i64 {
     (terms.map(|(weight, sample)| weight * integer(sample)).sum::<i64>() + (1 << shift >> 1)) >> shift
 }
 
@@ -84,38 +84,24 @@ pub(crate) fn point(program: &Program, node: &Node, lane: usize, inputs: &[u32],
 }
 
 /// One lane of a node.
-struct Samples {
-    size: Size,
+pub(super) struct Samples {
+    pub(super) size: Size,
     values: Vec<u32>,
 }
 
 impl Samples {
-    fn of(size: Size, mut sample: impl FnMut(usize, usize) -> u32) -> Self {
+    pub(super) fn of(size: Size, mut sample: impl FnMut(usize, usize) -> u32) -> Self {
         let width = size.width as usize;
         Self { size, values: (0..size.area() as usize).map(|index| sample(index % width, index / width)).collect() }
     }
 
-    fn at(&self, x: usize, y: usize) -> u32 {
+    pub(super) fn at(&self, x: usize, y: usize) -> u32 {
         self.values[y * self.size.width as usize + x]
     }
 
     fn get(&self, x: i32, y: i32) -> Option<u32> {
         ((x as u32) < self.size.width && (y as u32) < self.size.height).then(|| self.at(x as usize, y as usize))
     }
-}
-
-fn stencil_at(stencil: &Stencil, weights: &[i16], input: &Samples, output: Element, [x, y]: [usize; 2]) -> u32 {
-    let taps = stencil.offsets().filter_map(|(tap, [dx, dy])| {
-        let x = stencil.border.resolve(x as isize + dx, input.size.width as usize)?;
-        let y = stencil.border.resolve(y as isize + dy, input.size.height as usize)?;
-        Some((weights[tap], input.at(x, y)))
-    });
-    if output == Element::F32 {
-        let sum = float_sum(taps.map(|(weight, sample)| (stencil.float_weight(weight), sample)));
-        return canonical(if stencil.absolute { sum.abs() } else { sum });
-    }
-    let sum = rounded_sum(taps.map(|(weight, sample)| (weight.into(), sample)), stencil.shift);
-    saturate(if stencil.absolute { sum.abs() } else { sum }, output)
 }
 
 fn resampled(resample: &Resample, input: &Samples, node: &Node) -> Samples {
@@ -184,11 +170,7 @@ pub(crate) fn run(program: &Program, inputs: &[(&[u8], &Layout)], output: &mut [
                 let (memory, layout) = inputs[input];
                 Samples::of(node.size, |x, y| load_at(memory, layout, plane, x * node.lanes + lane, y))
             }
-            Primitive::Stencil(stencil) => {
-                let (input, filter) =
-                    (read[lane / stencil.filters.len()], &stencil.filters[lane % stencil.filters.len()]);
-                Samples::of(node.size, |x, y| stencil_at(stencil, filter.at(x, y), input, node.element, [x, y]))
-            }
+            Primitive::Spatial(spatial) => spatial.samples(node, &read, lane),
             Primitive::Resample(resample) => resampled(resample, read[lane], node),
             Primitive::Gather(warp) => {
                 let values = warp.points().into_iter().map(|point| gather_at(point, read[lane], node.element));

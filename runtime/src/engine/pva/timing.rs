@@ -167,10 +167,13 @@ pub(super) fn cycles_of(program: &Program) -> u64 {
         let samples = node.size.area() * node.lanes as u64;
         let at = |cycles: f64| (samples as f64 * cycles) as u64;
         let multiply_adds = |each: usize| multiply_add_cycles(samples * each as u64, program.feeder(node).element);
+        if let Some(work) = node.primitive.work() {
+            return multiply_adds(work.multiply_adds) + at(work.lookups as f64 * LOOKUP_CYCLES);
+        }
         match &node.primitive {
             Primitive::Load { .. } => 0,
             Primitive::Matrix(_) | Primitive::Gain(_) => multiply_adds(node.inputs.len().max(2)),
-            Primitive::Stencil(_) | Primitive::Resample(_) => multiply_adds(node.primitive.taps()),
+            Primitive::Resample(_) => multiply_adds(node.primitive.taps()),
             Primitive::Table(_) => at(LOOKUP_CYCLES),
             Primitive::Gather(_) => at(2.0 * LOOKUP_CYCLES),
             _ => at(SIMPLE_CYCLES * node.element.bytes().div_ceil(2) as f64),

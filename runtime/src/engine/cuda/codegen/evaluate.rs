@@ -54,7 +54,7 @@ impl<'a> Evaluator<'a> {
         let window = self.phase.windows.iter().find(|window| in_patch && window.reader == index);
         let values = match &node.primitive {
             &Primitive::Load { input, plane } => self.load(node, input, plane, at),
-            Primitive::Stencil(stencil) => self.stencil(node, stencil, window, at),
+            Primitive::Spatial(spatial) => self.spatial(node, spatial, window, at),
             Primitive::Resample(resample) => self.resample(node, resample, window, at),
             Primitive::Gather(_) => self.gather(index, window, at),
             Primitive::Pad { inner, fill } => {

@@ -12,7 +12,7 @@ mod evaluate;
 mod gather;
 mod launch;
 mod resample;
-mod stencil;
+mod spatial;
 mod store;
 mod tiling;
 

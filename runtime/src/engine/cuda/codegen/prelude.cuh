@@ -17,10 +17,10 @@ INLINE int clamp(int value, int low, int high) { return min(max(value, low), hig
 
 INLINE int replicate(int index, int length) { return clamp(index, 0, length - 1); }
 
-// Right up to 8 pixels outside, which covers every stencil, and inside the picture for any index.
+// Right up to 128 pixels outside, which covers every filter, and inside the picture for any index.
 INLINE int mirror(int index, int length) {
     if (length == 1) return 0;
-    int period = 2 * (length - 1), folded = length > 8 ? abs(index) : abs(index) % period;
+    int period = 2 * (length - 1), folded = length > 128 ? abs(index) : abs(index) % period;
     return max(min(folded, period - folded), 0);
 }
 

@@ -112,21 +112,18 @@ pub(super) struct Tiler<'a> {
 }
 
 fn reads_neighbours(node: &Node) -> bool {
-    matches!(
-        node.primitive,
-        Primitive::Stencil(_) | Primitive::Resample(_) | Primitive::Gather(_) | Primitive::Pad { .. }
-    )
+    node.primitive.neighbourhood().is_some()
+        || matches!(node.primitive, Primitive::Resample(_) | Primitive::Gather(_) | Primitive::Pad { .. })
 }
 
 /// The work of one pixel of a node, apart from its inputs'.
 fn own_cost(node: &Node) -> f64 {
     let lanes = node.lanes as f64;
     match &node.primitive {
-        Primitive::Stencil(stencil) => lanes * (stencil.width() + stencil.height()) as f64 / 3.0,
         Primitive::Resample(resample) if resample.is_pick() => 0.0,
         Primitive::Resample(_) | Primitive::Gather(_) => lanes * node.primitive.taps() as f64 / 2.0,
         Primitive::Table(_) | Primitive::Gain(_) => 2.0,
-        _ => lanes,
+        other => lanes * other.work().map_or(1.0, |work| work.arithmetic as f64 / 3.0 + 2.0 * work.lookups as f64),
     }
 }
 
@@ -202,11 +199,8 @@ impl<'a> Tiler<'a> {
     }
 
     fn staged_stencil_radius(&self, channels: &[Channel], may_stage: bool) -> Option<usize> {
-        let radii = self.cone(channels).filter_map(|(_, node)| match &node.primitive {
-            Primitive::Stencil(stencil) if may_stage => Some(stencil.radius[1]),
-            _ => None,
-        });
-        radii.max()
+        let windows = self.cone(channels).filter_map(|(_, node)| node.primitive.neighbourhood());
+        windows.map(|around| around.radius[1]).max().filter(|_| may_stage)
     }
 
     /// Wide enough for wide accesses, and no wider than keeps the code short and the threads many.
@@ -230,7 +224,7 @@ impl<'a> Tiler<'a> {
         let is_plain = channels.len() == 1 && self.cone(channels).all(|(_, node)| own_cost(node) <= 5.0);
         let needs_parity = self.cone(channels).any(|(_, node)| match &node.primitive {
             Primitive::Gain(gain) => gain.is_phased(),
-            Primitive::Stencil(stencil) => stencil.filters.iter().any(|filter| filter.is_phased()),
+            Primitive::Spatial(spatial) => spatial.is_phased(),
             Primitive::Resample(resample) => {
                 resample.is_pick() && self.facts(&resample.down).formula == Some((1, 0, 1))
             }
@@ -293,7 +287,7 @@ impl<'a> Tiler<'a> {
             let direct = pixels * self.taps_cost(node);
             let window = (may_stage && self.is_stageable(node)).then(|| self.window(index, &phase, threads)).flatten();
             // A stencil's patch was sized for a window, and would be far too much code without one.
-            let is_stencil = matches!(node.primitive, Primitive::Stencil(_));
+            let is_stencil = node.primitive.neighbourhood().is_some();
             let window = window.filter(|window| is_stencil || window.phase.cost < direct);
             phase.cost += pixels * own_cost(node) + window.as_ref().map_or(direct, |window| window.phase.cost);
             phase.windows.extend(window);
@@ -311,10 +305,10 @@ impl<'a> Tiler<'a> {
         let demands: Vec<Demand> =
             outer.origins.iter().map(|&origin| self.demand(reader, origin, outer.extent)).collect();
         let longest = |axis: usize| demands.iter().map(|demand| (demand[axis][1] - demand[axis][0] + 1) as usize).max();
-        let border = match &node.primitive {
-            Primitive::Stencil(stencil) => Some((stencil.border, stencil.radius)),
+        let border = match (&node.primitive, node.primitive.neighbourhood()) {
+            (_, Some(around)) => Some((around.border, around.radius)),
             _ if longest(0)? * longest(1)? * cell_bytes > self.shared_bytes => return None,
-            Primitive::Gather(_) => Some((Border::Zero, [1, 1])),
+            (Primitive::Gather(_), _) => Some((Border::Zero, [1, 1])),
             _ => None,
         };
         let phase = self.phase(&node.inputs, &demands, None, threads, true);
@@ -348,9 +342,10 @@ impl<'a> Tiler<'a> {
                 }
                 [0, 1].map(|axis| if least[0] > most[0] { [0, 1] } else { [least[axis] >> 8, (most[axis] >> 8) + 1] })
             }
-            Primitive::Stencil(stencil) => [0, 1]
-                .map(|axis| [ends[axis][0] - stencil.radius[axis] as i32, ends[axis][1] + stencil.radius[axis] as i32]),
-            _ => ends,
+            other => {
+                let radius = other.neighbourhood().map_or([0; 2], |around| around.radius);
+                [0, 1].map(|axis| [ends[axis][0] - radius[axis] as i32, ends[axis][1] + radius[axis] as i32])
+            }
         }
     }
 }

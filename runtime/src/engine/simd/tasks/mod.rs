@@ -8,9 +8,10 @@ mod pad;
 mod picker;
 mod point;
 mod resample;
-mod stencil;
+mod spatial;
 mod store;
 mod sum;
+mod surround;
 
 pub(super) use gather::window;
 pub(super) use store::store;
@@ -98,7 +99,7 @@ pub(super) fn for_node(program: &Program, node: &Node, lookups: &mut Blob, maps:
     match &node.primitive {
         Primitive::Matrix(matrix) => Box::new(matrix::MatrixTask::new(matrix, feeder, node)),
         Primitive::Gain(gain) => Box::new(gain::GainTask::new(gain, feeder, node)),
-        Primitive::Stencil(stencil) => Box::new(stencil::StencilTask::new(stencil, feeder, node)),
+        Primitive::Spatial(spatial) => spatial::task(spatial, feeder, node, lookups),
         Primitive::Resample(resample) => Box::new(resample::ResampleTask::new(resample, feeder, node, maps)),
         Primitive::Gather(warp) => Box::new(gather::Gather::new(warp, node)),
         Primitive::Pad { inner, fill } => Box::new(pad::Pad::new(*inner, fill, node)),

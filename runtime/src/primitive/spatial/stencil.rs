@@ -1,6 +1,10 @@
 //! Weighted sums over a pixel's neighbours.
 
-use super::{StageError, phase};
+use super::{Neighbourhood, Spatial, Work};
+use crate::primitive::lowering::require;
+use crate::primitive::scalar::{Samples, canonical, float_sum, rounded_sum, saturate};
+use crate::primitive::{Channel, Lowering, Primitive, StageError, phase};
+use crate::surface::{Element, MAX_PLANES};
 
 /// What a stencil reads outside its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -136,10 +140,29 @@ impl Stencil {
         f32::from(weight) / (1 << self.shift) as f32
     }
 
-    /// The offset and the index in the weights of every tap, row by row.
-    pub(crate) fn offsets(&self) -> impl Iterator<Item = (usize, [isize; 2])> + use<> {
-        let [across, down] = self.radius.map(|radius| radius as isize);
-        (-down..=down).flat_map(move |dy| (-across..=across).map(move |dx| [dx, dy])).enumerate()
+    pub(crate) fn neighbourhood(&self) -> Neighbourhood {
+        Neighbourhood { radius: self.radius, border: self.border }
+    }
+
+    pub(super) fn is_phased(&self) -> bool {
+        self.filters.iter().any(Filter::is_phased)
+    }
+
+    pub(super) fn work(&self) -> Work {
+        // Most are separable or sparse, and engines find that out.
+        Work { arithmetic: self.width() + self.height(), lookups: 0, multiply_adds: self.width() * self.height() }
+    }
+
+    pub(super) fn sample(&self, inputs: &[&Samples], lane: usize, output: Element, [x, y]: [usize; 2]) -> u32 {
+        let (input, filter) = (inputs[lane / self.filters.len()], &self.filters[lane % self.filters.len()]);
+        let samples = self.neighbourhood().offsets().map(|offset| self.neighbourhood().read(input, [x, y], offset));
+        let taps = filter.at(x, y).iter().copied().zip(samples);
+        if output == Element::F32 {
+            let sum = float_sum(taps.map(|(weight, sample)| (self.float_weight(weight), sample)));
+            return canonical(if self.absolute { sum.abs() } else { sum });
+        }
+        let sum = rounded_sum(taps.map(|(weight, sample)| (weight.into(), sample)), self.shift);
+        saturate(if self.absolute { sum.abs() } else { sum }, output)
     }
 
     /// The bounds of a sum with its rounding, for inputs from `low` to `high`.
@@ -147,5 +170,22 @@ impl Stencil {
         let ((negative, positive), half) = (filter.totals(), i64::from(self.half()));
         let (low, high) = (i64::from(low), i64::from(high));
         (negative * high + positive * low + half, positive * high + negative * low + half)
+    }
+}
+
+impl Lowering {
+    /// Every filter of `stencil` on the first input, then on the second, and so on.
+    pub fn stencil(
+        &mut self,
+        inputs: &[Channel],
+        stencil: Stencil,
+        output: Element,
+    ) -> Result<Vec<Channel>, StageError> {
+        let (size, element) = self.describe(inputs)?;
+        let (lanes, is_float) = (inputs.len() * stencil.filters.len(), element.range().is_none());
+        require(lanes <= MAX_PLANES, "stencil", "at most 4 results")?;
+        require(is_float == output.range().is_none(), "stencil", "floats both in and out, or integers")?;
+        require(!is_float || !stencil.is_phased(), "stencil", "integers to filter by phase")?;
+        self.blend(Primitive::Spatial(Spatial::Stencil(stencil)), inputs, (size, output), lanes)
     }
 }

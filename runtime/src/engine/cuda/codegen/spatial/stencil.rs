@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::access::Cells;
-use super::emitter::{Emitter, Value};
-use super::evaluate::{At, Evaluator, by_phase};
-use super::tiling::Window;
-use crate::primitive::{Border, Filter, Node, Stencil};
+use crate::engine::cuda::codegen::access::Cells;
+use crate::engine::cuda::codegen::emitter::{Emitter, Value};
+use crate::engine::cuda::codegen::evaluate::{At, Evaluator, by_phase};
+use crate::engine::cuda::codegen::tiling::Window;
+use crate::primitive::{Filter, Node, Stencil};
 use crate::surface::Element;
 
 /// `start` plus the weighted terms. Terms of one weight are added first, which filters and phases often share.
@@ -60,22 +60,8 @@ impl Evaluator<'_> {
         at: At,
         input: usize,
     ) -> Vec<String> {
-        let (width, height) = (node.size.width, node.size.height);
-        let tap = |(_, [dx, dy]): (usize, [isize; 2])| {
-            let (x, y) = (at[0].plus(dx as i32), at[1].plus(dy as i32));
-            let rule = match stencil.border {
-                _ if window.is_some() => return self.tap(node, window, [&x, &y]).swap_remove(input).name,
-                Border::Replicate => "replicate",
-                Border::Mirror => "mirror",
-                Border::Zero => {
-                    let value = self.tap(node, None, [&x, &y]).swap_remove(input).name;
-                    return self.emitter.int(format!("{} && {} ? {value} : 0", x.inside(width), y.inside(height)));
-                }
-            };
-            let (x, y) = (x.brought_inside(self.emitter, rule, width), y.brought_inside(self.emitter, rule, height));
-            self.tap(node, None, [&x, &y]).swap_remove(input).name
-        };
-        stencil.offsets().map(tap).collect()
+        let tap = |offset| self.neighbour(node, window, at, offset).swap_remove(input).name;
+        stencil.neighbourhood().offsets().map(tap).collect()
     }
 }
 

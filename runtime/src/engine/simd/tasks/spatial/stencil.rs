@@ -1,8 +1,9 @@
 //! Stencils: in two passes where they are separable and fit 16 bits, else in one.
 
-use super::sum::{Sum, Tap};
-use super::{Row, Shape, Task};
 use crate::engine::simd::ring::{MARGIN, padded_bytes};
+use crate::engine::simd::tasks::sum::{Sum, Tap};
+use crate::engine::simd::tasks::surround::Surround;
+use crate::engine::simd::tasks::{Row, Shape, Task};
 use crate::primitive::{Filter, Node, Stencil};
 use crate::surface::Element;
 
@@ -19,8 +20,7 @@ pub(super) struct StencilTask {
     shape: Shape,
     width: usize,
     stencil: Stencil,
-    /// Each place beside a line, and the place that it repeats unless it is zero.
-    border: Vec<(isize, Option<usize>)>,
+    surround: Surround,
     /// For each filter.
     passes: Vec<(Passes, Sum)>,
 }
@@ -55,27 +55,19 @@ impl StencilTask {
             if let Some((across, down)) = factors {
                 return (Passes::Separable { across, down }, Sum { input: Element::I16, ..sum });
             }
-            let taps = |y| stencil.offsets().map(move |(tap, offset)| (offset, [0, 1].map(|x| filter.at(x, y)[tap])));
+            let taps = |y| {
+                stencil
+                    .neighbourhood()
+                    .offsets()
+                    .enumerate()
+                    .map(move |(tap, offset)| (offset, [0, 1].map(|x| filter.at(x, y)[tap])))
+            };
             (Passes::Dense([0, 1].map(|y| taps(y).filter(|(_, weights)| *weights != [0; 2]).collect())), sum)
         };
         let width = node.size.width as usize;
         let shape = Shape { spare: padded_bytes(width, 2) + 2 * MARGIN, ..Shape::of(node) };
-        let outside = (1..=stencil.radius[0] as isize).flat_map(|step| [-step, width as isize - 1 + step]);
-        let border = outside.map(|x| (x, stencil.border.resolve(x, width))).collect();
-        Self { shape, width, border, stencil: stencil.clone(), passes: stencil.filters.iter().map(passes).collect() }
-    }
-
-    fn input_row(&self, y: usize, dy: isize) -> Option<usize> {
-        self.stencil.border.resolve(y as isize + dy, self.shape.rows)
-    }
-
-    /// Writes the border on both sides of the line whose first sample is at `start`.
-    fn extend<const BYTES: usize>(&self, memory: &mut [u8], start: usize) {
-        let samples = memory[start - MARGIN..].as_chunks_mut::<BYTES>().0;
-        let place = |x: isize| (MARGIN / BYTES).wrapping_add_signed(x);
-        for &(x, source) in &self.border {
-            samples[place(x)] = source.map_or([0; BYTES], |source| samples[place(source as isize)]);
-        }
+        let surround = Surround::new(stencil.neighbourhood(), node);
+        Self { shape, width, surround, stencil: stencil.clone(), passes: stencil.filters.iter().map(passes).collect() }
     }
 }
 
@@ -85,8 +77,7 @@ impl Task for StencilTask {
     }
 
     fn reads(&self, row: usize, visit: &mut dyn FnMut(usize)) {
-        let radius = self.stencil.radius[1] as isize;
-        (-radius..=radius).filter_map(|dy| self.input_row(row, dy)).for_each(visit);
+        self.surround.rows(row).flatten().for_each(visit);
     }
 
     fn run(&self, Row { isa, y, inputs, earlier, ring, own, spare, taps, .. }: &mut Row) {
@@ -94,13 +85,10 @@ impl Task for StencilTask {
         let is_dense = self.passes.iter().find_map(|(passes, sum)| matches!(passes, Passes::Dense(_)).then_some(sum));
         for (index, input) in inputs.iter().enumerate() {
             let mut lines = [None; Stencil::MAX_SIDE];
-            for (line, dy) in lines.iter_mut().zip(-radius..=radius) {
-                *line = self.input_row(*y, dy).map(|row| input.at(row));
-                match (*line, is_dense.map(|sum| sum.input.bytes())) {
-                    (Some(start), Some(1)) => self.extend::<1>(earlier, start),
-                    (Some(start), Some(2)) => self.extend::<2>(earlier, start),
-                    (Some(start), Some(_)) => self.extend::<4>(earlier, start),
-                    _ => {}
+            for (line, row) in lines.iter_mut().zip(self.surround.rows(*y)) {
+                *line = row.map(|row| input.at(row));
+                if let Some((start, sum)) = line.zip(is_dense) {
+                    self.surround.extend(earlier, start, sum.input.bytes());
                 }
             }
             let line = |dy: isize| lines[(dy + radius) as usize];
@@ -118,7 +106,7 @@ impl Task for StencilTask {
                     Passes::Separable { across, down } => {
                         taps.extend(centered(down).filter_map(|(dy, weights)| Some(Tap { at: line(dy)?, weights })));
                         Sum::FIRST_PASS.run(*isa, earlier, taps, &mut spare[MARGIN..][..padded_bytes(self.width, 2)]);
-                        self.extend::<2>(spare, MARGIN);
+                        self.surround.extend(spare, MARGIN, 2);
                         taps.clear();
                         taps.extend(centered(across).map(|(dx, weights)| Tap { at: shifted(MARGIN, dx), weights }));
                         sum.run(*isa, spare, taps, output);

@@ -1,0 +1,89 @@
+//! The primitives that compute a pixel from a window around it, and what planning needs to know of them.
+
+mod rank;
+mod stencil;
+
+pub(crate) use rank::Order;
+pub use rank::Rank;
+pub use stencil::{Border, Filter, Stencil};
+
+use super::Node;
+use super::scalar::Samples;
+
+/// The window that a primitive reads around each pixel. Halos, tiles and shared memory all follow from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Neighbourhood {
+    /// Across and down.
+    pub(crate) radius: [usize; 2],
+    pub(crate) border: Border,
+}
+
+impl Neighbourhood {
+    /// Its width and height.
+    pub(crate) fn sides(self) -> [usize; 2] {
+        self.radius.map(|radius| 2 * radius + 1)
+    }
+
+    pub(crate) fn area(self) -> usize {
+        self.sides().iter().product()
+    }
+
+    /// The offset of every pixel, row by row.
+    pub(crate) fn offsets(self) -> impl Iterator<Item = [isize; 2]> + Clone {
+        let [across, down] = self.radius.map(|radius| radius as isize);
+        (-down..=down).flat_map(move |dy| (-across..=across).map(move |dx| [dx, dy]))
+    }
+
+    /// The sample at an offset from a pixel, by the border rule. Zero has the same bits in every element.
+    pub(super) fn read(self, input: &Samples, [x, y]: [usize; 2], [dx, dy]: [isize; 2]) -> u32 {
+        let x = self.border.resolve(x as isize + dx, input.size.width as usize);
+        let y = self.border.resolve(y as isize + dy, input.size.height as usize);
+        x.zip(y).map_or(0, |(x, y)| input.at(x, y))
+    }
+}
+
+/// The work of one sample of a primitive.
+#[derive(Clone, Copy)]
+pub(crate) struct Work {
+    /// Steps of arithmetic, on an engine that shares what it can between neighbouring pixels.
+    pub(crate) arithmetic: usize,
+    pub(crate) lookups: usize,
+    /// What the PVA's timing model charges, in multiply-adds.
+    pub(crate) multiply_adds: usize,
+}
+
+/// A filter over a [`Neighbourhood`].
+#[derive(Clone, Debug)]
+pub(crate) enum Spatial {
+    Stencil(Stencil),
+    Rank(Rank),
+}
+
+impl Spatial {
+    pub(crate) fn neighbourhood(&self) -> Neighbourhood {
+        match self {
+            Self::Stencil(stencil) => stencil.neighbourhood(),
+            Self::Rank(rank) => rank.neighbourhood,
+        }
+    }
+
+    pub(crate) fn work(&self) -> Work {
+        match self {
+            Self::Stencil(stencil) => stencil.work(),
+            Self::Rank(rank) => rank.work(),
+        }
+    }
+
+    /// Whether a pixel depends on its place in a 2x2 cell.
+    pub(crate) fn is_phased(&self) -> bool {
+        matches!(self, Self::Stencil(stencil) if stencil.is_phased())
+    }
+
+    /// The definition of one lane.
+    pub(super) fn samples(&self, node: &Node, inputs: &[&Samples], lane: usize) -> Samples {
+        Samples::of(node.size, |x, y| match self {
+            Self::Stencil(stencil) => stencil.sample(inputs, lane, node.element, [x, y]),
+            Self::Rank(rank) => rank.sample(inputs[lane], [x, y]),
+        })
+    }
+}
