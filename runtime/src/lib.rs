@@ -36,6 +36,7 @@ pub mod memory;
 pub mod plan;
 pub mod primitive;
 pub mod profile;
+pub mod routine;
 mod session;
 pub mod sim;
 mod stored;
@@ -49,7 +50,7 @@ pub use engine::{CpuOptions, Engine, EngineError, EngineKind, Isa, Kernel, cuda,
 pub use fence::{Failure, Fence, WaitError};
 pub use frame::{Camera, CameraError, ColorMatrix, ColorRange, Distortion, Frame, FrameSpec, Intrinsics, Stamp};
 pub use geometry::{MAX_SIDE, Rect, Size, SizeError};
-pub use graph::{Graph, GraphError, MAX_STAGES, NodeId, Policy, Queue, Stamping};
+pub use graph::{Graph, GraphError, MAX_STAGES, NodeId, Policy, Queue, Reference, Stamping};
 pub use plan::{Plan, PlanError, PlanOptions};
 pub use session::{BadStamps, Bench, Counts, DropCause, Session, SessionError, SourceCounts};
 pub use stream::{Command, CommandError, StoppedTimer, Stream, Timer};

@@ -56,13 +56,14 @@ fn check(target: Target, seed: u64) {
     let plan = Plan::new(&graph, &options).unwrap();
     assert!(options.tuning.is_none() || plan.steps().iter().all(|step| step.is_copy() || step.shape().is_some()));
     let session = Session::start(&plan, &cpu).unwrap_or_else(|error| panic!("{error}\n{context}"));
+    let mut reference = graph.reference();
     // The second frame meets whatever the first left behind.
     for _ in 0..2 {
         let inputs: Vec<Surface> = layouts.iter().map(|layout| input(random, layout)).collect();
         for (source, input) in graph.sources().zip(&inputs) {
             session.push(source, input, Stamp::default(), TIMEOUT).unwrap();
         }
-        for (sink, expected) in graph.sinks().zip(graph.evaluate(&inputs).unwrap()) {
+        for (sink, expected) in graph.sinks().zip(reference.evaluate(&inputs).unwrap()) {
             let frame = session.pull(sink, TIMEOUT).unwrap().unwrap();
             frame.fence().wait(TIMEOUT).unwrap_or_else(|error| panic!("{error}\n{context}"));
             assert_eq!(frame.surface().layout(), expected.layout(), "{context}");

@@ -288,6 +288,10 @@ fn large_frames_match_the_scalar_primitives(target: Target) {
         let graph = chain(source, stages);
         let spec = graph.spec(graph.sources().next().unwrap()).unwrap();
         let input = random::frame(&mut Rng::with_seed(1), Layout::packed(spec.format, spec.size).unwrap());
-        assert_same_bytes(&target.run(&graph, &input), &samples_of(&graph.evaluate(&[input]).unwrap()[0]), source);
+        assert_same_bytes(
+            &target.run(&graph, &input),
+            &samples_of(&graph.reference().evaluate(&[input]).unwrap()[0]),
+            source,
+        );
     }
 }

@@ -37,7 +37,11 @@ fn a_tuned_plan_gives_the_same_bytes_and_is_not_measured_twice(target: Target) {
     let session = Session::start(&plan, &options.cpu).unwrap();
     session.push(graph.find("source").unwrap(), &input, Stamp::default(), TIMEOUT).unwrap();
     let frame = session.pull(graph.find("sink").unwrap(), TIMEOUT).unwrap().unwrap();
-    assert_same_bytes(&bytes_of(frame.surface()), &bytes_of(&graph.evaluate(&[input]).unwrap()[0]), "tuned");
+    assert_same_bytes(
+        &bytes_of(frame.surface()),
+        &bytes_of(&graph.reference().evaluate(&[input]).unwrap()[0]),
+        "tuned",
+    );
 }
 
 /// Which engine wins is a matter of time, so this holds only that the CPU is tried, and is used if it won.

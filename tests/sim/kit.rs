@@ -77,7 +77,7 @@ fn pixels_are_the_references_on_every_engine_and_change_no_time() {
         // The third is lost, and the file starts again.
         let expected = [0, 1, 3, 4, 5].map(|sequence| {
             let input = Surface::wrap(frames[sequence % 3].clone(), packed(Format::Gray8, 32, 16)).unwrap();
-            let expected = samples_of(&graph.evaluate(&[input]).unwrap()[0]);
+            let expected = samples_of(&graph.reference().evaluate(&[input]).unwrap()[0]);
             assert_eq!(samples_of(run.sink("sink").frame(sequence as u64)), expected, "{engine}");
             expected
         });

@@ -24,6 +24,9 @@ pub(crate) struct Arguments {
     /// Takes frames from host memory and brings the results back, so that a GPU's copies are timed too
     #[arg(long)]
     copies: bool,
+    /// Times copies of each source's first frame, for stages whose time depends on the picture
+    #[arg(long, conflicts_with = "profiling_cost")]
+    real_frames: bool,
     /// Times whole sessions with and without `run --profile`, in turns, for --repeat rounds
     #[arg(long, conflicts_with_all = ["json", "evaluator"])]
     profiling_cost: bool,
@@ -106,7 +109,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
         return cost(arguments, &plan);
     }
 
-    let bench = Bench::new(&plan, &arguments.pipeline.cpu_options()).map_err(Diagnostic::of)?;
+    let frames = if arguments.real_frames { pipeline.first_frames()? } else { Vec::new() };
+    let bench = Bench::with_frames(&plan, &arguments.pipeline.cpu_options(), &frames).map_err(Diagnostic::of)?;
     let laps = bench.measure(&arguments.evaluator()).map_err(Diagnostic::of)?;
     let in_order: Vec<f64> = laps.iter().map(|lap| lap.seconds_per_call() * 1e6 / bench.frames() as f64).collect();
     let mut times = in_order.clone();

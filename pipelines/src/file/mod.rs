@@ -25,7 +25,7 @@ pub(crate) use wiring::Entry;
 
 use crate::error::suggest;
 use crate::io::Uri;
-use crate::ops::{Files, catalog};
+use crate::ops::{Files, catalog, find};
 use crate::{Error, keys};
 
 /// The newest format that this release reads. A file that states none is version 1.
@@ -95,7 +95,7 @@ fn read_stage(table: &Table, files: &mut Files) -> Result<Entry<Stage>, Error> {
     let StageKeys { op, name, input, inputs, engine } = common.parse()?;
     let unknown =
         || Error::new(format!("unknown stage {op:?}"), suggest(&op, catalog().map(|entry| entry.name))).at_key("op");
-    let entry = catalog().find(|entry| entry.name == op).ok_or_else(unknown)?;
+    let entry = find(&op).ok_or_else(unknown)?;
     if input.is_some() && inputs.is_some() {
         return Err(Error::new("both `input` and `inputs` are given", "keep one of them").at_key("input"));
     }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use planeflow::surface::{Bayer, Format, Tiling};
+use planeflow::surface::{Bayer, Format, Surface, Tiling};
 use planeflow::{Camera, FrameSpec, Policy, Size};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Table;
 use super::wiring::Entry;
+use super::{Pipeline, Table};
 use crate::calibration::Calibrated;
 use crate::io::{self, CameraKeys, Declared, Described, Uri};
 use crate::ops::{CalibrationFit, Files};
@@ -161,7 +161,28 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Er
     Ok(Entry::new(table, keys.name, "source", None, source))
 }
 
+impl Pipeline {
+    /// The first frame of each source, in host memory. Cameras are refused.
+    pub fn first_frames(&self) -> Result<Vec<Surface>, Error> {
+        self.sources.iter().map(|entry| entry.value.first_frame().map_err(|error| entry.blame(error))).collect()
+    }
+}
+
 impl Source {
+    fn first_frame(&self) -> Result<Surface, Error> {
+        if self.uri.is_camera() {
+            return Err(Error::new(format!("{} is a camera", self.uri), "record it, and give that as `--input`"));
+        }
+        let mut reader = io::open(&self.uri, &self.declared)?;
+        if !reader.has_next()? {
+            return Err(Error::new(format!("{} has no frames", self.uri), "give a source that has one"));
+        }
+        let spec = self.spec(reader.picture())?;
+        let surface = Surface::new(reader.picture().layout.clone()).map_err(Error::from_runtime)?;
+        reader.read(&surface, &spec)?;
+        Ok(surface)
+    }
+
     /// What it gives: from the table alone if that is enough, so that a plan needs no input.
     pub(super) fn describe(&self) -> Result<Described, Error> {
         match (self.declared.format.zip(self.declared.size), io::camera::opener(&self.uri, &self.declared)) {

@@ -1,7 +1,9 @@
 //! The operations by name, and the reference that is generated from their types.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
+use planeflow::EngineKind;
 use planeflow::primitive::Operation;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -27,6 +29,7 @@ impl Files {
 
 pub(super) type Built = Result<Box<dyn Operation>, Error>;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub(crate) name: &'static str,
     pub(super) schema: fn() -> Value,
@@ -38,9 +41,39 @@ pub(super) const fn plain<T: Operation + DeserializeOwned + JsonSchema + 'static
     Entry { name, schema: file::schema::<T>, build: |table, _| Ok(Box::new(table.parse::<T>()?)) }
 }
 
-/// Family by family.
-pub(crate) fn catalog() -> impl Iterator<Item = &'static Entry> {
-    [color::CATALOG, filter::CATALOG, geometry::CATALOG, raw::CATALOG, adaptive::CATALOG].into_iter().flatten()
+static REGISTERED: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
+
+fn built_in() -> impl Iterator<Item = Entry> {
+    [color::CATALOG, filter::CATALOG, geometry::CATALOG, raw::CATALOG, adaptive::CATALOG].into_iter().flatten().copied()
+}
+
+/// Family by family, and then the program's own.
+pub(crate) fn catalog() -> impl Iterator<Item = Entry> {
+    built_in().chain(REGISTERED.lock().unwrap_or_else(PoisonError::into_inner).clone())
+}
+
+/// The operation that a pipeline file means by `name`.
+pub(crate) fn find(name: &str) -> Option<Entry> {
+    catalog().filter(|entry| entry.name == name).last()
+}
+
+/// Lets this process's pipeline files say `op = "name"` for `T`, whose fields are the stage's keys.
+///
+/// The reference takes its text from `T`'s documentation. A stage that lacks an engine says which it has with
+/// `#[schemars(extend("engines" = ["cpu"]))]`. If a later release builds in a stage of this name, `T` still wins.
+pub fn register<T: Operation + DeserializeOwned + JsonSchema + 'static>(name: &'static str) -> Result<(), Error> {
+    let (entry, common) = (plain::<T>(name), file::common_schemas());
+    let is_common =
+        |key: &&String| common.iter().any(|(table, keys)| *table == "stage" && keys["properties"].get(key).is_some());
+    if let Some(key) = (entry.schema)()["properties"].as_object().and_then(|keys| keys.keys().find(is_common)) {
+        return Err(Error::new(format!("stage {name:?} has a key `{key}`, which every stage has"), "rename the field"));
+    }
+    let mut registered = REGISTERED.lock().unwrap_or_else(PoisonError::into_inner);
+    if registered.iter().map(|entry| entry.name).chain(common.map(|(name, _)| name)).any(|taken| taken == name) {
+        return Err(Error::new(format!("the name {name:?} is taken"), "register the stage under another"));
+    }
+    registered.push(entry);
+    Ok(())
 }
 
 /// One kind of table in a pipeline file.
@@ -51,6 +84,8 @@ pub struct Reference {
     pub name: &'static str,
     /// What it does.
     pub summary: String,
+    /// The engines that can run all of it. On another, the planner moves the passes that need it.
+    pub engines: Vec<EngineKind>,
     /// Its keys.
     pub keys: Vec<Key>,
 }
@@ -106,6 +141,7 @@ pub fn reference() -> Vec<Reference> {
         Reference {
             name,
             summary: summary(&schema),
+            engines: serde_json::from_value(schema["engines"].clone()).unwrap_or_else(|_| EngineKind::ALL.into()),
             keys: schema["properties"].as_object().into_iter().flatten().map(key).collect(),
         }
     };

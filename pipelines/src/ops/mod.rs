@@ -10,8 +10,8 @@ mod geometry;
 mod raw;
 
 pub use adaptive::*;
-pub(crate) use catalog::{Files, catalog, describe_key, kind};
-pub use catalog::{Key, Reference, reference};
+pub(crate) use catalog::{Files, catalog, describe_key, find, kind};
+pub use catalog::{Key, Reference, reference, register};
 pub use color::*;
 pub use filter::*;
 pub use geometry::*;

@@ -8,6 +8,7 @@ use super::{Backend, Bound, Code, EngineError, EngineKind, Executed, FusionLimit
 use crate::fence::Event;
 use crate::memory::{Allocator, HostAllocator, MemoryKind};
 use crate::primitive::MAX_INPUTS;
+use crate::routine::HostCode;
 use crate::stream::Work;
 use crate::surface::rows::{RowsMut, copy_rows};
 use crate::surface::{Layout, Surface};
@@ -85,6 +86,10 @@ impl Backend for Cpu {
     }
 
     fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
+        if let Some(routine) = &bound.routine {
+            let code = HostCode::new(routine, &bound.inputs, &bound.output, self.bands(bound));
+            return Ok(Box::new(code.ok_or_else(|| EngineError::lacks_routine(routine))?));
+        }
         let mut lookups = Blob::default();
         let rows = RowCode::new(&bound.program, &bound.output, self.bands(bound), &mut lookups);
         self.crew.reserve(rows.scratch_bytes());
@@ -134,7 +139,27 @@ impl Code for CpuCode {
     }
 }
 
+impl Code for HostCode {
+    fn accepts(&self, _compiled: &Layout, surface: &Surface) -> bool {
+        Self::accepts(surface)
+    }
+}
+
 struct CpuQueue(Arc<Crew>);
+
+impl CpuQueue {
+    fn run_routine(&self, code: &HostCode, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
+        let mut span = [u64::MAX, 0];
+        for (phase, parts) in code.phases().into_iter().enumerate().filter(|&(_, parts)| parts > 0) {
+            // SAFETY: the stream has ordered all other work on the surfaces around this, and each part runs once.
+            let executed = self.0.run(parts, &|part, _| unsafe { code.run(phase, part, inputs, output) });
+            let panicked = |_| Failure::new(format_args!("routine {:?} panicked; its message is above", code.name()));
+            let [start, end] = executed.map_err(panicked)?.on_host.unwrap_or(span);
+            span = [span[0].min(start), end];
+        }
+        Ok(Executed { on_host: Some(span), modelled: None })
+    }
+}
 
 impl Queue for CpuQueue {
     fn is_prompt(&self, work: &Work) -> bool {
@@ -163,6 +188,9 @@ impl Queue for CpuQueue {
     }
 
     fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
+        if let Some(code) = kernel.code_if() {
+            return self.run_routine(code, inputs, output);
+        }
         let CpuCode { isa, rows, lookups } = kernel.code();
         self.0.run(rows.bands(), &|band, scratch| {
             let inputs: heapless::Vec<Operand, MAX_INPUTS> = inputs.iter().map(Operand::of).collect();

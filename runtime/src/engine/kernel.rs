@@ -6,6 +6,7 @@ use super::{Code, Engine, EngineError};
 use crate::CommandError;
 use crate::primitive::Program;
 use crate::profile::{Label, ProgramId};
+use crate::routine::Routine;
 use crate::surface::{Layout, Surface};
 use crate::tune::Shape;
 
@@ -13,6 +14,8 @@ use crate::tune::Shape;
 #[derive(Clone)]
 pub(crate) struct Bound {
     pub(crate) program: Program,
+    /// What runs in place of the program, which is then empty.
+    pub(crate) routine: Option<Arc<Routine>>,
     pub(crate) inputs: Vec<Layout>,
     pub(crate) output: Layout,
     pub(crate) shape: Shape,
@@ -22,7 +25,7 @@ pub(crate) struct Bound {
 
 impl Bound {
     pub(crate) fn new(program: Program, inputs: Vec<Layout>, output: Layout) -> Self {
-        Self { program, inputs, output, shape: Shape::default(), for_pva: None }
+        Self { program, routine: None, inputs, output, shape: Shape::default(), for_pva: None }
     }
 }
 
@@ -84,7 +87,11 @@ impl Kernel {
 
     /// Its code, for the backend that compiled it.
     pub(crate) fn code<T: Code>(&self) -> &T {
-        (&*self.0.code as &dyn Any).downcast_ref().expect("streams refuse other engines' kernels")
+        self.code_if().expect("streams refuse other engines' kernels")
+    }
+
+    pub(crate) fn code_if<T: Code>(&self) -> Option<&T> {
+        (&*self.0.code as &dyn Any).downcast_ref()
     }
 
     /// Whether it can read `surface` in place as input number `input`.

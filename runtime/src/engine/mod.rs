@@ -22,8 +22,9 @@ use serde::{Deserialize, Serialize};
 pub use simd::Isa;
 
 use crate::fence::Event;
+use crate::graph::{self, Lowered, Pass};
 use crate::memory::{Allocator, MemoryKind};
-use crate::primitive::{Lowered, Operation, StageError};
+use crate::primitive::{Operation, StageError};
 use crate::profile::ProfilingContext;
 use crate::stream::Work;
 use crate::surface::{Layout, Surface};
@@ -109,6 +110,13 @@ pub enum EngineError {
     /// The driver refused a call.
     #[error(transparent)]
     Driver(#[from] Failure),
+}
+
+impl EngineError {
+    pub(crate) fn lacks_routine(routine: &crate::routine::Routine) -> Self {
+        let reason = format!("routine {:?} has only CUDA code", routine.name);
+        Self::Unavailable { engine: EngineKind::Cpu, reason, cure: "run it on a GPU, or give it a Rust function too" }
+    }
 }
 
 /// An engine's insides.
@@ -229,7 +237,12 @@ impl Engine {
             spec.check(layout)?;
         }
         let specs: Vec<&FrameSpec> = inputs.iter().map(|&(spec, _)| spec).collect();
-        let Lowered { program, layout, .. } = Lowered::new(operation, &specs)?;
+        let passes = <[Pass; 1]>::try_from(Lowered::new(operation, &specs)?.passes);
+        let reads_all = |pass: &[Pass; 1]| pass[0].inputs.len() == inputs.len();
+        let Some([Pass { work: graph::Work::Program(program), layout, .. }]) = passes.ok().filter(reads_all) else {
+            let message = format!("`{}` is not one kernel of primitives that reads all its inputs", operation.name());
+            return Err(StageError::new(message, "run it in a graph").into());
+        };
         let inputs = inputs.iter().map(|&(_, layout)| layout.clone()).collect();
         Kernel::new(self, &Bound::new(program, inputs, layout), operation.name(), operation.name())
     }

@@ -1,14 +1,17 @@
 //! What a pipeline computes, apart from how.
 
+mod passes;
 mod queue;
 mod reference;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub(crate) use passes::{Lowered, Pass, Work};
 pub use queue::{Policy, Queue, Stamping};
+pub use reference::Reference;
 
-use crate::primitive::{Lowered, Operation, Program, StageError};
+use crate::primitive::{Operation, StageError};
 use crate::surface::Layout;
 use crate::{EngineKind, FrameSpec};
 
@@ -35,7 +38,13 @@ pub struct GraphError {
 #[derive(Clone)]
 pub(crate) enum Role {
     Source,
-    Stage { operation: &'static str, program: Program, warnings: Vec<String> },
+    /// One pass of a stage. The last has the stage's name and warnings, and is the only one that others read.
+    Stage {
+        operation: &'static str,
+        work: Work,
+        is_last: bool,
+        warnings: Vec<String>,
+    },
     Sink,
 }
 
@@ -64,12 +73,30 @@ pub(crate) struct GraphNode {
     pub(crate) stamping: Stamping,
 }
 
+impl GraphNode {
+    fn new(name: String, role: Role, inputs: Vec<NodeId>, spec: Arc<FrameSpec>, layout: Layout) -> Self {
+        let (engine, stays_on_engine, queue, stamping) = Default::default();
+        Self { name, role, inputs, spec, layout, engine, stays_on_engine, queue, stamping }
+    }
+
+    pub(crate) fn work(&self) -> Option<&Work> {
+        if let Role::Stage { work, .. } = &self.role { Some(work) } else { None }
+    }
+
+    /// Whether it is a pass before its stage's last.
+    fn is_inner(&self) -> bool {
+        matches!(self.role, Role::Stage { is_last: false, .. })
+    }
+}
+
 /// Sources, stages and sinks. Each is checked as it is added, so a mistake shows where it is made.
 #[derive(Clone, Default)]
 pub struct Graph {
     pub(crate) nodes: Vec<GraphNode>,
     names: HashMap<String, NodeId>,
     stages: usize,
+    /// Sources and sinks.
+    ports: usize,
 }
 
 impl Graph {
@@ -80,15 +107,34 @@ impl Graph {
 
     /// Adds a place to push frames of `spec`, which usually come in `layout`.
     pub fn source(&mut self, name: &str, spec: FrameSpec, layout: Layout) -> Result<NodeId, GraphError> {
-        self.add("source", name, &[], |_| spec.check(&layout).map(|()| (Role::Source, Arc::new(spec), layout)))
+        self.add("source", name, &[], |_| {
+            spec.check(&layout)?;
+            Ok(vec![GraphNode::new(name.into(), Role::Source, Vec::new(), Arc::new(spec), layout)])
+        })
     }
 
     /// Adds a stage that applies `operation` to the pictures of `inputs`.
+    ///
+    /// If it takes several passes, plans and profiles call the earlier ones `name/pass`, `name/histogram` and the like.
     pub fn stage(&mut self, name: &str, operation: &dyn Operation, inputs: &[NodeId]) -> Result<NodeId, GraphError> {
-        self.add("stage", name, inputs, |inputs| {
-            let specs: Vec<&FrameSpec> = inputs.iter().map(|input| &*input.spec).collect();
-            let Lowered { program, spec, layout, warnings } = Lowered::new(operation, &specs)?;
-            Ok((Role::Stage { operation: operation.name(), program, warnings }, Arc::new(spec), layout))
+        let first = self.nodes.len();
+        self.add("stage", name, inputs, |read| {
+            let specs: Vec<&FrameSpec> = read.iter().map(|input| &*input.spec).collect();
+            let Lowered { passes, warnings } = Lowered::new(operation, &specs)?;
+            let labels: Vec<&str> = passes.iter().map(|pass| pass.label).collect();
+            let node = |(index, Pass { label, work, inputs: numbers, spec, layout }): (usize, Pass)| {
+                let is_last = index + 1 == labels.len();
+                let name = match labels[..index].iter().filter(|&&earlier| earlier == label).count() {
+                    _ if is_last => name.into(),
+                    0 => format!("{name}/{label}"),
+                    repeats => format!("{name}/{label}-{}", repeats + 1),
+                };
+                let id = |number: usize| inputs.get(number).copied().unwrap_or(NodeId(first + number - inputs.len()));
+                let warnings = if is_last { warnings.clone() } else { Vec::new() };
+                let role = Role::Stage { operation: operation.name(), work, is_last, warnings };
+                GraphNode::new(name, role, numbers.into_iter().map(id).collect(), Arc::new(spec), layout)
+            };
+            Ok(passes.into_iter().enumerate().map(node).collect())
         })
     }
 
@@ -98,7 +144,7 @@ impl Graph {
             let GraphNode { role, spec, layout, .. } = inputs[0];
             let layout =
                 if matches!(role, Role::Source) { Layout::packed(spec.format, spec.size)? } else { layout.clone() };
-            Ok((Role::Sink, spec.clone(), layout))
+            Ok(vec![GraphNode::new(name.into(), Role::Sink, vec![input], spec.clone(), layout)])
         })
     }
 
@@ -107,42 +153,35 @@ impl Graph {
         role: &'static str,
         name: &str,
         inputs: &[NodeId],
-        make: impl FnOnce(&[&GraphNode]) -> Result<(Role, Arc<FrameSpec>, Layout), StageError>,
+        make: impl FnOnce(&[&GraphNode]) -> Result<Vec<GraphNode>, StageError>,
     ) -> Result<NodeId, GraphError> {
         let blame = |cause| GraphError { role, name: name.into(), cause };
         let is_stage = role == "stage";
-        if MAX_STAGES == if is_stage { self.stages } else { self.nodes.len() - self.stages } {
+        if MAX_STAGES == if is_stage { self.stages } else { self.ports } {
             let message = format!("a graph holds at most {MAX_STAGES} stages, and as many sources and sinks");
             return Err(blame(StageError::new(message, "split the pipeline")));
-        } else if self.names.contains_key(name) {
-            return Err(blame(StageError::new("that name is already taken", "give it another `name`").at("name")));
         }
         let readable = |input: &NodeId| self.nodes.get(input.0).filter(|node| !matches!(node.role, Role::Sink));
         let read: Option<Vec<&GraphNode>> = inputs.iter().map(readable).collect();
         let unreadable = || StageError::new("it reads a sink, or a node of another graph", "read a source or a stage");
-        let (role, spec, layout) =
-            read.ok_or_else(|| unreadable().at("input")).and_then(|read| make(&read)).map_err(blame)?;
-
-        let (id, inputs) = (NodeId(self.nodes.len()), inputs.to_vec());
-        self.nodes.push(GraphNode {
-            name: name.into(),
-            role,
-            inputs,
-            spec,
-            layout,
-            engine: None,
-            stays_on_engine: false,
-            queue: Queue::default(),
-            stamping: Stamping::default(),
-        });
-        self.names.insert(name.into(), id);
-        self.stages += usize::from(is_stage);
-        Ok(id)
+        let nodes = read.ok_or_else(|| unreadable().at("input")).and_then(|read| make(&read)).map_err(blame)?;
+        if let Some(node) = nodes.iter().find(|node| self.names.contains_key(&node.name)) {
+            let message = format!("the name {:?} is already taken", node.name);
+            return Err(blame(StageError::new(message, "give it another `name`").at("name")));
+        }
+        for node in nodes {
+            self.names.insert(node.name.clone(), NodeId(self.nodes.len()));
+            self.nodes.push(node);
+        }
+        *if is_stage { &mut self.stages } else { &mut self.ports } += 1;
+        Ok(NodeId(self.nodes.len() - 1))
     }
 
-    /// Runs `stage` on `engine`, whatever the plan's engine is.
+    /// Runs `stage` on `engine`, whatever the plan's engine is. A pass that has no code for it still runs elsewhere.
     pub fn place(&mut self, stage: NodeId, engine: EngineKind) {
-        self.nodes.get_mut(stage.0).into_iter().for_each(|node| node.engine = Some(engine));
+        let Some(nodes) = self.nodes.get_mut(..=stage.0) else { return };
+        let earlier = nodes.iter().rev().skip(1).take_while(|node| node.is_inner()).count();
+        nodes[stage.0 - earlier..].iter_mut().for_each(|node| node.engine = Some(engine));
     }
 
     /// Keeps the frames of a source or a sink in the memory of the engine that reads or writes them, and not the
@@ -191,6 +230,17 @@ impl Graph {
             }
         }
         sources
+    }
+
+    /// The stage that `pass` is part of.
+    pub(crate) fn stage_of(&self, pass: NodeId) -> NodeId {
+        NodeId(pass.0 + self.nodes[pass.0..].iter().take_while(|node| node.is_inner()).count())
+    }
+
+    /// The pass whose picture `id` gives a frame later, if it recalls one.
+    pub(crate) fn kept(&self, id: NodeId) -> Option<NodeId> {
+        let Work::Recall { kept } = self.node(id).work()? else { return None };
+        Some(NodeId(id.0.wrapping_add_signed((*kept)?)))
     }
 
     pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {

@@ -1,47 +1,84 @@
-//! A graph's result by the scalar primitives, with no planner and no engine.
+//! A graph's results by the scalar primitives, with no planner and no engine.
 
-use super::{Graph, Role};
-use crate::SessionError;
-use crate::primitive::scalar;
-use crate::surface::Surface;
+use super::{Graph, GraphNode, Role, Work};
+use crate::primitive::{Program, scalar};
+use crate::routine::HostCode;
 use crate::surface::rows::{Rows, RowsMut, copy_rows};
+use crate::surface::{Layout, Surface};
 use crate::sync::PATIENCE;
+use crate::{EngineError, SessionError};
+
+/// Computes a graph's frames slowly and plainly, stage by stage. Every engine must give these bytes.
+pub struct Reference<'a> {
+    graph: &'a Graph,
+    /// Each node's picture in the last frame.
+    earlier: Vec<Surface>,
+}
+
+fn copied(from: &Surface, layout: &Layout) -> Result<Surface, SessionError> {
+    let result = Surface::new(layout.clone())?;
+    let (bytes, mut memory) = (from.read(PATIENCE)?, result.write(PATIENCE)?);
+    for (&from, &to) in from.layout().planes().iter().zip(layout.planes()) {
+        copy_rows(&Rows::new(&bytes, from), &mut RowsMut::new(&mut memory, to));
+    }
+    drop(memory);
+    Ok(result)
+}
+
+fn computed(program: &Program, inputs: &[&Surface], layout: &Layout) -> Result<Surface, SessionError> {
+    if let Some(input) = program.copied_input(layout.format()) {
+        return copied(inputs[input], layout);
+    }
+    let guards = inputs.iter().map(|surface| surface.read(PATIENCE)).collect::<Result<Vec<_>, _>>()?;
+    let inputs: Vec<_> = guards.iter().zip(inputs).map(|(bytes, surface)| (&**bytes, surface.layout())).collect();
+    let result = Surface::new(layout.clone())?;
+    scalar::run(program, &inputs, &mut result.write(PATIENCE)?, layout);
+    Ok(result)
+}
+
+impl Reference<'_> {
+    /// The next frame. `inputs` are host surfaces in the order of [`Graph::sources`], and the results are in that of
+    /// [`Graph::sinks`]. A routine needs a function for the CPU.
+    pub fn evaluate(&mut self, inputs: &[Surface]) -> Result<Vec<Surface>, SessionError> {
+        let (mut inputs, mut results) = (inputs.iter(), Vec::<Surface>::new());
+        for (index, GraphNode { name, role, inputs: read, layout, .. }) in self.graph.nodes.iter().enumerate() {
+            let read: Vec<&Surface> = read.iter().map(|input| &results[input.0]).collect();
+            results.push(match role {
+                Role::Source => {
+                    let input = inputs.next().ok_or_else(|| SessionError::MissingInput(name.clone()))?;
+                    SessionError::check_picture(name, layout, input)?;
+                    input.clone()
+                }
+                Role::Sink => copied(read[0], layout)?,
+                Role::Stage { work: Work::Program(program), .. } => computed(program, &read, layout)?,
+                Role::Stage { work: Work::Recall { .. }, .. } => {
+                    let kept = self.graph.kept(super::NodeId(index)).and_then(|kept| self.earlier.get(kept.0));
+                    copied(kept.unwrap_or(read[0]), layout)?
+                }
+                Role::Stage { work: Work::Routine(routine), .. } => {
+                    let packed = read.iter().map(|input| input.layout());
+                    let layouts = packed.map(|layout| Layout::packed(layout.format(), layout.size()));
+                    let layouts: Vec<Layout> = layouts.flatten().collect();
+                    let read = read.iter().zip(&layouts).map(|(input, layout)| copied(input, layout));
+                    let (read, result) = (read.collect::<Result<Vec<_>, _>>()?, Surface::new(layout.clone())?);
+                    let code =
+                        HostCode::new(routine, &layouts, layout, 1).ok_or(EngineError::lacks_routine(routine))?;
+                    for phase in (0..2).filter(|&phase| code.phases()[phase] > 0) {
+                        // SAFETY: the surfaces are new, packed, and ours alone.
+                        unsafe { code.run(phase, 0, &read, &result) };
+                    }
+                    result
+                }
+            });
+        }
+        self.earlier = results;
+        Ok(self.graph.sinks().map(|sink| self.earlier[sink.0].clone()).collect())
+    }
+}
 
 impl Graph {
-    /// Computes one frame slowly and plainly, stage by stage. Every engine must give these bytes.
-    ///
-    /// `inputs` are host surfaces in the order of [`sources`](Self::sources), and the results are in that of
-    /// [`sinks`](Self::sinks).
-    pub fn evaluate(&self, inputs: &[Surface]) -> Result<Vec<Surface>, SessionError> {
-        let (mut inputs, mut results) = (inputs.iter(), Vec::<Surface>::new());
-        for node in &self.nodes {
-            let program = match &node.role {
-                Role::Source => {
-                    let input = inputs.next().ok_or_else(|| SessionError::MissingInput(node.name.clone()))?;
-                    SessionError::check_picture(&node.name, &node.layout, input)?;
-                    results.push(input.clone());
-                    continue;
-                }
-                Role::Stage { program, .. } => Some(program),
-                Role::Sink => None,
-            };
-            let read: Vec<&Surface> = node.inputs.iter().map(|input| &results[input.0]).collect();
-            let guards = read.iter().map(|surface| surface.read(PATIENCE)).collect::<Result<Vec<_>, _>>()?;
-            let result = Surface::new(node.layout.clone())?;
-            let mut memory = result.write(PATIENCE)?;
-            let copied = program.map_or(Some(0), |program| program.copied_input(node.spec.format));
-            if let Some(input) = copied {
-                for (&from, &to) in read[input].layout().planes().iter().zip(node.layout.planes()) {
-                    copy_rows(&Rows::new(&guards[input], from), &mut RowsMut::new(&mut memory, to));
-                }
-            } else if let Some(program) = program {
-                let inputs: Vec<_> =
-                    guards.iter().zip(&read).map(|(bytes, surface)| (&**bytes, surface.layout())).collect();
-                scalar::run(program, &inputs, &mut memory, &node.layout);
-            }
-            drop((guards, memory));
-            results.push(result);
-        }
-        Ok(self.sinks().map(|sink| results[sink.0].clone()).collect())
+    /// What judges the engines, before its first frame.
+    pub fn reference(&self) -> Reference<'_> {
+        Reference { graph: self, earlier: Vec::new() }
     }
 }

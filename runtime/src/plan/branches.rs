@@ -21,6 +21,8 @@ impl Served {
 pub(super) fn assign(Routes { buffers, steps, sinks, .. }: &mut Routes) {
     let mut served = vec![Served::Nobody; buffers.len()];
     sinks.iter().enumerate().for_each(|(index, sink)| served[sink.buffer].add(Served::One(index)));
+    // State must see every frame.
+    steps.iter().filter_map(|step| step.recalls).for_each(|kept| served[kept] = Served::Several);
     for step in steps.iter_mut().rev() {
         let own = served[step.output];
         step.inputs.iter().for_each(|&input| served[input].add(own));

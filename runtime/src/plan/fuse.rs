@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::place::Placement;
 use crate::EngineKind;
-use crate::graph::{Graph, NodeId, Role};
+use crate::graph::{Graph, NodeId, Role, Work};
 use crate::primitive::{Channel, MAX_INPUTS, Primitive, Program};
 
 /// Why a group's result is stored, and not computed where it is read.
@@ -21,6 +21,10 @@ pub enum Cut {
     TooLarge,
     Vmem,
     Measured,
+    Routine,
+    ReadWhole,
+    Kept,
+    Recalled,
 }
 
 impl fmt::Display for Cut {
@@ -38,6 +42,10 @@ impl fmt::Display for Cut {
             }
             Self::Vmem => write!(f, "fused, the stages would not fit the PVA's memory or channels"),
             Self::Measured => write!(f, "that was measured to be faster than fusing it"),
+            Self::Routine => write!(f, "it is a routine, which fuses with nothing"),
+            Self::ReadWhole => write!(f, "the next pass reads it as a whole"),
+            Self::Kept => write!(f, "it is kept for the next frame"),
+            Self::Recalled => write!(f, "it is a copy of what the frame before kept"),
             Self::TooLarge => write!(f, "with the next stage, the kernel would have too many steps or inputs"),
         }
     }
@@ -60,6 +68,7 @@ pub(super) struct Fused {
     pub(super) last: NodeId,
     /// The stored nodes that the program's inputs are.
     pub(super) inputs: Vec<NodeId>,
+    /// Empty if `last` is a routine or a recall, which is always a group of its own.
     pub(super) program: Program,
 }
 
@@ -82,7 +91,9 @@ impl Fused {
         let stages = producers.iter().flat_map(|producer| producer.group.stages.clone()).collect();
         let group = Group { stages, cut: Cut::Sink };
         let mut fused = Self { group, engine, last: id, inputs: Vec::new(), program: Program::default() };
-        let Role::Stage { operation, program, .. } = &node.role else { return fused };
+        let Role::Stage { operation, work, .. } = &node.role else { return fused };
+        fused.group.stages.push((node.name.clone(), operation));
+        let Work::Program(program) = work else { return Self { inputs: node.inputs.clone(), ..fused } };
         let (mut loaded, mut computed) = (Vec::new(), Vec::new());
         for producer in producers {
             let arguments: Vec<_> =
@@ -96,7 +107,6 @@ impl Fused {
         let arguments: Vec<_> = node.inputs.iter().map(argument).collect();
         fused.program.outputs = fused.program.inline(program, &arguments);
         fused.program.prune();
-        fused.group.stages.push((node.name.clone(), operation));
         fused
     }
 
@@ -130,17 +140,30 @@ impl Fused {
     }
 }
 
+/// Whether `reader` needs all of `input` in memory.
+fn reads_whole(graph: &Graph, reader: NodeId, input: NodeId) -> bool {
+    let _ = input;
+    !matches!(graph.node(reader).work(), Some(Work::Program(_)))
+}
+
 /// Takes the stages in order, and lets each absorb the groups that only it reads. Returns the groups in order.
 pub(super) fn fuse(graph: &Graph, readers: &[Vec<NodeId>], placement: &Placement, is_on: bool) -> Vec<Fused> {
     let mut ending_at: Vec<Option<Fused>> = graph.ids().map(|_| None).collect();
+    let kept: Vec<NodeId> = graph.ids().filter_map(|id| graph.kept(id)).collect();
+    let own_cut = |id: NodeId| match graph.node(id).work() {
+        Some(Work::Routine(_)) => Some(Cut::Routine),
+        Some(Work::Recall { .. }) => Some(Cut::Recalled),
+        _ => kept.contains(&id).then_some(Cut::Kept),
+    };
     for id in graph.ids().filter(|&id| matches!(graph.node(id).role, Role::Stage { .. })) {
         let engine = placement.engine(graph, id);
         let (mut fused, mut absorbed) = (Fused::new(graph, id, engine, &[]), Vec::new());
-        for input in &graph.node(id).inputs {
+        for input in graph.node(id).inputs.iter().filter(|&&input| own_cut(input).is_none()) {
             let Some(mut producer) = ending_at[input.0].take() else { continue };
             producer.group.cut = match readers[input.0].len() {
                 _ if !is_on => Cut::FusionOff,
                 readers @ 2.. => Cut::FanOut { readers },
+                _ if reads_whole(graph, id, *input) => Cut::ReadWhole,
                 _ if producer.engine != engine => Cut::OtherEngine(engine),
                 _ if placement.apart.contains(&id) => Cut::Vmem,
                 _ if placement.choices.cuts.contains(&input.0) => Cut::Measured,
@@ -156,6 +179,7 @@ pub(super) fn fuse(graph: &Graph, readers: &[Vec<NodeId>], placement: &Placement
             };
             ending_at[input.0] = Some(producer);
         }
+        fused.group.cut = own_cut(id).unwrap_or(Cut::Sink);
         ending_at[id.0] = Some(fused);
     }
     ending_at.into_iter().flatten().collect()

@@ -222,7 +222,9 @@ impl Plan {
 
     /// Whether a session of one could run the other's kernels.
     pub(crate) fn is_laid_out_like(&self, other: &Self) -> bool {
-        let step = |step: &Step| (step.track(), step.inputs.clone(), step.output, step.is_copy(), step.group.clone());
+        let step = |step: &Step| {
+            (step.track(), step.inputs.clone(), step.output, step.recalls, step.is_copy(), step.group.clone())
+        };
         let port = |port: &Port| (port.node, port.buffer, port.queue, port.depth, port.stamping);
         self.buffers() == other.buffers()
             && self.steps().iter().map(step).eq(other.steps().iter().map(step))
@@ -238,7 +240,7 @@ impl Plan {
         let mut step = self.steps()[index].clone();
         let mut buffers: Vec<Buffer> =
             step.inputs.iter().chain([&step.output]).map(|&buffer| self.buffers()[buffer].clone()).collect();
-        (step.inputs, step.output) = ((0..step.inputs.len()).collect(), step.inputs.len());
+        (step.inputs, step.output, step.recalls) = ((0..step.inputs.len()).collect(), step.inputs.len(), None);
         // A bench brings its own inputs.
         buffers[..step.output].iter_mut().for_each(|buffer| (buffer.count, buffer.padding) = (0, None));
         let sources = (0..step.output).map(|buffer| Port { buffer, ..self.sources()[0].clone() }).collect();
@@ -324,7 +326,10 @@ fn check(graph: &Graph, options: &PlanOptions) -> Result<Vec<Vec<NodeId>>, PlanE
         graph.node(id).inputs.iter().for_each(|input| readers[input.0].push(id));
     }
     readers.iter_mut().for_each(Vec::dedup);
-    match graph.ids().find(|&id| readers[id.0].is_empty() && !matches!(graph.node(id).role, Role::Sink)) {
+    let kept: Vec<NodeId> =
+        graph.ids().filter_map(|id| graph.kept(id)).filter(|&id| graph.stage_of(id) != id).collect();
+    let is_end = |id: NodeId| matches!(graph.node(id).role, Role::Sink) || kept.contains(&id);
+    match graph.ids().find(|&id| readers[id.0].is_empty() && !is_end(id)) {
         Some(node) => {
             Err(PlanError::Unused { node, role: graph.node(node).role.name(), name: graph.node(node).name.clone() })
         }

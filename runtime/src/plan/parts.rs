@@ -92,6 +92,8 @@ pub struct Step {
     pub inputs: Vec<usize>,
     /// The buffer that it writes.
     pub output: usize,
+    /// For a copy that carries state: the buffer whose picture of the frame before it reads, once there is one.
+    pub recalls: Option<usize>,
     /// What wrote each input.
     pub origins: Vec<Place>,
     /// The rows of its inputs that it needs, at most. A step that shrinks a picture skips some.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{GpuMemory, PlanError, PlanOptions};
 use crate::engine::cuda;
-use crate::graph::{Graph, NodeId, Role};
+use crate::graph::{Graph, NodeId, Role, Work};
 use crate::tune::Choices;
 use crate::{EngineError, EngineKind};
 
@@ -18,6 +18,12 @@ pub(super) struct Placement {
     /// Stages that did not fit it alone either, with the reason. They run on the CPU.
     pub(super) evicted: HashMap<NodeId, String>,
     pub(super) choices: Choices,
+}
+
+/// `wanted`, or for a routine that lacks it, the engine that it has. The CPU comes first, as it is always there.
+fn nearest_engine(graph: &Graph, pass: NodeId, wanted: EngineKind) -> EngineKind {
+    let Some(Work::Routine(routine)) = graph.node(pass).work() else { return wanted };
+    [wanted, EngineKind::Cpu].into_iter().find(|&engine| routine.runs_on(engine)).unwrap_or(EngineKind::Gpu)
 }
 
 impl Placement {
@@ -40,7 +46,11 @@ impl Placement {
             if default == engine {
                 Some(None)
             } else {
-                graph.ids().find(|&id| graph.node(id).engine == Some(engine)).map(Some)
+                let asks = |&id: &NodeId| {
+                    let wanted = graph.node(id).engine.unwrap_or(default);
+                    graph.node(id).engine == Some(engine) || nearest_engine(graph, id, wanted) == engine
+                };
+                graph.ids().find(asks).map(|id| Some(graph.stage_of(id)))
             }
         };
         if let (Some(node), None) = (asker(EngineKind::Pva), options.pva) {
@@ -72,12 +82,13 @@ impl Placement {
         }
     }
 
+    fn wanted(&self, graph: &Graph, stage: NodeId) -> EngineKind {
+        graph.node(stage).engine.or(self.choices.engines.get(&stage.0).copied()).unwrap_or(self.default)
+    }
+
     pub(super) fn engine(&self, graph: &Graph, stage: NodeId) -> EngineKind {
-        if self.evicted.contains_key(&stage) {
-            EngineKind::Cpu
-        } else {
-            graph.node(stage).engine.or(self.choices.engines.get(&stage.0).copied()).unwrap_or(self.default)
-        }
+        let is_evicted = self.evicted.contains_key(&stage);
+        nearest_engine(graph, stage, if is_evicted { EngineKind::Cpu } else { self.wanted(graph, stage) })
     }
 
     /// Takes note that these stages do not fit the PVA together.
@@ -95,7 +106,12 @@ impl Placement {
                 if let Role::Stage { warnings, .. } = &graph.node(id).role { warnings.clone() } else { Vec::new() };
             let evicted =
                 self.evicted.get(&id).map(|reason| format!("it runs on the CPU, as the PVA cannot: {reason}"));
-            own.into_iter().chain(evicted).map(move |warning| format!("stage {:?}: {warning}", graph.node(id).name))
+            let (wanted, engine) = (self.wanted(graph, id), self.engine(graph, id));
+            let lacking =
+                (wanted != engine).then(|| format!("it runs on the {engine}, as it has no code for the {wanted}"));
+            own.into_iter()
+                .chain(evicted.or(lacking))
+                .map(move |warning| format!("stage {:?}: {warning}", graph.node(id).name))
         };
         graph.ids().flat_map(of_node).collect()
     }

@@ -37,7 +37,7 @@ fn size_queues(Routes { buffers, steps, sources, sinks }: &mut Routes, frames_in
 }
 
 pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
-    let extra = size_queues(routes, frames_in_flight);
+    let mut extra = size_queues(routes, frames_in_flight);
     let Routes { buffers, steps, sources, sinks } = routes;
     // A buffer that never leaves one lane is done with before that lane's next frame starts.
     let mut lanes: Vec<Vec<Track>> = vec![Vec::new(); buffers.len()];
@@ -46,11 +46,15 @@ pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
         step.inputs.iter().chain([&step.output]).for_each(|&buffer| lanes[buffer].push(step.track()));
         step.inputs.iter().for_each(|&buffer| last_read[buffer] = index);
     }
-    let is_private: Vec<bool> = buffers
+    let mut is_private: Vec<bool> = buffers
         .iter()
         .zip(&lanes)
         .map(|(buffer, lanes)| !buffer.is_lent && lanes.iter().all(|&lane| lane == lanes[0]))
         .collect();
+    // The frame before's picture outlives the writing of this frame's.
+    for kept in steps.iter().filter_map(|step| step.recalls) {
+        (is_private[kept], extra[kept]) = (false, extra[kept] + 1);
+    }
     for ((buffer, &is_private), extra) in buffers.iter_mut().zip(&is_private).zip(extra) {
         buffer.count = if is_private { 1 } else { frames_in_flight + extra };
     }
@@ -76,7 +80,8 @@ pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
     }
 
     let kept: Vec<usize> = (0..buffers.len()).filter(|&buffer| holder[buffer] == buffer).collect();
-    let used_by_steps = steps.iter_mut().flat_map(|step| step.inputs.iter_mut().chain([&mut step.output]));
+    let used_by_steps =
+        steps.iter_mut().flat_map(|step| step.inputs.iter_mut().chain([&mut step.output]).chain(&mut step.recalls));
     for buffer in used_by_steps.chain(sources.iter_mut().chain(sinks).map(|port| &mut port.buffer)) {
         *buffer = kept.partition_point(|&other| other < holder[*buffer]);
     }

@@ -6,10 +6,11 @@ use super::fuse::Fused;
 use super::{Buffer, GpuMemory, Lane, Place, Port, Step};
 use crate::EngineKind;
 use crate::engine::{Bound, cuda, pva};
-use crate::graph::{Graph, NodeId, Role};
+use crate::graph::{Graph, NodeId, Role, Work};
 use crate::memory::MemoryKind;
 use crate::primitive::{Primitive, Program};
-use crate::surface::Layout;
+use crate::routine::Routine;
+use crate::surface::{Layout, Tiling};
 
 #[derive(Clone, Default)]
 pub(super) struct Routes {
@@ -98,6 +99,7 @@ impl Router<'_> {
             group: None,
             inputs,
             output,
+            recalls: None,
             bytes_read,
             bytes_written,
             table_bytes: 0,
@@ -149,6 +151,29 @@ impl Router<'_> {
         packed
     }
 
+    /// A buffer of `node`'s frames in rows that a routine on `engine` can read.
+    fn plain(&mut self, node: NodeId, engine: EngineKind) -> usize {
+        let reached = self.reachable(node, engine);
+        let layout = &self.routes.buffers[reached].layout;
+        if Routine::can_read(engine, layout) {
+            return reached;
+        }
+        let rows = Layout::new(layout.format(), layout.size(), Tiling::PitchLinear).unwrap_or_else(|_| layout.clone());
+        let copy = self.buffer(node, rows.aligned(cuda::ROW_ALIGNMENT), memory_of(engine));
+        self.step(Lane::Compute(engine), vec![reached], copy);
+        copy
+    }
+
+    /// Tells each recall where its kept picture lies. That may be written later in the frame, so this comes last.
+    fn close_loops(&mut self) {
+        for index in 0..self.routes.steps.len() {
+            let Step { output, lane, ref group, .. } = self.routes.steps[index];
+            if let Some(kept) = group.as_ref().and(self.graph.kept(self.routes.buffers[output].node)) {
+                self.routes.steps[index].recalls = Some(self.reachable(kept, lane.engine()));
+            }
+        }
+    }
+
     /// Derives the last step's programs, or notes that it has none.
     fn derive(&mut self) {
         let Some(step) = self.routes.steps.last_mut().filter(|step| step.lane == Lane::Compute(EngineKind::Pva)) else {
@@ -175,19 +200,28 @@ impl Router<'_> {
     }
 
     fn group(&mut self, Fused { group, engine, last, inputs, mut program }: Fused, is_seen: bool) {
-        let inputs: Vec<usize> = inputs
-            .into_iter()
-            .map(
-                |input| if engine == EngineKind::Pva { self.addressable(input) } else { self.reachable(input, engine) },
-            )
-            .collect();
+        let work = self.graph.node(last).work();
+        let reach = |input| match work {
+            Some(Work::Routine(_)) => self.plain(input, engine),
+            _ if engine == EngineKind::Pva => self.addressable(input),
+            _ => self.reachable(input, engine),
+        };
+        let inputs: Vec<usize> = inputs.into_iter().map(reach).collect();
+        let layouts: Vec<Layout> = inputs.iter().map(|&input| self.routes.buffers[input].layout.clone()).collect();
         let layout = &self.graph.node(last).layout;
         // Only a sink's layout is promised to anyone.
         let layout =
             if engine == EngineKind::Gpu && !is_seen { layout.aligned(cuda::ROW_ALIGNMENT) } else { layout.clone() };
         let output = self.buffer(last, layout.clone(), memory_of(engine));
         self.homes.insert(last, output);
-        if let Some(input) = program.copied_input(layout.format()) {
+        if let Some(Work::Routine(routine)) = work {
+            let step = self.step(Lane::Compute(engine), inputs, output);
+            (step.group, step.last, step.table_bytes) = (Some(group), Some(last), routine.bytes(engine));
+            step.kernel = Some(Bound { routine: Some(routine.clone()), ..Bound::new(program, layouts, layout) });
+            return;
+        }
+        let is_recall = matches!(work, Some(Work::Recall { .. }));
+        if let Some(input) = if is_recall { Some(0) } else { program.copied_input(layout.format()) } {
             self.step(Lane::Compute(engine), vec![inputs[input]], output).group = Some(group);
             return;
         }
@@ -203,7 +237,6 @@ impl Router<'_> {
             }
             None => (whole, layout),
         };
-        let layouts: Vec<Layout> = inputs.iter().map(|&input| self.routes.buffers[input].layout.clone()).collect();
         let step = self.step(Lane::Compute(engine), inputs, output);
         (step.group, step.bytes_written, step.table_bytes) =
             (Some(group), written.sample_bytes(), table_bytes(&program));
@@ -275,6 +308,7 @@ pub(super) fn route(
         router.group(group, is_seen);
         router.derive();
     }
+    router.close_loops();
     graph.sinks().for_each(|id| router.sink(id));
     super::branches::assign(&mut router.routes);
     router.routes.steps.sort_by_key(|step| (step.flow, step.branch));

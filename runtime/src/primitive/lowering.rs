@@ -17,8 +17,10 @@ pub(super) const INTEGERS: &[Element] = &[Element::U8, Element::U16, Element::I1
 /// primitive reads and gives at most four.
 #[derive(Default)]
 pub struct Lowering {
-    pub(super) program: Program,
-    pub(super) warnings: Vec<String>,
+    pub(crate) program: Program,
+    /// Those that have ended. Each is a further input of the program.
+    pub(crate) passes: Vec<crate::graph::Pass>,
+    pub(crate) warnings: Vec<String>,
 }
 
 pub(super) fn require(condition: bool, primitive: &str, need: &str) -> Result<(), StageError> {

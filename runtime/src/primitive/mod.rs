@@ -20,7 +20,7 @@ use std::sync::Arc;
 pub use axis::Axis;
 pub(crate) use axis::{Resample, WEIGHT_BITS};
 pub use lowering::Lowering;
-pub(crate) use operation::{Lowered, MAX_INPUTS};
+pub(crate) use operation::MAX_INPUTS;
 pub use operation::{Operation, Picture, StageError};
 pub use point::Combine;
 pub(crate) use point::{Gain, Matrix, Table};

@@ -1,6 +1,6 @@
 //! The trait that every stage implements.
 
-use super::{Channel, Lowering, Program};
+use super::{Channel, Lowering};
 use crate::FrameSpec;
 use crate::surface::{Format, Layout, LayoutError};
 
@@ -82,46 +82,5 @@ pub trait Operation {
     /// How the result lies in memory, if it is stored.
     fn layout(&self, spec: &FrameSpec) -> Result<Layout, StageError> {
         Ok(Layout::packed(spec.format, spec.size)?)
-    }
-}
-
-/// An operation, checked and applied to particular inputs.
-#[derive(Clone)]
-pub(crate) struct Lowered {
-    pub(crate) program: Program,
-    pub(crate) spec: FrameSpec,
-    pub(crate) layout: Layout,
-    pub(crate) warnings: Vec<String>,
-}
-
-impl Lowered {
-    pub(crate) fn new(operation: &dyn Operation, inputs: &[&FrameSpec]) -> Result<Self, StageError> {
-        let (wanted, given) = (operation.inputs().clamp(1, MAX_INPUTS), inputs.len());
-        if given != wanted {
-            let message = format!("`{}` reads {wanted} input(s), but was given {given}", operation.name());
-            return Err(StageError::new(message, format!("name exactly {wanted} in `inputs`")).at("inputs"));
-        }
-        let mut lowering = Lowering::default();
-        let picture =
-            |spec: &&FrameSpec| Picture::new((*spec).clone(), lowering.program.add_input(spec.format, spec.size));
-        let pictures: Vec<Picture> = inputs.iter().map(picture).collect();
-        let Picture { spec, channels } = operation.lower(&pictures, &mut lowering)?;
-        let layout = operation.layout(&spec)?;
-
-        let expected =
-            spec.format.components().map(|component| Some((component.size(spec.size), spec.format.element())));
-        let found = channels.iter().map(|&channel| lowering.describe(&[channel]).ok());
-        spec.check(&layout)?;
-        if !expected.eq(found) {
-            let message = format!("the operation's result is not the {} {} that it states", spec.format, spec.size);
-            return Err(StageError::new(message, "return one channel per component, of that size and element"));
-        }
-        let Lowering { mut program, warnings } = lowering;
-        program.outputs = channels;
-        program.prune();
-        if spec.format.padded_mosaic().is_some_and(|mosaic| mosaic.shift() > 0) && program.copied_input(spec.format).is_none() {
-            return Err(StageError::new(format!("{} cannot be computed", spec.format), "give a mosaic with no shift"));
-        }
-        Ok(Self { program, spec, layout, warnings })
     }
 }

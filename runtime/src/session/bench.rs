@@ -57,6 +57,13 @@ pub(super) fn random_surface(layout: &Layout, random: &mut fastrand::Rng) -> Res
 impl Bench {
     /// Compiles, allocates and fills everything.
     pub fn new(plan: &Plan, cpu: &CpuOptions) -> Result<Self, SessionError> {
+        Self::with_frames(plan, cpu, &[])
+    }
+
+    /// As [`new`](Self::new), but each source's inputs are copies of its surface in `given`, if it has one.
+    ///
+    /// This is for stages whose time depends on what the picture shows.
+    pub fn with_frames(plan: &Plan, cpu: &CpuOptions, given: &[Surface]) -> Result<Self, SessionError> {
         let rig = Rig::new(plan, cpu, None, &Arc::default())?;
         let buffers: Vec<usize> = plan.sources().iter().map(|source| source.buffer).collect();
         let frame_bytes: usize = buffers.iter().map(|&buffer| plan.buffers()[buffer].layout.sample_bytes()).sum();
@@ -66,13 +73,14 @@ impl Bench {
         let frames = if uses_gpu { LEAST_GPU_FRAMES.next_multiple_of(inputs) } else { inputs };
 
         let mut random = fastrand::Rng::with_seed(0);
-        let mut input = |&buffer: &usize| {
+        let mut input = |(source, &buffer): (usize, &usize)| {
             let crate::plan::Buffer { layout, memory, .. } = &plan.buffers()[buffer];
             let surface = Surface::allocate(rig.allocator(*memory)?, layout.clone())?;
-            rig.copy(&random_surface(layout, &mut random)?, &surface)?.wait(PATIENCE)?;
+            let frame = given.get(source).cloned().map_or_else(|| random_surface(layout, &mut random), Ok)?;
+            rig.copy(&frame, &surface)?.wait(PATIENCE)?;
             Ok(surface)
         };
-        let sets = (0..inputs).map(|_| buffers.iter().map(&mut input).collect());
+        let sets = (0..inputs).map(|_| buffers.iter().enumerate().map(&mut input).collect());
         let sets: Vec<Vec<Surface>> = sets.collect::<Result<_, SessionError>>()?;
 
         let clock = rig.stream(super::rig::HOST).engine().stream()?;
@@ -90,6 +98,7 @@ impl Bench {
                 None => in_turn(&self.rig.pools[buffer], frame),
             };
             for (index, step) in plan.steps().iter().enumerate() {
+                // A recall then copies this frame's picture, which is as much work.
                 let command = command(plan, index, kernels[index].as_ref(), surface)?;
                 match batches.last_mut().filter(|(lane, _)| *lane == step.track()) {
                     Some((_, commands)) => commands.push(command),

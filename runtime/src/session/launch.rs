@@ -14,12 +14,13 @@ use crate::{Fence, Frame, FrameSpec, Stamp};
 
 /// Where batches go: to engines, or to a simulated board.
 pub(crate) trait Streams {
-    /// Queues `steps`, which are of one stream, for frame `number`. `surface` gives each buffer's surface.
+    /// Queues `steps`, which are of one stream, for frame `number`. `surface` gives what a step, by its number, is
+    /// to use of a buffer.
     fn submit<'a>(
         &mut self,
         steps: Range<usize>,
         number: u64,
-        surface: impl Fn(usize) -> &'a Surface,
+        surface: impl Fn(usize, usize) -> &'a Surface,
     ) -> Result<Fence, SessionError>;
 }
 
@@ -40,6 +41,8 @@ pub(crate) struct Launcher {
     trunks: Vec<VecDeque<Fence>>,
     /// For each sink.
     branches: Vec<[BranchRun; crate::plan::LOSSY_RUNNING]>,
+    /// For each step that recalls: the picture that the last frame kept, and its writer's fence.
+    kept: Vec<Option<(Surface, Fence)>>,
     /// While a frame starts: the surfaces that are not taken in turn, each buffer's last writer, each source's times,
     /// and the sinks that it goes to, with their own steps.
     surfaces: Vec<Option<Surface>>,
@@ -68,6 +71,7 @@ impl Launcher {
             profiler,
             trunks: vec![VecDeque::new(); scheduler.flows.len()],
             branches: plan.sinks().iter().map(|_| Default::default()).collect(),
+            kept: vec![None; plan.steps().len()],
             surfaces: vec![None; plan.buffers().len()],
             fences: vec![None; plan.buffers().len()],
             stamps: vec![Default::default(); plan.sources().len()],
@@ -155,7 +159,10 @@ impl Launcher {
         (turn, number): (usize, u64),
     ) -> Result<Option<Fence>, SessionError> {
         // The other buffers' surfaces are taken in turn: streams hold a write back until the last readers are done.
-        let surface = |buffer: usize| self.surfaces[buffer].as_ref().unwrap_or_else(|| in_turn(&pools[buffer], turn));
+        let surface = |step: usize, buffer: usize| match &self.kept[step] {
+            Some((kept, _)) if buffer != plan.steps()[step].output => kept,
+            _ => self.surfaces[buffer].as_ref().unwrap_or_else(|| in_turn(&pools[buffer], turn)),
+        };
         let (mut next, mut last) = (steps.start, None);
         for steps in batches(plan, steps) {
             let fence = streams.submit(next..next + steps.len(), number, surface)?;
@@ -185,6 +192,9 @@ impl Launcher {
             profiler.start(profiler.now(), sources, places, parts().map(|steps| batches(plan, steps).count()).sum())
         });
         let (turn, is_limited) = (flow.started, flow.most_running.is_some());
+        let id = plan.sources()[flow.sources[0]].flow;
+        // State that a failed frame left would fail every later one, so it starts afresh.
+        self.kept.iter_mut().for_each(|kept| _ = kept.take_if(|(_, fence)| fence.failure().is_some()));
         let fence = self.submit(plan, pools, streams, &flow.trunk, (turn, number))?;
         self.trunks[index].extend(fence.filter(|_| is_limited));
         for at in 0..self.admitted.len() {
@@ -202,6 +212,11 @@ impl Launcher {
                 let receipt = Receipt::new(self.profiler.as_ref(), number, sink);
                 scheduler.deliver(sink, Frame { surface: surface.read_only(), spec, stamp, fence, receipt });
             }
+        }
+        let ours = plan.steps().iter().zip(&mut self.kept).filter(|(step, _)| step.flow == id);
+        for (buffer, kept) in ours.filter_map(|(step, kept)| Some((step.recalls?, kept))) {
+            let surface = self.surfaces[buffer].as_ref().unwrap_or_else(|| in_turn(&pools[buffer], turn));
+            *kept = self.fences[buffer].clone().map(|fence| (surface.clone(), fence));
         }
         Ok(())
     }

@@ -118,12 +118,12 @@ impl Streams for Live<'_> {
         &mut self,
         steps: Range<usize>,
         number: u64,
-        surface: impl Fn(usize) -> &'a Surface,
+        surface: impl Fn(usize, usize) -> &'a Surface,
     ) -> Result<Fence, SessionError> {
         let Self { rig, kernels, batch, .. } = self;
-        let made = steps
-            .clone()
-            .try_for_each(|step| command(&rig.plan, step, kernels[step].as_ref(), &surface).map(|own| batch.push(own)));
+        let made = steps.clone().try_for_each(|step| {
+            command(&rig.plan, step, kernels[step].as_ref(), |buffer| surface(step, buffer)).map(|own| batch.push(own))
+        });
         let commands = batch.drain(..);
         made?;
         let fence = rig.stream(rig.plan.steps()[steps.start].track()).submit_for(number, steps.start, commands)?;

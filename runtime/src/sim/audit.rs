@@ -11,6 +11,8 @@ pub(super) type Contents = (u64, Place);
 #[derive(Clone, Copy, Default)]
 struct State {
     contents: Option<Contents>,
+    /// What the last step that was submitted to write it will leave there.
+    promised: Option<Contents>,
     is_being_written: bool,
     readers: usize,
 }
@@ -48,6 +50,15 @@ impl<'a> Audit<'a> {
             self.require(check, last < sequence, || format!("frame {sequence} of {name:?} started after frame {last}"));
         }
         (sequence, origin)
+    }
+
+    pub(super) fn promise(&mut self, (buffer, surface): Slot, contents: Contents) {
+        self.states[buffer][surface].promised = Some(contents);
+    }
+
+    /// What a recall that is being submitted must find in `slot`, unless that is a source's.
+    pub(super) fn promised(&self, (buffer, surface): Slot) -> Option<Contents> {
+        self.states[buffer][surface].promised
     }
 
     pub(super) fn begin_read(&mut self, (buffer, surface): Slot, expected: Contents) {

@@ -151,7 +151,7 @@ impl Consumer {
                 self.failure.get_or_insert_with(|| Event::new(board.now, text()));
                 continue;
             }
-            let slot = slot(&board.surfaces.pools, port.buffer, &frame.surface);
+            let slot = slot(&board.surfaces.pools, [port.buffer], &frame.surface);
             board.audit.begin_read(slot, (frame.receipt.number(), port.origin));
             let gap = tap.last_delivery.replace(board.now).map_or(0, |last| board.now - last);
             tap.longest_gap = tap.longest_gap.max(gap);
@@ -169,7 +169,11 @@ impl Consumer {
         }
         for tap in &mut self.taps {
             if let Some(frame) = tap.good_frame() {
-                board.audit.end_read(slot(&board.surfaces.pools, board.plan.sinks()[tap.sink].buffer, &frame.surface));
+                board.audit.end_read(slot(
+                    &board.surfaces.pools,
+                    [board.plan.sinks()[tap.sink].buffer],
+                    &frame.surface,
+                ));
             }
             tap.frame = None;
         }

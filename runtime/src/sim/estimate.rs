@@ -5,6 +5,7 @@
 
 use super::Platform;
 use crate::EngineKind;
+use crate::engine::Bound;
 use crate::plan::{GpuMemory, Lane, Plan, Step};
 use crate::primitive::Operations;
 
@@ -38,8 +39,10 @@ fn bytes(step: &Step) -> f64 {
 
 /// In nanoseconds, for a step on the CPU or the GPU. `None` if that engine's clock is not known.
 pub(super) fn estimate(plan: &Plan, step: &Step, platform: &Platform, cores: f64) -> Option<f64> {
-    let Operations { arithmetic, lookups } =
-        step.kernel.as_ref().map(|bound| bound.program.operations()).unwrap_or_default();
+    // Nothing is known of a routine's insides, so it is taken to look up each byte that it reads.
+    let of_routine = Operations { arithmetic: 0.0, lookups: step.bytes_read as f64 };
+    let operations = |bound: &Bound| if bound.routine.is_some() { of_routine } else { bound.program.operations() };
+    let Operations { arithmetic, lookups } = step.kernel.as_ref().map(operations).unwrap_or_default();
     let in_memory = platform.bytes_a_nanosecond().map_or(0.0, |rate| shared_bytes(step, platform) / rate);
     let on = |rates: Rates, cycles_a_nanosecond: f64| {
         let cycles = arithmetic / rates.arithmetic + lookups / rates.lookups + bytes(step) / rates.bytes;

@@ -192,7 +192,7 @@ impl Streams for Submission<'_, '_> {
         &mut self,
         steps: Range<usize>,
         frame: u64,
-        surface: impl Fn(usize) -> &'a Surface,
+        surface: impl Fn(usize, usize) -> &'a Surface,
     ) -> Result<Fence, SessionError> {
         let (first_step, steps) = (steps.start, &self.plan.steps()[steps]);
         let id = self.streams.iter().take_while(|stream| stream.track != steps[0].track()).count();
@@ -201,19 +201,26 @@ impl Streams for Submission<'_, '_> {
         let (stream, mut dependencies) = (&mut self.streams[id], Vec::new());
         stream.submitted += 1;
         fence.rearm(stream.submitted);
+        let uses = |index: usize| {
+            let step = &self.plan.steps()[index];
+            step.inputs.iter().map(|&input| (input, false)).chain([(step.output, true)])
+        };
+        let (numbers, surface) = (first_step..first_step + steps.len(), &surface);
         let accesses = || {
-            let each =
-                steps.iter().map(|step| step.inputs.iter().map(|&input| (input, false)).chain([(step.output, true)]));
-            each.flatten().map(|(buffer, writes)| (surface(buffer), writes))
+            numbers.clone().flat_map(|index| uses(index).map(move |(buffer, writes)| (surface(index, buffer), writes)))
         };
         order(accesses, &fence, &mut dependencies)?;
-        let operands = steps.iter().map(|step| {
-            let buffers = step.inputs.iter().chain([&step.output]);
-            let slots: heapless::Vec<Slot, _> =
-                buffers.map(|&buffer| slot(self.pools, buffer, surface(buffer))).collect();
-            let expected =
-                slots.iter().zip(&step.origins).map(|(&slot, &origin)| self.audit.expect(slot, origin, frame));
-            Operands { expected: expected.collect(), slots }
+        let operands = numbers.clone().zip(steps).map(|(index, step)| {
+            let place =
+                |(buffer, _)| slot(self.pools, [buffer].into_iter().chain(step.recalls), surface(index, buffer));
+            let slots: heapless::Vec<Slot, _> = uses(index).map(place).collect();
+            let expect = |(&slot, &origin)| match step.recalls {
+                Some(_) => self.audit.promised(slot).unwrap_or_else(|| self.audit.expect(slot, origin, frame)),
+                None => self.audit.expect(slot, origin, frame),
+            };
+            let expected = slots.iter().zip(&step.origins).map(expect).collect();
+            self.audit.promise(slots[step.inputs.len()], (frame, Place::Step(index)));
+            Operands { expected, slots }
         });
         let is_on_host = steps[0].lane.engine() != EngineKind::Gpu;
         stream.batches.push_back(Batch {

@@ -84,15 +84,18 @@ impl Surfaces {
     pub(super) fn compute(&mut self, plan: &Plan, index: usize, slots: &[Slot]) -> Result<(), SimError> {
         let Some(Computer { queue, kernels }) = &mut self.computer else { return Ok(()) };
         let surface = |buffer: usize| {
-            let (_, surface) = slots.iter().find(|slot| slot.0 == buffer).expect("the slots are this step's");
-            &self.pools[buffer].surfaces()[*surface]
+            let (pool, surface) =
+                slots[plan.steps()[index].inputs.iter().take_while(|&&input| input != buffer).count()];
+            &self.pools[pool].surfaces()[surface]
         };
         let command = command(plan, index, kernels[index].as_ref(), surface).map_err(SessionError::from)?;
         Ok(execute(&mut **queue, &command.0).map(drop)?)
     }
 }
 
-pub(super) fn slot(pools: &[Pool], buffer: usize, surface: &Surface) -> Slot {
-    let own = pools[buffer].surfaces().iter().position(|own| own.buffer.same_as(&surface.buffer));
-    (buffer, own.expect("a simulation has no surfaces but its pools'"))
+/// Where `surface` is, among the pools of `buffers`.
+pub(super) fn slot(pools: &[Pool], buffers: impl IntoIterator<Item = usize>, surface: &Surface) -> Slot {
+    let is_it = |own: &Surface| own.buffer.same_as(&surface.buffer);
+    let slot = buffers.into_iter().find_map(|buffer| Some((buffer, pools[buffer].surfaces().iter().position(is_it)?)));
+    slot.expect("a simulation has no surfaces but its pools'")
 }

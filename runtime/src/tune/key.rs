@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Goal;
-use crate::graph::{Graph, GraphNode, Role};
+use crate::graph::{Graph, GraphNode};
 use crate::plan::{GpuMemory, Plan, PlanOptions};
 use crate::{CpuOptions, EngineKind};
 
@@ -46,7 +46,7 @@ impl Key {
         let memories = step.inputs.iter().chain([&step.output]).map(|&buffer| plan.buffers()[buffer].memory);
         // To the CPU, all memory that it reaches is alike.
         let setting = (on_gpu.then(|| memories.collect::<Vec<_>>()), (!on_gpu).then_some(cpu));
-        Some(Self::of((step.lane, setting, &bound.program, &bound.inputs, &bound.output)))
+        Some(Self::of((step.lane, setting, &bound.program, &bound.routine, &bound.inputs, &bound.output)))
     }
 
     /// Of the time that step number `step` takes, in the shape that it has. Copies have one too.
@@ -67,8 +67,7 @@ impl Key {
         goal: Goal,
     ) -> Self {
         fn content(node: &GraphNode) -> impl fmt::Debug {
-            let program = if let Role::Stage { program, .. } = &node.role { Some(program) } else { None };
-            (node.role.name(), program, &node.inputs, &node.layout, node.engine, node.stays_on_engine)
+            (node.role.name(), node.work(), &node.inputs, &node.layout, node.engine, node.stays_on_engine)
         }
         let nodes: Vec<_> = graph.nodes.iter().map(content).collect();
         Self::of((nodes, options.engine.is_none(), options.fuse, options.frames_in_flight, engine, memory, cpu, goal))

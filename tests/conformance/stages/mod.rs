@@ -29,11 +29,11 @@ fn check(target: Target, graph: &Graph, context: &str) {
     let (source, sink) = (graph.sources().next().unwrap(), graph.sinks().next().unwrap());
     let plan = Plan::new(graph, &target.plan_options()).unwrap();
     let session = Session::start(&plan, &target.cpu_options(3)).unwrap_or_else(|error| panic!("{error}\n{context}"));
-    let random = &mut Rng::with_seed(context.len() as u64);
+    let (random, mut reference) = (&mut Rng::with_seed(context.len() as u64), graph.reference());
     for frame in 0..FRAMES {
         let input = random::frame(random, plan.buffers()[plan.sources()[0].buffer].layout.clone());
         session.push(source, &input, Stamp::default(), TIMEOUT).unwrap();
-        let (found, expected) = (session.pull(sink, TIMEOUT).unwrap().unwrap(), graph.evaluate(&[input]).unwrap());
+        let (found, expected) = (session.pull(sink, TIMEOUT).unwrap().unwrap(), reference.evaluate(&[input]).unwrap());
         assert_same_bytes(
             &bytes_of(found.surface()),
             &bytes_of(&expected[0]),

@@ -101,11 +101,12 @@ impl Case {
         let (graph, mut options) = (pipeline.graph()?, PlanOptions::default());
         options.engine = Some(EngineKind::Cpu);
         let plan = pipeline.plan(&graph, &options)?;
+        let mut reference = graph.reference();
         let frame = |frame| -> Result<KnownFrame, Fault> {
             let layouts = plan.sources().iter().map(|source| &plan.buffers()[source.buffer].layout);
             let inputs: Vec<Surface> =
                 layouts.enumerate().map(|(source, layout)| noise(layout, [frame, source])).collect::<Result<_, _>>()?;
-            let expected = graph.evaluate(&inputs)?.iter().map(packed).collect::<Result<_, _>>()?;
+            let expected = reference.evaluate(&inputs)?.iter().map(packed).collect::<Result<_, _>>()?;
             Ok(KnownFrame { inputs, expected })
         };
         let frames = (0..FRAMES).map(frame).collect::<Result<_, _>>().map_err(Diagnostic::of)?;

@@ -13,8 +13,10 @@ mod precompiled;
 mod query;
 mod queue;
 mod replay;
+mod routine;
 mod transfer;
 
+use std::ffi::CString;
 use std::sync::{Arc, Once};
 
 pub use cache::cache_folder;
@@ -43,8 +45,12 @@ pub(crate) const ROW_ALIGNMENT: usize = PIECE;
 
 /// The source and the block size of the kernel that runs `bound`, or, for `None`, of the one that changes tilings.
 pub(crate) fn source(bound: Option<&Bound>, chip: &Chip) -> (String, u32) {
-    let generated = bound.map(|bound| codegen::generate(bound, chip));
-    generated.map_or_else(|| (transfer::RETILE_SOURCE.into(), transfer::RETILE_THREADS), |it| (it.source, it.threads))
+    let Some(bound) = bound else { return (transfer::RETILE_SOURCE.into(), transfer::RETILE_THREADS) };
+    if let Some(routine) = &bound.routine {
+        return (routine::source(routine, bound), routine.launches[0].threads);
+    }
+    let codegen::Generated { source, threads, .. } = codegen::generate(bound, chip);
+    (source, threads)
 }
 
 /// That kernel's occupancy, from compiling it for `chip`.
@@ -134,13 +140,25 @@ impl Backend for Gpu {
     }
 
     fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
+        if let Some(routine) = &bound.routine {
+            let source = routine::source(routine, bound);
+            let load = |&crate::routine::Launch { entry, blocks: [across, down], threads }| {
+                let function = Function::load(self.device, &source, &CString::new(entry).unwrap_or_default())?;
+                Ok::<_, EngineError>((function, [across, down, 1], threads))
+            };
+            let kernels = routine.launches.iter().map(load).collect::<Result<_, _>>()?;
+            return Ok(Box::new(GpuCode { kernels, tables: DeviceBytes::new(self.device, routine.workspace_bytes)? }));
+        }
         let codegen::Generated { source, tables, grid, threads } = codegen::generate(bound, &self.device.chip);
         let function = Function::load(self.device, &source, codegen::ENTRY)?;
-        Ok(Box::new(GpuCode { function, tables: DeviceBytes::holding(self.device, &tables)?, grid, threads }))
+        Ok(Box::new(GpuCode {
+            kernels: vec![(function, grid, threads)],
+            tables: DeviceBytes::holding(self.device, &tables)?,
+        }))
     }
 
     fn other_shapes(&self, bound: &Bound) -> Vec<Shape> {
-        codegen::neighbours(bound, &self.device.chip)
+        if bound.routine.is_some() { Vec::new() } else { codegen::neighbours(bound, &self.device.chip) }
     }
 
     fn open_queue(&self) -> Result<Box<dyn Queue>, EngineError> {
@@ -153,19 +171,19 @@ impl Backend for Gpu {
 }
 
 struct GpuCode {
-    function: Arc<Function>,
+    /// Each with its grid and its block's threads. Only a routine has several.
+    kernels: Vec<(Arc<Function>, [u32; 3], u32)>,
+    /// Or a routine's workspace.
     tables: DeviceBytes,
-    grid: [u32; 3],
-    threads: u32,
 }
 
 impl GpuCode {
-    fn launch(&self, inputs: &[Surface], output: &Surface) -> Launch {
+    fn launches(&self, inputs: &[Surface], output: &Surface) -> impl Iterator<Item = Launch> {
         // The prelude's `Surfaces`.
         let mut addresses = [0; MAX_INPUTS + 2];
         addresses.iter_mut().zip(inputs).for_each(|(address, input)| *address = transfer::unified_address(input));
         addresses[MAX_INPUTS..].copy_from_slice(&[transfer::unified_address(output), self.tables.address]);
-        Launch::new(&self.function, self.grid, self.threads, &addresses)
+        self.kernels.iter().map(move |(function, grid, threads)| Launch::new(function, *grid, *threads, &addresses))
     }
 }
 
@@ -181,7 +199,8 @@ impl Code for GpuCode {
     }
 
     fn occupancy(&self) -> Option<Occupancy> {
-        let resources = LoadedKernel(self.function.clone()).resources().ok()?;
-        Some(self.function.device.chip.occupancy(&resources, self.threads, 0, OccupancyFlags::Default))
+        let (function, _, threads) = &self.kernels[0];
+        let resources = LoadedKernel(function.clone()).resources().ok()?;
+        Some(function.device.chip.occupancy(&resources, *threads, 0, OccupancyFlags::Default))
     }
 }

@@ -168,7 +168,7 @@ impl Queue for CudaQueue {
     }
 
     fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
-        self.replayer.push(kernel.code::<GpuCode>().launch(inputs, output));
+        kernel.code::<GpuCode>().launches(inputs, output).for_each(|launch| self.replayer.push(launch));
         Ok(Executed::default())
     }
 

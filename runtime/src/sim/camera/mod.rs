@@ -110,7 +110,7 @@ impl Feed {
     fn hand_over(&mut self, host: &mut Host) -> Result<bool, SimError> {
         let (Some((surface, stamp)), board) = (self.shots.front(), &mut host.board) else { return Ok(false) };
         let (port, sequence) = (&board.plan.sources()[self.index], stamp.sequence);
-        let slot = slot(&board.surfaces.pools, port.buffer, surface);
+        let slot = slot(&board.surfaces.pools, [port.buffer], surface);
         self.phase = match self.phase {
             Phase::Settling if surface.buffer.settled(true, Deadline::after(Duration::ZERO)).is_some() => {
                 board.audit.begin_write(slot, (sequence, Place::Source(self.index)));

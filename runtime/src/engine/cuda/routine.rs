@@ -1,0 +1,26 @@
+//! A routine's CUDA source, behind a header that tells it where its pictures lie.
+
+use crate::engine::Bound;
+use crate::routine::Routine;
+use crate::surface::Layout;
+
+/// A `return` for each plane of `layout`, under `condition`.
+fn planes(layout: &Layout, condition: &str, start: &str) -> String {
+    let plane = |(index, plane): (usize, &crate::surface::Plane)| {
+        let (offset, pitch, bytes, rows) = (plane.offset, plane.pitch, plane.row_bytes, plane.rows);
+        format!(
+            "        if ({condition}plane == {index}) return {{{start} + {offset}ull, {pitch}, {bytes}, {rows}}};\n"
+        )
+    };
+    layout.planes().iter().enumerate().map(plane).collect()
+}
+
+pub(super) fn source(routine: &Routine, bound: &Bound) -> String {
+    let input = |(index, layout)| planes(layout, &format!("index == {index} && "), &format!("starts[{index}]"));
+    let inputs: String = bound.inputs.iter().enumerate().map(input).collect();
+    let header = include_str!("routine.cuh")
+        .replace("        // INPUTS\n", &inputs)
+        .replace("        // OUTPUT\n", &planes(&bound.output, "", "starts[4]"));
+    // The compiler's messages then count the author's own lines.
+    format!("{header}#line 1\n{}", routine.source)
+}

@@ -1,0 +1,182 @@
+//! An operation as passes over memory. Most are one; a routine or a memory of earlier frames adds more.
+
+use std::sync::Arc;
+
+use crate::FrameSpec;
+use crate::primitive::{Channel, Lowering, MAX_INPUTS, Operation, Picture, Primitive, Program, StageError};
+use crate::routine::Routine;
+use crate::surface::Layout;
+
+const MAX_PASSES: usize = 64;
+
+/// What computes a picture.
+#[derive(Clone, Debug)]
+pub(crate) enum Work {
+    Program(Program),
+    Routine(Arc<Routine>),
+    /// What the pass this many places on gave in the frame before; in the first frame, the input.
+    Recall {
+        kept: Option<isize>,
+    },
+}
+
+#[derive(Clone)]
+pub(crate) struct Pass {
+    /// What tells it from its stage's other passes.
+    pub(crate) label: &'static str,
+    pub(crate) work: Work,
+    /// The operation's inputs come first in this numbering, and then the passes.
+    pub(crate) inputs: Vec<usize>,
+    pub(crate) spec: FrameSpec,
+    pub(crate) layout: Layout,
+}
+
+/// An operation, checked and applied to particular inputs.
+pub(crate) struct Lowered {
+    /// The last gives the result.
+    pub(crate) passes: Vec<Pass>,
+    pub(crate) warnings: Vec<String>,
+}
+
+fn misuse(message: &str, help: &str) -> StageError {
+    StageError::new(format!("the operation {message}"), help)
+}
+
+/// Drops the inputs that `program` does not load, and returns the others' old numbers.
+fn drop_unread_inputs(program: &mut Program) -> Vec<usize> {
+    let mut loads: Vec<&mut usize> = (program.nodes.iter_mut())
+        .filter_map(|node| if let Primitive::Load { input, .. } = &mut node.primitive { Some(input) } else { None })
+        .collect();
+    let read: Vec<usize> = (0..program.inputs.len()).filter(|input| loads.iter().any(|load| *load == input)).collect();
+    loads.iter_mut().for_each(|load| **load = read.partition_point(|input| input < load));
+    program.inputs = read.iter().map(|&input| program.inputs[input]).collect();
+    read
+}
+
+impl Lowering {
+    /// The number of the input or pass that `picture` is, if it is one and is not computed from one.
+    fn stored(&mut self, picture: &Picture) -> Result<Option<usize>, StageError> {
+        let Picture { spec, channels } = picture;
+        let expected =
+            spec.format.components().map(|component| Some((component.size(spec.size), spec.format.element())));
+        if channels.is_empty() || !expected.eq(channels.iter().map(|&channel| self.describe(&[channel]).ok())) {
+            let message = format!("gives a picture that is not the {} {} that it states", spec.format, spec.size);
+            return Err(misuse(&message, "give one channel per component, of that size and element"));
+        }
+        self.program.outputs = channels.clone();
+        Ok(self.program.copied_input(spec.format))
+    }
+
+    fn operation_inputs(&self) -> usize {
+        self.program.inputs.len() - self.passes.len()
+    }
+
+    fn add_pass(
+        &mut self,
+        label: &'static str,
+        work: Work,
+        inputs: Vec<usize>,
+        spec: FrameSpec,
+    ) -> Result<Picture, StageError> {
+        if self.passes.len() == MAX_PASSES || !(1..=MAX_INPUTS).contains(&inputs.len()) {
+            let help = format!("keep to {MAX_PASSES} passes, each of which reads 1 to {MAX_INPUTS} pictures");
+            return Err(misuse("has too many passes, or one with too many or too few inputs", &help));
+        }
+        let layout = Layout::packed(spec.format, spec.size)?;
+        let channels: Vec<Channel> = self.program.add_input(spec.format, spec.size);
+        self.passes.push(Pass { label, work, inputs, spec: spec.clone(), layout });
+        Ok(Picture::new(spec, channels))
+    }
+
+    /// A pass that computes or copies `picture`.
+    fn compute(&mut self, label: &'static str, picture: &Picture) -> Result<Picture, StageError> {
+        let format = picture.spec.format;
+        if self.stored(picture)?.is_none() && format.padded_mosaic().is_some_and(|mosaic| mosaic.shift() > 0) {
+            return Err(StageError::new(format!("{format} cannot be computed"), "give a mosaic with no shift"));
+        }
+        let mut program = self.program.clone();
+        program.prune();
+        let inputs = drop_unread_inputs(&mut program);
+        self.add_pass(label, Work::Program(program), inputs, picture.spec.clone())
+    }
+
+    /// The number of `picture`, which gets a pass unless it is stored already with a number of at least `least`.
+    fn number(&mut self, label: &'static str, picture: &Picture, least: usize) -> Result<usize, StageError> {
+        match self.stored(picture)?.filter(|&number| number >= least) {
+            Some(number) => Ok(number),
+            None => self.compute(label, picture).map(|_| self.program.inputs.len() - 1),
+        }
+    }
+
+    /// Lets a pass end at `picture`, where one kernel for the whole operation would be too large. The planner still
+    /// fuses across that place where an engine's limits allow. Build on the picture that is returned.
+    pub fn store(&mut self, picture: &Picture) -> Result<Picture, StageError> {
+        if self.stored(picture)?.is_some() { Ok(picture.clone()) } else { self.compute("pass", picture) }
+    }
+
+    /// The picture of `output` that `routine` computes from 1 to 4 `inputs`.
+    pub fn routine(&mut self, routine: Routine, inputs: &[&Picture], output: FrameSpec) -> Result<Picture, StageError> {
+        routine.check()?;
+        let inputs = inputs.iter().map(|input| self.number("pass", input, 0)).collect::<Result<_, _>>()?;
+        self.add_pass(routine.name, Work::Routine(Arc::new(routine)), inputs, output)
+    }
+
+    /// The picture that was [kept](Self::keep) in the frame before. In the first frame, that is `first`.
+    ///
+    /// Nothing else passes from frame to frame, so the same frames always give the same results.
+    pub fn recall(&mut self, first: &Picture) -> Result<Picture, StageError> {
+        let input = self.number("pass", first, 0)?;
+        self.add_pass("recall", Work::Recall { kept: None }, vec![input], first.spec.clone())
+    }
+
+    /// Makes `next` what `recalled`, a result of [`recall`](Self::recall), will be in the next frame. Returns `next`, as
+    /// stored.
+    pub fn keep(&mut self, recalled: &Picture, next: &Picture) -> Result<Picture, StageError> {
+        let own = self.operation_inputs();
+        let is_open = |&index: &usize| matches!(self.passes[index].work, Work::Recall { kept: None });
+        let is_open: Vec<usize> = (0..self.passes.len()).filter(is_open).map(|index| own + index).collect();
+        let is_alike = (recalled.spec.format, recalled.spec.size) == (next.spec.format, next.spec.size);
+        let Some(recall) = self.stored(recalled)?.filter(|number| is_open.contains(number) && is_alike) else {
+            return Err(misuse(
+                "keeps what it does not recall",
+                "keep one picture of the same format and size for each",
+            ));
+        };
+        // A source's surface goes back to its owner, so an input is copied.
+        let is_stored = self.stored(next)?.is_some_and(|number| number >= own);
+        let next = if is_stored { next.clone() } else { self.compute("keep", next)? };
+        let kept = self.number("keep", &next, own)? as isize - recall as isize;
+        self.passes[recall - own].work = Work::Recall { kept: Some(kept) };
+        Ok(next)
+    }
+}
+
+impl Lowered {
+    pub(crate) fn new(operation: &dyn Operation, inputs: &[&FrameSpec]) -> Result<Self, StageError> {
+        let (wanted, given) = (operation.inputs().clamp(1, MAX_INPUTS), inputs.len());
+        if given != wanted {
+            let message = format!("`{}` reads {wanted} input(s), but was given {given}", operation.name());
+            return Err(StageError::new(message, format!("name exactly {wanted} in `inputs`")).at("inputs"));
+        }
+        let mut lowering = Lowering::default();
+        let picture =
+            |spec: &&FrameSpec| Picture::new((*spec).clone(), lowering.program.add_input(spec.format, spec.size));
+        let pictures: Vec<Picture> = inputs.iter().map(picture).collect();
+        let result = operation.lower(&pictures, &mut lowering)?;
+        let layout = operation.layout(&result.spec)?;
+        result.spec.check(&layout)?;
+
+        // The last pass may be the result as it is, unless that must lie in a way that only primitives can write.
+        let is_packed = layout == Layout::packed(result.spec.format, result.spec.size)?;
+        let newest = lowering.program.inputs.len() - usize::from(is_packed && !lowering.passes.is_empty());
+        lowering.number("pass", &result, newest)?;
+        let Lowering { mut passes, warnings, .. } = lowering;
+        if passes.iter().any(|pass| matches!(pass.work, Work::Recall { kept: None })) {
+            return Err(misuse("recalls a picture that it never keeps", "call `keep` for each `recall`"));
+        }
+        if let Some(last) = passes.last_mut() {
+            (last.spec, last.layout) = (result.spec, layout);
+        }
+        Ok(Self { passes, warnings })
+    }
+}

@@ -1,0 +1,179 @@
+//! Work that fits no primitive, as a Rust function over tiles, as CUDA kernels, or as both.
+//!
+//! A routine is a pass of its own: it fuses with nothing, and the planner runs it on an engine that it has code for.
+//! Where it has both kinds, it is for their author to make them give the same bytes.
+//!
+//! ```
+//! use planeflow::primitive::{Lowering, Operation, Picture, StageError};
+//! use planeflow::routine::Routine;
+//!
+//! struct SortRows;
+//!
+//! impl Operation for SortRows {
+//!     fn name(&self) -> &'static str {
+//!         "sort-rows"
+//!     }
+//!
+//!     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
+//!         let routine = Routine::new("sort-rows").on_cpu(|tile| {
+//!             for y in tile.rows() {
+//!                 let from = tile.input(0).row::<u8>(0, y);
+//!                 let to = tile.row_mut::<u8>(0, y);
+//!                 to.copy_from_slice(from);
+//!                 to.sort_unstable();
+//!             }
+//!         });
+//!         lowering.routine(routine, &[&inputs[0]], inputs[0].spec.clone())
+//!     }
+//! }
+//! ```
+
+mod tile;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) use tile::HostCode;
+pub use tile::{Input, Tile};
+
+use crate::EngineKind;
+use crate::primitive::StageError;
+use crate::surface::Layout;
+
+type TileFn = Arc<dyn Fn(&mut Tile) + Send + Sync>;
+type TallyFn = Arc<dyn Fn(&[Input], Range<usize>, &mut [u64]) + Send + Sync>;
+
+/// One kernel of a routine's CUDA source, and how many threads run it.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub(crate) entry: &'static str,
+    pub(crate) blocks: [u32; 2],
+    pub(crate) threads: u32,
+}
+
+impl Launch {
+    /// Runs `extern "C" __global__ void entry(const Surfaces s)` in a grid of `blocks`, with `threads` along x in each.
+    pub fn new(entry: &'static str, blocks: [u32; 2], threads: u32) -> Self {
+        Self { entry, blocks, threads }
+    }
+}
+
+/// Code that computes one whole picture from up to four others.
+///
+/// It sees samples as they are stored, in pitch-linear rows: the planner copies an input that lies otherwise.
+#[derive(Clone)]
+pub struct Routine {
+    pub(crate) name: &'static str,
+    tiles: Option<TileFn>,
+    is_whole: bool,
+    tally: Option<(usize, TallyFn)>,
+    scratch_bytes: usize,
+    pub(crate) source: String,
+    pub(crate) launches: Vec<Launch>,
+    pub(crate) workspace_bytes: usize,
+}
+
+impl Routine {
+    /// The most memory that a routine may ask for beside its pictures.
+    pub const MAX_BYTES: usize = 4 << 30;
+
+    /// A routine with no code yet. Plans and profiles call its pass by `name`.
+    pub fn new(name: &'static str) -> Self {
+        let (tiles, is_whole, tally, scratch_bytes, source, launches, workspace_bytes) = Default::default();
+        Self { name, tiles, is_whole, tally, scratch_bytes, source, launches, workspace_bytes }
+    }
+
+    /// Runs `function` on the CPU, once for each tile, on several threads at a time. A panic fails the frame.
+    pub fn on_cpu(self, function: impl Fn(&mut Tile) + Send + Sync + 'static) -> Self {
+        Self { tiles: Some(Arc::new(function)), ..self }
+    }
+
+    /// Makes the whole output one tile, for work that cannot be divided.
+    pub fn undivided(self) -> Self {
+        Self { is_whole: true, ..self }
+    }
+
+    /// Before the tiles, threads each call `function` with the inputs, a share of the first input's rows, and `counters`
+    /// zeros to add to. [`Tile::tallies`] then has every share's counters.
+    pub fn after_tally(
+        self,
+        counters: usize,
+        function: impl Fn(&[Input], Range<usize>, &mut [u64]) + Send + Sync + 'static,
+    ) -> Self {
+        Self { tally: Some((counters, Arc::new(function))), ..self }
+    }
+
+    /// Gives each tile `bytes` of [`Tile::scratch`], so that it need not allocate.
+    pub fn with_scratch(self, bytes: usize) -> Self {
+        Self { scratch_bytes: bytes, ..self }
+    }
+
+    /// Runs `launches` of kernels in `source`, one after another, on the GPU.
+    ///
+    /// The source needs no includes, and is compiled without contracting floats. A kernel's `Surfaces` has
+    /// `s.input(index, plane = 0)` and `s.output(plane = 0)`. Each gives a `Plane` with `row<T>(y)`, and with `bytes` in
+    /// a row, `rows` and `pitch`, which the compiler knows. Every row of an input starts on a multiple of 16 bytes, and
+    /// may be read up to the next.
+    ///
+    /// # Safety
+    ///
+    /// The kernels write only the output's rows and the workspace. On an integrated GPU, other memory is the host's.
+    pub unsafe fn on_gpu(self, source: impl Into<String>, launches: impl Into<Vec<Launch>>) -> Self {
+        Self { source: source.into(), launches: launches.into(), ..self }
+    }
+
+    /// Gives the kernels `bytes` at `s.workspace`. They are zero at the start, and keep what each frame leaves there.
+    pub fn with_workspace(self, bytes: usize) -> Self {
+        Self { workspace_bytes: bytes, ..self }
+    }
+
+    /// Whether it has code for `engine`.
+    pub(crate) fn runs_on(&self, engine: EngineKind) -> bool {
+        match engine {
+            EngineKind::Cpu => self.tiles.is_some(),
+            EngineKind::Gpu => !self.launches.is_empty(),
+            EngineKind::Pva => false,
+        }
+    }
+
+    /// The memory that it takes on `engine`, with one thread.
+    pub(crate) fn bytes(&self, engine: EngineKind) -> usize {
+        if engine == EngineKind::Gpu { self.workspace_bytes } else { self.scratch_bytes }
+    }
+
+    /// Whether a routine on `engine` can read pictures that lie so.
+    pub(crate) fn can_read(engine: EngineKind, layout: &Layout) -> bool {
+        let step =
+            if engine == EngineKind::Gpu { crate::cuda::ROW_ALIGNMENT } else { layout.format().element().bytes() };
+        layout.planes().iter().all(|plane| !plane.is_tiled() && (plane.offset | plane.pitch).is_multiple_of(step))
+    }
+
+    pub(crate) fn check(&self) -> Result<(), StageError> {
+        let refuse = |what: &str, help: &str| Err(StageError::new(format!("routine {:?} {what}", self.name), help));
+        let is_possible = |&Launch { entry, blocks: [across, down], threads }: &Launch| {
+            let is_within = (1..1 << 31).contains(&across) && (1..1 << 16).contains(&down);
+            is_within && (1..=1024).contains(&threads) && !entry.contains('\0')
+        };
+        let tally_bytes = self.tally.as_ref().map_or(0, |(counters, _)| counters.saturating_mul(size_of::<u64>()));
+        if !EngineKind::ALL.iter().any(|&engine| self.runs_on(engine)) {
+            refuse("has no code", "give it a function with `on_cpu`, or launches with `on_gpu`")
+        } else if !self.launches.iter().all(is_possible) {
+            refuse(
+                "has an impossible launch",
+                "use 1 to 1024 threads, and at least 1 block each way, at most 65535 down",
+            )
+        } else if self.scratch_bytes.max(self.workspace_bytes).max(tally_bytes) > Self::MAX_BYTES {
+            refuse("asks for too much memory", "keep each of its scratch, workspace and counters within 4 GiB")
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// A timing cache's key is made of this, so two Rust functions of one name share their measurements.
+impl fmt::Debug for Routine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Routine").field(&self.name).field(&self.source).field(&self.launches).finish()
+    }
+}

@@ -1,0 +1,162 @@
+//! A routine on the host: what its functions see, and how their work is divided.
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use super::Routine;
+use crate::primitive::MAX_INPUTS;
+use crate::surface::{Layout, Surface};
+use crate::sync::lock;
+
+/// A whole picture that a routine reads.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    start: NonNull<u8>,
+    layout: &'a Layout,
+}
+
+impl<'a> Input<'a> {
+    fn of(surface: &'a Surface) -> Self {
+        let start = surface.host_address().expect("streams refuse memory that their engine cannot reach");
+        Self { start, layout: surface.layout() }
+    }
+
+    fn bytes(&self, plane: usize, y: usize) -> NonNull<[u8]> {
+        let plane = &self.layout.planes()[plane];
+        assert!(y < plane.rows, "row {y} is outside a plane of {} rows", plane.rows);
+        // SAFETY: the row is inside the surface's memory.
+        NonNull::slice_from_raw_parts(unsafe { self.start.add(plane.address(0, y)) }, plane.row_bytes)
+    }
+
+    /// Its format, size and planes.
+    pub fn layout(&self) -> &'a Layout {
+        self.layout
+    }
+
+    /// The samples of row `y` of a plane, as bytes or as the format's element. Panics if there is no such row.
+    pub fn row<T: Pod>(&self, plane: usize, y: usize) -> &'a [T] {
+        // SAFETY: nothing writes an input while a routine runs.
+        cast_slice(unsafe { self.bytes(plane, y).as_ref() })
+    }
+}
+
+/// Whole rows of a routine's output, with everything that they are computed from.
+pub struct Tile<'a> {
+    inputs: &'a [Input<'a>],
+    output: Input<'a>,
+    rows: Range<usize>,
+    scratch: &'a mut [u8],
+    tallies: &'a [RwLock<Vec<u64>>],
+}
+
+impl<'a> Tile<'a> {
+    /// The rows to write. Where chroma is shared by two rows, they start on an even one.
+    pub fn rows(&self) -> Range<usize> {
+        self.rows.clone()
+    }
+
+    /// Input number `index`.
+    pub fn input(&self, index: usize) -> Input<'a> {
+        self.inputs[index]
+    }
+
+    /// Row `y` of a plane of the output, which holds an earlier frame's bytes. Panics unless it is this tile's.
+    pub fn row_mut<T: Pod>(&mut self, plane: usize, y: usize) -> &mut [T] {
+        let first = y * rows_sharing(self.output.layout, plane);
+        assert!(self.rows.contains(&first), "row {y} of plane {plane} is not in the tile of rows {:?}", self.rows);
+        // SAFETY: no other tile has this row, and the borrow of `self` keeps this one from lending it twice.
+        cast_slice_mut(unsafe { self.output.bytes(plane, y).as_mut() })
+    }
+
+    /// Takes the memory that [`Routine::with_scratch`] asked for. It is aligned to 8 bytes, and holds whatever was left.
+    pub fn scratch(&mut self) -> &'a mut [u8] {
+        std::mem::take(&mut self.scratch)
+    }
+
+    /// Counter number `index` of each share of [`Routine::after_tally`]. How many shares there are varies.
+    pub fn tallies(&self, index: usize) -> impl Iterator<Item = u64> + use<'a> {
+        self.tallies.iter().map(move |share| share.read().unwrap_or_else(PoisonError::into_inner)[index])
+    }
+}
+
+/// How many of the picture's rows share one of a plane's.
+fn rows_sharing(layout: &Layout, plane: usize) -> usize {
+    let components = layout.format().components().filter(|component| component.plane == plane);
+    components.map(|component| component.shared_by[1] as usize).max().unwrap_or(1)
+}
+
+/// Part `index` of `parts` of a picture's rows.
+fn share(layout: &Layout, index: usize, parts: usize) -> Range<usize> {
+    let (rows, step) = (layout.size().height as usize, rows_sharing(layout, layout.planes().len() - 1));
+    let edge = |index: usize| (rows * index / parts).next_multiple_of(step).min(rows);
+    edge(index)..edge(index + 1)
+}
+
+/// A routine with the memory for its threads.
+pub(crate) struct HostCode {
+    routine: Arc<Routine>,
+    scratch: Vec<Mutex<Vec<u64>>>,
+    tallies: Vec<RwLock<Vec<u64>>>,
+}
+
+impl HostCode {
+    /// `None` if it has no function for the CPU.
+    pub(crate) fn new(routine: &Arc<Routine>, inputs: &[Layout], output: &Layout, threads: usize) -> Option<Self> {
+        routine.tiles.as_ref()?;
+        let parts = |layout: &Layout| threads.min(layout.size().height as usize);
+        let scratch = || Mutex::new(vec![0; routine.scratch_bytes.div_ceil(size_of::<u64>())]);
+        let tallies = routine.tally.iter().flat_map(|(counters, _)| vec![vec![0; *counters]; parts(&inputs[0])]);
+        Some(Self {
+            routine: routine.clone(),
+            scratch: std::iter::repeat_with(scratch).take(if routine.is_whole { 1 } else { parts(output) }).collect(),
+            tallies: tallies.map(RwLock::new).collect(),
+        })
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.routine.name
+    }
+
+    /// Whether the rows of `surface` can be lent as slices of its element.
+    pub(crate) fn accepts(surface: &Surface) -> bool {
+        let step = surface.layout().format().element().bytes();
+        Routine::can_read(crate::EngineKind::Cpu, surface.layout())
+            && surface.host_address().is_none_or(|start| start.addr().get().is_multiple_of(step))
+    }
+
+    /// The parts of the tally, and then those of the output. Each phase's parts may run together.
+    pub(crate) fn phases(&self) -> [usize; 2] {
+        [self.tallies.len(), self.scratch.len()]
+    }
+
+    /// # Safety
+    ///
+    /// The surfaces are accepted and on the host. Nothing writes the inputs, and nothing but this phase's other parts
+    /// touches the output.
+    pub(crate) unsafe fn run(&self, phase: usize, part: usize, inputs: &[Surface], output: &Surface) {
+        let inputs: heapless::Vec<Input, MAX_INPUTS> = inputs.iter().map(Input::of).collect();
+        let rows = share(if phase == 0 { inputs[0].layout } else { output.layout() }, part, self.phases()[phase]);
+        match (phase, &self.routine.tally, &self.routine.tiles) {
+            (0, Some((_, tally)), _) => {
+                let mut counters = self.tallies[part].write().unwrap_or_else(PoisonError::into_inner);
+                counters.fill(0);
+                tally(&inputs, rows, &mut counters);
+            }
+            (_, _, Some(function)) if !rows.is_empty() => {
+                let mut words = lock(&self.scratch[part]);
+                let scratch = &mut cast_slice_mut(&mut words)[..self.routine.scratch_bytes];
+                function(&mut Tile {
+                    inputs: &inputs,
+                    output: Input::of(output),
+                    rows,
+                    scratch,
+                    tallies: &self.tallies,
+                });
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The `planeflow` command, as a function.
+//!
+//! A program that [registers](planeflow_pipelines::ops::register) stages of its own and then calls [`main`] is a
+//! `planeflow` that knows them, in every subcommand.
+
+mod arguments;
+mod bench;
+mod cache;
+mod cameras;
+mod compare;
+mod compile;
+mod diagnostic;
+mod dma;
+mod doctor;
+mod metrics;
+mod ops;
+mod plan;
+mod report;
+mod run;
+mod self_test;
+mod service;
+mod sim;
+mod telemetry;
+mod timings;
+mod tune;
+mod units;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use diagnostic::Diagnostic;
+
+/// Runs, profiles and tunes camera pipelines, fused, on CPU SIMD and CUDA, with the same bytes from both.
+#[derive(Parser)]
+#[command(name = "planeflow", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Runs a pipeline from its sources to its sinks
+    Run(run::Arguments),
+    /// Shows how a pipeline would run: groups, engines, copies, bytes moved and memory
+    Plan(plan::Arguments),
+    /// Runs a pipeline on a model of a board, by a virtual clock, with faults if you like
+    Sim(sim::Arguments),
+    /// Times a pipeline's stages on random frames that are already in the engine's memory
+    Bench(bench::Arguments),
+    /// Measures other shapes, cuts and engines for a pipeline, and keeps the fastest for `run` and `plan`
+    Tune(tune::Arguments),
+    /// Shows, merges or resets the timing cache that `tune` fills
+    Cache(cache::Arguments),
+    /// Draws a profile's report and trace again from its JSON
+    Report(report::Arguments),
+    /// Tells a regression from noise between two profiles or benches, and exits with 3 on one
+    Compare(compare::Arguments),
+    /// Shows the DMA programs that the PVA model derives: descriptors, channels, modelled times and warnings
+    Dma(dma::Arguments),
+    /// Lists the V4L2 cameras and their modes, or one camera's controls
+    Cameras(cameras::Arguments),
+    /// Lists every kind of table and stage, with its keys
+    Ops(ops::Arguments),
+    /// Compiles a pipeline's GPU kernels ahead of time, for a board that has no NVRTC
+    Compile(compile::Arguments),
+    /// Shows which engines work here and why one does not, and checks their bytes
+    Doctor(doctor::Arguments),
+}
+
+/// Runs the command that this process's arguments give. It sets up logging and signal handlers, so call it once.
+pub fn main() -> ExitCode {
+    env_logger::Builder::from_env(env_logger::Env::new().filter_or("PLANEFLOW_LOG", "warn"))
+        .format(|out, record| {
+            let level = if record.level() == log::Level::Warn { "warning" } else { record.level().as_str() };
+            writeln!(out, "{}: {}", level.to_lowercase(), record.args())
+        })
+        .init();
+    // Each command returns what belongs on standard output.
+    let text = match Cli::parse().command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Plan(arguments) => plan::run(&arguments),
+        Command::Sim(arguments) => sim::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
+        Command::Tune(arguments) => tune::run(&arguments),
+        Command::Cache(arguments) => cache::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
+        Command::Dma(arguments) => dma::run(&arguments),
+        Command::Cameras(arguments) => cameras::run(&arguments),
+        Command::Ops(arguments) => ops::run(&arguments),
+        Command::Compile(arguments) => compile::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
+    };
+    let printed = text.and_then(|text| match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Diagnostic::of(format!("cannot write standard output: {error}")))
+        }
+        _ => Ok(()),
+    });
+    printed.map_or_else(|diagnostic| diagnostic.print(), |()| ExitCode::SUCCESS)
+}
