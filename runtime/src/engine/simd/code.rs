@@ -3,9 +3,9 @@
 use super::isa::Token;
 use super::lookahead::Transfers;
 use super::operands::{Blob, Operands};
-use super::ring::{MARGIN, Ring, Taps};
+use super::ring::{Ring, Taps};
 use super::schedule::{self, Step};
-use super::tasks::{self, Input, Row, Task};
+use super::tasks::{self, Input, Interleaved, Row, Task};
 use crate::primitive::{Channel, Primitive, Program};
 use crate::surface::Layout;
 
@@ -39,13 +39,17 @@ pub(in crate::engine) struct RowCode {
 
 fn add(stages: &mut Vec<Stage>, task: Box<dyn Task>, channels: Vec<Channel>) -> usize {
     let shape = task.shape();
-    let ring = Ring { start: 0, rows: 1, lanes: shape.lanes, line: shape.bytes + 2 * MARGIN };
+    let ring = Ring::new(shape.lanes, shape.bytes);
+    channels.iter().for_each(|channel| stages[channel.node].ring.widen(task.border_bytes()));
     stages.push(Stage { task, ring, channels, inputs: Vec::new() });
     stages.len() - 1
 }
 
 impl RowCode {
     pub(in crate::engine) fn new(program: &Program, output: &Layout, bands: usize, lookups: &mut Blob) -> Self {
+        let interleaved = Interleaved::of(program, output);
+        let (program, output, step) =
+            interleaved.as_ref().map_or((program, output, 1), |it| (&it.program, &it.output, it.step));
         let (mut stages, mut maps) = (Vec::new(), Blob::default());
         let mut task_of: Vec<usize> = Vec::new();
         let by_task = |channel: &Channel, task_of: &[usize]| Channel { node: task_of[channel.node], ..*channel };
@@ -54,7 +58,7 @@ impl RowCode {
             if let Primitive::Gather(_) = node.primitive {
                 channels = vec![Channel { node: add(&mut stages, tasks::window(program, node), channels), lane: 0 }];
             }
-            task_of.push(add(&mut stages, tasks::for_node(program, node, lookups, &mut maps), channels));
+            task_of.push(add(&mut stages, tasks::for_node(program, node, step, lookups, &mut maps), channels));
         }
         // Each plane's task, and how many of the picture's rows share one of the plane's.
         let mut stores = Vec::new();
@@ -117,6 +121,7 @@ impl RowCode {
             stage.task.run(&mut Row {
                 isa,
                 y: step.row.into(),
+                follows: step.follows,
                 inputs: &stage.inputs,
                 earlier,
                 ring: stage.ring,

@@ -5,7 +5,7 @@ use crate::primitive::Axis;
 
 /// Kernels work on this many pixels at a time. Rows are padded to it, so that there are no tails.
 pub(super) const CHUNK: usize = 64;
-/// Bytes on each side of a row, for borders and for vector loads that reach past the ends.
+/// The least bytes on each side of a row, for borders and for vector loads that reach past the ends.
 pub(super) const MARGIN: usize = 64;
 const ALIGNMENT: usize = 64;
 
@@ -23,14 +23,26 @@ pub(super) struct Ring {
     pub(super) lanes: usize,
     /// The bytes of a line, margins included.
     pub(super) line: usize,
+    margin: usize,
 }
 
 impl Ring {
+    /// Of one row, with lines of `bytes` between their margins.
+    pub(super) fn new(lanes: usize, bytes: usize) -> Self {
+        Self { start: 0, rows: 1, lanes, line: bytes + 2 * MARGIN, margin: MARGIN }
+    }
+
+    /// Makes room for a border of `bytes` on each side of a line.
+    pub(super) fn widen(&mut self, bytes: usize) {
+        let more = bytes.next_multiple_of(ALIGNMENT).saturating_sub(self.margin);
+        (self.margin, self.line) = (self.margin + more, self.line + 2 * more);
+    }
+
     /// Where a line's first sample lies, from the ring's start.
     #[inline]
     pub(super) fn offset(&self, y: usize, lane: usize) -> usize {
         let slot = if self.rows == 1 { 0 } else { (y as u32 % self.rows as u32) as usize };
-        (slot * self.lanes + lane) * self.line + MARGIN
+        (slot * self.lanes + lane) * self.line + self.margin
     }
 
     /// With a slot to spare, where a warp's window repeats its first.

@@ -9,6 +9,8 @@ use super::code::Stage;
 pub(super) struct Step {
     pub(super) task: u16,
     pub(super) row: u16,
+    /// Whether the last row that the task computed was the one above.
+    pub(super) follows: bool,
 }
 
 /// Works back from the wanted rows, so that each row is computed once, just before its first use.
@@ -16,12 +18,16 @@ pub(super) fn order(stages: &[Stage], wanted: impl Iterator<Item = (usize, usize
     fn demand(stages: &[Stage], task: usize, row: usize, done: &mut [Vec<bool>], steps: &mut Vec<Step>) {
         if !std::mem::replace(&mut done[task][row], true) {
             stages[task].for_each_read(row, |task, row| demand(stages, task, row, done, steps));
-            steps.push(Step { task: task as u16, row: row as u16 });
+            steps.push(Step { task: task as u16, row: row as u16, follows: false });
         }
     }
     let mut done: Vec<Vec<bool>> = stages.iter().map(|stage| vec![false; stage.task.shape().rows]).collect();
     let mut steps = Vec::new();
     wanted.for_each(|(task, row)| demand(stages, task, row, &mut done, &mut steps));
+    let mut next_rows = vec![None; stages.len()];
+    for step in &mut steps {
+        step.follows = next_rows[usize::from(step.task)].replace(u32::from(step.row) + 1) == Some(step.row.into());
+    }
     steps
 }
 

@@ -79,6 +79,11 @@ impl Spatial {
         matches!(self, Self::Stencil(stencil) if stencil.is_phased())
     }
 
+    /// Whether each lane is the same function of its own input, wherever the pixel lies.
+    pub(crate) fn treats_channels_alike(&self) -> bool {
+        !matches!(self, Self::Stencil(stencil) if stencil.is_phased() || stencil.filters.len() > 1)
+    }
+
     /// The definition of one lane.
     pub(super) fn samples(&self, node: &Node, inputs: &[&Samples], lane: usize) -> Samples {
         Samples::of(node.size, |x, y| match self {

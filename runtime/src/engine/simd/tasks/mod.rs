@@ -14,6 +14,7 @@ mod sum;
 mod surround;
 
 pub(super) use gather::window;
+pub(super) use spatial::Interleaved;
 pub(super) use store::store;
 pub(in crate::engine) use sum::Tap;
 
@@ -60,6 +61,8 @@ impl Input {
 pub(super) struct Row<'a> {
     pub(super) isa: Token,
     pub(super) y: usize,
+    /// Whether the last row that the task computed was `y - 1`, which its ring then still holds.
+    pub(super) follows: bool,
     pub(super) inputs: &'a [Input],
     /// The earlier tasks' rings. Only their margins may be written.
     pub(super) earlier: &'a mut [u8],
@@ -80,6 +83,11 @@ pub(super) trait Task: Send + Sync {
         visit(row);
     }
 
+    /// How far it writes and reads beside the lines of its inputs, where that can exceed the usual margin.
+    fn border_bytes(&self) -> usize {
+        0
+    }
+
     /// The plane that it loads or stores, a row at a time.
     fn transfer(&self) -> Option<Transfer> {
         None
@@ -91,7 +99,14 @@ pub(super) trait Task: Send + Sync {
     fn run(&self, row: &mut Row);
 }
 
-pub(super) fn for_node(program: &Program, node: &Node, lookups: &mut Blob, maps: &mut Blob) -> Box<dyn Task> {
+/// `step` is that of an [`Interleaved`] program, and otherwise 1.
+pub(super) fn for_node(
+    program: &Program,
+    node: &Node,
+    step: usize,
+    lookups: &mut Blob,
+    maps: &mut Blob,
+) -> Box<dyn Task> {
     if let Primitive::Load { input, plane } = node.primitive {
         return Box::new(load::Load::new(program.inputs[input].0, node, input, plane));
     }
@@ -99,7 +114,7 @@ pub(super) fn for_node(program: &Program, node: &Node, lookups: &mut Blob, maps:
     match &node.primitive {
         Primitive::Matrix(matrix) => Box::new(matrix::MatrixTask::new(matrix, feeder, node)),
         Primitive::Gain(gain) => Box::new(gain::GainTask::new(gain, feeder, node)),
-        Primitive::Spatial(spatial) => spatial::task(spatial, feeder, node, lookups),
+        Primitive::Spatial(spatial) => spatial::task(spatial, feeder, node, step),
         Primitive::Resample(resample) => Box::new(resample::ResampleTask::new(resample, feeder, node, maps)),
         Primitive::Gather(warp) => Box::new(gather::Gather::new(warp, node)),
         Primitive::Pad { inner, fill } => Box::new(pad::Pad::new(*inner, fill, node)),

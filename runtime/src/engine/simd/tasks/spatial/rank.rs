@@ -16,9 +16,8 @@ pub(super) struct RankTask {
 }
 
 impl RankTask {
-    pub(super) fn new(rank: &Rank, node: &Node) -> Self {
+    pub(super) fn new(rank: &Rank, surround: Surround, node: &Node) -> Self {
         let shape = Shape { spare: rank.offsets().count() * size_of::<i32>(), ..Shape::of(node) };
-        let surround = Surround::new(rank.neighbourhood, node);
         Self { shape, width: node.size.width as usize, element: node.element, rank: rank.clone(), surround }
     }
 }
@@ -32,6 +31,10 @@ impl Task for RankTask {
         self.surround.rows(row).flatten().for_each(visit);
     }
 
+    fn border_bytes(&self) -> usize {
+        self.surround.reach() * self.element.bytes()
+    }
+
     fn run(&self, Row { y, inputs, earlier, ring, own, spare, .. }: &mut Row) {
         let (window, bytes): (&mut [i32], _) = (cast_slice_mut(&mut spare[..self.shape.spare]), self.element.bytes());
         for (lane, input) in inputs.iter().enumerate() {
@@ -39,7 +42,9 @@ impl Task for RankTask {
             let output = own[ring.offset(*y, lane)..].chunks_exact_mut(bytes).take(self.width);
             for (x, output) in (0..).zip(output) {
                 for (sample, [dx, dy]) in window.iter_mut().zip(self.rank.offsets()) {
-                    let place = |row| input.at(row).wrapping_add_signed((x + dx) * bytes as isize);
+                    let place = |row| {
+                        input.at(row).wrapping_add_signed((x + dx * self.surround.step as isize) * bytes as isize)
+                    };
                     *sample = self.surround.row(*y, dy).map(place).map_or(0, |at| match self.element {
                         Element::U8 => earlier[at].into(),
                         Element::U16 => u16::from_le_bytes([earlier[at], earlier[at + 1]]).into(),

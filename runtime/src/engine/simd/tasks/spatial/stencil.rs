@@ -44,7 +44,7 @@ fn centered(weights: &[i16]) -> impl Iterator<Item = (isize, [i16; 2])> {
 }
 
 impl StencilTask {
-    pub(super) fn new(stencil: &Stencil, feeder: &Node, node: &Node) -> Self {
+    pub(super) fn new(stencil: &Stencil, surround: Surround, feeder: &Node, node: &Node) -> Self {
         let passes = |filter: &Filter| {
             let narrow_offset = narrow_offset(stencil, filter, feeder.element);
             let Stencil { shift, absolute, .. } = *stencil;
@@ -66,7 +66,6 @@ impl StencilTask {
         };
         let width = node.size.width as usize;
         let shape = Shape { spare: padded_bytes(width, 2) + 2 * MARGIN, ..Shape::of(node) };
-        let surround = Surround::new(stencil.neighbourhood(), node);
         Self { shape, width, surround, stencil: stencil.clone(), passes: stencil.filters.iter().map(passes).collect() }
     }
 }
@@ -94,7 +93,9 @@ impl Task for StencilTask {
             let line = |dy: isize| lines[(dy + radius) as usize];
             for (filter, (passes, sum)) in self.passes.iter().enumerate() {
                 let output = &mut own[ring.offset(*y, index * self.passes.len() + filter)..][..self.shape.bytes];
-                let shifted = |start: usize, dx: isize| start.wrapping_add_signed(dx * sum.input.bytes() as isize);
+                let shifted = |start: usize, dx: isize| {
+                    start.wrapping_add_signed(dx * (self.surround.step * sum.input.bytes()) as isize)
+                };
                 taps.clear();
                 match passes {
                     Passes::Dense(by_row) => {
