@@ -55,10 +55,34 @@ inline NppStreamContext create_stream_context(int device_id, const cudaDevicePro
     return context;
 }
 
-// Captures `frames` frames into one graph, so that the host's launch cost stays out of the figure.
-inline double median_frame_us(cudaStream_t stream, int frames, const std::function<void(int)>& enqueue_frame) {
-    constexpr int warm_up_replays = 3, timed_replays = 15;
+// Everything is queued before the one wait, so the device never idles between two events.
+inline std::vector<double> sorted_lap_us(cudaStream_t stream, int warm_ups, int laps,
+                                         const std::function<void()>& enqueue_lap) {
+    std::vector<cudaEvent_t> marks(laps + 1);
+    for (cudaEvent_t& mark : marks) CHECK(cudaEventCreate(&mark));
+    for (int i = 0; i < warm_ups; ++i) enqueue_lap();
+    CHECK(cudaEventRecord(marks[0], stream));
+    for (int i = 1; i <= laps; ++i) {
+        enqueue_lap();
+        CHECK(cudaEventRecord(marks[i], stream));
+    }
+    CHECK(cudaStreamSynchronize(stream));
 
+    std::vector<double> lap_us;
+    for (int i = 0; i < laps; ++i) {
+        float ms;
+        CHECK(cudaEventElapsedTime(&ms, marks[i], marks[i + 1]));
+        lap_us.push_back(1000.0 * ms);
+    }
+    for (cudaEvent_t mark : marks) CHECK(cudaEventDestroy(mark));
+    std::sort(lap_us.begin(), lap_us.end());
+    return lap_us;
+}
+
+// A frame's time in each replay, in order of size. Capturing `frames` frames into one graph keeps the host's launch
+// cost out of the figure.
+inline std::vector<double> replayed_frame_us(cudaStream_t stream, int frames, int warm_ups, int replays,
+                                             const std::function<void(int)>& enqueue_frame) {
     // A first call may load a module or allocate, which a capture does not allow.
     enqueue_frame(0);
     CHECK(cudaStreamSynchronize(stream));
@@ -69,23 +93,14 @@ inline double median_frame_us(cudaStream_t stream, int frames, const std::functi
     for (int frame = 0; frame < frames; ++frame) enqueue_frame(frame);
     CHECK(cudaStreamEndCapture(stream, &graph));
     CHECK(cudaGraphInstantiate(&replay, graph));
-
-    // Everything is queued before the one wait, so the device never idles between two events.
-    std::vector<cudaEvent_t> marks(timed_replays + 1);
-    for (cudaEvent_t& mark : marks) CHECK(cudaEventCreate(&mark));
-    for (int i = 0; i < warm_up_replays; ++i) CHECK(cudaGraphLaunch(replay, stream));
-    CHECK(cudaEventRecord(marks[0], stream));
-    for (int i = 1; i <= timed_replays; ++i) {
-        CHECK(cudaGraphLaunch(replay, stream));
-        CHECK(cudaEventRecord(marks[i], stream));
-    }
-    CHECK(cudaStreamSynchronize(stream));
-
-    std::vector<float> replay_ms(timed_replays);
-    for (int i = 0; i < timed_replays; ++i) CHECK(cudaEventElapsedTime(&replay_ms[i], marks[i], marks[i + 1]));
-    for (cudaEvent_t mark : marks) CHECK(cudaEventDestroy(mark));
+    auto times = sorted_lap_us(stream, warm_ups, replays, [&] { CHECK(cudaGraphLaunch(replay, stream)); });
     CHECK(cudaGraphExecDestroy(replay));
     CHECK(cudaGraphDestroy(graph));
-    std::sort(replay_ms.begin(), replay_ms.end());
-    return 1000.0 * replay_ms[timed_replays / 2] / frames;
+    for (double& time : times) time /= frames;
+    return times;
+}
+
+inline double median_frame_us(cudaStream_t stream, int frames, const std::function<void(int)>& enqueue_frame) {
+    constexpr int warm_ups = 3, replays = 15;
+    return replayed_frame_us(stream, frames, warm_ups, replays, enqueue_frame)[replays / 2];
 }

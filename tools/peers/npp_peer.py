@@ -9,7 +9,12 @@ from command import run, run_for_json
 from job import Job, Table, Timing, cell_gains, srgb_table, undistort_maps
 
 SOURCE = Path(__file__).resolve().with_name("npp_peer.cu")
-LIBRARIES = ("nppc", "nppial", "nppicc", "nppidei", "nppif", "nppig", "nppitc")
+LIBRARIES = ("nppc", "nppial", "nppicc", "nppidei", "nppif", "nppig", "nppim", "nppist", "nppitc")
+
+
+def nvcc(*arguments: str) -> str:
+    compiler = [os.environ.get("NVCC", "nvcc"), "-O2", "-std=c++17"]
+    return run([*compiler, *arguments, *(f"-l{library}" for library in LIBRARIES)])
 
 
 def with_numbers(name: str, *numbers: float) -> str:
@@ -20,8 +25,7 @@ class NppPeer:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self._program = str(scratch / "npp_peer")
-        compiler = [os.environ.get("NVCC", "nvcc"), "-O2", "-std=c++17", "-arch=native"]
-        run([*compiler, str(SOURCE), "-o", self._program, *(f"-l{library}" for library in LIBRARIES)])
+        nvcc("-arch=native", str(SOURCE), "-o", self._program)
 
     def describe(self) -> str:
         return "{device}; NPP {npp}, CUDA {cuda}".format_map(run_for_json([self._program]))

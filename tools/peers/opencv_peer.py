@@ -81,13 +81,19 @@ def fastest_chain(job: Job, frames: Iterator[Image]) -> Chain:
     return fastest([], chains, frames)
 
 
+def prepare_opencv() -> str:
+    """Keeps OpenCV on one thread, and says what it runs on."""
+    cv2.setNumThreads(1)
+    cv2.ocl.setUseOpenCL(False)
+    return f"{processor_name()}, one thread; OpenCV {cv2.__version__}, NumPy {np.__version__}"
+
+
 class OpenCvPeer:
     def __init__(self) -> None:
-        cv2.setNumThreads(1)
-        cv2.ocl.setUseOpenCL(False)
+        self._setup = prepare_opencv()
 
     def describe(self) -> str:
-        return f"{processor_name()}, one thread; OpenCV {cv2.__version__}, NumPy {np.__version__}"
+        return self._setup
 
     def time(self, job: Job) -> Timing:
         # Chosen anew in each round, so that one unlucky trial cannot hold the peer back for a whole run.
