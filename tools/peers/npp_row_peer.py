@@ -30,9 +30,7 @@ class NppRowPeer:
 
     def has(self, row: Row) -> bool:
         stage = row.stage
-        is_missing = (
-            stage.get("above") == "otsu" or stage.get("method") == "gaussian" or stage.get("kind") == "laplacian"
-        )
+        is_missing = stage.get("method") == "gaussian" or stage.get("kind") == "laplacian"
         return stage["op"] in BUILDERS and not is_missing
 
     def time(self, row: Row, inputs: list[Image], expected: Image, timings: int) -> Trial:

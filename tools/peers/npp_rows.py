@@ -19,7 +19,7 @@ DIFFERENCES = {
     "demosaic": "NPP's one method is bilinear in red and blue, and corrects green by them",
     "hsv": "NPP's hue runs to 255",
     "laplacian": "NPP has other weights",
-    "statistics": "only the mean and the deviation",
+    "statistics": "NPP gives the extremes apart, so only half can agree",
 }
 
 
@@ -173,15 +173,18 @@ def histogram(case: Case) -> Ways:
 
 def statistics(case: Case) -> Ways:
     channels = case.source.channels
-    kind, case.output = "8u_C1R" if channels == 1 else "8u_C3CR", np.zeros((channels, 2))
+    kind, case.output = "8u_C1R" if channels == 1 else "8u_C3CR", np.zeros((channels, 4))
     buffer = case.npp.scratch(f"MeanStdDevGetBufferHostSize_{kind}", case.source.size, ...)
+    other_buffer = case.npp.scratch(f"MinMaxGetBufferHostSize_{case.kind}", case.source.size, ...)
+    least, most = case.npp.allocate(channels), case.npp.allocate(channels)
 
     def measured(image: Picture, out: Picture) -> None:
+        case.npp.call(f"MinMax_{case.kind}", image, image.size, least, most, other_buffer)
         for channel in range(channels):
-            chosen, mean = [channel + 1] if channels > 1 else [], out.address + channel * out.step
+            chosen, mean = [channel + 1] if channels > 1 else [], out.address + channel * out.step + out.step // 2
             case.npp.call(f"Mean_StdDev_{kind}", image, image.size, *chosen, buffer, mean, mean + out.sample_bytes)
 
-    return {"Mean_StdDev": measured}
+    return {"MinMax + Mean_StdDev": measured}
 
 
 def demosaic(case: Case) -> Ways:

@@ -36,7 +36,6 @@ DIFFERENCES = {
     "convert/to-nv12": "OpenCV has no NV12 output, so it gives I420",
     "convert/to-i420": "OpenCV takes one pixel's chroma for four",
     "demosaic/malvar": "OpenCV has no Malvar on the CPU; this is its edge-aware method",
-    "statistics": "only the mean and the deviation",
 }
 
 
@@ -194,13 +193,24 @@ def color(stage: Table, sample: Image, source: str) -> Ways:
             return masks(sample)
         case "in-range":
             return call(cv2.inRange, *(tuple(np.atleast_1d(stage[key]).tolist()) for key in ("low", "high")))
-        case "threshold":
-            level, flags = (0, cv2.THRESH_OTSU) if stage["above"] == "otsu" else (stage["above"], cv2.THRESH_BINARY)
+        case "threshold" | "otsu":
+            level, flags = (stage["above"], cv2.THRESH_BINARY) if "above" in stage else (0, cv2.THRESH_OTSU)
             return {"threshold": lambda image, out: cv2.threshold(image, level, 255, flags, dst=out)[1]}
         case "demosaic":
             is_bilinear = stage["method"] == "bilinear"
             return call(cv2.cvtColor, cv2.COLOR_BayerRGGB2RGB if is_bilinear else cv2.COLOR_BayerRGGB2RGB_EA)
     return {}
+
+
+def statistics(sample: Image) -> Ways:
+    """OpenCV finds the extremes of one channel at a time."""
+    planes = list(np.empty((3, *sample.shape[:2]), np.uint8))
+
+    def measured(image: Image, _: Image) -> Image:
+        extremes = [cv2.minMaxLoc(plane)[:2] for plane in (cv2.split(image, planes) if image.ndim == 3 else [image])]
+        return np.hstack([extremes, *cv2.meanStdDev(image)])
+
+    return {"minMaxLoc + meanStdDev": measured}
 
 
 def adaptive(stage: Table, sample: Image) -> Ways:
@@ -209,7 +219,7 @@ def adaptive(stage: Table, sample: Image) -> Ways:
         case "histogram":
             return {"calcHist": lambda image, _: [cv2.calcHist([image], [c], None, [256], [0, 256]) for c in channels]}
         case "statistics":
-            return {"meanStdDev": lambda image, _: cv2.meanStdDev(image)}
+            return statistics(sample)
         case "equalize":
             return call(cv2.equalizeHist)
         case "clahe":

@@ -148,7 +148,7 @@ def adaptive() -> Iterator[Row]:
     yield from each(BOTH, "statistics")
     yield from each(GRAY, "equalize")
     yield from each(GRAY, "clahe", clip=2.0, tiles=[8, 8])
-    yield from each(GRAY, "threshold", "otsu", above="otsu")
+    yield from each(GRAY, "otsu")
     for method in ("mean", "gaussian"):
         yield from each(GRAY, "adaptive-threshold", method, size=11, offset=2, method=method)
 
