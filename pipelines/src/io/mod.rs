@@ -4,7 +4,7 @@ pub(crate) mod camera;
 #[cfg(feature = "gstreamer")]
 mod gst;
 mod mcap;
-mod npy;
+pub(crate) mod npy;
 mod output;
 mod pattern;
 mod picture;

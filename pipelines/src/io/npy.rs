@@ -15,7 +15,7 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 /// Room for any frame count, so that the header can be rewritten in place at the end. `npyz` cannot do that for more
 /// than one axis.
 const HEADER_BYTES: usize = 128;
-const LONGEST_HEADER: u64 = 1 << 16;
+pub(crate) const LONGEST_HEADER: u64 = 1 << 16;
 
 fn type_code(element: Element) -> &'static str {
     match element {
@@ -52,14 +52,14 @@ fn as_frames(shape: &[u64], code: &str, format: Format, declared: Option<Size>) 
     (code == type_code(format.element())).then_some((layout, frames))
 }
 
-struct Header {
-    shape: Vec<u64>,
-    type_code: String,
-    is_fortran: bool,
+pub(crate) struct Header {
+    pub(crate) shape: Vec<u64>,
+    pub(crate) type_code: String,
+    pub(crate) is_fortran: bool,
 }
 
 /// `None` unless it is a plain array's. `npyz` would allocate whatever length is stated, and overflow on a huge shape.
-fn read_header(bytes: &mut impl Read) -> Option<Header> {
+pub(crate) fn read_header(bytes: &mut impl Read) -> Option<Header> {
     let (mut start, mut length, mut text) = ([0; 8], [0; 4], String::new());
     bytes.read_exact(&mut start).ok().filter(|()| start.starts_with(MAGIC))?;
     bytes.read_exact(&mut length[..if start[MAGIC.len()] == 1 { 2 } else { 4 }]).ok()?;
