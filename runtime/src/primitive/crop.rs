@@ -61,6 +61,7 @@ fn restrict(node: &Node, extent: Extent) -> (Primitive, Extent) {
                 if is_empty { (Extent([[0; 2]; 2]), CORNER) } else { (relative(ours), relative(inner)) };
             (Primitive::Pad { inner: placed.rect(), fill: fill.clone() }, read)
         }
+        Primitive::Formula(expression) => (Primitive::Formula(Arc::new(expression.within(extent.0))), extent),
         other => (other.clone(), extent),
     }
 }
@@ -96,7 +97,7 @@ impl Program {
                 _ => needed,
             };
             let (primitive, read) = restrict(node, extent);
-            node.inputs.iter().for_each(|input| demand(&mut demands, input, read));
+            self.wanted(node, read).for_each(|(input, extent)| demand(&mut demands, input, extent));
             restricted.push((primitive, extent, read));
         }
 
@@ -107,12 +108,19 @@ impl Program {
                 cropped.inputs.push(self.inputs[input]);
                 loads.push(extent.rect());
             }
-            let inputs = node.inputs.iter().map(|input| cropped.cut(&placed, input, read)).collect();
+            let inputs = self.wanted(node, read).map(|(input, extent)| cropped.cut(&placed, input, extent)).collect();
             placed.push((cropped.push(Node { primitive, inputs, size: extent.rect().size, ..*node }), extent));
         }
         cropped.outputs =
             self.outputs.iter().zip(wanted).map(|(channel, extent)| cropped.cut(&placed, channel, extent)).collect();
         (cropped, loads)
+    }
+
+    /// Each input of `node` with what is needed of it: `read`, or all of one that is fetched from.
+    fn wanted<'a>(&'a self, node: &'a Node, read: Extent) -> impl Iterator<Item = (&'a Channel, Extent)> {
+        let whole = |input: &'a Channel| (input, Extent::of(Rect::new(0, 0, self.nodes[input.node].size)));
+        let (inputs, fetched) = node.read_and_fetched();
+        inputs.iter().map(move |input| (input, read)).chain(fetched.iter().map(whole))
     }
 
     /// The part `wanted` of a channel of the whole program, whose nodes have been `placed` in this one.

@@ -140,12 +140,12 @@ impl Lowering {
     }
 
     /// Arithmetic on halves is done in single precision.
-    fn cast_from_half(&mut self, inputs: &[Channel]) -> Result<Vec<Channel>, StageError> {
+    pub(super) fn cast_from_half(&mut self, inputs: &[Channel]) -> Result<Vec<Channel>, StageError> {
         let (_, element) = self.describe(inputs)?;
         self.cast_all(inputs, if element == Element::F16 { Element::F32 } else { element })
     }
 
-    fn cast_all(&mut self, inputs: &[Channel], output: Element) -> Result<Vec<Channel>, StageError> {
+    pub(super) fn cast_all(&mut self, inputs: &[Channel], output: Element) -> Result<Vec<Channel>, StageError> {
         inputs.iter().map(|&input| self.cast(input, output)).collect()
     }
 

@@ -5,6 +5,7 @@
 
 mod axis;
 mod crop;
+pub(crate) mod formula;
 mod lowering;
 mod operation;
 mod point;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 pub use axis::Axis;
 pub(crate) use axis::{Resample, WEIGHT_BITS};
+pub use formula::{Formula, Operand, Value};
 pub use lowering::Lowering;
 pub(crate) use operation::MAX_INPUTS;
 pub use operation::{Operation, Picture, StageError};
@@ -51,6 +53,7 @@ pub(crate) enum Primitive {
     /// Between the two kinds of float.
     Cast,
     Combine(Combine),
+    Formula(Arc<formula::Expression>),
     Spatial(Spatial),
     Resample(Arc<Resample>),
     Gather(Arc<Warp>),
@@ -68,6 +71,7 @@ impl Primitive {
             Self::Matrix(_) | Self::Table(_) | Self::Threshold(_) | Self::Scale(_) | Self::Cast | Self::Combine(_) => {
                 true
             }
+            Self::Formula(expression) => expression.is_placeless,
             Self::Gain(gain) => !gain.is_phased(),
             Self::Load { .. } | Self::Spatial(_) | Self::Resample(_) | Self::Gather(_) | Self::Pad { .. } => false,
         }
@@ -77,6 +81,7 @@ impl Primitive {
     pub(crate) fn neighbourhood(&self) -> Option<Neighbourhood> {
         match self {
             Self::Spatial(spatial) => Some(spatial.neighbourhood()),
+            Self::Formula(expression) => expression.neighbourhood(),
             _ => None,
         }
     }
@@ -85,6 +90,7 @@ impl Primitive {
     pub(crate) fn work(&self) -> Option<Work> {
         match self {
             Self::Spatial(spatial) => Some(spatial.work()),
+            Self::Formula(expression) => Some(expression.work()),
             _ => None,
         }
     }

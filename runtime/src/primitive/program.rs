@@ -14,11 +14,31 @@ pub struct Channel {
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub(crate) primitive: Primitive,
-    /// All of one size and element, and from earlier nodes.
+    /// From earlier nodes. All but a formula's are of one size and element.
     pub(crate) inputs: Vec<Channel>,
     pub(crate) size: Size,
     pub(crate) element: Element,
     pub(crate) lanes: usize,
+}
+
+impl Node {
+    /// The inputs that it reads by the pixel's place, and those that it may read anywhere.
+    pub(crate) fn read_and_fetched(&self) -> (&[Channel], &[Channel]) {
+        match &self.primitive {
+            Primitive::Formula(expression) => self.inputs.split_at(expression.aligned.end),
+            _ => (&self.inputs, &[]),
+        }
+    }
+
+    /// Of the inputs that it reads, those that it taps at other pixels, and those that it reads only at its own.
+    pub(crate) fn tapped_and_aligned(&self) -> (&[Channel], &[Channel]) {
+        let read = self.read_and_fetched().0;
+        read.split_at(match &self.primitive {
+            Primitive::Formula(expression) => expression.aligned.start,
+            Primitive::Spatial(_) | Primitive::Resample(_) | Primitive::Gather(_) | Primitive::Pad { .. } => read.len(),
+            _ => 0,
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -39,6 +59,16 @@ impl Program {
     /// The node that gives `node` its first input, and so the size and element of all of them.
     pub(crate) fn feeder(&self, node: &Node) -> &Node {
         &self.nodes[node.inputs[0].node]
+    }
+
+    /// Whether a formula fetches from `input`, or from what is computed of it. Fused, that is computed at each fetch.
+    pub(crate) fn fetches(&self, input: usize) -> bool {
+        let mut is_fetched = vec![false; self.nodes.len()];
+        self.nodes.iter().enumerate().rev().any(|(index, node)| {
+            let sources = if is_fetched[index] { &node.inputs } else { node.read_and_fetched().1 };
+            sources.iter().for_each(|source| is_fetched[source.node] = true);
+            is_fetched[index] && matches!(node.primitive, Primitive::Load { input: its, .. } if its == input)
+        })
     }
 
     /// Adds an input surface, and returns its components.

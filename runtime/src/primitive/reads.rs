@@ -10,6 +10,7 @@ impl Program {
         self.outputs.iter().for_each(|output| needed[output.node].fill(true));
         for (index, node) in self.nodes.iter().enumerate().rev() {
             let (earlier, own) = needed.split_at_mut(index);
+            node.read_and_fetched().1.iter().for_each(|input| earlier[input.node].fill(true));
             for row in (0..own[0].len()).filter(|&row| own[0][row]) {
                 let reads = match &node.primitive {
                     Primitive::Resample(resample) => {
@@ -25,7 +26,7 @@ impl Program {
                         row.saturating_sub(radius)..row + radius + 1
                     }
                 };
-                for rows in node.inputs.iter().map(|input| input.node) {
+                for rows in node.read_and_fetched().0.iter().map(|input| input.node) {
                     let length = earlier[rows].len();
                     earlier[rows][reads.start.min(length)..reads.end.min(length)].fill(true);
                 }

@@ -4,7 +4,7 @@
 
 use half::f16;
 
-use super::{Combine, Node, Primitive, Program, Resample, phase};
+use super::{Combine, Neighbourhood, Node, Primitive, Program, Resample, phase};
 use crate::Size;
 use crate::surface::{Element, Layout, Plane};
 
@@ -70,6 +70,7 @@ pub(crate) fn point(program: &Program, node: &Node, lane: usize, inputs: &[u32],
         Primitive::Threshold(level) => 255 * u32::from(first > *level),
         Primitive::Scale([factor, offset]) => (first * factor + offset).to_bits(),
         Primitive::Cast => encode(first.into(), node.element),
+        Primitive::Formula(expression) => expression.result(lane, &mut Vec::new(), [0; 2], |input, _| inputs[input]),
         Primitive::Combine(how) => {
             let (a, b) = (inputs[0], inputs[1]);
             let value = match how {
@@ -171,6 +172,11 @@ pub(crate) fn run(program: &Program, inputs: &[(&[u8], &Layout)], output: &mut [
                 Samples::of(node.size, |x, y| load_at(memory, layout, plane, x * node.lanes + lane, y))
             }
             Primitive::Spatial(spatial) => spatial.samples(node, &read, lane),
+            Primitive::Formula(expression) => {
+                let around = Neighbourhood { radius: expression.radius, border: expression.border };
+                let (sample, mut values) = (|input: usize, at| around.read(read[input], [0; 2], at), Vec::new());
+                Samples::of(node.size, |x, y| expression.result(lane, &mut values, [x, y], sample))
+            }
             Primitive::Resample(resample) => resampled(resample, read[lane], node),
             Primitive::Gather(warp) => {
                 let values = warp.points().into_iter().map(|point| gather_at(point, read[lane], node.element));

@@ -2,6 +2,7 @@
 
 mod color;
 mod filter;
+mod formula;
 mod geometry;
 mod operations;
 mod primitives;

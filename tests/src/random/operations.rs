@@ -7,6 +7,7 @@ use planeflow::FrameSpec;
 use planeflow::primitive::{Border, Operation};
 use planeflow_pipelines::ops::*;
 
+use super::formula::RandomFormula;
 use super::pick;
 use super::primitives::Bare;
 
@@ -27,13 +28,14 @@ pub(super) fn described(operation: impl Operation + Debug + 'static) -> Describe
 
 /// An operation that may or may not suit `input`.
 pub(super) fn operation(random: &mut Rng, input: &FrameSpec) -> Described {
-    match random.u8(..26) {
+    match random.u8(..31) {
         0..6 => super::color::operation(random, input),
         6..13 => super::geometry::operation(random, input),
         13..18 => super::filter::operation(random, input),
         18 => described(Levels::new(random.u16(..100), [0; 3].map(|_| between(random, 0.0, 3.0)))),
         19 | 20 => described(Demosaic::default()),
         21 => described(Threshold::new(pick(random, &[96.0, 96.5, 127.0, 20000.0, -1.0, 1e9]))),
+        22..27 => described(RandomFormula { seed: random.u64(..), inputs: random.usize(1..=2) }),
         _ => described(Bare { seed: random.u64(..) }),
     }
 }

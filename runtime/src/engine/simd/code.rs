@@ -15,14 +15,18 @@ pub(super) struct Stage {
     pub(super) ring: Ring,
     /// By task, where a program's channels are by node.
     channels: Vec<Channel>,
+    /// Those of the inputs that it fetches from: each task, and its rows.
+    fetched: Vec<(usize, usize)>,
     inputs: Vec<Input>,
 }
 
 impl Stage {
     /// Calls `visit` with each task and row that `row` reads.
     pub(super) fn for_each_read(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
+        self.fetched.iter().for_each(|&(task, rows)| (0..rows).for_each(|row| visit(task, row)));
+        let read = &self.channels[..self.channels.len() - self.fetched.len()];
         self.task.reads(row, &mut |row| {
-            self.channels.chunk_by(|a, b| a.node == b.node).for_each(|channels| visit(channels[0].node, row));
+            read.chunk_by(|a, b| a.node == b.node).for_each(|channels| visit(channels[0].node, row));
         });
     }
 }
@@ -41,7 +45,7 @@ fn add(stages: &mut Vec<Stage>, task: Box<dyn Task>, channels: Vec<Channel>) -> 
     let shape = task.shape();
     let ring = Ring::new(shape.lanes, shape.bytes);
     channels.iter().for_each(|channel| stages[channel.node].ring.widen(task.border_bytes()));
-    stages.push(Stage { task, ring, channels, inputs: Vec::new() });
+    stages.push(Stage { task, ring, channels, fetched: Vec::new(), inputs: Vec::new() });
     stages.len() - 1
 }
 
@@ -58,7 +62,10 @@ impl RowCode {
             if let Primitive::Gather(_) = node.primitive {
                 channels = vec![Channel { node: add(&mut stages, tasks::window(program, node), channels), lane: 0 }];
             }
-            task_of.push(add(&mut stages, tasks::for_node(program, node, step, lookups, &mut maps), channels));
+            let task = add(&mut stages, tasks::for_node(program, node, step, lookups, &mut maps), channels);
+            let whole = |input: &Channel| (task_of[input.node], program.nodes[input.node].size.height as usize);
+            stages[task].fetched = node.read_and_fetched().1.iter().map(whole).collect();
+            task_of.push(task);
         }
         // Each plane's task, and how many of the picture's rows share one of the plane's.
         let mut stores = Vec::new();

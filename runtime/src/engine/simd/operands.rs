@@ -1,5 +1,6 @@
 //! The memory that row code is given. It holds none of its own, so it can run in whatever memory an engine has.
 
+use std::any::Any;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -7,7 +8,6 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use crate::primitive::Table;
 use crate::surface::rows::Rows;
 use crate::surface::{Plane, Surface};
 
@@ -59,7 +59,7 @@ impl<T: Pod> Span<T> {
 #[derive(Default)]
 pub(in crate::engine) struct Blob {
     words: Vec<u64>,
-    tables: Vec<(Arc<Table>, Range<usize>)>,
+    shared: Vec<(Arc<dyn Any + Send + Sync>, Span<u8>)>,
 }
 
 impl Blob {
@@ -71,16 +71,15 @@ impl Blob {
         Span(range, PhantomData)
     }
 
-    /// The bytes of a table's entries, which are added only once. As bytes they take half the cache.
-    pub(super) fn table(&mut self, table: &Arc<Table>, as_bytes: bool) -> Span<u8> {
-        let known = self.tables.iter().find(|(known, _)| Arc::ptr_eq(known, table)).map(|(_, range)| range.clone());
-        let range = known.unwrap_or_else(|| {
-            let bytes = || table.entries.iter().map(|&entry| entry as u8).collect::<Vec<_>>();
-            let range = if as_bytes { self.add(&bytes()).0 } else { self.add(&table.entries).0 };
-            self.tables.push((table.clone(), range.clone()));
-            range
-        });
-        Span(range, PhantomData)
+    /// The bytes that stand for `owner`, which are added only once.
+    pub(super) fn shared<T: Any + Send + Sync>(&mut self, owner: &Arc<T>, bytes: impl FnOnce() -> Vec<u8>) -> Span<u8> {
+        let is_owner = |known: &Arc<dyn Any + Send + Sync>| std::ptr::addr_eq(Arc::as_ptr(known), Arc::as_ptr(owner));
+        let known = self.shared.iter().find(|(known, _)| is_owner(known)).map(|(_, span)| span.clone());
+        known.unwrap_or_else(|| {
+            let span = self.add(&bytes());
+            self.shared.push((owner.clone(), span.clone()));
+            span
+        })
     }
 
     pub(in crate::engine) fn bytes(&self) -> &[u8] {

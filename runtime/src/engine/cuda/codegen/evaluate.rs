@@ -39,10 +39,9 @@ impl<'a> Evaluator<'a> {
 
     /// What a stencil, resize or warp reads at `at`: from its window if it has one.
     pub(super) fn tap(&mut self, node: &Node, window: Option<&Window>, at: At) -> Vec<Value> {
-        let Some(window) = window else { return self.channels(&node.inputs, at, false) };
-        (0..node.inputs.len())
-            .map(|lane| Cells::Window(window).sample(self.emitter, at, lane, window.element))
-            .collect()
+        let tapped = node.tapped_and_aligned().0;
+        let Some(window) = window else { return self.channels(tapped, at, false) };
+        (0..tapped.len()).map(|lane| Cells::Window(window).sample(self.emitter, at, lane, window.element)).collect()
     }
 
     fn node(&mut self, index: usize, at: At, in_patch: bool) -> Vec<Value> {
@@ -54,6 +53,7 @@ impl<'a> Evaluator<'a> {
         let window = self.phase.windows.iter().find(|window| in_patch && window.reader == index);
         let values = match &node.primitive {
             &Primitive::Load { input, plane } => self.load(node, input, plane, at),
+            Primitive::Formula(expression) => self.formula(node, expression, window, (at, in_patch)),
             Primitive::Spatial(spatial) => self.spatial(node, spatial, window, at),
             Primitive::Resample(resample) => self.resample(node, resample, window, at),
             Primitive::Gather(_) => self.gather(index, window, at),

@@ -9,6 +9,7 @@ mod access;
 mod coord;
 mod emitter;
 mod evaluate;
+mod formula;
 mod gather;
 mod launch;
 mod resample;

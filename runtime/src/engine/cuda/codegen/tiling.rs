@@ -111,11 +111,6 @@ pub(super) struct Tiler<'a> {
     phases: Cell<usize>,
 }
 
-fn reads_neighbours(node: &Node) -> bool {
-    node.primitive.neighbourhood().is_some()
-        || matches!(node.primitive, Primitive::Resample(_) | Primitive::Gather(_) | Primitive::Pad { .. })
-}
-
 /// The work of one pixel of a node, apart from its inputs'.
 fn own_cost(node: &Node) -> f64 {
     let lanes = node.lanes as f64;
@@ -177,8 +172,8 @@ impl<'a> Tiler<'a> {
         let (nodes, mut cone) = (&self.program.nodes, BTreeSet::new());
         let mut pending: Vec<usize> = channels.iter().map(|channel| channel.node).collect();
         while let Some(index) = pending.pop() {
-            if cone.insert(index) && !reads_neighbours(&nodes[index]) {
-                pending.extend(nodes[index].inputs.iter().map(|input| input.node));
+            if cone.insert(index) {
+                pending.extend(nodes[index].tapped_and_aligned().1.iter().map(|input| input.node));
             }
         }
         cone.into_iter().map(move |index| (index, &nodes[index]))
@@ -195,7 +190,7 @@ impl<'a> Tiler<'a> {
     }
 
     fn taps_cost(&self, node: &Node) -> f64 {
-        if reads_neighbours(node) { node.primitive.taps() as f64 * self.direct_cost(&node.inputs) } else { 0.0 }
+        node.primitive.taps() as f64 * self.direct_cost(node.tapped_and_aligned().0)
     }
 
     fn staged_stencil_radius(&self, channels: &[Channel], may_stage: bool) -> Option<usize> {
@@ -301,7 +296,8 @@ impl<'a> Tiler<'a> {
     fn window(&self, reader: usize, outer: &Phase, threads: usize) -> Option<Window> {
         let node = &self.program.nodes[reader];
         let element = self.program.feeder(node).element;
-        let cell_bytes = (node.inputs.len() * element.bytes()).next_power_of_two();
+        let tapped = node.tapped_and_aligned().0;
+        let cell_bytes = (tapped.len() * element.bytes()).next_power_of_two();
         let demands: Vec<Demand> =
             outer.origins.iter().map(|&origin| self.demand(reader, origin, outer.extent)).collect();
         let longest = |axis: usize| demands.iter().map(|demand| (demand[axis][1] - demand[axis][0] + 1) as usize).max();
@@ -311,7 +307,7 @@ impl<'a> Tiler<'a> {
             (Primitive::Gather(_), _) => Some((Border::Zero, [1, 1])),
             _ => None,
         };
-        let phase = self.phase(&node.inputs, &demands, None, threads, true);
+        let phase = self.phase(tapped, &demands, None, threads, true);
         let holds_zero = matches!(node.primitive, Primitive::Gather(_));
         Some(Window { reader, element, cell_bytes, pitch: phase.extent[0], border, holds_zero, phase })
     }

@@ -1,5 +1,6 @@
 //! The primitives in SIMD, a row at a time.
 
+mod formula;
 mod gain;
 mod gather;
 mod load;
@@ -114,6 +115,7 @@ pub(super) fn for_node(
     match &node.primitive {
         Primitive::Matrix(matrix) => Box::new(matrix::MatrixTask::new(matrix, feeder, node)),
         Primitive::Gain(gain) => Box::new(gain::GainTask::new(gain, feeder, node)),
+        Primitive::Formula(expression) => Box::new(formula::FormulaTask::new(expression, program, node, lookups, maps)),
         Primitive::Spatial(spatial) => spatial::task(spatial, feeder, node, step),
         Primitive::Resample(resample) => Box::new(resample::ResampleTask::new(resample, feeder, node, maps)),
         Primitive::Gather(warp) => Box::new(gather::Gather::new(warp, node)),

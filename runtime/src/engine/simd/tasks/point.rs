@@ -57,7 +57,11 @@ fn mask(is_set: bool) -> u8 {
 impl Point {
     pub(super) fn new(feeder: &Node, node: &Node, lookups: &mut Blob) -> Self {
         let entries = match &node.primitive {
-            Primitive::Table(table) => lookups.table(table, node.element == U8),
+            // As bytes they take half the cache.
+            Primitive::Table(table) if node.element == U8 => {
+                lookups.shared(table, || table.entries.iter().map(|&entry| entry as u8).collect())
+            }
+            Primitive::Table(table) => lookups.shared(table, || cast_slice(&table.entries).to_vec()),
             _ => Span::default(),
         };
         let (input, output) = (feeder.element, node.element);

@@ -1,0 +1,224 @@
+//! Formulas, interpreted an instruction at a time over stretches of a row that are short enough to stay in cache.
+
+mod code;
+mod compile;
+mod kernels;
+mod lookup;
+
+use std::sync::Arc;
+
+use bytemuck::cast_slice_mut;
+use code::{Code, Instruction, Place};
+use fearless_simd::Simd;
+use kernels::{BLOCK, Stream};
+
+use super::surround::Surround;
+use super::{Blob, Row, Shape, Span, Task};
+use crate::engine::simd::isa::with_simd;
+use crate::engine::simd::ring::{CHUNK, MARGIN, padded_bytes};
+use crate::primitive::formula::{Expression, Formula, Term};
+use crate::primitive::{Border, Node, Program};
+use crate::surface::{Element, MAX_PLANES};
+
+/// What all registers may take of the first-level cache.
+const REGISTER_BYTES: usize = 12 << 10;
+const WINDOW_ROWS: usize = 2 * Formula::MAX_RADIUS + 1;
+
+pub(super) struct FormulaTask {
+    shape: Shape,
+    expression: Arc<Expression>,
+    code: Code,
+    inputs: Vec<Element>,
+    surround: Option<Surround>,
+    /// Padded to whole chunks, as is the stretch that the instructions take at a time.
+    width: usize,
+    stretch: usize,
+    tables: Vec<Span<u8>>,
+    /// With the bytes of an entry.
+    lines: Vec<(Span<u8>, usize)>,
+    /// Where the uniforms, the steps' values and a line of zeros lie in the spare memory, after the registers.
+    spare: [usize; 3],
+}
+
+/// Where a row's operands start.
+struct Places<'a> {
+    row: &'a Row<'a>,
+    earlier: *const u8,
+    spare: *mut u8,
+    values: &'a [u32],
+    windows: [[*const u8; WINDOW_ROWS]; MAX_PLANES],
+    aligned: [*const u8; Expression::MAX_INPUTS],
+    outputs: [*mut u8; MAX_PLANES],
+}
+
+fn packed(entries: impl Iterator<Item = u32>, bytes: usize) -> Vec<u8> {
+    entries.flat_map(|entry| entry.to_le_bytes().into_iter().take(bytes)).collect()
+}
+
+fn sample(bytes: &[u8], element: Element) -> u32 {
+    match element {
+        Element::U8 => bytes[0].into(),
+        Element::U16 | Element::F16 => u16::from_le_bytes([bytes[0], bytes[1]]).into(),
+        Element::I16 => i16::from_le_bytes([bytes[0], bytes[1]]) as u32,
+        Element::F32 => bytemuck::pod_read_unaligned(&bytes[..4]),
+    }
+}
+
+impl FormulaTask {
+    pub(super) fn new(
+        expression: &Arc<Expression>,
+        program: &Program,
+        node: &Node,
+        lookups: &mut Blob,
+        maps: &mut Blob,
+    ) -> Self {
+        let inputs: Vec<Element> = node.inputs.iter().map(|input| program.nodes[input.node].element).collect();
+        let code = compile::compile(expression, &inputs, node.element);
+        let width = padded_bytes(node.size.width as usize, 1);
+        let stretches = (width * code.register_bytes).div_ceil(REGISTER_BYTES).max(1);
+        let stretch = width.div_ceil(stretches).next_multiple_of(CHUNK);
+        let table = |(index, entries): (usize, &Arc<Vec<u32>>)| {
+            let bytes = compile::table_bytes(expression, index);
+            lookups.shared(entries, || packed(entries.iter().copied(), bytes))
+        };
+        let line = |(index, (axis, entries)): (usize, &(usize, Vec<u32>))| {
+            let bytes = compile::entry_bytes(expression, |term| term == Term::Along(index));
+            let padded = entries.iter().copied().cycle().take(if *axis == 0 { width } else { 0 });
+            (maps.add(&packed(padded, bytes)), bytes)
+        };
+        let uniforms = stretch * code.register_bytes;
+        let values = uniforms + code.uniforms.len() * BLOCK;
+        let zeros = values + size_of::<u32>() * expression.steps.len().next_multiple_of(16);
+        let needs_zeros = expression.radius[1] > 0 && expression.border == Border::Zero;
+        let spare = zeros + if needs_zeros { width * inputs[0].bytes() + 2 * MARGIN } else { 0 };
+        Self {
+            shape: Shape { spare, ..Shape::of(node) },
+            surround: node.primitive.neighbourhood().map(|around| Surround::new(around, node)),
+            tables: expression.tables.iter().enumerate().map(table).collect(),
+            lines: expression.lines.iter().enumerate().map(line).collect(),
+            spare: [uniforms, values, zeros],
+            expression: expression.clone(),
+            code,
+            inputs,
+            width,
+            stretch,
+        }
+    }
+
+    /// Computes what is the same all along the row, and spreads what the instructions read over a block.
+    fn prepare_uniforms(&self, Row { y, inputs, earlier, spare, .. }: &mut Row) {
+        let [uniforms, values, zeros] = self.spare;
+        let (blocks, values) = spare[uniforms..zeros].split_at_mut(values - uniforms);
+        let (blocks, values) = (cast_slice_mut::<u8, [u32; BLOCK / 4]>(blocks), cast_slice_mut::<u8, u32>(values));
+        let fetch = |input: usize, [x, y]: [isize; 2]| {
+            let element = self.inputs[input];
+            sample(&earlier[inputs[input].at(y as usize) + x as usize * element.bytes()..], element)
+        };
+        for &step in &self.code.row_steps {
+            values[step] = self.expression.evaluate(step, values, [0, *y], fetch);
+        }
+        for (block, &(step, bytes)) in blocks.iter_mut().zip(&self.code.uniforms) {
+            block.fill(match bytes {
+                1 => (values[step] & 0xff) * 0x0101_0101,
+                2 => (values[step] & 0xffff) * 0x0001_0001,
+                _ => values[step],
+            });
+        }
+    }
+
+    fn prepare_borders(&self, surround: &Surround, Row { y, inputs, earlier, spare, .. }: &mut Row) {
+        for row in surround.rows(*y) {
+            let Some(row) = row else {
+                spare[self.spare[2]..self.shape.spare].fill(0);
+                continue;
+            };
+            for input in &inputs[..self.expression.aligned.start] {
+                surround.extend(earlier, input.at(row), self.inputs[0].bytes());
+            }
+        }
+    }
+
+    /// Where `place` is, for the stretch that starts at pixel `x`.
+    #[inline(always)]
+    fn stream(&self, place: Place, places: &Places, x: usize, output_bytes: usize) -> Stream {
+        let Row { inputs, operands, .. } = places.row;
+        let (start, bytes) = match place {
+            Place::Register(before) => (places.spare.wrapping_add(before * self.stretch).cast_const(), 0),
+            Place::Uniform(index) => {
+                return Stream { start: places.spare.wrapping_add(self.spare[0] + index * BLOCK), step: 0 };
+            }
+            Place::Read { input, offset: [0, 0] } => (places.aligned[input], self.inputs[input].bytes()),
+            Place::Read { input, offset: [dx, dy] } => {
+                let line = places.windows[input][self.expression.radius[1].wrapping_add_signed(dy as isize)];
+                let bytes = self.inputs[input].bytes();
+                (line.wrapping_offset(dx as isize * bytes as isize), bytes)
+            }
+            Place::Columns(line) => (self.lines[line].0.of(operands.maps).as_ptr(), self.lines[line].1),
+            Place::Table(table) => (self.tables[table].of(operands.lookups).as_ptr(), 0),
+            Place::Fetched { input, row } => {
+                let start = inputs[input].at(row.map_or(0, |step| places.values[step] as usize));
+                let ring = inputs[input].ring;
+                return Stream { start: places.earlier.wrapping_add(start), step: ring.lanes * ring.line };
+            }
+            Place::Output(lane) => (places.outputs[lane].cast_const(), output_bytes),
+        };
+        Stream { start: start.wrapping_add(x * bytes), step: BLOCK }
+    }
+
+    #[inline(always)]
+    fn compute<S: Simd>(&self, simd: S, places: &Places) {
+        let output_bytes = self.shape.bytes / self.width;
+        for x in (0..self.width).step_by(self.stretch) {
+            for instruction @ Instruction { operands, result, .. } in &self.code.instructions {
+                let result = self.stream(*result, places, x, output_bytes);
+                let mut streams = [result; 4];
+                for (stream, &operand) in streams.iter_mut().zip(operands) {
+                    *stream = self.stream(operand, places, x, output_bytes);
+                }
+                // SAFETY: lines are padded to whole chunks and have margins for neighbours, and registers hold a
+                // stretch. Indices keep their bounds whatever the padding holds, since those hold for any samples.
+                unsafe {
+                    kernels::run(simd, instruction, streams, result.start.cast_mut(), self.stretch.min(self.width - x))
+                };
+            }
+        }
+    }
+}
+
+impl Task for FormulaTask {
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn reads(&self, row: usize, visit: &mut dyn FnMut(usize)) {
+        match &self.surround {
+            Some(surround) => surround.rows(row).flatten().for_each(visit),
+            None => visit(row),
+        }
+    }
+
+    fn run(&self, row: &mut Row) {
+        self.prepare_uniforms(row);
+        self.surround.iter().for_each(|surround| self.prepare_borders(surround, row));
+        let (earlier, spare, own) =
+            (row.earlier.as_ptr(), row.spare[..self.shape.spare].as_mut_ptr(), row.own.as_mut_ptr());
+        let line = |input: usize, y: usize| earlier.wrapping_add(row.inputs[input].at(y));
+        let mut places = Places {
+            row,
+            earlier,
+            spare,
+            // SAFETY: they lie in the spare memory, where no instruction writes.
+            values: unsafe { std::slice::from_raw_parts(spare.add(self.spare[1]).cast(), self.expression.steps.len()) },
+            windows: [[earlier; WINDOW_ROWS]; MAX_PLANES],
+            aligned: [earlier; Expression::MAX_INPUTS],
+            outputs: std::array::from_fn(|lane| own.wrapping_add(row.ring.offset(row.y, lane))),
+        };
+        (0..self.expression.aligned.end).for_each(|input| places.aligned[input] = line(input, row.y));
+        for (index, y) in self.surround.iter().flat_map(|surround| surround.rows(row.y)).enumerate() {
+            for (input, window) in places.windows[..self.expression.aligned.start].iter_mut().enumerate() {
+                window[index] = y.map_or(spare.wrapping_add(self.spare[2] + MARGIN), |y| line(input, y));
+            }
+        }
+        with_simd!(row.isa, simd => self.compute(simd, &places));
+    }
+}
