@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use planeflow::surface::{Bayer, Format, Surface, Tiling};
+use planeflow::surface::{Format, Surface, Tiling};
 use planeflow::{Camera, FrameSpec, Policy, Size};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -25,7 +25,7 @@ pub(super) struct Keys {
     uri: String,
     /// What other tables and `--input` call it. By default "source", numbered if that is taken.
     name: Option<String>,
-    /// The pixel format. Headerless input needs it; pictures and Y4M are rearranged to it.
+    /// The pixel format, such as "nv12", "bayer-rggb10", or MIPI-packed "bayer-rggb10p". Headerless input needs it; pictures and Y4M are rearranged to it.
     #[serde(default, deserialize_with = "keys::some_parsed")]
     #[schemars(with = "Option<String>")]
     format: Option<Format>,
@@ -108,9 +108,9 @@ pub(crate) struct Source {
 fn shifted(format: Option<Format>, shift: Option<u32>) -> Result<Option<Format>, Error> {
     match (format, shift) {
         (_, None) => Ok(format),
-        (Some(Format::Bayer(mosaic)), Some(shift)) => Bayer::new(mosaic.order(), mosaic.bits(), shift)
-            .map(|mosaic| Some(Format::Bayer(mosaic)))
-            .map_err(Error::from_runtime),
+        (Some(Format::Bayer(mosaic)), Some(shift)) => {
+            mosaic.with_shift(shift).map(|mosaic| Some(Format::Bayer(mosaic))).map_err(Error::from_runtime)
+        }
         _ => Err(Error::new("`shift` is only for Bayer formats", "remove it, or set `format`")),
     }
 }

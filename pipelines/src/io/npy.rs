@@ -17,8 +17,14 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 const HEADER_BYTES: usize = 128;
 pub(crate) const LONGEST_HEADER: u64 = 1 << 16;
 
-fn type_code(element: Element) -> &'static str {
-    match element {
+/// YUV's planes differ in size, and packed samples have no type.
+fn is_row_of_bytes(format: Format) -> bool {
+    format.is_yuv() || format.packing().is_some()
+}
+
+fn type_code(format: Format) -> &'static str {
+    match format.element() {
+        _ if is_row_of_bytes(format) => "|u1",
         Element::U8 => "|u1",
         Element::U16 => "<u2",
         Element::I16 => "<i2",
@@ -27,13 +33,13 @@ fn type_code(element: Element) -> &'static str {
     }
 }
 
-/// The shape of one frame. YUV, whose planes differ in size, is a row of bytes.
+/// The shape of one frame.
 fn frame_shape(layout: &Layout) -> Vec<u64> {
     let (format, Size { width, height }) = (layout.format(), layout.size());
     let (width, height, channels) = (width.into(), height.into(), format.components().count() as u64);
     match format {
         Format::Tensor(tensor) if tensor.is_planar() => vec![channels, height, width],
-        _ if format.is_yuv() => vec![layout.sample_bytes() as u64],
+        _ if is_row_of_bytes(format) => vec![layout.sample_bytes() as u64],
         _ if format.is_rgb() || matches!(format, Format::Tensor(_)) => vec![height, width, channels],
         _ => vec![height, width],
     }
@@ -43,13 +49,13 @@ fn frame_shape(layout: &Layout) -> Vec<u64> {
 fn as_frames(shape: &[u64], code: &str, format: Format, declared: Option<Size>) -> Option<(Layout, u64)> {
     let sides = shape.get(..shape.len().checked_sub(usize::from(format.is_rgb()))?)?.last_chunk();
     let size = sides.map(|&[height, width]| [width, height].map(|side| side.min(u32::MAX.into()) as u32).into());
-    let layout = Layout::packed(format, if format.is_yuv() { declared } else { size }?).ok()?;
+    let layout = Layout::packed(format, if is_row_of_bytes(format) { declared } else { size }?).ok()?;
     let frames = match shape.strip_suffix(&frame_shape(&layout)[..])? {
         [] => 1,
         &[frames] => frames,
         _ => return None,
     };
-    (code == type_code(format.element())).then_some((layout, frames))
+    (code == type_code(format)).then_some((layout, frames))
 }
 
 pub(crate) struct Header {
@@ -144,7 +150,7 @@ impl Writer for NpyWriter {
 
     fn finish(mut self: Box<Self>) -> Result<(), Error> {
         let sides: Vec<String> = self.slots.iter().chain(&frame_shape(&self.layout)).map(u64::to_string).collect();
-        let code = type_code(self.layout.format().element());
+        let code = type_code(self.layout.format());
         let text = format!(
             "{{'descr': '{code}', 'fortran_order': False, 'shape': ({}, {}), }}",
             self.frames / self.slots.unwrap_or(1),

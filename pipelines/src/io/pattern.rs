@@ -59,6 +59,13 @@ fn render(spec: &FrameSpec, layout: &Layout) -> Vec<Vec<u8>> {
             .range()
             .map_or((value as f32).to_bits(), |(_, high)| (value.min(1.0) * f64::from(high) + 0.5) as u32),
     };
+    if let Some(packing) = format.packing() {
+        let mut plane = vec![0; layout.sample_bytes()];
+        for (y, row) in (0..).zip(plane.chunks_mut(layout.planes()[0].row_bytes())) {
+            (0..size.width).for_each(|x| packing.write(x as usize, bits(value(0, x, y)) as u16, row));
+        }
+        return vec![plane];
+    }
     let samples = |(index, component): (usize, planeflow::surface::Component)| {
         let (Size { width, height }, [across, down]) = (component.size(size), component.shared_by);
         let mut bytes = Vec::new();
@@ -79,19 +86,23 @@ struct Pattern {
     planes: Vec<Vec<u8>>,
     /// False until the first frame has been read.
     has_moved: bool,
-    /// Each plane's bytes for two pixels. Moving by pairs keeps chroma and Bayer cells whole.
-    pair_bytes: Vec<usize>,
+    /// It moves by multiples of this many pixels, which keeps chroma, Bayer cells and packed groups whole.
+    stride: u32,
+    /// Each plane's bytes for those.
+    stride_bytes: Vec<usize>,
 }
 
 pub(super) fn open(declared: &Declared) -> Result<Box<dyn Reader>, Error> {
     let format = declared.format.unwrap_or(Format::Rgb8);
-    let pair = Layout::packed(format, Size::new(2, 2)).map_err(Error::from_runtime)?;
+    let stride = format.packing().map_or(2, |packing| packing.samples() as u32);
+    let piece = Layout::packed(format, Size::new(stride, 2)).map_err(Error::from_runtime)?;
     let picture = Described::new(declared.layout(format, declared.size.unwrap_or(DEFAULT_SIZE))?);
     Ok(Box::new(Pattern {
         picture,
         planes: Vec::new(),
         has_moved: false,
-        pair_bytes: pair.planes().iter().map(|plane| plane.row_bytes()).collect(),
+        stride,
+        stride_bytes: piece.planes().iter().map(|plane| plane.row_bytes()).collect(),
     }))
 }
 
@@ -116,12 +127,12 @@ impl Reader for Pattern {
 
     fn read(&mut self, surface: &Surface, spec: &FrameSpec) -> Result<(), Error> {
         self.prepare(spec);
-        let (layout, pairs) = (&self.picture.layout, spec.size.width / 2);
+        let (layout, strides) = (&self.picture.layout, spec.size.width / self.stride);
         let step =
-            if std::mem::replace(&mut self.has_moved, true) { pairs.div_ceil(FRAMES_PER_TURN) as usize } else { 0 };
-        for ((rows, plane), pair_bytes) in self.planes.iter_mut().zip(layout.planes()).zip(&self.pair_bytes) {
+            if std::mem::replace(&mut self.has_moved, true) { strides.div_ceil(FRAMES_PER_TURN) as usize } else { 0 };
+        for ((rows, plane), stride_bytes) in self.planes.iter_mut().zip(layout.planes()).zip(&self.stride_bytes) {
             rows.chunks_mut(plane.row_bytes())
-                .for_each(|row| row[..pairs as usize * pair_bytes].rotate_left(step * pair_bytes));
+                .for_each(|row| row[..strides as usize * stride_bytes].rotate_left(step * stride_bytes));
         }
         planar::fill(surface, &self.planes)
     }

@@ -1,5 +1,7 @@
 //! Colour mosaics.
 
+use super::Packing;
+
 /// The colours of a mosaic's 2x2 cell, read from the top-left photosite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
@@ -33,7 +35,7 @@ impl BayerOrder {
     }
 }
 
-/// A mosaic and how its samples are stored: bytes at 8 bits, little-endian words above.
+/// A mosaic and how its samples are stored: bytes at 8 bits, and little-endian words or [packed](Packing) above.
 ///
 /// A stored word that is too large for the depth reads as the largest value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +43,7 @@ pub struct Bayer {
     order: BayerOrder,
     bits: u8,
     shift: u8,
+    is_packed: bool,
 }
 
 /// A depth and shift that no storage fits.
@@ -50,8 +53,11 @@ pub enum BayerError {
     /// The depth is out of range.
     #[error("a mosaic of {0} bits is not supported; use 8 to 16")]
     Depth(u32),
+    /// No packing has the depth.
+    #[error("a mosaic of {0} bits cannot be packed; use 10 or 12")]
+    PackedDepth(u32),
     /// The value would stick out of its word.
-    #[error("a shift of {shift} pushes the samples out of their storage; the most for this depth is {most}")]
+    #[error("a shift of {shift} pushes the samples out of their storage; the most for this format is {most}")]
     Shift {
         /// What was asked.
         shift: u32,
@@ -70,7 +76,32 @@ impl Bayer {
         if shift > most {
             return Err(BayerError::Shift { shift, most });
         }
-        Ok(Self { order, bits: bits as u8, shift: shift as u8 })
+        Ok(Self { order, bits: bits as u8, shift: shift as u8, is_packed: false })
+    }
+
+    /// A mosaic of 10 or 12 bits with no padding. Only a source can give one, and stages see it unpacked.
+    pub fn packed(order: BayerOrder, bits: u32) -> Result<Self, BayerError> {
+        match bits {
+            10 | 12 => Ok(Self { order, bits: bits as u8, shift: 0, is_packed: true }),
+            _ => Err(BayerError::PackedDepth(bits)),
+        }
+    }
+
+    /// The same mosaic with its values `shift` bits above bit 0. A packed one can have no shift.
+    pub fn with_shift(self, shift: u32) -> Result<Self, BayerError> {
+        match shift {
+            _ if !self.is_packed => Self::new(self.order, self.bits(), shift),
+            0 => Ok(self),
+            _ => Err(BayerError::Shift { shift, most: 0 }),
+        }
+    }
+
+    pub(super) fn packing(self) -> Option<Packing> {
+        self.is_packed.then(|| Packing { low_bits: self.bits() - 8 })
+    }
+
+    pub(super) fn unpacked(self) -> Self {
+        Self { is_packed: false, ..self }
     }
 
     /// The colours of the top-left cell.

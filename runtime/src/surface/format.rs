@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::Packing;
 use super::bayer::{Bayer, BayerOrder};
 use crate::Size;
 
@@ -136,6 +137,21 @@ impl Component {
     }
 }
 
+/// The least part of a row that has bytes of its own.
+#[derive(Clone, Copy)]
+pub(crate) struct Cell {
+    /// The samples of each lane in it.
+    pub(crate) samples: u32,
+    pub(crate) bytes: usize,
+}
+
+impl Cell {
+    /// The bytes that hold `width` samples of each lane.
+    pub(crate) fn row_bytes(self, width: u32) -> usize {
+        width.div_ceil(self.samples) as usize * self.bytes
+    }
+}
+
 const NAMED: [(&str, Format); 16] = [
     ("gray8", Format::Gray8),
     ("gray16", Format::Gray16),
@@ -162,7 +178,7 @@ impl Format {
         NAMED.iter().map(|&(_, format)| format).chain(BayerOrder::ALL.into_iter().flat_map(mosaics).map(Self::Bayer))
     }
 
-    /// The type of every sample.
+    /// The type of every sample, once it is unpacked.
     pub fn element(self) -> Element {
         match self {
             Self::Gray16 | Self::Rgb16 | Self::Rgba16 => Element::U16,
@@ -216,10 +232,26 @@ impl Format {
         components.into_iter()
     }
 
+    /// How its samples share bytes, if they do.
+    pub fn packing(self) -> Option<Packing> {
+        if let Self::Bayer(bayer) = self { bayer.packing() } else { None }
+    }
+
+    /// The format of the same samples with a word for each.
+    pub(crate) fn unpacked(self) -> Self {
+        if let Self::Bayer(bayer) = self { Self::Bayer(bayer.unpacked()) } else { self }
+    }
+
+    /// The cell of a plane with so many lanes.
+    pub(crate) fn cell(self, lanes: usize) -> Cell {
+        let group = |packing: Packing| Cell { samples: packing.samples() as u32, bytes: packing.bytes() };
+        self.packing().map_or(Cell { samples: 1, bytes: lanes * self.element().bytes() }, group)
+    }
+
     /// The mosaic, if a load must shift its words and limit them to its depth.
     pub(crate) fn padded_mosaic(self) -> Option<Bayer> {
         match self {
-            Self::Bayer(bayer) if !bayer.bits().is_multiple_of(8) => Some(bayer),
+            Self::Bayer(bayer) if !bayer.bits().is_multiple_of(8) && bayer.packing().is_none() => Some(bayer),
             _ => None,
         }
     }
@@ -228,7 +260,10 @@ impl Format {
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Bayer(bayer) => f.pad(&format!("bayer-{}{}", bayer.order().name(), bayer.bits())),
+            Self::Bayer(bayer) => {
+                let packed = bayer.packing().map_or("", |_| "p");
+                f.pad(&format!("bayer-{}{}{packed}", bayer.order().name(), bayer.bits()))
+            }
             Self::Tensor(Tensor { element, channels, planar: true }) => {
                 f.pad(&format!("tensor-{channels}hw-{element}"))
             }
@@ -241,7 +276,8 @@ impl fmt::Display for Format {
 /// A name that is no format's.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "unknown format {0:?}; use one of {names}, or bayer-rggb10 and the like (rggb, grbg, gbrg or bggr; 8 to 16 bits)",
+    "unknown format {0:?}; use one of {names}, or bayer-rggb10 and the like (rggb, grbg, gbrg or bggr; 8 to 16 bits, or \
+     packed 10p or 12p)",
     names = NAMED.map(|(name, _)| name).join(", ")
 )]
 pub struct UnknownFormat(String);

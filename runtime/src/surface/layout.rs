@@ -44,6 +44,10 @@ pub enum LayoutError {
     Outside { region: Rect, size: Size },
     #[error("the region {region} would split {format}'s shared chroma; start it at even coordinates")]
     SplitChroma { region: Rect, format: Format },
+    #[error(
+        "the region {region} would split {format}'s shared bytes; start it at a column that {group} divides, or use a `crop` stage"
+    )]
+    SplitGroup { region: Rect, format: Format, group: u32 },
     #[error("planes of plain bytes have no pixels to view; allocate by format instead")]
     NoPixels,
 }
@@ -61,7 +65,7 @@ fn plane_sizes(format: Format, size: Size) -> heapless::Vec<[usize; 2], MAX_PLAN
     let plane_size = |plane| {
         let sizes = format.components().filter(|component| component.plane == plane).map(|component| {
             let samples = component.size(size);
-            [samples.width as usize * component.lanes * format.element().bytes(), samples.height as usize]
+            [format.cell(component.lanes).row_bytes(samples.width), samples.height as usize]
         });
         sizes.max()
     };
@@ -189,6 +193,10 @@ impl Layout {
         let splits = |[across, down]: [u32; 2]| !region.x.is_multiple_of(across) || !region.y.is_multiple_of(down);
         if self.format.components().any(|component| splits(component.shared_by)) {
             return Err(LayoutError::SplitChroma { region, format: self.format });
+        }
+        let group = self.format.cell(1).samples;
+        if !region.x.is_multiple_of(group) {
+            return Err(LayoutError::SplitGroup { region, format: self.format, group });
         }
         let corners = plane_sizes(self.format, Size::new(region.x, region.y));
         let sizes = plane_sizes(self.format, region.size);

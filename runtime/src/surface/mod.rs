@@ -5,6 +5,7 @@ mod buffer;
 mod format;
 mod layout;
 mod mapping;
+mod packing;
 pub(crate) mod plane;
 mod pool;
 pub(crate) mod rows;
@@ -14,10 +15,11 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 pub use bayer::{Bayer, BayerError, BayerOrder};
-pub(crate) use format::MAX_PLANES;
+pub(crate) use format::{Cell, MAX_PLANES};
 pub use format::{Component, Element, Format, Tensor, UnknownFormat};
 pub use layout::{Layout, LayoutError};
 pub use mapping::{AccessError, ReadGuard, WriteGuard};
+pub use packing::Packing;
 pub use plane::{Plane, Tiling};
 pub use pool::Pool;
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use planeflow::Stamp;
-use planeflow::surface::{Bayer, Format, Layout, Surface};
+use planeflow::surface::{Format, Layout, Surface};
 use planeflow_board::Identity;
 use planeflow_board::v4l2::{Capture, Captured, Device, Encoding, Request};
 
@@ -22,12 +22,12 @@ struct V4l2 {
 
 fn with_shift(format: Format, shift: u32) -> Result<Format, Error> {
     let Format::Bayer(mosaic) = format else { return Ok(format) };
-    Bayer::new(mosaic.order(), mosaic.bits(), shift).map(Format::Bayer).map_err(Error::from_runtime)
+    mosaic.with_shift(shift).map(Format::Bayer).map_err(Error::from_runtime)
 }
 
 /// Where this Jetson's capture engine puts a raw value in its word.
 fn tegra_shift(format: Format) -> u32 {
-    let Format::Bayer(mosaic) = format else { return 0 };
+    let (Format::Bayer(mosaic), None) = (format, format.packing()) else { return 0 };
     let shift = Identity::read(Path::new("/")).and_then(|identity| identity.board?.bayer_shift(mosaic.bits()));
     if shift.is_none() && !mosaic.bits().is_multiple_of(8) {
         log::warn!(

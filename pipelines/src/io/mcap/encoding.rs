@@ -36,6 +36,8 @@ const NAMES: [(&str, Format); 24] = [
 pub(super) fn name(format: Format) -> String {
     match (format, NAMES.iter().find(|(_, named)| *named == format)) {
         (_, Some((name, _))) => (*name).into(),
+        // ROS has no packed mosaics. This name cannot be taken for one of its own.
+        _ if format.packing().is_some() => format.to_string().replace('-', "_"),
         // ROS names a mosaic by its words, however few of their bits are used.
         (Format::Bayer(mosaic), _) => {
             format!("bayer_{:?}{}", mosaic.order(), 8 * format.element().bytes()).to_lowercase()

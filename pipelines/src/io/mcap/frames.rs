@@ -19,13 +19,12 @@ pub(super) struct Decoded {
 
 /// `format` may say that grey is a mosaic, or how many of a mosaic's bits are used.
 fn declared_format(found: Format, declared: &Declared) -> Result<Format, Error> {
+    let storage = |format: Format| (format.components().count(), format.element(), format.packing());
     match declared.format {
         None => Ok(found),
         // A Jetson's camera has a shift that its table need not state.
         Some(format) if format.to_string() == found.to_string() && declared.camera.shift.is_none() => Ok(found),
-        Some(format @ Format::Bayer(_)) if found.components().count() == 1 && found.element() == format.element() => {
-            Ok(format)
-        }
+        Some(format @ Format::Bayer(_)) if storage(found) == storage(format) => Ok(format),
         Some(format) => {
             let help = "remove `format`; a `convert` stage changes a picture's format";
             Err(Error::new(format!("it holds {found}, which cannot be read as {format}"), help).at_key("format"))
@@ -51,7 +50,7 @@ fn packed_rows(image: &Image, packed: &Layout, is_padded: bool, mut pixels: Vec<
         (0..plane.rows()).for_each(|y| pixels.extend(&image.data[plane.address(0, y)..][..plane.row_bytes()]));
     }
     let sample_bytes = packed.format().element().bytes();
-    if image.is_bigendian != 0 && sample_bytes > 1 {
+    if image.is_bigendian != 0 && sample_bytes > 1 && packed.format().packing().is_none() {
         pixels.chunks_exact_mut(sample_bytes).for_each(<[u8]>::reverse);
     }
     if encoding::is_deep_blue_first(&image.encoding) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use planeflow::surface::{Bayer, Format, Layout, Plane, Tiling};
+use planeflow::surface::{Format, Layout, Plane, Tiling};
 use planeflow::{ColorMatrix, ColorRange, Size};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -91,9 +91,7 @@ impl Picture {
 
     pub(super) fn described(&self) -> Result<Described, Error> {
         let format = match self.format.parse().map_err(Error::from_runtime)? {
-            Format::Bayer(mosaic) => {
-                Format::Bayer(Bayer::new(mosaic.order(), mosaic.bits(), self.shift).map_err(Error::from_runtime)?)
-            }
+            Format::Bayer(mosaic) => Format::Bayer(mosaic.with_shift(self.shift).map_err(Error::from_runtime)?),
             format => format,
         };
         let tiling = self.block_height.map_or(Tiling::PitchLinear, |gobs| Tiling::BlockLinear { gobs });

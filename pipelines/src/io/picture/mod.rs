@@ -11,7 +11,7 @@ pub(super) use write::create;
 /// How a file holds `format`. A mosaic is held as grey.
 fn color_type(format: Format) -> Option<ColorType> {
     match (format.element(), format.components().count()) {
-        _ if format.is_yuv() => None,
+        _ if format.is_yuv() || format.packing().is_some() => None,
         (Element::U8, 1) => Some(ColorType::L8),
         (Element::U8, 3) => Some(ColorType::Rgb8),
         (Element::U8, 4) => Some(ColorType::Rgba8),

@@ -60,6 +60,7 @@ struct PictureWriter {
 fn encode(path: &Path, format: Format, size: Size, pixels: &[u8]) -> Result<Vec<u8>, Error> {
     let help = match format {
         Format::Tensor(_) | Format::S16 | Format::F16 | Format::F32 => "write a .npy file",
+        _ if format.packing().is_some() => "put a stage such as `levels` before the sink, or write a headerless file",
         _ => "put a `convert` stage with `format = \"rgb8\"` before the sink, or write PNG or .npy",
     };
     let (mut file, Size { width, height }) = (Cursor::new(Vec::new()), size);

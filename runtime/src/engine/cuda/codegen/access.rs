@@ -4,7 +4,7 @@ use super::coord::{Coord, alignment_of};
 use super::emitter::{Emitter, Value};
 use super::tiling::{WINDOW_HEADER, Window};
 use crate::surface::plane::GOB_WIDTH;
-use crate::surface::{Element, Plane, Tiling};
+use crate::surface::{Element, Layout, Packing, Plane, Tiling};
 
 /// The CUDA type of `bytes` bytes.
 pub(super) fn vector_type(bytes: usize) -> &'static str {
@@ -103,6 +103,44 @@ impl Cells<'_> {
         let (word, place) = self.word(emitter, at, first);
         extract(emitter, &word, place, element)
     }
+}
+
+/// Each of the `lanes` of a plane of input number `input` at `at`.
+pub(super) fn load(
+    emitter: &mut Emitter,
+    layout: &Layout,
+    [input, plane]: [usize; 2],
+    lanes: usize,
+    at: [&Coord; 2],
+) -> Vec<Value> {
+    let (format, element) = (layout.format(), layout.format().element());
+    let cells = |cell_bytes| Cells::Plane { input, plane: &layout.planes()[plane], cell_bytes };
+    if let Some(packing) = format.packing() {
+        return vec![unpack(emitter, cells(packing.bytes()), packing, at)];
+    }
+    let lane = |lane| {
+        let word = cells(lanes * element.bytes()).sample(emitter, at, lane, element);
+        let Some(mosaic) = format.padded_mosaic() else { return word };
+        emitter.value(format!("min({} >> {}, {})", word.name, mosaic.shift(), mosaic.white()), element)
+    };
+    (0..lanes).map(lane).collect()
+}
+
+/// A packed sample, from cells that are whole groups.
+fn unpack(emitter: &mut Emitter, groups: Cells, packing: Packing, [x, y]: [&Coord; 2]) -> Value {
+    let (samples, bits) = (packing.samples(), packing.low_bits);
+    let group = x.affine(emitter, 1, 0, samples.ilog2());
+    let mut byte = |lane| groups.sample(emitter, [&group, y], lane, Element::U8).name;
+    let shared = byte(samples);
+    let (own, within) = if x.alignment >= samples {
+        let within = x.offset.rem_euclid(samples as i32);
+        (byte(within as usize), within.to_string())
+    } else {
+        let within = format!("({x} & {})", samples - 1);
+        let choices: String = (1..samples).map(|lane| format!("{within} == {lane} ? {} : ", byte(lane))).collect();
+        (format!("({choices}{})", byte(0)), within)
+    };
+    emitter.value(format!("{own} << {bits} | ({shared} >> {within} * {bits} & {})", packing.low_mask()), Element::U16)
 }
 
 /// The sample that starts at byte `place` of `word`.

@@ -1,7 +1,10 @@
 //! From a plane's row to a line for each lane.
 
+mod mosaic;
+
 use bytemuck::{Pod, cast_slice_mut, pod_read_unaligned};
 
+use self::mosaic::{Unpacker, unpad};
 use super::{Row, Shape, Task, Transfer, lines_mut};
 use crate::engine::simd::isa::with_simd;
 use crate::primitive::Node;
@@ -13,7 +16,9 @@ pub(super) struct Load {
     plane: usize,
     width: usize,
     sample_bytes: usize,
+    row_bytes: usize,
     mosaic: Option<Bayer>,
+    unpacker: Option<Unpacker>,
 }
 
 impl Load {
@@ -25,7 +30,9 @@ impl Load {
             plane,
             width: node.size.width as usize,
             sample_bytes: node.element.bytes(),
+            row_bytes: format.cell(node.lanes).row_bytes(node.size.width),
             mosaic: format.padded_mosaic(),
+            unpacker: format.packing().map(Unpacker::new),
         }
     }
 
@@ -54,22 +61,13 @@ impl Load {
     }
 }
 
-#[inline(always)]
-fn unpad(source: &[u8], line: &mut [u8], mosaic: Bayer) {
-    let (shift, white) = (mosaic.shift() & 15, mosaic.white());
-    for (sample, &word) in cast_slice_mut::<u8, u16>(line).iter_mut().zip(source.as_chunks().0) {
-        *sample = (u16::from_le_bytes(word) >> shift).min(white);
-    }
-}
-
 impl Task for Load {
     fn shape(&self) -> Shape {
         self.shape
     }
 
     fn transfer(&self) -> Option<Transfer> {
-        let bytes = self.width * self.shape.lanes * self.sample_bytes;
-        Some(Transfer { input: Some(self.input), plane: self.plane, bytes })
+        Some(Transfer { input: Some(self.input), plane: self.plane, bytes: self.row_bytes })
     }
 
     fn run(&self, Row { isa, y, ring, own, spare, operands, .. }: &mut Row) {
@@ -77,8 +75,11 @@ impl Task for Load {
         let rows = unsafe { operands.inputs[self.input].rows(self.plane) };
         let source = rows.row(*y, spare);
         let [line] = lines_mut(own, ring, *y, self.width * self.sample_bytes);
+        if let Some(unpacker) = &self.unpacker {
+            return with_simd!(*isa, simd => unpacker.run(simd, source, cast_slice_mut(line)));
+        }
         match (self.mosaic, self.shape.lanes, self.sample_bytes) {
-            (Some(mosaic), ..) => with_simd!(*isa, simd => unpad(source, line, mosaic)),
+            (Some(mosaic), ..) => with_simd!(*isa, simd => unpad(source, cast_slice_mut(line), mosaic)),
             (_, 1, _) => line.copy_from_slice(source),
             (_, _, 1) => with_simd!(*isa, simd => self.split_lanes::<u8>(source, own, ring, *y)),
             (_, _, 2) => with_simd!(*isa, simd => self.split_lanes::<u16>(source, own, ring, *y)),
