@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{
-    Axis, Channel, Combine, Gain, Matrix, Node, Primitive, Program, Resample, StageError, Table, Warp, scalar,
-};
+use super::{Axis, Channel, Combine, Gain, Matrix, Node, Primitive, Program, Resample, StageError, Table, scalar};
 use crate::surface::{Element, MAX_PLANES};
 use crate::{Rect, Size};
 
@@ -28,7 +26,7 @@ pub(super) fn require(condition: bool, primitive: &str, need: &str) -> Result<()
     if condition { Ok(()) } else { Err(error()) }
 }
 
-fn checked(size: Size) -> Result<Size, StageError> {
+pub(super) fn checked(size: Size) -> Result<Size, StageError> {
     size.checked().map_err(|error| StageError::new("the output has an impossible size", error.to_string()))
 }
 
@@ -184,19 +182,6 @@ impl Lowering {
         } else {
             self.blend(Primitive::Resample(resample), inputs, shape, inputs.len())
         }
-    }
-
-    /// Pixel `p` of the result is the input at `to_source(p)`, to a 256th of a pixel, interpolated bilinearly.
-    /// Pixel centres are whole numbers, and taps outside the input read 0.
-    pub fn gather(
-        &mut self,
-        inputs: &[Channel],
-        size: Size,
-        to_source: impl Fn([f64; 2]) -> [f64; 2] + Send + Sync + 'static,
-    ) -> Result<Vec<Channel>, StageError> {
-        let (source, element) = self.describe(inputs)?;
-        let warp = Warp::new(Arc::new(to_source), source, checked(size)?);
-        self.blend(Primitive::Gather(Arc::new(warp)), inputs, (size, element), inputs.len())
     }
 
     /// Places the inputs with their corner at `corner` on a canvas of `size`, which is `fill` elsewhere.

@@ -31,7 +31,8 @@ pub(crate) use program::{Node, Program};
 pub(crate) use reads::Operations;
 pub(crate) use rewrite::Padding;
 pub use spatial::*;
-pub(crate) use warp::{OUTSIDE, Warp};
+pub use warp::Sampler;
+pub(crate) use warp::{OUTSIDE, Slope, Warp};
 
 use crate::Rect;
 

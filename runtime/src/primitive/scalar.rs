@@ -100,7 +100,7 @@ impl Samples {
         self.values[y * self.size.width as usize + x]
     }
 
-    fn get(&self, x: i32, y: i32) -> Option<u32> {
+    pub(super) fn get(&self, x: i32, y: i32) -> Option<u32> {
         ((x as u32) < self.size.width && (y as u32) < self.size.height).then(|| self.at(x as usize, y as usize))
     }
 }
@@ -121,17 +121,6 @@ fn resampled(resample: &Resample, input: &Samples, node: &Node) -> Samples {
     Samples::of(node.size, |x, y| {
         blend(&mut across.run(x).map(|(column, weight)| (weight, rows.at(column, y))), second, node.element)
     })
-}
-
-fn gather_at([x, y]: [i32; 2], input: &Samples, element: Element) -> u32 {
-    let share = |at: i32, step: i32| if step == 0 { 256 - (at & 255) } else { at & 255 };
-    let taps = [[0, 0], [1, 0], [0, 1], [1, 1]]
-        .into_iter()
-        .filter_map(|[dx, dy]| Some((share(x, dx) * share(y, dy), input.get((x >> 8) + dx, (y >> 8) + dy)?)));
-    match element {
-        Element::F32 => canonical(float_sum(taps.map(|(weight, sample)| (weight as f32 / 65536.0, sample)))),
-        _ => rounded_sum(taps.map(|(weight, sample)| (weight.into(), sample)), 16) as u32,
-    }
 }
 
 /// The addresses of a sample's bytes.
@@ -178,10 +167,7 @@ pub(crate) fn run(program: &Program, inputs: &[(&[u8], &Layout)], output: &mut [
                 Samples::of(node.size, |x, y| expression.result(lane, &mut values, [x, y], sample))
             }
             Primitive::Resample(resample) => resampled(resample, read[lane], node),
-            Primitive::Gather(warp) => {
-                let values = warp.points().into_iter().map(|point| gather_at(point, read[lane], node.element));
-                Samples { size: node.size, values: values.collect() }
-            }
+            Primitive::Gather(warp) => warp.samples(read[lane], node.element),
             Primitive::Pad { inner, fill } => Samples::of(node.size, |x, y| {
                 read[lane].get(x as i32 - inner.x as i32, y as i32 - inner.y as i32).unwrap_or(fill[lane])
             }),

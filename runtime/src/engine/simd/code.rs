@@ -6,7 +6,7 @@ use super::operands::{Blob, Operands};
 use super::ring::{Ring, Taps};
 use super::schedule::{self, Step};
 use super::tasks::{self, Input, Interleaved, Row, Task};
-use crate::primitive::{Channel, Primitive, Program};
+use crate::primitive::{Channel, Program};
 use crate::surface::Layout;
 
 /// A task, and where it reads and writes.
@@ -57,12 +57,13 @@ impl RowCode {
         let (mut stages, mut maps) = (Vec::new(), Blob::default());
         let mut task_of: Vec<usize> = Vec::new();
         let by_task = |channel: &Channel, task_of: &[usize]| Channel { node: task_of[channel.node], ..*channel };
-        for node in &program.nodes {
+        for (index, node) in program.nodes.iter().enumerate() {
             let mut channels: Vec<Channel> = node.inputs.iter().map(|input| by_task(input, &task_of)).collect();
-            if let Primitive::Gather(_) = node.primitive {
-                channels = vec![Channel { node: add(&mut stages, tasks::window(program, node), channels), lane: 0 }];
+            let chain = tasks::moving(program, index, output, &mut maps);
+            for task in chain.unwrap_or_else(|| vec![tasks::for_node(program, node, step, lookups, &mut maps)]) {
+                channels = vec![Channel { node: add(&mut stages, task, channels), lane: 0 }];
             }
-            let task = add(&mut stages, tasks::for_node(program, node, step, lookups, &mut maps), channels);
+            let task = stages.len() - 1;
             let whole = |input: &Channel| (task_of[input.node], program.nodes[input.node].size.height as usize);
             stages[task].fetched = node.read_and_fetched().1.iter().map(whole).collect();
             task_of.push(task);
@@ -71,9 +72,11 @@ impl RowCode {
         let mut stores = Vec::new();
         for plane in 0..output.planes().len() {
             let parts = || output.format().components().zip(&program.outputs).filter(|(part, _)| part.plane == plane);
-            let channels = parts().map(|(_, channel)| by_task(channel, &task_of)).collect();
+            let channels: Vec<Channel> = parts().map(|(_, channel)| by_task(channel, &task_of)).collect();
             let shared_by = parts().map(|(part, _)| part.shared_by[1] as usize).max().unwrap_or(1);
-            stores.push((add(&mut stages, tasks::store(output, plane), channels), shared_by));
+            // A task that keeps no lanes has written the plane itself.
+            let direct = Some(channels[0].node).filter(|&task| stages[task].ring.lanes == 0);
+            stores.push((direct.unwrap_or_else(|| add(&mut stages, tasks::store(output, plane), channels)), shared_by));
         }
 
         let band = |index| {

@@ -2,19 +2,17 @@
 
 mod formula;
 mod gain;
-mod gather;
 mod load;
 mod matrix;
+mod moving;
 mod pad;
-mod picker;
 mod point;
-mod resample;
 mod spatial;
 mod store;
 mod sum;
 mod surround;
 
-pub(super) use gather::window;
+pub(super) use moving::moving;
 pub(super) use spatial::Interleaved;
 pub(super) use store::store;
 pub(in crate::engine) use sum::Tap;
@@ -100,7 +98,7 @@ pub(super) trait Task: Send + Sync {
     fn run(&self, row: &mut Row);
 }
 
-/// `step` is that of an [`Interleaved`] program, and otherwise 1.
+/// The task of any node that [`moving`] does not take. `step` is that of an [`Interleaved`] program, and otherwise 1.
 pub(super) fn for_node(
     program: &Program,
     node: &Node,
@@ -117,8 +115,6 @@ pub(super) fn for_node(
         Primitive::Gain(gain) => Box::new(gain::GainTask::new(gain, feeder, node)),
         Primitive::Formula(expression) => Box::new(formula::FormulaTask::new(expression, program, node, lookups, maps)),
         Primitive::Spatial(spatial) => spatial::task(spatial, feeder, node, step),
-        Primitive::Resample(resample) => Box::new(resample::ResampleTask::new(resample, feeder, node, maps)),
-        Primitive::Gather(warp) => Box::new(gather::Gather::new(warp, node)),
         Primitive::Pad { inner, fill } => Box::new(pad::Pad::new(*inner, fill, node)),
         _ => Box::new(point::Point::new(feeder, node, lookups)),
     }
