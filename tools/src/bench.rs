@@ -1,11 +1,13 @@
 //! `planeflow bench`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 use planeflow::profile::{Lap, Profiling, TimeEvaluator};
 use planeflow::tune::profiling_cost;
 use planeflow::{Bench, NodeId, Plan, PlanOptions, Queue, Stamping};
+use planeflow_pipelines::Pipeline;
 use serde_json::json;
 
 use crate::Diagnostic;
@@ -21,6 +23,9 @@ const OUTPUTS: usize = 4;
 pub(crate) struct Arguments {
     #[command(flatten)]
     pipeline: PipelineArguments,
+    /// More pipeline files, to time one after another without opening the GPU again
+    #[arg(value_name = "MORE", conflicts_with_all = ["input", "output"])]
+    more: Vec<PathBuf>,
     /// Takes frames from host memory and brings the results back, so that a GPU's copies are timed too
     #[arg(long)]
     copies: bool,
@@ -91,7 +96,12 @@ fn cost(arguments: &Arguments, plan: &Plan) -> Result<String, Diagnostic> {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
-    let pipeline = arguments.pipeline.load()?;
+    let pipelines =
+        std::iter::once(arguments.pipeline.load()).chain(arguments.more.iter().map(|file| Pipeline::load(file)));
+    pipelines.map(|pipeline| measure(arguments, &pipeline?)).collect()
+}
+
+fn measure(arguments: &Arguments, pipeline: &Pipeline) -> Result<String, Diagnostic> {
     let (mut graph, mut options) = (pipeline.graph()?, PlanOptions::default());
     let ends: Vec<NodeId> = graph.sources().chain(graph.sinks()).collect();
     for &node in &ends {
