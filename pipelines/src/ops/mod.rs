@@ -16,7 +16,7 @@ pub use color::*;
 pub use filter::*;
 pub use geometry::*;
 use planeflow::primitive::{Channel, Picture, StageError};
-use planeflow::surface::{Component, Format};
+use planeflow::surface::{Bayer, Component, Format};
 pub use raw::*;
 
 /// The error for an input in a format that an operation does not take. `instead` is the nearest one that it does.
@@ -37,6 +37,12 @@ fn not_mosaic(input: &Picture) -> Result<(), StageError> {
         Format::Bayer(_) => Err(wrong_format(input, "a picture with every colour at every pixel", Format::Rgb8)),
         _ => Ok(()),
     }
+}
+
+/// What a stage gives where it keeps its input's format: a mosaic's values are stored plainly.
+fn computed(format: Format) -> Format {
+    let Format::Bayer(mosaic) = format else { return format };
+    Bayer::new(mosaic.order(), mosaic.bits(), 0).map_or(format, Format::Bayer)
 }
 
 /// The largest sample of an unsigned format.

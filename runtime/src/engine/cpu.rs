@@ -87,7 +87,7 @@ impl Backend for Cpu {
 
     fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
         if let Some(routine) = &bound.routine {
-            let code = HostCode::new(routine, &bound.inputs, &bound.output, self.bands(bound));
+            let code = HostCode::new(routine, &bound.inputs, &bound.output, self.isa, self.bands(bound));
             return Ok(Box::new(code.ok_or_else(|| EngineError::lacks_routine(routine))?));
         }
         let mut lookups = Blob::default();

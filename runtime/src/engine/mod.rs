@@ -20,6 +20,7 @@ pub(crate) use kernel::Bound;
 pub use kernel::Kernel;
 use serde::{Deserialize, Serialize};
 pub use simd::Isa;
+pub(crate) use simd::Token;
 
 use crate::fence::Event;
 use crate::graph::{self, Lowered, Pass};

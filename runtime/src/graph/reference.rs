@@ -1,6 +1,7 @@
 //! A graph's results by the scalar primitives, with no planner and no engine.
 
 use super::{Graph, GraphNode, Role, Work};
+use crate::engine::Token;
 use crate::primitive::{Program, scalar};
 use crate::routine::HostCode;
 use crate::surface::rows::{Rows, RowsMut, copy_rows};
@@ -62,7 +63,7 @@ impl Reference<'_> {
                     let read = read.iter().zip(&layouts).map(|(input, layout)| copied(input, layout));
                     let (read, result) = (read.collect::<Result<Vec<_>, _>>()?, Surface::new(layout.clone())?);
                     let code =
-                        HostCode::new(routine, &layouts, layout, 1).ok_or(EngineError::lacks_routine(routine))?;
+                        HostCode::new(routine, &layouts, layout, Token::best(), 1).ok_or(EngineError::lacks_routine(routine))?;
                     for phase in (0..2).filter(|&phase| code.phases()[phase] > 0) {
                         // SAFETY: the surfaces are new, packed, and ours alone.
                         unsafe { code.run(phase, 0, &read, &result) };

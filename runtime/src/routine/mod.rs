@@ -38,11 +38,12 @@ pub(crate) use tile::HostCode;
 pub use tile::{Input, Tile};
 
 use crate::EngineKind;
+use crate::engine::Token;
 use crate::primitive::StageError;
 use crate::surface::Layout;
 
-type TileFn = Arc<dyn Fn(&mut Tile) + Send + Sync>;
-type TallyFn = Arc<dyn Fn(&[Input], Range<usize>, &mut [u64]) + Send + Sync>;
+type TileFn = Arc<dyn Fn(Token, &mut Tile) + Send + Sync>;
+type TallyFn = Arc<dyn Fn(Token, &[Input], Range<usize>, &mut [u64]) + Send + Sync>;
 
 /// One kernel of a routine's CUDA source, and how many threads run it.
 #[derive(Clone, Debug)]
@@ -85,8 +86,10 @@ impl Routine {
     }
 
     /// Runs `function` on the CPU, once for each tile, on several threads at a time. A panic fails the frame.
+    ///
+    /// If it and what it calls are `#[inline(always)]`, it is compiled for each [`Isa`](crate::Isa), such as AVX2.
     pub fn on_cpu(self, function: impl Fn(&mut Tile) + Send + Sync + 'static) -> Self {
-        Self { tiles: Some(Arc::new(function)), ..self }
+        Self { tiles: Some(Arc::new(move |isa: Token, tile| isa.run(#[inline(always)] || function(tile)))), ..self }
     }
 
     /// Makes the whole output one tile, for work that cannot be divided.
@@ -101,7 +104,8 @@ impl Routine {
         counters: usize,
         function: impl Fn(&[Input], Range<usize>, &mut [u64]) + Send + Sync + 'static,
     ) -> Self {
-        Self { tally: Some((counters, Arc::new(function))), ..self }
+        let tally: TallyFn = Arc::new(move |isa, inputs, rows, counters| isa.run(#[inline(always)] || function(inputs, rows, counters)));
+        Self { tally: Some((counters, tally)), ..self }
     }
 
     /// Gives each tile `bytes` of [`Tile::scratch`], so that it need not allocate.

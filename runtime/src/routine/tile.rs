@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::Routine;
+use crate::engine::Token;
 use crate::primitive::MAX_INPUTS;
 use crate::surface::{Layout, Surface};
 use crate::sync::lock;
@@ -71,7 +72,8 @@ impl<'a> Tile<'a> {
         cast_slice_mut(unsafe { self.output.bytes(plane, y).as_mut() })
     }
 
-    /// Takes the memory that [`Routine::with_scratch`] asked for. It is aligned to 8 bytes, and holds whatever was left.
+    /// Takes the memory that [`Routine::with_scratch`] asked for. It is aligned to 8 bytes, is zero at first, and keeps
+    /// what the same tile left there in the frame before.
     pub fn scratch(&mut self) -> &'a mut [u8] {
         std::mem::take(&mut self.scratch)
     }
@@ -98,19 +100,20 @@ fn share(layout: &Layout, index: usize, parts: usize) -> Range<usize> {
 /// A routine with the memory for its threads.
 pub(crate) struct HostCode {
     routine: Arc<Routine>,
+    isa: Token,
     scratch: Vec<Mutex<Vec<u64>>>,
     tallies: Vec<RwLock<Vec<u64>>>,
 }
 
 impl HostCode {
     /// `None` if it has no function for the CPU.
-    pub(crate) fn new(routine: &Arc<Routine>, inputs: &[Layout], output: &Layout, threads: usize) -> Option<Self> {
+    pub(crate) fn new(routine: &Arc<Routine>, inputs: &[Layout], output: &Layout, isa: Token, threads: usize) -> Option<Self> {
         routine.tiles.as_ref()?;
         let parts = |layout: &Layout| threads.min(layout.size().height as usize);
         let scratch = || Mutex::new(vec![0; routine.scratch_bytes.div_ceil(size_of::<u64>())]);
         let tallies = routine.tally.iter().flat_map(|(counters, _)| vec![vec![0; *counters]; parts(&inputs[0])]);
         Some(Self {
-            routine: routine.clone(),
+            routine: routine.clone(), isa,
             scratch: std::iter::repeat_with(scratch).take(if routine.is_whole { 1 } else { parts(output) }).collect(),
             tallies: tallies.map(RwLock::new).collect(),
         })
@@ -143,12 +146,12 @@ impl HostCode {
             (0, Some((_, tally)), _) => {
                 let mut counters = self.tallies[part].write().unwrap_or_else(PoisonError::into_inner);
                 counters.fill(0);
-                tally(&inputs, rows, &mut counters);
+                tally(self.isa, &inputs, rows, &mut counters);
             }
             (_, _, Some(function)) if !rows.is_empty() => {
                 let mut words = lock(&self.scratch[part]);
                 let scratch = &mut cast_slice_mut(&mut words)[..self.routine.scratch_bytes];
-                function(&mut Tile {
+                function(self.isa, &mut Tile {
                     inputs: &inputs,
                     output: Input::of(output),
                     rows,

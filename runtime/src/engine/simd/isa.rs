@@ -39,7 +39,7 @@ impl fmt::Display for Isa {
 
 /// Proof that the processor has an instruction set. Fewer than `fearless_simd`'s levels, to keep the build short.
 #[derive(Clone, Copy)]
-pub(in crate::engine) enum Token {
+pub(crate) enum Token {
     #[cfg(target_arch = "x86_64")]
     Baseline(fearless_simd::Sse2),
     #[cfg(target_arch = "x86_64")]
@@ -103,3 +103,15 @@ macro_rules! with_simd {
 }
 
 pub(super) use with_simd;
+
+impl Token {
+    pub(crate) fn best() -> Self {
+        Self::new(Isa::best()).expect("every processor has its baseline")
+    }
+
+    /// Calls `function`, as compiled for this instruction set if it can be inlined.
+    #[inline(always)]
+    pub(crate) fn run(self, function: impl FnOnce()) {
+        with_simd!(self, simd => function());
+    }
+}

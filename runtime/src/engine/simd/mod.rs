@@ -14,6 +14,6 @@ mod tasks;
 
 pub(super) use code::{RowCode, band_rows};
 pub use isa::Isa;
-pub(super) use isa::Token;
+pub(crate) use isa::Token;
 pub(super) use operands::{Blob, Operand, Operands};
 pub(super) use ring::{Scratch, Taps};

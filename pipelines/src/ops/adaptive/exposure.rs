@@ -1,0 +1,43 @@
+use planeflow::primitive::{Lowering, Operation, Picture, StageError};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::feedback::{Feedback, SPEED};
+
+/// Scales a linear mosaic, RGB or grey to a mean brightness. It is a digital gain, and leaves the camera alone. A frame
+/// gets the gain that the frames before it measured, and the first frame its own.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("engines" = ["cpu", "gpu"]))]
+#[non_exhaustive]
+pub struct Exposure {
+    /// The mean luma to reach, as a share of white: above 0, up to 1. By default 0.18, which is middle grey.
+    pub target: f64,
+    /// As for `white-balance`.
+    pub speed: f64,
+    /// The most that it brightens or darkens by, from 1 to 256. 16 by default.
+    pub max_gain: f64,
+}
+
+impl Default for Exposure {
+    fn default() -> Self {
+        Self { target: 0.18, speed: SPEED, max_gain: 16.0 }
+    }
+}
+
+impl Operation for Exposure {
+    fn name(&self) -> &'static str {
+        "exposure"
+    }
+
+    fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
+        if !(self.target > 0.0 && self.target <= 1.0) {
+            let message = format!("`target` cannot be {}", self.target);
+            return Err(StageError::new(message, "use a share of white: more than 0, up to 1").at("target"));
+        }
+        let shares = inputs[0].spec.color.luma_weights().map(|share| share as f32);
+        Feedback { speed: self.speed, max_gain: self.max_gain }.apply(&inputs[0], lowering, |[red, green, blue], _| {
+            self.target as f32 / (red * shares[0] + green * shares[1] + blue * shares[2])
+        })
+    }
+}

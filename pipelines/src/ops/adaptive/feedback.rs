@@ -1,0 +1,79 @@
+//! Gains that each frame's statistics set for the next frame, which white balance and exposure share.
+
+use planeflow::primitive::{Axis, Formula, Lowering, Operation, Picture, StageError, Value};
+use planeflow::surface::{Element, Format};
+use planeflow::{FrameSpec, Size};
+
+use super::statistics::{MEAN_COLUMN, Statistics};
+use crate::ops::{white, wrong_format};
+
+pub(super) const SPEED: f64 = 0.25;
+const LARGEST_GAIN: f64 = 256.0;
+
+pub(super) struct Feedback {
+    pub(super) speed: f64,
+    pub(super) max_gain: f64,
+}
+
+impl Feedback {
+    /// `input` times the gains that were kept in the frame before. `wanted` gives a colour's gain from the means of
+    /// red, green and blue and from its own, as shares of white.
+    pub(super) fn apply(
+        &self,
+        input: &Picture,
+        lowering: &mut Lowering,
+        wanted: impl for<'f> Fn([Value<'f>; 3], Value<'f>) -> Value<'f>,
+    ) -> Result<Picture, StageError> {
+        let Picture { spec, channels, .. } = input;
+        let wrong = || wrong_format(input, "a mosaic, RGB or unsigned grey", Format::Rgb8);
+        let white = white(spec.format).filter(|_| !spec.format.is_yuv()).ok_or_else(wrong)?;
+        if !(self.speed > 0.0 && self.speed <= 1.0) {
+            let message = format!("`speed` cannot be {}", self.speed);
+            return Err(StageError::new(message, "use more than 0, up to 1").at("speed"));
+        } else if !(1.0..=LARGEST_GAIN).contains(&self.max_gain) {
+            let message = format!("`max_gain` cannot be {}", self.max_gain);
+            return Err(StageError::new(message, format!("use 1 to {LARGEST_GAIN}")).at("max_gain"));
+        }
+
+        let measured = Statistics::default().lower(std::slice::from_ref(input), lowering)?;
+        let (statistics, rows) = (measured.channels[0], measured.spec.size.height);
+        let (column, colors) = (Axis::picks(measured.spec.size.width, [MEAN_COLUMN])?, rows.min(3));
+        let means = lowering.resample(&[statistics], column, Axis::picks(rows, 0..colors)?)?[0];
+        let gains = lowering.formula(Element::F32, |f| {
+            // Half a level stands in for black, which no gain could lift.
+            let [own, red, green, blue] = [None, Some(0), Some(1), Some(2)].map(|color| {
+                let mean = color.map_or(f.read(means), |color| f.fetch(statistics, MEAN_COLUMN as i32, color));
+                mean.max(0.5) / f32::from(white)
+            });
+            vec![wanted([red, green, blue], own).clamp(1.0 / self.max_gain as f32, self.max_gain as f32)]
+        })?;
+        let small = FrameSpec::new(Format::F32, Size::new(1, colors));
+        let wanted = lowering.store(&Picture::new(small.clone(), gains))?;
+        let earlier = lowering.recall(&wanted)?;
+        let next = lowering.formula(Element::F32, |f| {
+            let [earlier, wanted] = [&earlier, &wanted].map(|gains| f.read(gains.channels[0]));
+            vec![earlier + (wanted - earlier) * self.speed as f32]
+        })?;
+        lowering.keep(&earlier, &Picture::new(small, next))?;
+
+        let mut scaled = lowering.formula(spec.format.element(), |f| {
+            let gain = |color: usize| f.fetch(earlier.channels[0], 0, color as i32);
+            let scale = |(color, &channel)| {
+                (f.read(channel) * at_pixel(f, spec.format, color, gain)).round(0, white.into())
+            };
+            channels.iter().enumerate().take(3).map(scale).collect()
+        })?;
+        scaled.extend(channels.get(3));
+        Ok(Picture::new(spec.with_format(crate::ops::computed(spec.format)), scaled))
+    }
+}
+
+/// The `gain` of a channel's colour, which in a mosaic depends on the pixel.
+fn at_pixel<'f>(f: &'f Formula, format: Format, channel: usize, gain: impl Fn(usize) -> Value<'f>) -> Value<'f> {
+    let Format::Bayer(mosaic) = format else { return gain(channel) };
+    let [even, odd] = [0, 1].map(|x| {
+        let [upper, lower] = [0, 1].map(|y| gain(mosaic.order().color_at(x, y)));
+        (f.y() & 1).select(lower, upper)
+    });
+    (f.x() & 1).select(odd, even)
+}
