@@ -72,10 +72,13 @@ fn no_allocation_in_100_000_frames(target: Target) {
     );
 }
 
-/// Frames large enough to be shared among threads, which change tiling and, on a GPU, engine.
+/// Frames large enough to be shared among threads, which pass routines, leave state, and change tiling and, on a GPU, engine.
 fn no_allocation_with_threads_copies_and_two_engines(target: Target) {
     let stages = [
         "op = 'gaussian', size = 3",
+        "op = 'clahe'",
+        "op = 'temporal-denoise'",
+        "op = 'canny', low = 9, high = 99",
         "op = 'threshold', above = 9",
         "op = 'layout', to = 'block-linear', block_height = 2",
     ];

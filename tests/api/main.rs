@@ -1,5 +1,6 @@
 //! What a user's program sees, on the CPU. The conformance suite crosses the engines.
 
+mod adaptive;
 mod builder;
 mod calibration;
 mod convert;

@@ -7,6 +7,7 @@ mod graphs;
 mod kernels;
 mod live;
 mod occupancy;
+mod passes;
 mod pixels;
 mod profiling;
 mod sessions;
@@ -32,6 +33,7 @@ fn main() {
     for target in Target::all() {
         for (module, cases) in [
             ("pixels", pixels::CASES),
+            ("passes", passes::CASES),
             ("sessions", sessions::CASES),
             ("streams", streams::CASES),
             ("live", live::CASES),

@@ -45,7 +45,7 @@ fn a_seed_gives_one_run_and_another_seed_orders_simultaneous_frames_otherwise() 
     assert!(first == timelines() && first[0] != first[1] && first[1] != first[2]);
 }
 
-/// A pipeline that letterboxes the three 32x16 frames of a file in `folder`, and those frames.
+/// A pipeline with a routine and state, which letterboxes the three 32x16 frames of a file in `folder`, and those frames.
 fn from_file(folder: &Path) -> (Pipeline, Vec<Vec<u8>>) {
     let mut random = fastrand::Rng::with_seed(1);
     let frames: Vec<Vec<u8>> = (0..3).map(|_| (0..512).map(|_| random.u8(..)).collect()).collect();
@@ -53,7 +53,7 @@ fn from_file(folder: &Path) -> (Pipeline, Vec<Vec<u8>>) {
     let source = "uri = 'in.raw', format = 'gray8', size = [32, 16], fps = 30";
     let text = planeflow_tests::chain_text(
         source,
-        &["op = 'gaussian', size = 3", "op = 'letterbox', size = [24, 24]"],
+        &["op = 'equalize'", "op = 'temporal-denoise', motion = 1", "op = 'letterbox', size = [24, 24]"],
         "out.raw",
     );
     (Pipeline::parse(&text, &folder.join("pipeline.toml")).unwrap(), frames)
@@ -75,9 +75,10 @@ fn pixels_are_the_references_on_every_engine_and_change_no_time() {
         let run = timing.keeping_frames(9).writing_outputs().run().unwrap();
         assert_eq!(run.outcome(), timed.outcome());
         // The third is lost, and the file starts again.
+        let mut reference = graph.reference();
         let expected = [0, 1, 3, 4, 5].map(|sequence| {
             let input = Surface::wrap(frames[sequence % 3].clone(), packed(Format::Gray8, 32, 16)).unwrap();
-            let expected = samples_of(&graph.reference().evaluate(&[input]).unwrap()[0]);
+            let expected = samples_of(&reference.evaluate(&[input]).unwrap()[0]);
             assert_eq!(samples_of(run.sink("sink").frame(sequence as u64)), expected, "{engine}");
             expected
         });

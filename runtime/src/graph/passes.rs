@@ -170,7 +170,13 @@ impl Lowered {
         let is_packed = layout == Layout::packed(result.spec.format, result.spec.size)?;
         let newest = lowering.program.inputs.len() - usize::from(is_packed && !lowering.passes.is_empty());
         lowering.number("pass", &result, newest)?;
-        let Lowering { mut passes, warnings, .. } = lowering;
+        let Lowering { mut passes, warnings, mut program } = lowering;
+        // A lone pass keeps even the inputs that it ignores, which still pace it and give it their stamps.
+        if let [Pass { work: Work::Program(own), inputs, .. }] = &mut passes[..] {
+            program.inputs.truncate(given);
+            program.prune();
+            (*own, *inputs) = (program, (0..given).collect());
+        }
         if passes.iter().any(|pass| matches!(pass.work, Work::Recall { kept: None })) {
             return Err(misuse("recalls a picture that it never keeps", "call `keep` for each `recall`"));
         }

@@ -62,8 +62,8 @@ impl Reference<'_> {
                     let layouts: Vec<Layout> = layouts.flatten().collect();
                     let read = read.iter().zip(&layouts).map(|(input, layout)| copied(input, layout));
                     let (read, result) = (read.collect::<Result<Vec<_>, _>>()?, Surface::new(layout.clone())?);
-                    let code =
-                        HostCode::new(routine, &layouts, layout, Token::best(), 1).ok_or(EngineError::lacks_routine(routine))?;
+                    let code = HostCode::new(routine, &layouts, layout, Token::best(), 1)
+                        .ok_or(EngineError::lacks_routine(routine))?;
                     for phase in (0..2).filter(|&phase| code.phases()[phase] > 0) {
                         // SAFETY: the surfaces are new, packed, and ours alone.
                         unsafe { code.run(phase, 0, &read, &result) };

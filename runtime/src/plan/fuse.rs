@@ -123,7 +123,7 @@ impl Fused {
                     (halo + other.neighbourhood().map_or(0, |around| around.radius[0].max(around.radius[1])), samples)
                 }
             };
-            for input in &node.inputs {
+            for input in node.read_and_fetched().0 {
                 let known = &mut demands[input.node];
                 *known = (known.0.max(halo), known.1.max(samples.map(|samples| samples.saturating_mul(taps))));
             }
@@ -142,8 +142,9 @@ impl Fused {
 
 /// Whether `reader` needs all of `input` in memory.
 fn reads_whole(graph: &Graph, reader: NodeId, input: NodeId) -> bool {
-    let _ = input;
-    !matches!(graph.node(reader).work(), Some(Work::Program(_)))
+    let node = graph.node(reader);
+    let Some(Work::Program(program)) = node.work() else { return true };
+    node.inputs.iter().enumerate().any(|(index, &read)| read == input && program.fetches(index))
 }
 
 /// Takes the stages in order, and lets each absorb the groups that only it reads. Returns the groups in order.

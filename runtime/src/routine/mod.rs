@@ -89,7 +89,15 @@ impl Routine {
     ///
     /// If it and what it calls are `#[inline(always)]`, it is compiled for each [`Isa`](crate::Isa), such as AVX2.
     pub fn on_cpu(self, function: impl Fn(&mut Tile) + Send + Sync + 'static) -> Self {
-        Self { tiles: Some(Arc::new(move |isa: Token, tile| isa.run(#[inline(always)] || function(tile)))), ..self }
+        Self {
+            tiles: Some(Arc::new(move |isa: Token, tile| {
+                isa.run(
+                    #[inline(always)]
+                    || function(tile),
+                )
+            })),
+            ..self
+        }
     }
 
     /// Makes the whole output one tile, for work that cannot be divided.
@@ -104,7 +112,12 @@ impl Routine {
         counters: usize,
         function: impl Fn(&[Input], Range<usize>, &mut [u64]) + Send + Sync + 'static,
     ) -> Self {
-        let tally: TallyFn = Arc::new(move |isa, inputs, rows, counters| isa.run(#[inline(always)] || function(inputs, rows, counters)));
+        let tally: TallyFn = Arc::new(move |isa, inputs, rows, counters| {
+            isa.run(
+                #[inline(always)]
+                || function(inputs, rows, counters),
+            )
+        });
         Self { tally: Some((counters, tally)), ..self }
     }
 

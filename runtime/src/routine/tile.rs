@@ -73,7 +73,7 @@ impl<'a> Tile<'a> {
     }
 
     /// Takes the memory that [`Routine::with_scratch`] asked for. It is aligned to 8 bytes, is zero at first, and keeps
-    /// what the same tile left there in the frame before.
+    /// what was left there. A result that depends on that would not replay.
     pub fn scratch(&mut self) -> &'a mut [u8] {
         std::mem::take(&mut self.scratch)
     }
@@ -107,13 +107,20 @@ pub(crate) struct HostCode {
 
 impl HostCode {
     /// `None` if it has no function for the CPU.
-    pub(crate) fn new(routine: &Arc<Routine>, inputs: &[Layout], output: &Layout, isa: Token, threads: usize) -> Option<Self> {
+    pub(crate) fn new(
+        routine: &Arc<Routine>,
+        inputs: &[Layout],
+        output: &Layout,
+        isa: Token,
+        threads: usize,
+    ) -> Option<Self> {
         routine.tiles.as_ref()?;
         let parts = |layout: &Layout| threads.min(layout.size().height as usize);
         let scratch = || Mutex::new(vec![0; routine.scratch_bytes.div_ceil(size_of::<u64>())]);
         let tallies = routine.tally.iter().flat_map(|(counters, _)| vec![vec![0; *counters]; parts(&inputs[0])]);
         Some(Self {
-            routine: routine.clone(), isa,
+            routine: routine.clone(),
+            isa,
             scratch: std::iter::repeat_with(scratch).take(if routine.is_whole { 1 } else { parts(output) }).collect(),
             tallies: tallies.map(RwLock::new).collect(),
         })
@@ -151,13 +158,10 @@ impl HostCode {
             (_, _, Some(function)) if !rows.is_empty() => {
                 let mut words = lock(&self.scratch[part]);
                 let scratch = &mut cast_slice_mut(&mut words)[..self.routine.scratch_bytes];
-                function(self.isa, &mut Tile {
-                    inputs: &inputs,
-                    output: Input::of(output),
-                    rows,
-                    scratch,
-                    tallies: &self.tallies,
-                });
+                function(
+                    self.isa,
+                    &mut Tile { inputs: &inputs, output: Input::of(output), rows, scratch, tallies: &self.tallies },
+                );
             }
             _ => {}
         }

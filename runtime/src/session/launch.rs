@@ -115,6 +115,11 @@ impl Launcher {
         Ok(has_started)
     }
 
+    /// Gives back the surfaces that were kept for a next frame.
+    pub(crate) fn forget_state(&mut self) {
+        self.kept.fill(None);
+    }
+
     /// Tells the scheduler of the work that has ended.
     fn poll(&mut self, scheduler: &mut Frames) {
         for (flow, running) in self.trunks.iter_mut().enumerate() {

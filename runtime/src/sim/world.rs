@@ -165,6 +165,7 @@ impl<'a> World<'a> {
         // The launcher lets go of ended work when it is next asked.
         self.host.board.has_changed = true;
         self.host.start_ready_frames()?;
+        self.host.launcher.forget_state();
         Ok(Duration::from_nanos(self.host.board.now - start))
     }
 

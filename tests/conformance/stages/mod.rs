@@ -8,7 +8,7 @@ mod raw;
 
 use fastrand::Rng;
 use libtest_mimic::Trial;
-use planeflow::{Graph, Plan, Session, Stamp};
+use planeflow::{EngineKind, Graph, Plan, Session, Stamp};
 use planeflow_tests::{TIMEOUT, Target, assert_same_bytes, bytes_of, chain, random};
 
 /// A source's keys, and a chain of stages that follows it.
@@ -51,13 +51,20 @@ pub(crate) fn trials(target: Target) -> impl Iterator<Item = Trial> {
 }
 
 pub(crate) fn coverage() -> Trial {
-    Trial::test("stages::every_operation_is_in_a_chain", || {
+    Trial::test("stages::every_operation_is_in_a_chain_and_states_its_engines", || {
         let stages = || FAMILIES.iter().flat_map(|(_, chains)| *chains).flat_map(|(_, stages)| *stages);
         let tables = planeflow_pipelines::ops::reference();
         let names = tables.iter().map(|table| table.name).skip_while(|&name| name != "stage").skip(1);
         let missing: Vec<_> =
             names.filter(|name| !stages().any(|stage| stage.contains(&format!("op = '{name}'")))).collect();
         assert!(missing.is_empty(), "add {missing:?}");
+        // The reference says which engines a stage lacks, and a plan warns of each pass that it moves for that.
+        for (source, stages) in FAMILIES.iter().flat_map(|(_, chains)| *chains) {
+            let plan = Plan::new(&chain(source, stages), &Target::Pva(2).plan_options()).unwrap();
+            let is_used = |name| stages.iter().any(|stage| stage.contains(&format!("op = '{name}'")));
+            let lacks = tables.iter().any(|table| is_used(table.name) && !table.engines.contains(&EngineKind::Pva));
+            assert_eq!(plan.warnings().iter().any(|warning| warning.contains("no code for")), lacks, "{stages:?}");
+        }
         Ok(())
     })
 }

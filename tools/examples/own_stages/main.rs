@@ -14,7 +14,8 @@ use planeflow_pipelines::Error;
 use planeflow_pipelines::ops::register;
 
 fn require_gray8(input: &Picture) -> Result<(), StageError> {
-    let refusal = || StageError::new(format!("it takes gray8, not {}", input.spec.format), "`convert` the picture first");
+    let refusal =
+        || StageError::new(format!("it takes gray8, not {}", input.spec.format), "`convert` the picture first");
     (input.spec.format == Format::Gray8).then_some(()).ok_or_else(refusal)
 }
 

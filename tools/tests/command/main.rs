@@ -2,6 +2,7 @@
 
 mod boards;
 mod live;
+mod own_stages;
 mod profiles;
 mod recording;
 mod reports;

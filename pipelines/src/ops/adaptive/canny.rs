@@ -1,4 +1,6 @@
-use planeflow::primitive::{Border, Channel, Filter, Formula, Lowering, Operation, Picture, StageError, Stencil, Value};
+use planeflow::primitive::{
+    Border, Channel, Filter, Formula, Lowering, Operation, Picture, StageError, Stencil, Value,
+};
 use planeflow::surface::{Element, Format};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -66,7 +68,8 @@ impl Operation for Canny {
         })?[0];
         let [low, high] = [self.low, self.high].map(|level| level.min(2040.0).powi(1 + i32::from(is_squared)) as i32);
         let marks = lowering.formula(Element::U8, |f| {
-            let mark = f.read(magnitude).gt(high).select(i32::from(STRONG), f.read(magnitude).gt(low) * i32::from(WEAK));
+            let mark =
+                f.read(magnitude).gt(high).select(i32::from(STRONG), f.read(magnitude).gt(low) * i32::from(WEAK));
             vec![is_ridge(f, parts(f, &gradient), magnitude).select(mark, 0)]
         })?;
         lowering.routine(hysteresis(spec.size), &[&Picture::new(spec.clone(), marks)], spec.clone())

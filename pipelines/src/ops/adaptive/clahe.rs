@@ -101,14 +101,16 @@ impl Clahe {
         // For each column or row: the curves of the tiles on both sides of it, and the second one's share.
         let [columns, rows] = [(size.width, 0, 1), (size.height, 1, across as i32)].map(|(length, axis, stride)| {
             let places = || (0..length).map(|at| at as f32 * (1.0 / grid.size[axis] as f32) - 0.5);
-            let tile = |place: f32, step| (place.floor() as i32 + step).clamp(0, self.tiles[axis] as i32 - 1) * stride;
+            let tile =
+                |place: f32, step: i32| (place.floor() as i32 + step).clamp(0, self.tiles[axis] as i32 - 1) * stride;
             let tiles: [Vec<i32>; 2] = [0, 1].map(|step| places().map(|place| tile(place, step)).collect());
             (tiles, places().map(|place| place - place.floor()).collect::<Vec<f32>>())
         });
         let blended = lowering.formula(Element::U8, |f| {
             let (value, right, lower) = (f.read(gray.channels[0]), f.per_column(&columns.1), f.per_row(&rows.1));
             let [above, below] = rows.0.each_ref().map(|row| {
-                let [a, b] = columns.0.each_ref().map(|column| f.fetch(curves, value, f.per_row(row) + f.per_column(column)));
+                let [a, b] =
+                    columns.0.each_ref().map(|column| f.fetch(curves, value, f.per_row(row) + f.per_column(column)));
                 a * (1.0 - right) + b * right
             });
             vec![(above * (1.0 - lower) + below * lower).round(0, 255)]

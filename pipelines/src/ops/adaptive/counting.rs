@@ -6,7 +6,7 @@ use planeflow::FrameSpec;
 use planeflow::primitive::{Lowering, Picture, StageError};
 use planeflow::routine::{Input, Routine, Tile};
 
-use super::samples::{Pattern, Samples, rows_of_plane};
+use super::samples::{Pattern, Samples, strands};
 
 /// Neighbouring samples are often equal, and one counter can be raised only every few cycles. So places in a row take
 /// turns among this many tables, which is a multiple of every pattern's lanes.
@@ -55,23 +55,18 @@ pub(super) fn count(tile: &Tile, index: usize) -> u32 {
 }
 
 fn tally(patterns: &[Pattern], bits: u32, bins: usize, input: Input, rows: Range<usize>, counts: &mut [u64]) {
-    let (layout, bin) = (input.layout(), |value: usize| (value * bins) >> bits);
-    for (plane, &Pattern { lanes, channels }) in patterns.iter().enumerate() {
-        let rows = rows_of_plane(&rows, layout.size().height as usize, layout.planes()[plane].rows());
-        let period = if channels[0] == channels[1] { 1 } else { 2 };
-        for (parity, channels) in channels.iter().enumerate().take(period) {
-            let rows = rows.clone().filter(|y| y % period == parity);
-            if bits > 8 {
-                for pixel in rows.flat_map(|y| input.row::<u16>(plane, y).chunks(lanes)) {
-                    pixel.iter().zip(channels).for_each(|(&value, channel)| counts[channel * bins + bin(value.into())] += 1);
-                }
-                continue;
+    let bin = |value: usize| (value * bins) >> bits;
+    for (plane, rows, channels) in strands(patterns, input, rows) {
+        if bits > 8 {
+            for pixel in rows.flat_map(|y| input.row::<u16>(plane, y).chunks(channels.len())) {
+                pixel.iter().zip(channels).for_each(|(&value, channel)| counts[channel * bins + bin(value.into())] += 1);
             }
-            let mut bytes = ByteCounts::new();
-            rows.for_each(|y| bytes.add(input.row(plane, y)));
-            for (lane, value) in (0..lanes).flat_map(|lane| (0..256).map(move |value| (lane, value))) {
-                counts[channels[lane] * bins + bin(value)] += u64::from(bytes.of(value, lane, lanes));
-            }
+            continue;
+        }
+        let mut bytes = ByteCounts::new();
+        rows.for_each(|y| bytes.add(input.row(plane, y)));
+        for (lane, channel) in channels.iter().enumerate() {
+            (0..256).for_each(|value| counts[channel * bins + bin(value)] += u64::from(bytes.of(value, lane, channels.len())));
         }
     }
 }
@@ -88,7 +83,8 @@ pub(super) fn counted(
         .after_tally(counters, move |inputs, rows, counts| tally(&patterns, bits, bins, inputs[0], rows, counts))
         .on_cpu(finish.on_cpu)
         .undivided();
-    let kernel = format!("const int BINS = {bins};\n{RUNNING_TOTAL}\n{}\n{}", finish.on_gpu, include_str!("counting.cuh"));
+    let kernel =
+        format!("const int BINS = {bins};\n{RUNNING_TOTAL}\n{}\n{}", finish.on_gpu, include_str!("counting.cuh"));
     // SAFETY: it writes one word of the workspace for each counter, and `finish` keeps to the output.
     let routine = unsafe { samples.on_gpu(routine, &kernel, counters * size_of::<u32>()) }?;
     lowering.routine(routine, &[&samples.picture], finish.output)

@@ -58,9 +58,8 @@ impl Feedback {
 
         let mut scaled = lowering.formula(spec.format.element(), |f| {
             let gain = |color: usize| f.fetch(earlier.channels[0], 0, color as i32);
-            let scale = |(color, &channel)| {
-                (f.read(channel) * at_pixel(f, spec.format, color, gain)).round(0, white.into())
-            };
+            let scale =
+                |(color, &channel)| (f.read(channel) * at_pixel(f, spec.format, color, gain)).round(0, white.into());
             channels.iter().enumerate().take(3).map(scale).collect()
         })?;
         scaled.extend(channels.get(3));

@@ -68,7 +68,8 @@ fn extent(size: Size) -> (usize, usize) {
 fn trace(size: Size, tile: &mut Tile) {
     let ((pitch, bytes), width, input) = (extent(size), size.width as usize, tile.input(0));
     let (marks, pending) = tile.scratch().split_at_mut(bytes);
-    let (mut flood, start) = (Flood { marks, pitch, pending: bytemuck::cast_slice_mut(pending) }, |y| (y + 1) * pitch + 8);
+    let (mut flood, start) =
+        (Flood { marks, pitch, pending: bytemuck::cast_slice_mut(pending) }, |y| (y + 1) * pitch + 8);
     // The margins are never marked, so they stay as they were allocated.
     for y in tile.rows() {
         flood.marks[start(y)..][..width].copy_from_slice(input.row(0, y));

@@ -10,6 +10,7 @@ mod feedback;
 mod histogram;
 mod hysteresis;
 mod luma;
+mod moments;
 mod otsu;
 mod previous;
 mod samples;

@@ -65,8 +65,8 @@ impl Operation for Otsu {
         let output = FrameSpec::new(Format::Gray8, Size::new(1, 1));
         let finish = Finish { name: "level", output, on_cpu: level, on_gpu: LEVEL };
         let level = counted(&Samples::of(input)?, 256, finish, lowering)?.channels[0];
-        let mask =
-            lowering.formula(Element::U8, |f| vec![f.read(input.channels[0]).gt(f.fetch(level, 0, 0)).select(255, 0)])?;
+        let mask = lowering
+            .formula(Element::U8, |f| vec![f.read(input.channels[0]).gt(f.fetch(level, 0, 0)).select(255, 0)])?;
         Ok(Picture::new(input.spec.clone(), mask))
     }
 }

@@ -1,7 +1,10 @@
 //! How the routines that measure a picture walk over its samples, and which channel each counts for.
 
+use std::iter::StepBy;
+use std::ops::Range;
+
 use planeflow::primitive::{Picture, StageError};
-use planeflow::routine::{Launch, Routine};
+use planeflow::routine::{Input, Launch, Routine};
 use planeflow::surface::{Bayer, Element, Format, Layout};
 
 use crate::ops::{white, wrong_format};
@@ -14,9 +17,9 @@ const MOST_BLOCKS: usize = 1024;
 /// A plane's samples repeat their channels every `lanes`, and its rows every two.
 #[derive(Clone, Copy)]
 pub(super) struct Pattern {
-    pub(super) lanes: usize,
+    lanes: usize,
     /// In even and in odd rows.
-    pub(super) channels: [[usize; 4]; 2],
+    channels: [[usize; 4]; 2],
 }
 
 pub(super) struct Samples {
@@ -32,7 +35,8 @@ pub(super) struct Samples {
 impl Samples {
     pub(super) fn of(input: &Picture) -> Result<Self, StageError> {
         let format = input.spec.format;
-        let bits = white(format).ok_or_else(|| wrong_format(input, "an unsigned picture", Format::Gray16))?.count_ones();
+        let bits =
+            white(format).ok_or_else(|| wrong_format(input, "an unsigned picture", Format::Gray16))?.count_ones();
         if let Format::Bayer(mosaic) = format {
             // As whole words, the values are stored as loads read them: unpacked, unshifted and in range.
             let words = Bayer::new(mosaic.order(), bits.next_multiple_of(8), 0).map_or(format, Format::Bayer);
@@ -65,7 +69,12 @@ impl Samples {
     /// # Safety
     ///
     /// As for [`Routine::on_gpu`], where the first 16 bytes of the workspace are `is_last_block`'s.
-    pub(super) unsafe fn on_gpu(&self, routine: Routine, kernel: &str, workspace: usize) -> Result<Routine, StageError> {
+    pub(super) unsafe fn on_gpu(
+        &self,
+        routine: Routine,
+        kernel: &str,
+        workspace: usize,
+    ) -> Result<Routine, StageError> {
         let walk = |(plane, Pattern { lanes, channels }): (usize, &Pattern)| {
             let [even, odd] = channels.map(|row| row.iter().rev().fold(0, |digits, channel| digits << 4 | channel));
             format!("    walk_plane<{lanes}, {even:#x}, {odd:#x}>(s.input(0, {plane}), visit);\n")
@@ -87,8 +96,16 @@ impl Samples {
     }
 }
 
-/// The rows of a plane of `plane_rows` that go with `rows` of a picture's `height`.
-#[inline(always)]
-pub(super) fn rows_of_plane(rows: &std::ops::Range<usize>, height: usize, plane_rows: usize) -> std::ops::Range<usize> {
-    if plane_rows == height { rows.clone() } else { rows.start.div_ceil(2)..rows.end.div_ceil(2) }
+/// A share of a picture's rows, as the rows of each plane that are alike, with the channels that their samples take in turn.
+pub(super) fn strands<'a>(
+    patterns: &'a [Pattern],
+    input: Input<'a>,
+    rows: Range<usize>,
+) -> impl Iterator<Item = (usize, StepBy<Range<usize>>, &'a [usize])> {
+    patterns.iter().enumerate().flat_map(move |(plane, Pattern { lanes, channels })| {
+        let shared_by = (input.layout().size().height as usize).div_ceil(input.layout().planes()[plane].rows());
+        let (start, end) = (rows.start.div_ceil(shared_by), rows.end.div_ceil(shared_by));
+        let period = if channels[0] == channels[1] { 1 } else { 2 };
+        (start..start + period).map(move |first| (plane, (first..end).step_by(period), &channels[first % 2][..*lanes]))
+    })
 }

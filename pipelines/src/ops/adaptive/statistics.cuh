@@ -1,4 +1,4 @@
-// A channel's counters, as in the Rust function.
+// A channel's counters, as in `moments.rs`.
 enum { UNDER, MOST, SUM, SQUARES, COUNT, COUNTERS };
 
 template <bool IS_MAXIMUM>

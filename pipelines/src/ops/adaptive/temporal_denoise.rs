@@ -25,10 +25,20 @@ impl Default for TemporalDenoise {
 
 impl TemporalDenoise {
     /// Channels of one size, which share a measure of motion so that edges get no coloured fringes.
-    fn blend(&self, now: &[Channel], before: &[Channel], white: u16, lowering: &mut Lowering) -> Result<Vec<Channel>, StageError> {
+    fn blend(
+        &self,
+        now: &[Channel],
+        before: &[Channel],
+        white: u16,
+        lowering: &mut Lowering,
+    ) -> Result<Vec<Channel>, StageError> {
         let (element, pairs) = (lowering.describe(now)?.1, || now.iter().zip(before));
         let change = lowering.formula(element, |f| {
-            pairs().map(|(&now, &before)| (f.read(now) - f.read(before)).abs()).reduce(|a, b| a.max(b)).into_iter().collect()
+            pairs()
+                .map(|(&now, &before)| (f.read(now) - f.read(before)).abs())
+                .reduce(|a, b| a.max(b))
+                .into_iter()
+                .collect()
         })?;
         let blur = Stencil::new([3, 3], vec![Filter::separable(&[1, 2, 1], &[1, 2, 1])], 4, Border::Mirror)?;
         let change = lowering.stencil(&change, blur, element)?[0];
@@ -57,7 +67,8 @@ impl Operation for TemporalDenoise {
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         let (spec, channels) = (inputs[0].spec.with_format(computed(inputs[0].spec.format)), &inputs[0].channels);
-        let white = white(spec.format).ok_or_else(|| wrong_format(&inputs[0], "an unsigned picture", Format::Gray16))?;
+        let white =
+            white(spec.format).ok_or_else(|| wrong_format(&inputs[0], "an unsigned picture", Format::Gray16))?;
         for (key, value, allowed) in [("strength", self.strength, 0.0..=0.99), ("motion", self.motion, 0.005..=1.0)] {
             if !allowed.contains(&value) {
                 let help = format!("use {} to {}", allowed.start(), allowed.end());

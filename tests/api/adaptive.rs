@@ -1,0 +1,93 @@
+//! What the stages that measure or remember refuse, and how they are planned.
+
+use planeflow::primitive::{Lowering, Operation, Picture, StageError};
+use planeflow::routine::{Launch, Routine};
+use planeflow::{EngineKind, Plan, PlanOptions};
+use planeflow_pipelines::ops::{Equalize, register};
+use planeflow_tests::chain;
+
+use crate::support::{Folder, assert_says};
+
+#[test]
+fn bad_parameters_are_refused_with_their_line_and_range() {
+    let cases = [
+        ("gray8", "histogram", "bins = 0", "use 1 to 2048"),
+        ("gray8", "clahe", "tiles = [8, 9]", "to [15, 8]"),
+        ("gray8", "clahe", "clip = nan", "0 or more"),
+        ("gray8", "canny'\nhigh = 5\nname = 'edges", "low = 6", "from 0 to `high`"),
+        ("gray8", "adaptive-threshold", "size = 4", "odd"),
+        ("gray8", "adaptive-threshold'\nsize = 3\nname = 'ink", "offset = inf", "-255 to 255"),
+        ("gray8", "exposure", "target = 0", "up to 1"),
+        ("rgb8", "white-balance", "speed = 2", "up to 1"),
+        ("rgb8", "white-balance", "max_gain = 0.5", "1 to 256"),
+        ("nv12", "temporal-denoise", "strength = 1", "0 to 0.99"),
+        ("rgb8", "equalize", "", "nv12"),
+        ("nv12", "exposure", "", "rgb8"),
+        ("f32", "statistics", "", "integer"),
+    ];
+    for (format, op, key, cure) in cases {
+        let stage =
+            format!("[[source]]\nuri = 'pattern:'\nformat = '{format}'\nsize = [16, 9]\n[[stage]]\nop = '{op}'\n{key}");
+        let error = Folder::new().run_text(&format!("{stage}\n[[sink]]\nuri = 'out.raw'")).err().expect(op);
+        assert_eq!(error.location().map(|at| at.line()), Some(stage.lines().count()), "{error}");
+        assert_says(error.help().unwrap(), &[cure]);
+    }
+}
+
+#[test]
+fn passes_have_names_follow_their_stage_and_fuse_with_its_neighbours() {
+    let mut graph = chain("format = 'gray8', size = [64, 48]", &["op = 'equalize'", "op = 'gamma'"]);
+    let mut options = PlanOptions::default();
+    options.engine = Some(EngineKind::Cpu);
+    ["equalize", "gamma"].into_iter().for_each(|name| graph.place(graph.find(name).unwrap(), EngineKind::Pva));
+    let plan = Plan::new(&graph, &options).unwrap();
+    let steps: Vec<String> = plan.steps().iter().map(|step| format!("{} on the {}", step.title(), step.lane)).collect();
+    assert_eq!(steps, ["equalize/curve on the cpu", "equalize + gamma on the pva"]);
+    assert_says(&plan.warnings()[0], &["equalize/curve", "no code for the pva"]);
+}
+
+struct Misuse(fn(&Picture, &mut Lowering) -> Result<Picture, StageError>);
+
+impl Operation for Misuse {
+    fn name(&self) -> &'static str {
+        "misuse"
+    }
+
+    fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
+        self.0(&inputs[0], lowering)
+    }
+}
+
+#[test]
+fn an_operation_that_misuses_passes_is_told_how() {
+    let cases = [
+        (Misuse(|input, lowering| lowering.recall(input)), "never keeps"),
+        (Misuse(|input, lowering| lowering.keep(input, input)), "does not recall"),
+        (Misuse(|input, lowering| lowering.routine(Routine::new("r"), &[input], input.spec.clone())), "has no code"),
+        (
+            Misuse(|input, lowering| lowering.routine(Routine::new("r").on_cpu(|_| ()), &[], input.spec.clone())),
+            "1 to 4",
+        ),
+        (
+            Misuse(|input, lowering| {
+                // SAFETY: there is no kernel.
+                let routine = unsafe { Routine::new("r").on_gpu("", [Launch::new("k", [1, 1], 2000)]) };
+                lowering.routine(routine, &[input], input.spec.clone())
+            }),
+            "1 to 1024 threads",
+        ),
+    ];
+    let mut graph = chain("format = 'gray8', size = [8, 8]", &[]);
+    for (operation, part) in cases {
+        assert_says(&graph.stage("s", &operation, &[graph.find("source").unwrap()]).unwrap_err().to_string(), &[part]);
+    }
+}
+
+#[test]
+fn a_name_is_registered_once() {
+    register::<Equalize>("spread").unwrap();
+    assert!(chain("format = 'gray8', size = [8, 8]", &["op = 'spread'"]).find("spread/curve").is_some());
+    ["spread", "sink"]
+        .into_iter()
+        .for_each(|name| assert_says(register::<Equalize>(name).unwrap_err().message(), &["taken"]));
+}
