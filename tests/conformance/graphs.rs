@@ -20,7 +20,12 @@ fn input(random: &mut Rng, planned: &planeflow::surface::Layout) -> Surface {
         _ => planned.clone(),
     };
     let (is_larger, surface) = (layout.size() == larger, random::frame(random, layout));
-    if is_larger { surface.view(Rect::new(2 * random.u32(..35), 2 * random.u32(..10), size)).unwrap() } else { surface }
+    let step = format.packing().map_or(2, |packing| packing.samples() as u32);
+    if is_larger {
+        surface.view(Rect::new(step * random.u32(..70 / step), 2 * random.u32(..10), size)).unwrap()
+    } else {
+        surface
+    }
 }
 
 /// Any shape that a cache may hold, whether or not tuning would try it.

@@ -35,7 +35,7 @@ impl<'a> Difference<'a> {
         let mut differing = places.filter(|&(component, [x, y])| {
             // A sample that pixels share counts once.
             let [across, down] = components[component].shared_by;
-            x % across == 0 && y % down == 0 && expected.bytes(component, [x, y]) != actual.bytes(component, [x, y])
+            x % across == 0 && y % down == 0 && expected.bits(component, [x, y]) != actual.bits(component, [x, y])
         });
         let distance = |(component, pixel)| (expected.value(component, pixel) - actual.value(component, pixel)).abs();
         let first = differing.next()?;
@@ -47,7 +47,7 @@ impl<'a> Difference<'a> {
     }
 
     fn is_at(&self, pixel: [u32; 2]) -> bool {
-        let differs = |component| self.expected.bytes(component, pixel) != self.actual.bytes(component, pixel);
+        let differs = |component| self.expected.bits(component, pixel) != self.actual.bits(component, pixel);
         (0..self.expected.components().len()).any(differs)
     }
 

@@ -40,7 +40,8 @@ impl Files {
         if path.file_name().and_then(|name| name.to_str()).is_none_or(|name| name.contains('%')) {
             return Err(Error::new(format!("{path:?} cannot name a golden"), "end it in a UTF-8 name without `%`"));
         }
-        let fits_png = !format.is_yuv() && matches!(format.element(), Element::U8 | Element::U16);
+        let fits_png =
+            !format.is_yuv() && format.packing().is_none() && matches!(format.element(), Element::U8 | Element::U16);
         let (stem, extension) = match path.extension().and_then(|extension| extension.to_str()) {
             Some("png") if !fits_png => {
                 let help = "end the name in `.npy`, or leave the extension out";

@@ -34,17 +34,21 @@ impl Samples {
         &self.components
     }
 
-    /// The sample of a component that covers a pixel.
-    pub(super) fn bytes(&self, component: usize, [x, y]: [u32; 2]) -> &[u8] {
+    /// The bits of the sample of a component that covers a pixel.
+    pub(super) fn bits(&self, component: usize, [x, y]: [u32; 2]) -> u32 {
         let Component { plane, lane, lanes, shared_by, .. } = self.components[component];
         let (column, row) = ((x / shared_by[0]) as usize, (y / shared_by[1]) as usize);
+        let byte = |x| self.packed[self.layout.planes()[plane].address(x, row)];
+        if let Some(packing) = self.layout.format().packing() {
+            return packing.read(column, byte).into();
+        }
         let length = self.layout.format().element().bytes();
-        &self.packed[self.layout.planes()[plane].address((column * lanes + lane) * length, row)..][..length]
+        (0..length).rev().fold(0, |bits, index| bits << 8 | u32::from(byte((column * lanes + lane) * length + index)))
     }
 
     /// Exact, since every element fits in an `f32`.
     pub(super) fn value(&self, component: usize, pixel: [u32; 2]) -> f32 {
-        let bits = self.bytes(component, pixel).iter().rev().fold(0, |bits, &byte| bits << 8 | u32::from(byte));
+        let bits = self.bits(component, pixel);
         match self.layout.format().element() {
             Element::F32 => f32::from_bits(bits),
             Element::F16 => half::f16::from_bits(bits as u16).into(),

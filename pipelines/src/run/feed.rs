@@ -186,7 +186,7 @@ impl Feed {
         let (Format::Bayer(mosaic), false, ..CHECKED_FRAMES) = (format, self.has_warned, self.done) else {
             return Ok(());
         };
-        if mosaic.bits().is_multiple_of(8) {
+        if mosaic.bits().is_multiple_of(8) || format.packing().is_some() {
             return Ok(());
         }
         let mut packed = Vec::new();

@@ -91,7 +91,9 @@ impl Lowering {
     /// A pass that computes or copies `picture`.
     fn compute(&mut self, label: &'static str, picture: &Picture) -> Result<Picture, StageError> {
         let format = picture.spec.format;
-        if self.stored(picture)?.is_none() && format.padded_mosaic().is_some_and(|mosaic| mosaic.shift() > 0) {
+        if format.packing().is_some() {
+            return Err(StageError::new(format!("{format} cannot be computed"), format!("give {}", format.unpacked())));
+        } else if self.stored(picture)?.is_none() && format.padded_mosaic().is_some_and(|mosaic| mosaic.shift() > 0) {
             return Err(StageError::new(format!("{format} cannot be computed"), "give a mosaic with no shift"));
         }
         let mut program = self.program.clone();
@@ -159,8 +161,9 @@ impl Lowered {
             return Err(StageError::new(message, format!("name exactly {wanted} in `inputs`")).at("inputs"));
         }
         let mut lowering = Lowering::default();
-        let picture =
-            |spec: &&FrameSpec| Picture::new((*spec).clone(), lowering.program.add_input(spec.format, spec.size));
+        let picture = |spec: &&FrameSpec| {
+            Picture::new(spec.with_format(spec.format.unpacked()), lowering.program.add_input(spec.format, spec.size))
+        };
         let pictures: Vec<Picture> = inputs.iter().map(picture).collect();
         let result = operation.lower(&pictures, &mut lowering)?;
         let layout = operation.layout(&result.spec)?;

@@ -59,14 +59,19 @@ fn tally(patterns: &[Pattern], bits: u32, bins: usize, input: Input, rows: Range
     for (plane, rows, channels) in strands(patterns, input, rows) {
         if bits > 8 {
             for pixel in rows.flat_map(|y| input.row::<u16>(plane, y).chunks(channels.len())) {
-                pixel.iter().zip(channels).for_each(|(&value, channel)| counts[channel * bins + bin(value.into())] += 1);
+                pixel
+                    .iter()
+                    .zip(channels)
+                    .for_each(|(&value, channel)| counts[channel * bins + bin(value.into())] += 1);
             }
             continue;
         }
         let mut bytes = ByteCounts::new();
         rows.for_each(|y| bytes.add(input.row(plane, y)));
         for (lane, channel) in channels.iter().enumerate() {
-            (0..256).for_each(|value| counts[channel * bins + bin(value)] += u64::from(bytes.of(value, lane, channels.len())));
+            (0..256).for_each(|value| {
+                counts[channel * bins + bin(value)] += u64::from(bytes.of(value, lane, channels.len()))
+            });
         }
     }
 }

@@ -68,7 +68,8 @@ impl<T: Sample> Columns<T> {
         for column in 0..COLUMNS {
             let upper = self.upper[column].into() << bits;
             sums[column] += self.sums[column].into();
-            squares[column] += upper + (self.wrapped[column].into().wrapping_sub(upper) & (u64::MAX >> (64 - 2 * bits)));
+            squares[column] +=
+                upper + (self.wrapped[column].into().wrapping_sub(upper) & (u64::MAX >> (64 - 2 * bits)));
         }
         (self.sums, self.wrapped, self.upper) = Zeroable::zeroed();
     }
