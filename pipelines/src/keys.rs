@@ -68,6 +68,30 @@ pub(crate) enum Numbers<T> {
     Each(Vec<T>),
 }
 
+/// For `deserialize_with`: `[across, down]`, or one number for both.
+pub(crate) fn pair<'de, D: Deserializer<'de>, T: Deserialize<'de> + Copy>(value: D) -> Result<[T; 2], D::Error> {
+    match numbers(value)?[..] {
+        [both] => Ok([both; 2]),
+        [across, down] => Ok([across, down]),
+        ref other => Err(de::Error::invalid_length(other.len(), &"one number, or two")),
+    }
+}
+
+pub(crate) fn some_pair<'de, D: Deserializer<'de>, T: Deserialize<'de> + Copy>(
+    value: D,
+) -> Result<Option<[T; 2]>, D::Error> {
+    pair(value).map(Some)
+}
+
+/// What [`pair`] reads, for the schema.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[expect(dead_code)]
+pub(crate) enum Pair<T> {
+    Both(T),
+    Each([T; 2]),
+}
+
 /// `values` for each of `channels`, where a single one serves them all.
 pub(crate) fn per_channel(key: &'static str, values: &[f64], channels: usize) -> Result<Vec<f64>, StageError> {
     match values {
@@ -121,6 +145,11 @@ pub(crate) fn milliseconds(key: &'static str, value: f64) -> Result<Duration, Er
 /// OpenCV's default.
 pub(crate) fn mirror() -> Border {
     Border::Mirror
+}
+
+/// What OpenCV's rank filters amount to by default.
+pub(crate) fn replicate() -> Border {
+    Border::Replicate
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

@@ -1,8 +1,15 @@
 //! The primitives that compute a pixel from a window around it, and what planning needs to know of them.
 
+mod bilateral;
+mod convolution;
+mod mean;
+pub(crate) mod network;
 mod rank;
 mod stencil;
 
+pub(crate) use bilateral::Bilateral;
+pub use convolution::Convolution;
+pub(crate) use mean::Mean;
 pub(crate) use rank::Order;
 pub use rank::Rank;
 pub use stencil::{Border, Filter, Stencil};
@@ -19,6 +26,11 @@ pub(crate) struct Neighbourhood {
 }
 
 impl Neighbourhood {
+    /// Of a window whose sides are odd.
+    fn of(window: [usize; 2], border: Border) -> Self {
+        Self { radius: window.map(|side| side / 2), border }
+    }
+
     /// Its width and height.
     pub(crate) fn sides(self) -> [usize; 2] {
         self.radius.map(|radius| 2 * radius + 1)
@@ -57,6 +69,9 @@ pub(crate) struct Work {
 pub(crate) enum Spatial {
     Stencil(Stencil),
     Rank(Rank),
+    Mean(Mean),
+    Convolution(Convolution),
+    Bilateral(Bilateral),
 }
 
 impl Spatial {
@@ -64,6 +79,9 @@ impl Spatial {
         match self {
             Self::Stencil(stencil) => stencil.neighbourhood(),
             Self::Rank(rank) => rank.neighbourhood,
+            Self::Mean(mean) => mean.neighbourhood,
+            Self::Convolution(convolution) => convolution.neighbourhood,
+            Self::Bilateral(bilateral) => bilateral.neighbourhood,
         }
     }
 
@@ -71,6 +89,9 @@ impl Spatial {
         match self {
             Self::Stencil(stencil) => stencil.work(),
             Self::Rank(rank) => rank.work(),
+            Self::Mean(mean) => mean.work(),
+            Self::Convolution(convolution) => convolution.work(),
+            Self::Bilateral(bilateral) => bilateral.work(),
         }
     }
 
@@ -81,7 +102,11 @@ impl Spatial {
 
     /// Whether each lane is the same function of its own input, wherever the pixel lies.
     pub(crate) fn treats_channels_alike(&self) -> bool {
-        !matches!(self, Self::Stencil(stencil) if stencil.is_phased() || stencil.filters.len() > 1)
+        match self {
+            Self::Stencil(stencil) => !stencil.is_phased() && stencil.filters.len() == 1,
+            Self::Rank(_) | Self::Mean(_) | Self::Convolution(_) => true,
+            Self::Bilateral(_) => false,
+        }
     }
 
     /// The definition of one lane.
@@ -89,6 +114,9 @@ impl Spatial {
         Samples::of(node.size, |x, y| match self {
             Self::Stencil(stencil) => stencil.sample(inputs, lane, node.element, [x, y]),
             Self::Rank(rank) => rank.sample(inputs[lane], [x, y]),
+            Self::Mean(mean) => mean.sample(inputs[lane], node.element, [x, y]),
+            Self::Convolution(convolution) => convolution.sample(inputs[lane], node.element, [x, y]),
+            Self::Bilateral(bilateral) => bilateral.sample(inputs, lane, node.element, [x, y]),
         })
     }
 }

@@ -57,9 +57,24 @@ impl Rank {
     }
 
     /// The offset of every pixel of the window, row by row.
-    pub(crate) fn offsets(&self) -> impl Iterator<Item = [isize; 2]> + Clone {
+    fn offsets(&self) -> impl Iterator<Item = [isize; 2]> + Clone {
         let rows = (-(self.neighbourhood.radius[1] as isize)..).zip(&self.reaches);
         rows.flat_map(|(dy, &reach)| (-(reach as isize)..=reach as isize).map(move |dx| [dx, dy]))
+    }
+
+    /// The extreme of a large rectangle is that of its columns' extremes.
+    fn passes(self) -> Vec<Self> {
+        let Neighbourhood { radius: [across, down], border } = self.neighbourhood;
+        let is_rectangle = self.reaches.iter().all(|&reach| reach == across);
+        if self.order == Order::Median || !is_rectangle || across == 0 || down <= 2 {
+            return vec![self];
+        }
+        let pass = |radius: [usize; 2]| Self {
+            order: self.order,
+            neighbourhood: Neighbourhood { radius, border },
+            reaches: vec![radius[0]; 2 * radius[1] + 1],
+        };
+        vec![pass([0, down]), pass([across, 0])]
     }
 
     pub(super) fn work(&self) -> Work {
@@ -85,6 +100,9 @@ impl Lowering {
     pub fn rank(&mut self, inputs: &[Channel], rank: Rank) -> Result<Vec<Channel>, StageError> {
         let shape = self.describe(inputs)?;
         require(INTEGERS.contains(&shape.1), "rank", "integers")?;
-        Ok(self.push(Primitive::Spatial(Spatial::Rank(rank)), inputs, shape, inputs.len()))
+        let pass = |inputs: Vec<Channel>, rank| {
+            self.push(Primitive::Spatial(Spatial::Rank(rank)), &inputs, shape, inputs.len())
+        };
+        Ok(rank.passes().into_iter().fold(inputs.to_vec(), pass))
     }
 }

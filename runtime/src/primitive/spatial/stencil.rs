@@ -100,19 +100,22 @@ pub struct Stencil {
 impl Stencil {
     /// The longest side of a window.
     pub const MAX_SIDE: usize = 15;
+    /// The longest window of one row or column.
+    pub const MAX_LENGTH: usize = 63;
 
     /// Filters over a window of `[width, height]`, both odd, whose sums are divided by `2^shift`.
     pub fn new(window: [usize; 2], filters: Vec<Filter>, shift: u32, border: Border) -> Result<Self, StageError> {
-        if window.iter().any(|&side| side % 2 == 0 || side > Self::MAX_SIDE) {
-            let help = format!("each side must be odd, and at most {}", Self::MAX_SIDE);
+        let most = if window.contains(&1) { Self::MAX_LENGTH } else { Self::MAX_SIDE };
+        if window.iter().any(|&side| side % 2 == 0 || side > most) {
+            let help = format!("each side must be odd, and at most {most}");
             return Err(StageError::new(format!("a stencil cannot have a window of {window:?}"), help));
         }
         let fills_window = |weights: &Vec<i16>| weights.len() == window[0] * window[1];
         if filters.is_empty() || !filters.iter().flat_map(|filter| &filter.phases).all(fills_window) {
             return Err(StageError::new("a stencil's weights do not fill its window", "give one for each pixel of it"));
         }
-        if shift > 15 || filters.iter().map(Filter::totals).any(|(negative, positive)| positive - negative >= 1 << 15) {
-            let help = "keep `shift` at most 15, and the weights' magnitudes under 32768 in total";
+        if shift > 16 || filters.iter().map(Filter::totals).any(|(negative, positive)| positive - negative >= 1 << 15) {
+            let help = "keep `shift` at most 16, and the weights' magnitudes under 32768 in total";
             return Err(StageError::new("a stencil's sum could overflow", help));
         }
         Ok(Self { radius: window.map(|side| side / 2), filters, shift, border, absolute: false })

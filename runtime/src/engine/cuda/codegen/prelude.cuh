@@ -137,3 +137,27 @@ INLINE int from_half(int bits) {
     asm("cvt.f32.f16 %0, %1;" : "=f"(single) : "h"((u16)bits));
     return canonical(__float_as_int(single));
 }
+
+INLINE float as_float(int bits) { return __int_as_float(bits); }
+INLINE int as_bits(float value) { return __float_as_int(value); }
+INLINE int add_floats(int a, int b) { return as_bits(__fadd_rn(as_float(a), as_float(b))); }
+INLINE int subtract_floats(int a, int b) { return as_bits(__fsub_rn(as_float(a), as_float(b))); }
+INLINE int multiply_floats(int a, int b) { return as_bits(__fmul_rn(as_float(a), as_float(b))); }
+INLINE int divide_floats(int a, int b) { return as_bits(__fdiv_rn(as_float(a), as_float(b))); }
+INLINE int add_product(int sum, int a, int b) { return add_floats(sum, multiply_floats(a, b)); }
+INLINE int gap(int a, int b) { return as_bits(fabsf(as_float(subtract_floats(a, b)))); }
+
+// For up to 22 bits. Two additions are several times as fast as a conversion.
+INLINE int small_to_float(int value) { return subtract_floats(0x4b400000 + value, 0x4b400000); }
+
+// Rounds halves up and saturates. A NaN becomes `low`.
+INLINE int to_integer(int bits, int low, int high) {
+    float above = fminf(fmaxf(__fadd_rn(as_float(bits), 0.5f - low), 0.0f), (float)(high - low));
+    return as_bits(__fadd_rz(above, 8388608.0f)) - 0x4b000000 + low;
+}
+
+INLINE int power_of_two(int exponent, int least, int rounder, int a, int b, int c, int d) {
+    exponent = as_bits(fmaxf(as_float(exponent), as_float(least)));
+    int whole = add_floats(exponent, rounder), x = subtract_floats(exponent, subtract_floats(whole, rounder));
+    return add_product(d, add_product(c, add_product(b, a, x), x), x) + ((u32)whole << 23);
+}

@@ -57,7 +57,7 @@ macro_rules! with_terms {
 
 /// Lets a closure be marked `inline(always)`, without which it would be compiled for the baseline.
 #[inline(always)]
-fn inlined<F>(closure: F) -> F {
+pub(super) fn inlined<F>(closure: F) -> F {
     closure
 }
 
@@ -93,6 +93,7 @@ impl Sum {
             Self { input: F32, .. } => with_simd!(isa, simd => self.floats(memory, taps, output)),
             Self::FIRST_PASS if are_small() => compiled!(small_weights, Self::FIRST_PASS),
             Self::MAGNITUDE if are_small() => compiled!(small_weights, Self::MAGNITUDE),
+            Self::FIRST_PASS => compiled!(narrow, Self::FIRST_PASS),
             Self { narrow_offset: Some(_), input: U8, .. } if are_small() => compiled!(small_weights, self),
             Self { narrow_offset: Some(_), input: U8, .. } => compiled!(narrow, Self { input: U8, ..*self }),
             Self { narrow_offset: Some(_), output: U8, absolute: false, .. } => {
@@ -102,6 +103,9 @@ impl Sum {
             Self { input: U8, .. } => compiled!(wide, Self { input: U8, ..*self }),
             Self { input: U16, output: U16, absolute: false, .. } => {
                 compiled!(wide, Self { input: U16, output: U16, absolute: false, ..*self })
+            }
+            Self { input: U16, output: U8, absolute: false, .. } => {
+                compiled!(wide, Self { input: U16, output: U8, absolute: false, ..*self })
             }
             _ => compiled!(wide, self),
         }

@@ -1,19 +1,69 @@
 //! The filters over a window.
 
+mod bilateral;
+mod convolution;
+mod extreme;
 mod interleaved;
-mod rank;
+mod mean;
+mod median;
 mod stencil;
+mod vectors;
+mod window;
 
 pub(in crate::engine::simd) use interleaved::Interleaved;
+use window::Window;
 
-use super::Task;
-use super::surround::Surround;
-use crate::primitive::{Node, Spatial};
+use super::{Row, Shape, Task};
+use crate::primitive::{Node, Order, Spatial};
+
+trait LineFilter: Send + Sync + 'static {
+    /// What it needs besides `plain`, the room for its results.
+    fn shape(&self, _window: &Window, plain: Shape) -> Shape {
+        plain
+    }
+
+    /// Whether it takes the row that has just left the window off a running sum.
+    fn slides(&self) -> bool {
+        false
+    }
+
+    fn run(&self, window: &Window, row: &mut Row);
+}
+
+struct Filtering {
+    shape: Shape,
+    window: Window,
+    filter: Box<dyn LineFilter>,
+}
+
+impl Task for Filtering {
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn reads(&self, row: usize, visit: &mut dyn FnMut(usize)) {
+        let first = -self.window.radius - isize::from(self.filter.slides());
+        (first..=self.window.radius).filter_map(|dy| self.window.surround.row(row, dy)).for_each(visit);
+    }
+
+    fn border_bytes(&self) -> usize {
+        self.window.margin
+    }
+
+    fn run(&self, row: &mut Row) {
+        self.filter.run(&self.window, row);
+    }
+}
 
 pub(super) fn task(spatial: &Spatial, feeder: &Node, node: &Node, step: usize) -> Box<dyn Task> {
-    let surround = Surround::stepping(spatial.neighbourhood(), node, step);
-    match spatial {
-        Spatial::Stencil(stencil) => Box::new(stencil::StencilTask::new(stencil, surround, feeder, node)),
-        Spatial::Rank(rank) => Box::new(rank::RankTask::new(rank, surround, node)),
-    }
+    let window = Window::new(spatial, feeder.element, node, step);
+    let filter: Box<dyn LineFilter> = match spatial {
+        Spatial::Stencil(stencil) => Box::new(stencil::StencilFilter::new(stencil, &window)),
+        Spatial::Rank(rank) if rank.order == Order::Median => Box::new(median::Median::new(rank)),
+        Spatial::Rank(rank) => Box::new(extreme::Extreme::new(rank)),
+        Spatial::Mean(mean) => Box::new(*mean),
+        Spatial::Convolution(convolution) => Box::new(convolution::Weights::new(convolution, &window)),
+        Spatial::Bilateral(bilateral) => Box::new(bilateral.clone()),
+    };
+    Box::new(Filtering { shape: filter.shape(&window, Shape::of(node)), window, filter })
 }

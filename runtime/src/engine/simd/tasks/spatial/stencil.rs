@@ -1,10 +1,9 @@
 //! Stencils: in two passes where they are separable and fit 16 bits, else in one.
 
-use crate::engine::simd::ring::{MARGIN, padded_bytes};
+use super::{LineFilter, Row, Shape, Window};
+use crate::engine::simd::ring::MARGIN;
 use crate::engine::simd::tasks::sum::{Sum, Tap};
-use crate::engine::simd::tasks::surround::Surround;
-use crate::engine::simd::tasks::{Row, Shape, Task};
-use crate::primitive::{Filter, Node, Stencil};
+use crate::primitive::{Filter, Stencil};
 use crate::surface::Element;
 
 enum Passes {
@@ -16,11 +15,7 @@ enum Passes {
     },
 }
 
-pub(super) struct StencilTask {
-    shape: Shape,
-    width: usize,
-    stencil: Stencil,
-    surround: Surround,
+pub(super) struct StencilFilter {
     /// For each filter.
     passes: Vec<(Passes, Sum)>,
 }
@@ -43,17 +38,21 @@ fn centered(weights: &[i16]) -> impl Iterator<Item = (isize, [i16; 2])> {
         .map(|(at, &weight)| (at, [weight; 2]))
 }
 
-impl StencilTask {
-    pub(super) fn new(stencil: &Stencil, surround: Surround, feeder: &Node, node: &Node) -> Self {
+impl StencilFilter {
+    pub(super) fn new(stencil: &Stencil, window: &Window) -> Self {
         let passes = |filter: &Filter| {
-            let narrow_offset = narrow_offset(stencil, filter, feeder.element);
+            let narrow_offset = narrow_offset(stencil, filter, window.input);
             let Stencil { shift, absolute, .. } = *stencil;
-            let sum = Sum { input: feeder.element, output: node.element, shift, absolute, narrow_offset };
+            let sum = Sum { input: window.input, output: window.output, shift, absolute, narrow_offset };
+            let is_plain_sum = (window.input, window.output, shift) == (Element::U8, Element::U16, 0)
+                && matches!(stencil.sum_range(filter, (0, 255)), (0.., ..=65535));
+            let sum = if is_plain_sum { Sum::FIRST_PASS } else { sum };
             // Up to 3x3, a second pass costs more in loads and stores than it saves in multiplies.
-            let factors =
-                narrow_offset.filter(|_| node.primitive.taps() > 9).and_then(|_| filter.factors(stencil.width()));
+            let factors = narrow_offset
+                .filter(|_| stencil.width() * stencil.height() > 9)
+                .and_then(|_| filter.factors(stencil.width()));
             if let Some((across, down)) = factors {
-                return (Passes::Separable { across, down }, Sum { input: Element::I16, ..sum });
+                return (Passes::Separable { across, down }, Sum { input: Element::I16, narrow_offset, ..sum });
             }
             let taps = |y| {
                 stencil
@@ -64,37 +63,29 @@ impl StencilTask {
             };
             (Passes::Dense([0, 1].map(|y| taps(y).filter(|(_, weights)| *weights != [0; 2]).collect())), sum)
         };
-        let width = node.size.width as usize;
-        let shape = Shape { spare: padded_bytes(width, 2) + 2 * MARGIN, ..Shape::of(node) };
-        Self { shape, width, surround, stencil: stencil.clone(), passes: stencil.filters.iter().map(passes).collect() }
+        Self { passes: stencil.filters.iter().map(passes).collect() }
     }
 }
 
-impl Task for StencilTask {
-    fn shape(&self) -> Shape {
-        self.shape
+impl LineFilter for StencilFilter {
+    fn shape(&self, window: &Window, plain: Shape) -> Shape {
+        Shape { spare: 2 * window.samples + 2 * MARGIN, ..plain }
     }
 
-    fn reads(&self, row: usize, visit: &mut dyn FnMut(usize)) {
-        self.surround.rows(row).flatten().for_each(visit);
-    }
-
-    fn run(&self, Row { isa, y, inputs, earlier, ring, own, spare, taps, .. }: &mut Row) {
-        let radius = self.stencil.radius[1] as isize;
-        let is_dense = self.passes.iter().find_map(|(passes, sum)| matches!(passes, Passes::Dense(_)).then_some(sum));
+    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, spare, taps, .. }: &mut Row) {
+        let Window { surround, radius, .. } = window;
+        let is_dense = self.passes.iter().any(|(passes, _)| matches!(passes, Passes::Dense(_)));
         for (index, input) in inputs.iter().enumerate() {
-            let mut lines = [None; Stencil::MAX_SIDE];
-            for (line, row) in lines.iter_mut().zip(self.surround.rows(*y)) {
-                *line = row.map(|row| input.at(row));
-                if let Some((start, sum)) = line.zip(is_dense) {
-                    self.surround.extend(earlier, start, sum.input.bytes());
-                }
+            if is_dense {
+                window.extend(earlier, input, *y);
             }
+            let mut lines = heapless::Vec::<_, { Stencil::MAX_LENGTH }>::new();
+            lines.extend(surround.rows(*y).map(|row| row.map(|row| input.at(row))));
             let line = |dy: isize| lines[(dy + radius) as usize];
             for (filter, (passes, sum)) in self.passes.iter().enumerate() {
-                let output = &mut own[ring.offset(*y, index * self.passes.len() + filter)..][..self.shape.bytes];
+                let output = window.result(own, ring, *y, index * self.passes.len() + filter);
                 let shifted = |start: usize, dx: isize| {
-                    start.wrapping_add_signed(dx * (self.surround.step * sum.input.bytes()) as isize)
+                    start.wrapping_add_signed(dx * (surround.step * sum.input.bytes()) as isize)
                 };
                 taps.clear();
                 match passes {
@@ -106,8 +97,8 @@ impl Task for StencilTask {
                     }
                     Passes::Separable { across, down } => {
                         taps.extend(centered(down).filter_map(|(dy, weights)| Some(Tap { at: line(dy)?, weights })));
-                        Sum::FIRST_PASS.run(*isa, earlier, taps, &mut spare[MARGIN..][..padded_bytes(self.width, 2)]);
-                        self.surround.extend(spare, MARGIN, 2);
+                        Sum::FIRST_PASS.run(*isa, earlier, taps, &mut spare[MARGIN..][..2 * window.samples]);
+                        surround.extend(spare, MARGIN, 2);
                         taps.clear();
                         taps.extend(centered(across).map(|(dx, weights)| Tap { at: shifted(MARGIN, dx), weights }));
                         sum.run(*isa, spare, taps, output);

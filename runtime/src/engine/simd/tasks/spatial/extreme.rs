@@ -1,0 +1,153 @@
+//! Minima and maxima: down the longest rows first, then across in steps that triple, taking in shorter rows on the way.
+
+use fearless_simd::prelude::*;
+
+use super::vectors::{Integers, read, with_integers, write};
+use super::{LineFilter, Row, Shape, Window};
+use crate::engine::simd::isa::Token;
+use crate::primitive::{Order, Rank};
+
+/// The extreme of the last pass's result at some offsets, and of some rows of the input.
+struct Pass {
+    shifts: Vec<isize>,
+    rows: Vec<isize>,
+    /// How far later passes read beside the picture.
+    reach: usize,
+}
+
+pub(super) struct Extreme {
+    is_greatest: bool,
+    /// The longest rows.
+    first: Vec<isize>,
+    passes: Vec<Pass>,
+}
+
+type Lines<'a> = heapless::Vec<&'a [u8], { Rank::MAX_SIDE + 7 }>;
+
+impl Extreme {
+    pub(super) fn new(rank: &Rank) -> Self {
+        let [mut reach, down] = rank.neighbourhood.radius;
+        let rows_of = |reach: usize| -> Vec<isize> {
+            (-(down as isize)..).zip(&rank.reaches).filter(|&(_, &own)| own == reach).map(|(dy, _)| dy).collect()
+        };
+        let (first, mut passes, mut covered) = (rows_of(reach), Vec::new(), 0);
+        while reach > 0 {
+            let left = reach - rank.reaches.iter().copied().filter(|&other| other < reach).max().unwrap_or(0);
+            let by = match (covered, left) {
+                (0, 3) => 3,
+                (0, _) => left.min(2),
+                _ => left.min(2 * covered + 1),
+            };
+            let shifts = match by as isize {
+                by if covered == 0 => (-by..=by).collect(),
+                by if by <= covered as isize => vec![-by, by],
+                by => vec![-by, 0, by],
+            };
+            (reach, covered) = (reach - by, if by == left { 0 } else { covered + by });
+            passes.push(Pass { shifts, rows: rows_of(reach), reach });
+        }
+        Self { is_greatest: rank.order == Order::Greatest, first, passes }
+    }
+
+    fn pick(&self, isa: Token, window: &Window, lines: &[&[u8]], output: &mut [u8]) {
+        match self.is_greatest {
+            true => with_integers!(isa, window.input, greatest(lines, output)),
+            false => with_integers!(isa, window.input, least(lines, output)),
+        }
+    }
+}
+
+#[inline(always)]
+fn least<S: Simd, V: Integers<S>>(simd: S, lines: &[&[u8]], output: &mut [u8]) {
+    unrolled::<S, V, false>(simd, lines, output);
+}
+
+#[inline(always)]
+fn greatest<S: Simd, V: Integers<S>>(simd: S, lines: &[&[u8]], output: &mut [u8]) {
+    unrolled::<S, V, true>(simd, lines, output);
+}
+
+/// The usual counts of lines get a loop of their own, which keeps their addresses in registers.
+#[inline(always)]
+fn unrolled<S: Simd, V: Integers<S>, const GREATEST: bool>(simd: S, lines: &[&[u8]], output: &mut [u8]) {
+    let n = output.len();
+    match *lines {
+        [a, b] => fold::<S, V, GREATEST, 2>(simd, &[&a[..n], &b[..n]], output, 0),
+        [a, b, c] => fold::<S, V, GREATEST, 2>(simd, &[&a[..n], &b[..n], &c[..n]], output, 0),
+        [a, b, c, d, e] => fold::<S, V, GREATEST, 2>(simd, &[&a[..n], &b[..n], &c[..n], &d[..n], &e[..n]], output, 0),
+        _ => {
+            fold::<S, V, GREATEST, 8>(simd, lines, output, 0);
+            fold::<S, V, GREATEST, 2>(simd, lines, output, n - n % 256);
+        }
+    }
+}
+
+/// Fills `output` from byte `at` on, as far as groups of `N` vectors go.
+#[inline(always)]
+fn fold<S: Simd, V: Integers<S>, const GREATEST: bool, const N: usize>(
+    simd: S,
+    lines: &[&[u8]],
+    output: &mut [u8],
+    mut at: usize,
+) {
+    while at + 32 * N <= output.len() {
+        let first = &lines[0][at..at + 32 * N];
+        let mut extremes = [read::<S, V>(simd, first, 0); N];
+        for (index, extreme) in extremes.iter_mut().enumerate() {
+            *extreme = read(simd, first, 32 * index);
+        }
+        for line in &lines[1..] {
+            let line = &line[at..at + 32 * N];
+            for (index, extreme) in extremes.iter_mut().enumerate() {
+                let other: V = read(simd, line, 32 * index);
+                *extreme = if GREATEST { extreme.max(other) } else { extreme.min(other) };
+            }
+        }
+        let output = &mut output[at..at + 32 * N];
+        for (index, extreme) in extremes.into_iter().enumerate() {
+            write(extreme, output, 32 * index);
+        }
+        at += 32 * N;
+    }
+}
+
+impl LineFilter for Extreme {
+    fn shape(&self, window: &Window, plain: Shape) -> Shape {
+        Shape { spare: 2 * window.line_bytes(), ..plain }
+    }
+
+    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, spare, .. }: &mut Row) {
+        let (y, margin, bytes) = (*y, window.margin, window.bytes());
+        for (lane, input) in inputs.iter().enumerate() {
+            let is_one_row = window.radius == 0 && !self.passes.is_empty();
+            if is_one_row || self.passes.iter().any(|pass| pass.reach > 0 && !pass.rows.is_empty()) {
+                window.extend(earlier, input, y);
+            }
+            let line = |dy: isize| window.line(earlier, input, y, dy);
+            let result = window.result(own, ring, y, lane);
+            let (mut last, mut next) = spare.split_at_mut(window.line_bytes());
+            if !is_one_row {
+                let mut lines = Lines::new();
+                lines.extend(self.first.iter().map(|&dy| &line(dy)[margin..]));
+                if self.passes.is_empty() {
+                    self.pick(*isa, window, &lines, result);
+                    continue;
+                }
+                self.pick(*isa, window, &lines, &mut last[margin..][..bytes]);
+                window.extend_line(last);
+            }
+            for (index, pass) in self.passes.iter().enumerate() {
+                let beside = (window.place(pass.reach as isize) - margin).next_multiple_of(32);
+                let source = if is_one_row && index == 0 { line(0) } else { &*last };
+                let mut lines = Lines::new();
+                lines.extend(pass.shifts.iter().map(|&dx| &source[window.place(dx) - beside..]));
+                lines.extend(pass.rows.iter().map(|&dy| &line(dy)[margin - beside..]));
+                let output =
+                    if beside == 0 { &mut *result } else { &mut next[margin - beside..margin + bytes + beside] };
+                self.pick(*isa, window, &lines, output);
+                drop(lines);
+                std::mem::swap(&mut last, &mut next);
+            }
+        }
+    }
+}
