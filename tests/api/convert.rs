@@ -2,9 +2,7 @@
 
 use half::f16;
 use planeflow::surface::{Element, Format};
-use planeflow_tests::{Target, chain, chain_text, packed, surface_of};
-
-use crate::support::{Folder, assert_refused};
+use planeflow_tests::{Target, chain, packed, surface_of};
 
 /// A 2x2 picture of one colour, whose components are in the order R, G, B, A or Y, U, V.
 fn samples(format: Format, color: &[f64]) -> Vec<f64> {
@@ -65,17 +63,10 @@ fn converted(from: Format, color: &[f64], to: Format) -> Vec<f64> {
 }
 
 #[test]
-fn every_pair_is_within_one_level_of_the_formula_or_is_refused() {
+fn every_pair_is_within_one_level_of_the_formula() {
     let formats = || Format::all().filter(|format| !matches!(format, Format::Bayer(_)));
-    let is_float = |format: Format| format.element().range().is_none();
-    let folder = Folder::new();
     for (from, to) in formats().flat_map(|from| formats().map(move |to| (from, to))) {
         let (source, stage) = (format!("format = '{from}', size = [2, 2]"), format!("op = 'convert', format = '{to}'"));
-        if is_float(from) && !is_float(to) {
-            let pipeline = folder.parse(&chain_text(&format!("uri = '-', {source}"), &[&stage], "null:")).unwrap();
-            assert_refused(pipeline.graph(), &["never from floats to integers"]);
-            continue;
-        }
         let scale = if from.element() == Element::U16 { 201.0 } else { 1.0 };
         let color = &[120.0, 90.0, 170.0, 33.0].map(|value| value * scale)[..from.components().count()];
         let input: Vec<u8> = samples(from, color).into_iter().flat_map(|value| encode(from.element(), value)).collect();

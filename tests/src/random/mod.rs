@@ -113,7 +113,7 @@ pub fn case(random: &mut Rng) -> Case {
     for _ in 0..200 {
         let first = if random.u8(..6) == 0 { pick(random, &nodes) } else { nodes[nodes.len() - 1] };
         let (operation, description) = operations::operation(random, case.graph.spec(first).unwrap());
-        let inputs = &[first, pick(random, &nodes)][..operation.inputs()];
+        let inputs = &[first, pick(random, &nodes), pick(random, &nodes), pick(random, &nodes)][..operation.inputs()];
         if let Ok(stage) = case.graph.stage(&format!("stage {}", nodes.len()), &*operation, inputs) {
             let FrameSpec { format, size, .. } = case.graph.spec(stage).unwrap();
             writeln!(case.description, "{stage:?} of {inputs:?}: {format} {size} by {description}").unwrap();

@@ -3,6 +3,7 @@ use planeflow::surface::Format;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::alike;
 use crate::ops::{not_mosaic, white, wrong_format};
 
 /// The absolute difference of two unsigned pictures of one format and size, channel by channel.
@@ -23,12 +24,7 @@ impl Operation for AbsDiff {
         let (a, b) = (&inputs[0], &inputs[1]);
         not_mosaic(a)?;
         white(a.spec.format).ok_or_else(|| wrong_format(a, "unsigned pictures", Format::Gray16))?;
-        if (a.spec.format, a.spec.size) != (b.spec.format, b.spec.size) {
-            let message =
-                format!("its inputs differ: {} {} and {} {}", a.spec.format, a.spec.size, b.spec.format, b.spec.size);
-            return Err(StageError::new(message, "`convert` or `resize` one to match the other").at("inputs"));
-        }
-        let differences = a.channels.iter().zip(&b.channels).map(|(&a, &b)| lowering.combine(Combine::AbsDiff, [a, b]));
+        let differences = alike(a, b)?.into_iter().map(|pair| lowering.combine(Combine::AbsDiff, pair));
         Ok(Picture::new(a.spec.clone(), differences.collect::<Result<_, _>>()?))
     }
 }

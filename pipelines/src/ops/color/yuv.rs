@@ -36,6 +36,16 @@ impl Affine {
         }
     }
 
+    /// This, and then `next`.
+    pub(super) fn then(&self, next: &Self) -> Self {
+        let row = |weights: &Vec<f64>| {
+            (0..3)
+                .map(|column| weights.iter().zip(&self.rows).map(|(weight, row)| weight * row[column]).sum())
+                .collect()
+        };
+        Self { rows: next.rows.iter().map(row).collect(), offsets: next.apply(&self.offsets).into() }
+    }
+
     pub(crate) fn apply(&self, input: &[f64]) -> [f64; 3] {
         [0, 1, 2].map(|row| {
             self.rows[row].iter().zip(input).map(|(weight, value)| weight * value).sum::<f64>() + self.offsets[row]

@@ -1,0 +1,60 @@
+use planeflow::primitive::{Lowering, Operation, Picture, StageError, Value};
+use planeflow::surface::{Element, Format};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::full_channels;
+use crate::keys;
+
+/// Gives a `gray8` mask: 255 where every channel of a grey or RGB picture lies from `low` to `high`, else 0.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct InRange {
+    /// The least sample that is inside: one number, or one for each channel in the order R, G, B, A.
+    #[serde(deserialize_with = "keys::numbers")]
+    #[schemars(with = "keys::Numbers<f64>")]
+    pub low: Vec<f64>,
+    /// The greatest, likewise.
+    #[serde(deserialize_with = "keys::numbers")]
+    #[schemars(with = "keys::Numbers<f64>")]
+    pub high: Vec<f64>,
+}
+
+impl InRange {
+    /// Marks the pixels from `low` to `high`.
+    pub fn new(low: Vec<f64>, high: Vec<f64>) -> Self {
+        Self { low, high }
+    }
+}
+
+fn is_inside(sample: Value, low: f64, high: f64) -> Value {
+    if sample.range().is_none() {
+        return sample.ge(low as f32) & sample.le(high as f32);
+    }
+    match (low.ceil() as i32, high.floor() as i32) {
+        (low, high) if low <= high => sample.clamp(low, high).eq(sample),
+        _ => sample.ne(sample),
+    }
+}
+
+impl Operation for InRange {
+    fn name(&self) -> &'static str {
+        "in-range"
+    }
+
+    fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
+        let channels = full_channels(&inputs[0])?;
+        let lows = keys::per_channel("low", &self.low, channels.len())?;
+        let bounds: Vec<_> = lows.into_iter().zip(keys::per_channel("high", &self.high, channels.len())?).collect();
+        if let Some((low, high)) = bounds.iter().find(|(low, high)| low > high) {
+            let help = "swap them; for hues that wrap round, join two ranges with `bitwise`";
+            return Err(StageError::new(format!("`low` is {low}, above a `high` of {high}"), help).at("low"));
+        }
+        let mask = lowering.formula(Element::U8, |pixel| {
+            let checks =
+                channels.iter().zip(bounds).map(|(&channel, (low, high))| is_inside(pixel.read(channel), low, high));
+            vec![checks.fold(pixel.constant(255), |mask, is_inside| is_inside.select(mask, 0))]
+        })?;
+        Ok(Picture::new(inputs[0].spec.with_format(Format::Gray8), mask))
+    }
+}
