@@ -89,11 +89,13 @@ def fed_back(frames: np.ndarray, wanted: np.ndarray, speed: float) -> np.ndarray
 
 def test_gains_come_from_earlier_frames_within_one_of_float64(tmp_path: Path) -> None:
     frames = (RANDOM.random((6, 40, 50, 3)) * RANDOM.uniform(8000, 40000, (6, 1, 1, 3))).astype(np.uint16)
-    means = frames.mean(axis=(1, 2))
+    frames[:, :9, :, 1] = 65000
+    means = frames[:, 12::4, ::4].mean(axis=(1, 2))
     found = run_frames(tmp_path, frames, "op = 'white-balance', speed = 0.5")
     assert_within(1, found, fed_back(frames, means.max(axis=1, keepdims=True) / means, 0.5))
+    luma = frames.mean(axis=(1, 2)) @ [[0.299], [0.587], [0.114]]
     found = run_frames(tmp_path, frames, "op = 'exposure', target = 0.3")
-    assert_within(1, found, fed_back(frames, 0.3 * 65535 / (means @ [[0.299], [0.587], [0.114]]), 0.25))
+    assert_within(1, found, fed_back(frames, (0.3 * 65535 / luma).clip(1), 0.25))
 
 
 def test_previous_is_one_frame_late(tmp_path: Path) -> None:

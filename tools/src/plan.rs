@@ -84,6 +84,18 @@ fn describe_board(board: &Board) -> String {
     text
 }
 
+/// The source or stage whose picture `writer` gives. A pool may hold several in turn.
+fn name(plan: &Plan, writer: Place) -> &str {
+    match writer {
+        Place::Step(index) => {
+            let step = &plan.steps()[index];
+            step.stages().last().unwrap_or_else(|| name(plan, step.origins[0]))
+        }
+        Place::Source(index) => &plan.sources()[index].name,
+        Place::Sink(index) => &plan.sinks()[index].name,
+    }
+}
+
 fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]) -> String {
     let mut lines = vec![engine_line(plan)];
     lines.extend(board.map(describe_board));
@@ -94,10 +106,13 @@ fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]
         lines.extend(
             step.branch.map(|sink| format!("  only    for {:?}, on a stream of its own", plan.sinks()[sink].name)),
         );
-        let buffer = |index: usize| format!("{:?}: {}", plan.buffers()[index].name, plan.buffers()[index].layout);
-        let inputs: Vec<String> = step.inputs.iter().map(|&input| buffer(input)).collect();
+        let picture = |(&buffer, &writer): (&usize, &Place)| format!("{:?}: {}", name(plan, writer), plan.buffers()[buffer].layout);
+        let inputs: Vec<String> = step.inputs.iter().zip(&step.origins).map(picture).collect();
         lines.push(format!("  reads   up to {} of {}", human(step.bytes_read), inputs.join(" and ")));
-        lines.push(format!("  writes  {} of {}", human(step.bytes_written), buffer(step.output)));
+        lines.extend(step.recalls.map(|kept| {
+            format!("  recalls {:?} of the frame before in its place, after the first", plan.buffers()[kept].name)
+        }));
+        lines.push(format!("  writes  {} of {}", human(step.bytes_written), picture((&step.output, &Place::Step(number - 1)))));
         lines.extend((step.table_bytes > 0).then(|| format!("  tables  up to {}", human(step.table_bytes))));
         lines
             .extend(step.dma().map(|report| format!("  takes   {:.1} µs on the board, modelled", modelled_us(report))));
@@ -129,6 +144,7 @@ fn to_json(plan: &Plan, occupancies: &[Option<Occupancy>]) -> serde_json::Value 
             "cut": step.group.as_ref().map(|group| group.cut.to_string()),
             "inputs": step.inputs,
             "output": step.output,
+            "recalls": step.recalls,
             "bytes_read": step.bytes_read,
             "bytes_written": step.bytes_written,
             "table_bytes": step.table_bytes,
@@ -181,6 +197,8 @@ fn to_dot(plan: &Plan) -> String {
         let (node, lane) = (format!("step{index}"), format!("[{}]", step.lane));
         lines.push(format!("  {node} [shape=box, label={}];", dot_label([&*lane].into_iter().chain(step.stages()))));
         lines.extend(step.origins.iter().zip(&step.inputs).map(|(&origin, &input)| edge(origin, input, &node)));
+        let keeper = plan.steps().iter().position(|other| Some(other.output) == step.recalls);
+        lines.extend(keeper.map(|keeper| format!("  step{keeper} -> {node} [style=dashed, label=\"frame before\"];")));
     }
     for (index, sink) in plan.sinks().iter().enumerate() {
         lines.push(format!("  sink{index} [label={}];", dot_label([&*sink.name])));

@@ -12,7 +12,7 @@ const BLUR: &str = "op = 'gaussian', size = 7";
 pub(super) const CHAINS: &[Chain] = &[
     (GRAY, &["op = 'threshold', above = 99"]),
     (GRAY, &[BLUR, "op = 'otsu'"]),
-    (GRAY, &["op = 'adaptive-threshold', size = 7, offset = 2"]),
+    (GRAY, &["op = 'adaptive-threshold', size = 21, offset = 2"]),
     (GRAY, &["op = 'adaptive-threshold', size = 5, method = 'gaussian'"]),
     (LARGE, &[BLUR, "op = 'canny', low = 10, high = 130"]),
     (GRAY, &["op = 'canny', low = 100, high = 600, norm = 'l2'"]),

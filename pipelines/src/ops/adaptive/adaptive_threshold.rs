@@ -3,7 +3,7 @@ use planeflow::surface::{Element, Format};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::ops::{Gaussian, wrong_format};
+use crate::ops::{BoxBlur, Gaussian, wrong_format};
 
 /// How a pixel's surroundings are averaged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -51,7 +51,7 @@ impl Operation for AdaptiveThreshold {
             return Err(StageError::new(format!("`offset` cannot be {}", self.offset), "use -255 to 255").at("offset"));
         }
         let mean = match self.method {
-            LocalMean::Mean => Gaussian::new(self.size, Border::Replicate).lower(inputs, lowering)?,
+            LocalMean::Mean => BoxBlur::new([self.size; 2], Border::Replicate).lower(inputs, lowering)?,
             LocalMean::Gaussian => Gaussian::new(self.size, Border::Replicate).lower(inputs, lowering)?,
         };
         let mask = lowering.formula(Element::U8, |f| {

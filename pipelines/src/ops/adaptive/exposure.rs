@@ -4,8 +4,8 @@ use serde::Deserialize;
 
 use super::feedback::{Feedback, SPEED};
 
-/// Scales a linear mosaic, RGB or grey to a mean brightness. It is a digital gain, and leaves the camera alone. A frame
-/// gets the gain that the frames before it measured, and the first frame its own.
+/// Brightens a linear mosaic, RGB or grey up to a mean brightness. It is a digital gain, and never darkens, which would
+/// turn clipped highlights grey. A frame gets the gain that the frames before it measured, and the first frame its own.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(extend("engines" = ["cpu", "gpu"]))]
@@ -15,7 +15,7 @@ pub struct Exposure {
     pub target: f64,
     /// As for `white-balance`.
     pub speed: f64,
-    /// The most that it brightens or darkens by, from 1 to 256. 16 by default.
+    /// From 1 to 256. 16 by default.
     pub max_gain: f64,
 }
 
@@ -36,7 +36,7 @@ impl Operation for Exposure {
             return Err(StageError::new(message, "use a share of white: more than 0, up to 1").at("target"));
         }
         let shares = inputs[0].spec.color.luma_weights().map(|share| share as f32);
-        Feedback { speed: self.speed, max_gain: self.max_gain }.apply(&inputs[0], lowering, |[red, green, blue], _| {
+        Feedback { speed: self.speed, max_gain: self.max_gain }.apply([&inputs[0]; 2], lowering, |[red, green, blue], _| {
             self.target as f32 / (red * shares[0] + green * shares[1] + blue * shares[2])
         })
     }

@@ -17,10 +17,11 @@ pub(super) struct Feedback {
 
 impl Feedback {
     /// `input` times the gains that were kept in the frame before. `wanted` gives a colour's gain from the means of
-    /// red, green and blue and from its own, as shares of white.
+    /// red, green and blue in `measured` and from its own, as shares of white. No gain is under 1, which would turn
+    /// clipped highlights grey or tint them.
     pub(super) fn apply(
         &self,
-        input: &Picture,
+        [input, measured]: [&Picture; 2],
         lowering: &mut Lowering,
         wanted: impl for<'f> Fn([Value<'f>; 3], Value<'f>) -> Value<'f>,
     ) -> Result<Picture, StageError> {
@@ -35,7 +36,7 @@ impl Feedback {
             return Err(StageError::new(message, format!("use 1 to {LARGEST_GAIN}")).at("max_gain"));
         }
 
-        let measured = Statistics::default().lower(std::slice::from_ref(input), lowering)?;
+        let measured = Statistics::default().lower(std::slice::from_ref(measured), lowering)?;
         let (statistics, rows) = (measured.channels[0], measured.spec.size.height);
         let (column, colors) = (Axis::picks(measured.spec.size.width, [MEAN_COLUMN])?, rows.min(3));
         let means = lowering.resample(&[statistics], column, Axis::picks(rows, 0..colors)?)?[0];
@@ -45,7 +46,7 @@ impl Feedback {
                 let mean = color.map_or(f.read(means), |color| f.fetch(statistics, MEAN_COLUMN as i32, color));
                 mean.max(0.5) / f32::from(white)
             });
-            vec![wanted([red, green, blue], own).clamp(1.0 / self.max_gain as f32, self.max_gain as f32)]
+            vec![wanted([red, green, blue], own).clamp(1.0, self.max_gain as f32)]
         })?;
         let small = FrameSpec::new(Format::F32, Size::new(1, colors));
         let wanted = lowering.store(&Picture::new(small.clone(), gains))?;
