@@ -106,13 +106,19 @@ fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]
         lines.extend(
             step.branch.map(|sink| format!("  only    for {:?}, on a stream of its own", plan.sinks()[sink].name)),
         );
-        let picture = |(&buffer, &writer): (&usize, &Place)| format!("{:?}: {}", name(plan, writer), plan.buffers()[buffer].layout);
+        let picture = |(&buffer, &writer): (&usize, &Place)| {
+            format!("{:?}: {}", name(plan, writer), plan.buffers()[buffer].layout)
+        };
         let inputs: Vec<String> = step.inputs.iter().zip(&step.origins).map(picture).collect();
         lines.push(format!("  reads   up to {} of {}", human(step.bytes_read), inputs.join(" and ")));
         lines.extend(step.recalls.map(|kept| {
             format!("  recalls {:?} of the frame before in its place, after the first", plan.buffers()[kept].name)
         }));
-        lines.push(format!("  writes  {} of {}", human(step.bytes_written), picture((&step.output, &Place::Step(number - 1)))));
+        lines.push(format!(
+            "  writes  {} of {}",
+            human(step.bytes_written),
+            picture((&step.output, &Place::Step(number - 1)))
+        ));
         lines.extend((step.table_bytes > 0).then(|| format!("  tables  up to {}", human(step.table_bytes))));
         lines
             .extend(step.dma().map(|report| format!("  takes   {:.1} µs on the board, modelled", modelled_us(report))));

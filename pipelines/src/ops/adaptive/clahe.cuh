@@ -28,5 +28,5 @@ extern "C" __global__ void __launch_bounds__(THREADS) curves(const Surfaces s) {
     const u32 rest = clipped % 256, step = 256 / max(rest, 1u);
     const u32 up_to = running_total(min(count, LIMIT) + clipped / 256 + (value % step == 0 && value / step < rest), &all);
     const int entry = __float2int_rn((float)up_to * (255.0f / (float)(WIDTH * HEIGHT)));
-    if (value < 256) s.output().row<u8>(blockIdx.y * ACROSS + blockIdx.x)[value] = min(entry, 255);
+    if (value < 256) s.output().row<u8>(blockIdx.y)[256 * blockIdx.x + value] = min(entry, 255);
 }

@@ -39,10 +39,10 @@ struct Grid {
 }
 
 impl Grid {
-    fn counts(&self, tile: &Tile, index: usize) -> [u32; 256] {
+    fn counts(&self, tile: &Tile, [column, row]: [usize; 2]) -> [u32; 256] {
         let (input, mut counts) = (tile.input(0), ByteCounts::new());
         let ([width, height], Size { height: rows, .. }) = (self.size, input.layout().size());
-        let (left, top) = (index % self.across * width, index / self.across * height);
+        let (left, top) = (column * width, row * height);
         let mirrored = |at: usize, length: usize| if at < length { at } else { 2 * (length - 1) - at };
         for row in (top..top + height).map(|y| input.row::<u8>(0, mirrored(y, rows as usize))) {
             let inside = row.len().clamp(left, left + width);
@@ -52,14 +52,14 @@ impl Grid {
         std::array::from_fn(|value| counts.of(value, 0, 1))
     }
 
-    /// A row of the output for each tile. What is clipped is shared out, and its remainder goes to evenly spaced values.
+    /// The tiles' curves, laid out as the tiles are. What is clipped is shared out, and its remainder goes to evenly spaced values.
     fn curves(&self, tile: &mut Tile) {
-        for index in tile.rows() {
-            let (counts, mut up_to) = (self.counts(tile, index), 0);
+        for [column, row] in tile.rows().flat_map(|row| (0..self.across).map(move |column| [column, row])) {
+            let (counts, mut up_to) = (self.counts(tile, [column, row]), 0);
             let clipped: u32 = counts.iter().map(|count| count.saturating_sub(self.limit)).sum();
             let (rest, scale) = (clipped % 256, 255.0 / (self.size[0] * self.size[1]) as f32);
             let step = 256 / rest.max(1);
-            for ((value, entry), count) in (0..).zip(tile.row_mut::<u8>(0, index)).zip(counts) {
+            for ((value, entry), count) in (0..).zip(&mut tile.row_mut::<u8>(0, row)[256 * column..]).zip(counts) {
                 up_to += count.min(self.limit) + clipped / 256 + u32::from(value % step == 0 && value / step < rest);
                 *entry = (up_to as f32 * scale).round_ties_even() as u8;
             }
@@ -93,13 +93,13 @@ impl Clahe {
             include_str!("clahe.cuh")
         );
         let routine = Routine::new("curves").on_cpu(move |tile| grid.curves(tile));
-        // SAFETY: each block writes its own tile's row.
+        // SAFETY: each block writes its own tile's curve.
         let routine = unsafe { routine.on_gpu(source, [Launch::new("curves", self.tiles, THREADS)]) };
-        let output = FrameSpec::new(Format::Gray8, Size::new(256, self.tiles[0] * self.tiles[1]));
+        let output = FrameSpec::new(Format::Gray8, Size::new(256 * self.tiles[0], self.tiles[1]));
         let curves = lowering.routine(routine, &[gray], output)?.channels[0];
 
         // For each column or row: the curves of the tiles on both sides of it, and the second one's share.
-        let [columns, rows] = [(size.width, 0, 1), (size.height, 1, across as i32)].map(|(length, axis, stride)| {
+        let [columns, rows] = [(size.width, 0, 256), (size.height, 1, 1)].map(|(length, axis, stride)| {
             let places = || (0..length).map(|at| at as f32 * (1.0 / grid.size[axis] as f32) - 0.5);
             let tile =
                 |place: f32, step: i32| (place.floor() as i32 + step).clamp(0, self.tiles[axis] as i32 - 1) * stride;
@@ -110,7 +110,7 @@ impl Clahe {
             let (value, right, lower) = (f.read(gray.channels[0]), f.per_column(&columns.1), f.per_row(&rows.1));
             let [above, below] = rows.0.each_ref().map(|row| {
                 let [a, b] =
-                    columns.0.each_ref().map(|column| f.fetch(curves, value, f.per_row(row) + f.per_column(column)));
+                    columns.0.each_ref().map(|column| f.fetch(curves, f.per_column(column) + value, f.per_row(row)));
                 a * (1.0 - right) + b * right
             });
             vec![(above * (1.0 - lower) + below * lower).round(0, 255)]

@@ -36,8 +36,10 @@ impl Operation for Exposure {
             return Err(StageError::new(message, "use a share of white: more than 0, up to 1").at("target"));
         }
         let shares = inputs[0].spec.color.luma_weights().map(|share| share as f32);
-        Feedback { speed: self.speed, max_gain: self.max_gain }.apply([&inputs[0]; 2], lowering, |[red, green, blue], _| {
-            self.target as f32 / (red * shares[0] + green * shares[1] + blue * shares[2])
-        })
+        Feedback { speed: self.speed, max_gain: self.max_gain }.apply(
+            [&inputs[0]; 2],
+            lowering,
+            |[red, green, blue], _| self.target as f32 / (red * shares[0] + green * shares[1] + blue * shares[2]),
+        )
     }
 }

@@ -47,7 +47,8 @@ fn unclipped(input: &Picture, lowering: &mut Lowering) -> Result<Picture, StageE
     let has_colors = spec.format.is_rgb() || matches!(spec.format, Format::Bayer(_));
     let wrong = || wrong_format(input, "a mosaic or RGB", Format::Rgb8);
     let white = i32::from(white(spec.format).filter(|_| has_colors).ok_or_else(wrong)?);
-    let grid = |length: u32, first: u32| Axis::picks(length, (0..length).step_by(STEP).map(|at| (at + first).min(length - 1)));
+    let grid =
+        |length: u32, first: u32| Axis::picks(length, (0..length).step_by(STEP).map(|at| (at + first).min(length - 1)));
     let sample = |color: usize| {
         let (channel, site) = match spec.format {
             Format::Bayer(mosaic) => (0, (0..4).find(|site| mosaic.order().color_at(site % 2, site / 2) == color)),
