@@ -35,6 +35,12 @@ impl Extent {
         Self([grow(self.0[0], radius[0], size.width), grow(self.0[1], radius[1], size.height)])
     }
 
+    /// Grown to the left, to a column that `step` divides.
+    fn starting_on(self, step: u32) -> Self {
+        let Self([[left, right], rows]) = self;
+        Self([[left - left % step, right], rows])
+    }
+
     fn indices(self, axis: usize) -> Vec<usize> {
         (self.0[axis][0] as usize..self.0[axis][1] as usize).collect()
     }
@@ -94,6 +100,9 @@ impl Program {
             let extent = match (&node.primitive, node.primitive.neighbourhood()) {
                 (_, Some(around)) => needed.grown(around.radius, node.size),
                 (Primitive::Gain(_), _) => needed.grown([0; 2], node.size),
+                (&Primitive::Load { input, .. }, _) => {
+                    needed.starting_on(self.inputs[input].0.cell(node.lanes).samples)
+                }
                 _ => needed,
             };
             let (primitive, read) = restrict(node, extent);

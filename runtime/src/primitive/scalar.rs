@@ -129,6 +129,9 @@ fn addresses(plane: &Plane, element: Element, index: usize, y: usize) -> impl It
 }
 
 fn load_at(memory: &[u8], layout: &Layout, plane: usize, index: usize, y: usize) -> u32 {
+    if let Some(packing) = layout.format().packing() {
+        return packing.read(index, |byte| memory[layout.planes()[plane].address(byte, y)]).into();
+    }
     let element = layout.format().element();
     let bytes = addresses(&layout.planes()[plane], element, index, y).zip([0, 8, 16, 24]);
     let word: u32 = bytes.map(|(address, shift)| u32::from(memory[address]) << shift).sum();

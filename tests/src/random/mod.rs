@@ -10,7 +10,7 @@ mod primitives;
 use std::fmt::Write;
 
 use fastrand::Rng;
-use planeflow::surface::{Bayer, Element, Format, Layout, Surface, Tiling};
+use planeflow::surface::{Element, Format, Layout, Surface, Tiling};
 use planeflow::{FrameSpec, Graph, NodeId, Size};
 
 fn pick<T: Copy>(random: &mut Rng, options: &[T]) -> T {
@@ -34,7 +34,7 @@ pub fn format(random: &mut Rng) -> Format {
     match pick(random, &mosaics) {
         Format::Bayer(mosaic) if random.u8(..6) == 0 => {
             let shift = random.u32(..=mosaic.bits().next_multiple_of(8) - mosaic.bits());
-            Format::Bayer(Bayer::new(mosaic.order(), mosaic.bits(), shift).unwrap())
+            Format::Bayer(mosaic.with_shift(shift).unwrap_or(mosaic))
         }
         _ if random.u8(..6) == 0 => Format::Gray8,
         _ => pick(random, &others),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::access::Cells;
+use super::access::{Cells, load};
 use super::coord::Coord;
 use super::emitter::{Emitter, Tables, Value};
 use super::tiling::{Phase, Tiler, Window};
@@ -52,7 +52,9 @@ impl<'a> Evaluator<'a> {
         let node: &'a Node = &self.bound.program.nodes[index];
         let window = self.phase.windows.iter().find(|window| in_patch && window.reader == index);
         let values = match &node.primitive {
-            &Primitive::Load { input, plane } => self.load(node, input, plane, at),
+            &Primitive::Load { input, plane } => {
+                load(self.emitter, &self.bound.inputs[input], [input, plane], node.lanes, at)
+            }
             Primitive::Formula(expression) => self.formula(node, expression, window, (at, in_patch)),
             Primitive::Spatial(spatial) => self.spatial(node, spatial, window, at),
             Primitive::Resample(resample) => self.resample(node, resample, window, at),
@@ -74,18 +76,6 @@ impl<'a> Evaluator<'a> {
         };
         self.known.insert(key, values.clone());
         values
-    }
-
-    fn load(&mut self, node: &Node, input: usize, plane: usize, at: At) -> Vec<Value> {
-        let layout = &self.bound.inputs[input];
-        let cells =
-            Cells::Plane { input, plane: &layout.planes()[plane], cell_bytes: node.lanes * node.element.bytes() };
-        let lane = |lane| {
-            let word = cells.sample(self.emitter, at, lane, node.element);
-            let Some(mosaic) = layout.format().padded_mosaic() else { return word };
-            self.emitter.value(format!("min({} >> {}, {})", word.name, mosaic.shift(), mosaic.white()), node.element)
-        };
-        (0..node.lanes).map(lane).collect()
     }
 
     fn point(&mut self, node: &Node, inputs: &[Value], at: At) -> Vec<Value> {

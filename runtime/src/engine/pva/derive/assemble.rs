@@ -191,7 +191,9 @@ pub(super) fn program(
     for node in &bound.program.nodes {
         if let Primitive::Load { input, plane } = node.primitive {
             let needs = tiles.iter().map(|tile| tile.loads[loads.len()]).collect();
-            loads.push(assembler.load((input, plane), node.lanes * node.element.bytes(), node.size, needs)?);
+            let cell = bound.inputs[input].format().cell(node.lanes);
+            let cells = Size::new(node.size.width.div_ceil(cell.samples), node.size.height);
+            loads.push(assembler.load((input, plane), cell.bytes, cells, needs)?);
         }
     }
     if map_rows > 0 {

@@ -42,8 +42,8 @@ fn pixel_bytes(plane: &Plane, step: usize) -> u32 {
 
 /// Whether descriptors can read every tile of a layout.
 pub(crate) fn can_address(layout: &Layout) -> bool {
-    let step = layout.format().components().map(|component| component.lanes).min().unwrap_or(1)
-        * layout.format().element().bytes();
+    let step =
+        layout.format().cell(layout.format().components().map(|component| component.lanes).min().unwrap_or(1)).bytes;
     let is_aligned =
         |plane: &Plane| !plane.is_tiled() || plane.offset.is_multiple_of(GOB_BYTES) && plane.origin == [0; 2];
     layout

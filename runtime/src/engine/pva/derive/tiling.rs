@@ -6,7 +6,7 @@ use super::{Derived, assemble, shares};
 use crate::engine::Bound;
 use crate::engine::simd::{Blob, RowCode};
 use crate::primitive::Primitive;
-use crate::surface::Layout;
+use crate::surface::{Cell, Layout};
 use crate::{Rect, Size};
 
 const WIDTHS: [u32; 10] = [4096, 2048, 1024, 512, 256, 128, 64, 32, 8, 2];
@@ -18,7 +18,7 @@ const ROW_OVERHEAD: usize = 1024;
 /// The code for one tile of the output.
 pub(super) struct TileCode {
     pub(super) rows: RowCode,
-    /// What each of the program's loads needs, in its own samples.
+    /// What each of the program's loads needs, in [`load_cells`].
     pub(super) loads: Vec<Rect>,
     /// The tile's part of the output, packed.
     pub(super) output: Layout,
@@ -30,9 +30,25 @@ impl TileCode {
         let (size, x, y) = (bound.output.size(), column * tile.width, row * tile.height);
         let region = Rect::new(x, y, Size::new(tile.width.min(size.width - x), tile.height.min(size.height - y)));
         let (program, loads) = bound.program.cropped(bound.output.format(), region);
+        let in_cells = |(load, cell): (Rect, Cell)| {
+            Rect::new(
+                load.x / cell.samples,
+                load.y,
+                Size::new(load.size.width.div_ceil(cell.samples), load.size.height),
+            )
+        };
+        let loads = loads.into_iter().zip(load_cells(bound)).map(in_cells).collect();
         let output = bound.output.resized(region.size);
         Self { rows: RowCode::new(&program, &output, 1, lookups), loads, output, cycles: cycles_of(&program) }
     }
+}
+
+/// The cell of each of the program's loads.
+fn load_cells(bound: &Bound) -> impl Iterator<Item = Cell> {
+    bound.program.nodes.iter().filter_map(|node| match node.primitive {
+        Primitive::Load { input, .. } => Some(bound.inputs[input].format().cell(node.lanes)),
+        _ => None,
+    })
 }
 
 fn grid(size: Size, tile: Size) -> [u32; 2] {
@@ -44,17 +60,10 @@ fn estimate(machine: &Machine, bound: &Bound, tile: Size, lookups: &mut Blob) ->
     let (bank, [across, down]) = (machine.generation.superbank_bytes, grid(bound.output.size(), tile));
     let outputs: Vec<usize> = bound.output.resized(tile).planes().iter().map(|plane| plane.padded_bytes()).collect();
     outputs.iter().all(|&bytes| 2 * bytes <= bank).then_some(())?;
-    let cells = || {
-        bound
-            .program
-            .nodes
-            .iter()
-            .filter(|node| matches!(node.primitive, Primitive::Load { .. }))
-            .map(|node| node.lanes * node.element.bytes())
-    };
     let work = |place| {
         let code = TileCode::new(bound, tile, place, lookups);
-        let inputs = code.loads.iter().zip(cells()).map(|(load, cell)| load.size.area() as usize * cell);
+        let inputs =
+            code.loads.iter().zip(load_cells(bound)).map(|(load, cell)| load.size.area() as usize * cell.bytes);
         let moved: Vec<usize> = inputs.chain(outputs.iter().copied()).chain([code.rows.maps.bytes().len()]).collect();
         let (bytes, scratch) = (moved.iter().sum::<usize>(), code.rows.scratch_bytes());
         let fits = moved.iter().all(|&bytes| 2 * bytes <= bank) && scratch <= bank;
