@@ -1,6 +1,7 @@
 //! Calibration files, and how a camera and the way back to source pixels follow the stages.
 
 mod files;
+mod moves;
 mod stereo;
 
 use planeflow::{Distortion, FrameSpec, Intrinsics, Size};

@@ -1,8 +1,9 @@
 //! The pinhole model with lens distortion, in OpenCV's and ROS's conventions: pixel centres are whole numbers.
 
+use super::Distortion;
 use crate::{Rect, Size};
 
-type Matrix3 = [[f64; 3]; 3];
+pub(super) type Matrix3 = [[f64; 3]; 3];
 
 /// A camera matrix's four numbers, in pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,73 +17,18 @@ pub struct Intrinsics {
 impl Intrinsics {
     fn moved(self, scale: [f64; 2], shift: [f64; 2]) -> Self {
         Self {
-            focal: [0, 1].map(|axis| self.focal[axis] * scale[axis]),
+            focal: [0, 1].map(|axis| self.focal[axis] * scale[axis].abs()),
             center: [0, 1].map(|axis| (self.center[axis] + 0.5) * scale[axis] - 0.5 + shift[axis]),
         }
+    }
+
+    fn transposed(self) -> Self {
+        Self { focal: [self.focal[1], self.focal[0]], center: [self.center[1], self.center[0]] }
     }
 
     fn checked(self, matrix: &'static str) -> Result<Self, CameraError> {
         let usable = self.focal.iter().all(|focal| focal.is_normal()) && self.center.iter().all(|at| at.is_finite());
         if usable { Ok(self) } else { Err(CameraError::Uncalibrated(matrix)) }
-    }
-}
-
-/// How a lens bends rays.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Distortion {
-    /// k1, k2, p1, p2, k3, k4, k5, k6: ROS's `plumb_bob` and `rational_polynomial`.
-    RadialTangential([f64; 8]),
-    /// Those eight, then a thin prism's s1 to s4 and the sensor's tilt about x and y: OpenCV's 14 coefficients.
-    PrismAndTilt([f64; 14]),
-    /// k1 to k4 of OpenCV's `fisheye`, which is ROS's and Kalibr's `equidistant`. With zeros it still bends rays.
-    Fisheye([f64; 4]),
-}
-
-impl Distortion {
-    /// A perfect lens.
-    pub const NONE: Self = Self::RadialTangential([0.0; 8]);
-
-    fn coefficients(&self) -> &[f64] {
-        match self {
-            Self::RadialTangential(all) => all,
-            Self::PrismAndTilt(all) => all,
-            Self::Fisheye(all) => all,
-        }
-    }
-
-    /// Where a ray meets an upright sensor.
-    fn bend(&self, [x, y]: [f64; 2]) -> [f64; 2] {
-        let r2 = x * x + y * y;
-        let radial_tangential = |[k1, k2, p1, p2, k3, k4, k5, k6]: [f64; 8]| {
-            let radial = (1.0 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1.0 + r2 * (k4 + r2 * (k5 + r2 * k6)));
-            [
-                x * radial + 2.0 * p1 * x * y + p2 * (r2 + 2.0 * x * x),
-                y * radial + p1 * (r2 + 2.0 * y * y) + 2.0 * p2 * x * y,
-            ]
-        };
-        match *self {
-            Self::RadialTangential(coefficients) => radial_tangential(coefficients),
-            Self::PrismAndTilt([first @ .., s1, s2, s3, s4, _, _]) => {
-                let [x, y] = radial_tangential(first);
-                [x + r2 * (s1 + r2 * s2), y + r2 * (s3 + r2 * s4)]
-            }
-            Self::Fisheye(_) if r2 == 0.0 => [x, y],
-            Self::Fisheye([k1, k2, k3, k4]) => {
-                let radius = r2.sqrt();
-                let angle = libm::atan(radius);
-                let a2 = angle * angle;
-                let scale = angle * (1.0 + a2 * (k1 + a2 * (k2 + a2 * (k3 + a2 * k4)))) / radius;
-                [x * scale, y * scale]
-            }
-        }
-    }
-
-    /// The homography from an upright sensor to a tilted one.
-    fn tilt(&self) -> Option<Matrix3> {
-        let Self::PrismAndTilt([.., about_x, about_y]) = *self else { return None };
-        let ((sin_x, cos_x), (sin_y, cos_y)) = (libm::sincos(about_x), libm::sincos(about_y));
-        Some([[cos_x, 0.0, 0.0], [-sin_x * sin_y, cos_y, 0.0], [sin_y, -sin_x * cos_y, cos_x * cos_y]])
     }
 }
 
@@ -163,7 +109,8 @@ impl Camera {
         self.intrinsics
     }
 
-    /// The lens.
+    /// The lens. After a quarter turn, two tilt angles state a tilted sensor only to first order, though
+    /// [`distort`](Self::distort) stays exact.
     pub fn distortion(&self) -> Distortion {
         self.distortion
     }
@@ -189,9 +136,31 @@ impl Camera {
         Ok(self.moved(size, scale, [-f64::from(region.x) * scale[0], -f64::from(region.y) * scale[1]]))
     }
 
+    /// A negative scale mirrors the lens too, so that focal lengths keep their sign.
     pub(crate) fn moved(&self, size: Size, scale: [f64; 2], shift: [f64; 2]) -> Self {
-        let (intrinsics, ideal) = (self.intrinsics.moved(scale, shift), self.ideal.moved(scale, shift));
-        Self { size: Some(size), intrinsics, ideal, ..*self }
+        let signs = [scale[0].signum(), scale[1].signum(), 1.0];
+        let mirror = |m: Matrix3| [0, 1, 2].map(|row| [0, 1, 2].map(|at| m[row][at] * signs[row] * signs[at]));
+        Self {
+            size: Some(size),
+            intrinsics: self.intrinsics.moved(scale, shift),
+            distortion: self.distortion.with_sided_terms(|[x, y]| [x * signs[0], y * signs[1]]),
+            tilt: self.tilt.map(mirror),
+            unrectify: mirror(self.unrectify),
+            ideal: self.ideal.moved(scale, shift),
+        }
+    }
+
+    /// With x and y exchanged.
+    pub(crate) fn transposed(&self) -> Self {
+        let exchange = |m: Matrix3| [1, 0, 2].map(|row| [1, 0, 2].map(|column| m[row][column]));
+        Self {
+            size: self.size.map(|size| Size::new(size.height, size.width)),
+            intrinsics: self.intrinsics.transposed(),
+            distortion: self.distortion.with_sided_terms(|[x, y]| [y, x]),
+            tilt: self.tilt.map(exchange),
+            unrectify: exchange(self.unrectify),
+            ideal: self.ideal.transposed(),
+        }
     }
 
     /// Where a pixel of the corrected picture lies in the picture as taken. Not a number if it is behind the camera.

@@ -1,12 +1,14 @@
 //! A surface, and what is known about the picture in it.
 
 mod camera;
+mod distortion;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use camera::{Camera, CameraError, Distortion, Intrinsics};
+pub use camera::{Camera, CameraError, Intrinsics};
+pub use distortion::Distortion;
 
 use crate::profile::Receipt;
 use crate::surface::{Format, Surface};
@@ -62,8 +64,10 @@ pub struct FrameSpec {
     pub color: ColorMatrix,
     /// The range that goes with `color`.
     pub range: ColorRange,
-    /// The camera that would take this picture, if known. It follows every resize, pad and undistortion.
+    /// The camera that would take this picture, if known. It follows resizes, crops, pads, flips, quarter turns and
+    /// undistortion.
     pub camera: Option<Camera>,
+    has_lost_camera: bool,
     /// From the source onwards.
     steps_back: Vec<PointMap>,
 }
@@ -72,7 +76,7 @@ impl FrameSpec {
     /// A source's picture, in limited-range BT.601 if it is YUV.
     pub fn new(format: Format, size: Size) -> Self {
         let (color, range) = Default::default();
-        Self { format, size, color, range, camera: None, steps_back: Vec::new() }
+        Self { format, size, color, range, camera: None, has_lost_camera: false, steps_back: Vec::new() }
     }
 
     /// Where a point of this picture lies in the source's. (0, 0) is the top-left corner of the top-left pixel.
@@ -81,9 +85,21 @@ impl FrameSpec {
     }
 
     /// The picture after it is scaled by `scale` about its corner, moved by `shift`, and cut or padded to `size`.
+    /// A negative scale mirrors it.
     pub fn moved(&self, size: Size, scale: [f64; 2], shift: [f64; 2]) -> Self {
         let camera = self.camera.as_ref().map(|camera| camera.moved(size, scale, shift));
         self.warped(size, camera, move |point| [0, 1].map(|axis| (point[axis] - shift[axis]) / scale[axis]))
+    }
+
+    /// The picture with its rows as columns.
+    pub fn transposed(&self) -> Self {
+        let size = Size::new(self.size.height, self.size.width);
+        self.warped(size, self.camera.as_ref().map(Camera::transposed), |[x, y]| [y, x])
+    }
+
+    /// Whether there was a camera, until a warp that no camera model can describe.
+    pub fn has_lost_camera(&self) -> bool {
+        self.has_lost_camera
     }
 
     /// The picture after any warp. `back` takes a new point to the old one, in the coordinates of `to_source`.
@@ -93,7 +109,8 @@ impl FrameSpec {
         camera: Option<Camera>,
         back: impl Fn([f64; 2]) -> [f64; 2] + Send + Sync + 'static,
     ) -> Self {
-        let mut spec = Self { size, camera, ..self.clone() };
+        let has_lost_camera = camera.is_none() && (self.camera.is_some() || self.has_lost_camera);
+        let mut spec = Self { size, camera, has_lost_camera, ..self.clone() };
         spec.steps_back.push(Arc::new(back));
         spec
     }

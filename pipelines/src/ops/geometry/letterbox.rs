@@ -1,11 +1,12 @@
+use planeflow::Size;
 use planeflow::primitive::{Lowering, Operation, Picture, StageError};
-use planeflow::{FrameSpec, Size};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::resize::checked;
+use super::border::fill_values;
+use super::moves::{checked, chroma_cell, on_canvas};
 use crate::keys;
-use crate::ops::{Affine, Resize, ResizeMethod, by_plane_size};
+use crate::ops::{Resize, ResizeMethod};
 
 /// Where a picture lies on its canvas.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -44,21 +45,6 @@ impl Letterbox {
     pub fn new(size: Size) -> Self {
         Self { size, fill: Vec::new(), align: Align::Center, method: ResizeMethod::Linear }
     }
-
-    /// The padding's value for each component.
-    fn fill(&self, spec: &FrameSpec) -> Result<Vec<f64>, StageError> {
-        let (format, components) = (spec.format, spec.format.components().count());
-        let colors = if format.is_rgb() { 3 } else { components };
-        let mut fill = keys::per_channel("fill", if self.fill.is_empty() { &[0.0] } else { &self.fill }, colors)?;
-        if let Some((low, high)) = format.element().range() {
-            if fill.iter().any(|&value| value < low.into() || value > high.into() || value.fract() != 0.0) {
-                let help = format!("use whole numbers from {low} to {high}");
-                return Err(StageError::new(format!("`fill` does not fit {format}"), help).at("fill"));
-            }
-            fill.resize(components, high.into());
-        }
-        Ok(if format.is_yuv() { Affine::rgb_to_yuv(spec).apply(&fill).into() } else { fill })
-    }
 }
 
 impl Operation for Letterbox {
@@ -74,13 +60,10 @@ impl Operation for Letterbox {
         let resized = Resize { size: inner.into(), method: self.method }.lower(inputs, lowering)?;
 
         // Shared chroma cannot start between two pixels.
-        let step = spec.format.components().last().map_or([1, 1], |component| component.shared_by);
+        let step = chroma_cell(spec.format);
         let centered = [0, 1].map(|axis| (canvas[axis] - inner[axis]) / 2 / step[axis] * step[axis]);
-        let (corner, fill) = (if self.align == Align::Center { centered } else { [0, 0] }, self.fill(spec)?);
-        let channels = by_plane_size(&resized, |channels, first, component| {
-            let corner = [0, 1].map(|axis| corner[axis] / component.shared_by[axis]);
-            lowering.pad(channels, component.size(size), corner, &fill[first..first + channels.len()])
-        })?;
+        let corner = if self.align == Align::Center { centered } else { [0, 0] };
+        let channels = on_canvas(&resized, (size, corner), &fill_values(&self.fill, spec)?, lowering)?;
         Ok(Picture::new(resized.spec.moved(size, [1.0; 2], corner.map(f64::from)), channels))
     }
 }

@@ -1,29 +1,67 @@
 //! Stages that move pixels. The camera model and the way back to the source follow each.
 
+mod border;
+mod crop;
+mod flip;
 mod layout;
 mod letterbox;
+mod map;
+mod moves;
+mod pad;
+mod pyramid;
+mod pyramid_step;
+mod remap;
 mod resize;
+mod rotate;
+mod sampling;
+mod transform;
 mod undistort;
+mod warp;
+mod weights;
 
+pub use crop::Crop;
+pub use flip::{Flip, FlipDirection};
 pub use layout::Relayout;
 pub use letterbox::{Align, Letterbox};
-pub use resize::{Resize, ResizeMethod};
+pub use pad::{Pad, PadBorder};
+pub use pyramid::{Pyramid, PyramidKind};
+pub use pyramid_step::{PyramidDown, PyramidUp};
+pub use remap::Remap;
+pub use resize::Resize;
+pub use rotate::Rotate;
+pub use sampling::{WarpBorder, WarpMethod};
 pub use undistort::{CalibrationFit, Undistort};
+pub use warp::{WarpAffine, WarpPerspective};
+pub use weights::ResizeMethod;
 
 use super::catalog::{Entry, plain};
 use crate::file;
 
 pub(super) const CATALOG: &[Entry] = &[
+    plain::<Crop>("crop"),
+    plain::<Flip>("flip"),
     Entry {
         name: "layout",
         schema: file::schema::<layout::Keys>,
         build: |table, _| table.parse::<layout::Keys>()?.build(),
     },
     plain::<Letterbox>("letterbox"),
+    plain::<Pad>("pad"),
+    plain::<Pyramid>("pyramid"),
+    plain::<PyramidDown>("pyramid-down"),
+    plain::<PyramidUp>("pyramid-up"),
+    Entry {
+        name: "remap",
+        schema: file::schema::<remap::Keys>,
+        build: |table, files| table.parse::<remap::Keys>()?.build(files),
+    },
     plain::<Resize>("resize"),
+    plain::<Rotate>("rotate"),
     Entry {
         name: "undistort",
         schema: file::schema::<undistort::Keys>,
         build: |table, files| table.parse::<undistort::Keys>()?.build(files),
     },
+    plain::<WarpAffine>("warp-affine"),
+    plain::<WarpPerspective>("warp-perspective"),
 ];

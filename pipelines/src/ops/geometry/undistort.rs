@@ -87,7 +87,7 @@ impl Undistort {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Keys {
     /// A ROS, OpenCV, Kalibr or EuRoC file, or `FILE#CAMERA`. By default the source's `calibration`, which follows
-    /// every resize.
+    /// every resize, crop, pad, flip and quarter turn.
     calibration: Option<PathBuf>,
     /// By default the input must have the calibration's size. "scale" takes it for a rescaled picture, and
     /// `[x, y, width, height]` for that part of the calibrated one.
@@ -117,6 +117,14 @@ fn coverage(camera: &Camera, size: Size) -> f64 {
     (0..STEPS * STEPS).filter(is_inside).count() as f64 / f64::from(STEPS * STEPS)
 }
 
+fn no_camera(spec: &FrameSpec) -> StageError {
+    if spec.has_lost_camera() {
+        let help = "move it before that `remap`, `warp-affine`, `warp-perspective` or slanted `rotate`";
+        return StageError::new("no camera model describes its input, which an earlier stage warped", help).at("op");
+    }
+    StageError::new("it has no camera", "set `calibration` on this stage or on the source").at("op")
+}
+
 impl Operation for Undistort {
     fn name(&self) -> &'static str {
         "undistort"
@@ -128,8 +136,7 @@ impl Operation for Undistort {
         if spec.format.is_yuv() {
             return Err(wrong_format(&inputs[0], "grey or RGB", Format::Rgb8));
         }
-        let missing =
-            || StageError::new("it has no camera", "set `calibration` on this stage or on the source").at("op");
+        let missing = || no_camera(spec);
         let origin = self.file.as_ref().map_or("the camera".into(), |file| format!("{file:?}"));
         let camera = match (&self.camera, self.fit) {
             (Some(camera), fit) => fit.apply(camera, spec, &origin)?,

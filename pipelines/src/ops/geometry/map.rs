@@ -1,0 +1,89 @@
+//! A source point for every pixel, and the file that it comes from.
+
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::Path;
+
+use byteorder::{BigEndian, ByteOrder, LittleEndian};
+use planeflow::{MAX_SIDE, Size};
+
+use super::moves::sides;
+use crate::Error;
+use crate::io::npy::{Header, LONGEST_HEADER, read_header};
+
+pub(super) struct Map {
+    pub(super) size: Size,
+    /// Row by row.
+    pub(super) points: Vec<[f32; 2]>,
+}
+
+impl std::fmt::Debug for Map {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Map({})", self.size)
+    }
+}
+
+/// The bytes of a number of NumPy's type `code`, and how to read them.
+type Decoder = (usize, fn(&[u8]) -> f32);
+
+fn decoder(code: &str) -> Option<Decoder> {
+    Some(match code {
+        "<f4" => (4, LittleEndian::read_f32),
+        ">f4" => (4, BigEndian::read_f32),
+        "<f8" => (8, |bytes| LittleEndian::read_f64(bytes) as f32),
+        ">f8" => (8, |bytes| BigEndian::read_f64(bytes) as f32),
+        _ => return None,
+    })
+}
+
+fn size_of_map(shape: &[u64]) -> Option<Size> {
+    let &[height, width, 2] = shape else { return None };
+    Size::new(width.try_into().ok()?, height.try_into().ok()?).checked().ok()
+}
+
+impl Map {
+    pub(super) fn load(path: &Path) -> Result<Self, Error> {
+        let unreadable = |error| Error::io("read", path, &error);
+        let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
+        let help = format!(
+            "write it with `numpy.save(path, numpy.dstack([map_x, map_y]))`: [height, width, 2] of float32 or float64, \
+             from 1 to {MAX_SIDE} a side"
+        );
+        let refusal = |fault: &str| Error::new(format!("{path:?} {fault}"), &help);
+        let Header { shape, type_code, is_fortran } = read_header(&mut file.by_ref().take(LONGEST_HEADER))
+            .ok_or_else(|| refusal("has no .npy header that can be read"))?;
+        let (size, (item, decode)) = size_of_map(&shape)
+            .zip(decoder(&type_code))
+            .ok_or_else(|| refusal(&format!("holds {shape:?} of {type_code:?}, which is not a map")))?;
+
+        // Memory grows with what the file holds, not with what it claims.
+        let (mut bytes, [width, height]) = (Vec::new(), sides(size).map(|side| side as usize));
+        let length = 2 * width * height * item;
+        file.take(length as u64).read_to_end(&mut bytes).map_err(unreadable)?;
+        if bytes.len() < length {
+            return Err(refusal(&format!("ends after {} of its {length} bytes of points", bytes.len())));
+        }
+        let [across, down, next] = if is_fortran { [height, 1, width * height] } else { [2, 2 * width, 1] };
+        let point = |x: usize, y: usize| [0, next].map(|step| decode(&bytes[(x * across + y * down + step) * item..]));
+        Ok(Self { size, points: (0..width * height).map(|index| point(index % width, index / width)).collect() })
+    }
+
+    /// Interpolated between pixels, and continued in straight lines past the outer ones.
+    pub(super) fn at(&self, pixel: [f64; 2]) -> [f64; 2] {
+        let [columns, rows] = [0, 1].map(|axis| {
+            let last = sides(self.size)[axis] as usize - 1;
+            let first = (pixel[axis] as usize).min(last.saturating_sub(1));
+            let fraction = pixel[axis] - first as f64;
+            [(first, 1.0 - fraction), ((first + 1).min(last), fraction)]
+        });
+        let mut sum = [0.0; 2];
+        for ((y, down), (x, across)) in rows.into_iter().flat_map(|row| columns.map(|column| (row, column))) {
+            // A neighbour with no weight must not pass on its NaN.
+            if down * across != 0.0 {
+                let point = self.points[y * self.size.width as usize + x];
+                sum = [0, 1].map(|axis| sum[axis] + down * across * f64::from(point[axis]));
+            }
+        }
+        sum
+    }
+}
