@@ -33,7 +33,7 @@ fn odd_sizes_round_chroma_up() {
 
 #[test]
 fn every_format_is_read_from_its_name() {
-    assert_eq!(Format::all().count(), 16 + 4 * 9);
+    assert_eq!(Format::all().count(), 16 + 4 * 11);
     Format::all().for_each(|format| assert_eq!(format.to_string().parse(), Ok(format)));
 }
 

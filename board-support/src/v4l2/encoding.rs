@@ -2,7 +2,7 @@ use std::fmt;
 
 use planeflow::surface::Format;
 
-const CODES: [(&[u8; 4], &str); 26] = [
+const CODES: [(&[u8; 4], &str); 34] = [
     (b"NV12", "nv12"),
     (b"NV21", "nv21"),
     (b"YU12", "i420"),
@@ -25,6 +25,14 @@ const CODES: [(&[u8; 4], &str); 26] = [
     (b"BA12", "bayer-grbg12"),
     (b"GB12", "bayer-gbrg12"),
     (b"BG12", "bayer-bggr12"),
+    (b"pRAA", "bayer-rggb10p"),
+    (b"pgAA", "bayer-grbg10p"),
+    (b"pGAA", "bayer-gbrg10p"),
+    (b"pBAA", "bayer-bggr10p"),
+    (b"pRCC", "bayer-rggb12p"),
+    (b"pgCC", "bayer-grbg12p"),
+    (b"pGCC", "bayer-gbrg12p"),
+    (b"pBCC", "bayer-bggr12p"),
     (b"RG16", "bayer-rggb16"),
     (b"GR16", "bayer-grbg16"),
     (b"GB16", "bayer-gbrg16"),

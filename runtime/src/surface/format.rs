@@ -174,7 +174,8 @@ const NAMED: [(&str, Format); 16] = [
 impl Format {
     /// Every format that a camera or a file can give, with Bayer samples unshifted.
     pub fn all() -> impl Iterator<Item = Self> {
-        let mosaics = |order| (8..=16).filter_map(move |bits| Bayer::new(order, bits, 0).ok());
+        let mosaics =
+            |order| (8..=16).flat_map(move |bits| [Bayer::new(order, bits, 0), Bayer::packed(order, bits)]).flatten();
         NAMED.iter().map(|&(_, format)| format).chain(BayerOrder::ALL.into_iter().flat_map(mosaics).map(Self::Bayer))
     }
 

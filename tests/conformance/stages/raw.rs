@@ -1,4 +1,16 @@
 use super::Chain;
 
-pub(super) const CHAINS: &[Chain] =
-    &[("format = 'bayer-rggb10', size = [202, 78]", &["op = 'levels', black = 64", "op = 'demosaic'"])];
+pub(super) const CHAINS: &[Chain] = &[
+    ("format = 'bayer-rggb10', size = [202, 78]", &["op = 'levels', black = 64", "op = 'demosaic'"]),
+    ("format = 'bayer-gbrg8', size = [203, 77]", &["op = 'demosaic'"]),
+    ("format = 'bayer-bggr8', size = [203, 77]", &["op = 'demosaic', method = 'malvar'"]),
+    ("format = 'bayer-grbg16', size = [130, 41]", &["op = 'demosaic', method = 'malvar'"]),
+    ("format = 'bayer-rggb10p', size = [1, 1]", &["op = 'levels'"]),
+    ("format = 'bayer-rggb10p', size = [4099, 21]", &["op = 'levels'", "op = 'demosaic', method = 'malvar'"]),
+    ("format = 'bayer-bggr12p', size = [201, 78], pitch = 307", &["op = 'levels'", "op = 'demosaic'"]),
+    ("format = 'bayer-grbg12p', size = [256, 40]", &["op = 'layout', to = 'pitch-linear'"]),
+    (
+        "format = 'bayer-gbrg10p', size = [322, 90], layout = 'block-linear', block_height = 2",
+        &["op = 'levels'", "op = 'demosaic'", "op = 'resize', size = [37, 11]"],
+    ),
+];
