@@ -84,6 +84,7 @@ class Npp:
         prototypes = re.findall(r"\bnppi(\w+)\s*\(([^()]*)\)\s*;", nvcc("-E", str(SOURCE)))
         self._parameters = {name: parameters.split(",") for name, parameters in prototypes}
         self._library = ctypes.CDLL(str(library))
+        self._made: list[Callable[[], None]] = []
         self._context, cache_bytes, text, arena = Context(), c_int(), ctypes.create_string_buffer(512), c_size_t()
         self._own("open_device", byref(self._context), byref(cache_bytes), text, len(text))
         self.description, self.cache_bytes = text.value.decode(), cache_bytes.value
@@ -102,9 +103,15 @@ class Npp:
         if name not in self._parameters:
             raise CommandError(f"this release has no {name}")
         declarations = self._parameters[name][: -1 if context else None]
-        typed = (converted(*pair) for pair in zip(declarations, values, strict=True))
-        if status := self._library[f"nppi{name}"](*typed, *context):
-            raise CommandError(f"{name} gave status {status}")
+        typed = [converted(*pair) for pair in zip(declarations, values, strict=True)] + context
+        function = self._library[f"nppi{name}"]
+
+        def bound() -> None:
+            if status := function(*typed):
+                raise CommandError(f"{name} gave status {status}")
+
+        bound()
+        self._made.append(bound)
 
     def scratch(self, sizing_function: str, *arguments: object) -> int:
         """A buffer of the size that the function asks for. `...` stands for where it answers."""
@@ -132,13 +139,19 @@ class Npp:
         return image
 
     def best_us(self, enqueue: Callable[[int], None], frames: int, timings: int, *, as_graph: bool) -> float:
-        best, failures = c_double(), []
+        """Each frame's calls are made once, and then timed with their arguments already converted."""
+        best, failures, calls = c_double(), [], []
+        for frame in range(frames):
+            self._made = []
+            enqueue(frame)
+            calls.append(self._made)
 
         # An exception cannot pass through the C++ that calls this.
         def guarded(frame: int) -> None:
             try:
-                enqueue(frame)
-            except Exception as error:
+                for bound in calls[frame]:
+                    bound()
+            except CommandError as error:
                 failures.append(error)
 
         self._own("best_frame_us", byref(best), frames, timings, int(as_graph), ctypes.CFUNCTYPE(None, c_int)(guarded))

@@ -1,7 +1,6 @@
 """Times rows with NPP, in the way that `planeflow bench` times ours."""
 
 import sys
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,8 @@ from rows import OUTPUT_BUFFERS, Row, Trial
 
 BUILDERS = FILTERS | OTHERS
 LEAST_GRAPH_FRAMES = 64
+# These wait for the stream, which a graph does not allow.
+SYNCHRONOUS = ("FilterMedian", "FilterMedianBorder")
 
 
 class NppRowPeer:
@@ -46,25 +47,22 @@ class NppRowPeer:
         for name in [self._fastest[row.name]] if row.name in self._fastest else ways:
             outputs = [npp.upload(blank) for _ in range(OUTPUT_BUFFERS)]
             try:
-                best_us, note = self._best_us(ways[name], frames, outputs, timings)
+                best_us = self._best_us(name, ways[name], frames, outputs, timings)
             except CommandError as error:
                 print(f"{row.name}: {name} is left out: {error}", file=sys.stderr)
                 continue
+            note = " (it waits for the GPU, so there is no graph)" if name in SYNCHRONOUS else ""
             trials.append((Trial(best_us, name + note, npp.download(outputs[0], blank)), name))
         if not trials:
             raise CommandError("no call worked")
         trial, self._fastest[row.name] = min(trials, key=lambda pair: pair[0].best_us)
         return trial
 
-    def _best_us(
-        self, way: Way, frames: list[list[Picture]], outputs: list[Picture], timings: int
-    ) -> tuple[float, str]:
+    def _best_us(self, name: str, way: Way, frames: list[list[Picture]], outputs: list[Picture], timings: int) -> float:
         def enqueue(index: int) -> None:
             way(*frames[index % len(frames)], outputs[index % len(outputs)])
 
+        as_graph = name not in SYNCHRONOUS
         # Whole rotations, so that a replay does not start on an input that the last one just read.
-        best_us = partial(self._npp.best_us, enqueue, -(-LEAST_GRAPH_FRAMES // len(frames)) * len(frames), timings)
-        try:
-            return best_us(as_graph=True), ""
-        except CommandError:
-            return best_us(as_graph=False), " (refuses a graph, so its launches count)"
+        rotations = -(-LEAST_GRAPH_FRAMES // len(frames)) if as_graph else 1
+        return self._npp.best_us(enqueue, rotations * len(frames), timings, as_graph=as_graph)

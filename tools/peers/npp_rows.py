@@ -14,11 +14,15 @@ INTERPOLATIONS = {"nearest": 1, "linear": 2, "cubic": 4, "area": 8}
 AXES = {"vertical": 0, "horizontal": 1, "both": 2}
 BAYER_RGGB, COMPARE_GREATER_OR_EQUAL, COMPARE_LESS_OR_EQUAL, COMPARE_GREATER, ALPHA_PLUS = 1, 3, 1, 4, 5
 DIFFERENCES = {
+    "adaptive-threshold": "NPP's result is not OpenCV's, which ours is",
     "bilateral": "NPP's window is square, and it weighs each channel apart",
     "canny": "NPP thins and links edges in its own way",
     "demosaic": "NPP's one method is bilinear in red and blue, and corrects green by them",
     "hsv": "NPP's hue runs to 255",
     "laplacian": "NPP has other weights",
+    "pyramid-up": "NPP's result is not OpenCV's pyrUp, which ours is",
+    "resize/cubic": "NPP's cubic has other weights",
+    "resize/nearest": "NPP picks other pixels than OpenCV's INTER_NEAREST, which ours is",
     "statistics": "NPP gives the extremes apart, so only half can agree",
 }
 
