@@ -6,6 +6,7 @@ mod formula;
 mod geometry;
 mod operations;
 mod primitives;
+mod raw;
 
 use std::fmt::Write;
 
