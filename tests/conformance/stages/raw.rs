@@ -5,7 +5,21 @@ pub(super) const CHAINS: &[Chain] = &[
     ("format = 'bayer-gbrg8', size = [203, 77]", &["op = 'demosaic'"]),
     ("format = 'bayer-bggr8', size = [203, 77]", &["op = 'demosaic', method = 'malvar'"]),
     ("format = 'bayer-grbg16', size = [130, 41]", &["op = 'demosaic', method = 'malvar'"]),
-    ("format = 'bayer-rggb10p', size = [1, 1]", &["op = 'levels'"]),
+    ("format = 'bayer-rggb10p', size = [1, 1]", &["op = 'defects'", "op = 'shading', radial = [[0.5]]"]),
+    ("format = 'bayer-rggb8', size = [131, 70]", &["op = 'defects', pixels = [[1, 1], [70, 33], [130, 33]]"]),
+    (
+        "format = 'bayer-gbrg12', size = [203, 77], shift = 4",
+        &["op = 'shading', black = 256, radial = [[0.4, 0.1], [0.3], [0.5]], center = [90, 30]", "op = 'defects'"],
+    ),
+    (
+        "format = 'bayer-grbg10p', size = [330, 150]",
+        &[
+            "op = 'defects'",
+            "op = 'shading', grid = [[[2, 1.2, 1.9], [1.8, 1, 1.7]]]",
+            "op = 'levels'",
+            "op = 'demosaic'",
+        ],
+    ),
     ("format = 'bayer-rggb10p', size = [4099, 21]", &["op = 'levels'", "op = 'demosaic', method = 'malvar'"]),
     ("format = 'bayer-bggr12p', size = [201, 78], pitch = 307", &["op = 'levels'", "op = 'demosaic'"]),
     ("format = 'bayer-grbg12p', size = [256, 40]", &["op = 'layout', to = 'pitch-linear'"]),

@@ -1,10 +1,14 @@
 //! Stages for a sensor's mosaic.
 
+mod defects;
 mod demosaic;
 mod levels;
+mod shading;
 
+pub use defects::Defects;
 pub use demosaic::{Demosaic, DemosaicMethod};
 pub use levels::Levels;
+pub use shading::Shading;
 
 use planeflow::FrameSpec;
 use planeflow::primitive::StageError;
@@ -12,7 +16,12 @@ use planeflow::surface::{Bayer, Format};
 
 use super::catalog::{Entry, plain};
 
-pub(super) const CATALOG: &[Entry] = &[plain::<Demosaic>("demosaic"), plain::<Levels>("levels")];
+pub(super) const CATALOG: &[Entry] = &[
+    plain::<Defects>("defects"),
+    plain::<Demosaic>("demosaic"),
+    plain::<Levels>("levels"),
+    plain::<Shading>("shading"),
+];
 
 fn mosaic_of(spec: &FrameSpec) -> Result<Bayer, StageError> {
     let Format::Bayer(mosaic) = spec.format else {
@@ -22,4 +31,9 @@ fn mosaic_of(spec: &FrameSpec) -> Result<Bayer, StageError> {
         );
     };
     Ok(mosaic)
+}
+
+/// The format in which a stage gives `mosaic` back.
+fn unshifted(mosaic: Bayer) -> Format {
+    Format::Bayer(mosaic.with_shift(0).unwrap_or(mosaic))
 }

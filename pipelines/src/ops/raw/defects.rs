@@ -1,0 +1,92 @@
+use planeflow::Size;
+use planeflow::primitive::{Border, Formula, Lowering, Operation, Picture, StageError, Value};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{mosaic_of, unshifted};
+
+/// Each costs a comparison at every pixel.
+const MOST_KNOWN_IN_ROW: usize = 32;
+/// From a photosite to its nearest of the same colour: across, down, and the two diagonals.
+const DIRECTIONS: [[i32; 2]; 4] = [[2, 0], [0, 2], [2, 2], [2, -2]];
+
+/// Mends a mosaic's hot and dead photosites. Each becomes the mean of the two opposite neighbours of its colour that
+/// differ least, so that it follows an edge. Two that are such neighbours hide each other, unless they are in `pixels`.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Defects {
+    /// A photosite is defective if it is more than this above or below all 8 neighbours of its colour, two pixels away.
+    /// In the input's depth; by default a sixteenth of white. White turns the search off.
+    pub threshold: Option<u16>,
+    /// The x and y of photosites that are always replaced, with at most 32 in a row.
+    pub pixels: Vec<[u32; 2]>,
+}
+
+impl Defects {
+    /// For each row, the column of its first known defect, then likewise of its second, and so on. None is -1.
+    fn known_columns(&self, size: Size) -> Result<Vec<Vec<i32>>, StageError> {
+        let mut slots: Vec<Vec<i32>> = Vec::new();
+        for &[x, y] in &self.pixels {
+            if x >= size.width || y >= size.height {
+                let help = format!("keep x at most {}, and y at most {}", size.width - 1, size.height - 1);
+                return Err(StageError::new(format!("the pixel [{x}, {y}] is outside the picture of {size}"), help));
+            }
+            let slot = slots.iter().take_while(|slot| ![-1, x as i32].contains(&slot[y as usize])).count();
+            if slot == MOST_KNOWN_IN_ROW {
+                let help = format!("list at most {MOST_KNOWN_IN_ROW} in a row");
+                return Err(StageError::new(format!("row {y} has too many known defects"), help));
+            }
+            slots.resize(slots.len().max(slot + 1), vec![-1; size.height as usize]);
+            slots[slot][y as usize] = x as i32;
+        }
+        Ok(slots)
+    }
+}
+
+/// Whether the mirrored neighbour at `offset` is the pixel itself, as it is one step from an edge.
+fn is_own_image<'f>(pixel: &'f Formula, size: Size, [dx, dy]: [i32; 2]) -> Value<'f> {
+    let line = |step: i32, length: u32| {
+        let turning = if step < 0 { 1 } else { length as i32 - 2 };
+        (0..length as i32).map(|at| i32::from(step == 0 || at == turning)).collect::<Vec<_>>()
+    };
+    pixel.per_column(&line(dx, size.width)) & pixel.per_row(&line(dy, size.height))
+}
+
+impl Operation for Defects {
+    fn name(&self) -> &'static str {
+        "defects"
+    }
+
+    fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
+        let Picture { spec, channels, .. } = &inputs[0];
+        let mosaic = mosaic_of(spec)?;
+        let (white, threshold) = (mosaic.white(), self.threshold.unwrap_or(mosaic.white() / 16));
+        if threshold > white {
+            let message = format!("a threshold of {threshold} does not fit {}", spec.format);
+            return Err(StageError::new(message, format!("give 0 to {white}")).at("threshold"));
+        }
+        let known = self.known_columns(spec.size).map_err(|error| error.at("pixels"))?;
+        let mended = lowering.formula(spec.format.element(), |pixel| {
+            // The limit changes no value, and lets engines use narrow lanes.
+            let read = |offset| pixel.neighbour(channels[0], offset, Border::Mirror).min(i32::from(white));
+            let own = read([0, 0]);
+            let neighbour =
+                |[dx, dy]: [i32; 2]| is_own_image(pixel, spec.size, [dx, dy]).select(read([-dx, -dy]), read([dx, dy]));
+            let [first, rest @ ..] = DIRECTIONS.map(|[dx, dy]| {
+                let (a, b) = (neighbour([dx, dy]), neighbour([-dx, -dy]));
+                (a.min(b), a.max(b))
+            });
+            let ((mut least, mut most), mut spread, mut sum) = (first, first.1 - first.0, first.0 + first.1);
+            for (low, high) in rest {
+                (least, most) = (least.min(low), most.max(high));
+                (spread, sum) = (spread.min(high - low), (high - low).lt(spread).select(low + high, sum));
+            }
+            let stands_out = (own - most).max(least - own).gt(i32::from(threshold));
+            let is_defect =
+                known.iter().fold(stands_out, |found, columns| found | pixel.x().eq(pixel.per_row(columns)));
+            vec![is_defect.select((sum + 1) >> 1, own)]
+        })?;
+        Ok(Picture::new(spec.with_format(unshifted(mosaic)), mended))
+    }
+}
