@@ -10,7 +10,7 @@ const SINK: &str = "[[sink]]\nuri = 'out.raw'\n";
 /// Keys with `|` for a new line and `>` before the line at fault, then part of the cause and part of the cure.
 type Case = (&'static str, &'static str, &'static str);
 
-fn check(cases: &[Case], file: impl Fn(&str) -> String) {
+pub(crate) fn check(cases: &[Case], file: impl Fn(&str) -> String) {
     for &(keys, cause, cure) in cases {
         let (folder, marked) = (Folder::new(), file(keys).replace('|', "\n"));
         let line = marked.lines().position(|line| line.starts_with('>')).unwrap() + 1;

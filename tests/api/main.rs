@@ -14,6 +14,7 @@ mod occupancy;
 mod outputs;
 mod pictures;
 mod planner;
+mod raw;
 mod sequences;
 mod support;
 mod surfaces;

@@ -3,7 +3,8 @@ use planeflow::primitive::{Border, Formula, Lowering, Operation, Picture, StageE
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{mosaic_of, unshifted};
+use super::mosaic_of;
+use crate::ops::computed;
 
 /// Each costs a comparison at every pixel.
 const MOST_KNOWN_IN_ROW: usize = 32;
@@ -87,6 +88,6 @@ impl Operation for Defects {
                 known.iter().fold(stands_out, |found, columns| found | pixel.x().eq(pixel.per_row(columns)));
             vec![is_defect.select((sum + 1) >> 1, own)]
         })?;
-        Ok(Picture::new(spec.with_format(unshifted(mosaic)), mended))
+        Ok(Picture::new(spec.with_format(computed(spec.format)), mended))
     }
 }

@@ -32,8 +32,3 @@ fn mosaic_of(spec: &FrameSpec) -> Result<Bayer, StageError> {
     };
     Ok(mosaic)
 }
-
-/// The format in which a stage gives `mosaic` back.
-fn unshifted(mosaic: Bayer) -> Format {
-    Format::Bayer(mosaic.with_shift(0).unwrap_or(mosaic))
-}

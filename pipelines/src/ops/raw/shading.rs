@@ -4,7 +4,8 @@ use planeflow::surface::BayerOrder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{mosaic_of, unshifted};
+use super::mosaic_of;
+use crate::ops::computed;
 
 const MOST_GAIN: f64 = 16.0;
 const MOST_NODES: usize = 128;
@@ -185,6 +186,6 @@ impl Operation for Shading {
             };
             vec![(light * gain + black).round(0, white)]
         })?;
-        Ok(Picture::new(spec.with_format(unshifted(mosaic)), corrected))
+        Ok(Picture::new(spec.with_format(computed(spec.format)), corrected))
     }
 }
