@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from frames import Image
 from npp_library import Picture
 from npp_ways import BORDER_REPLICATE, MASK_SIZES, ORIGIN, Case, Ways, chained
-from pictures import Image
 
 NORM_L1, FILTER_SOBEL = 1, 0
 BINOMIALS = {3: [1, 2, 1], 5: [1, 4, 6, 4, 1]}

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from command import CommandError
+from frames import Image
 from npp_peer import nvcc
-from pictures import Image
 
 SOURCE = Path(__file__).resolve().with_name("npp_library.cu")
 ALIGNMENT = 512

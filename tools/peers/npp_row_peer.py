@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from command import CommandError
+from frames import Image
 from npp_filters import FILTERS
 from npp_library import Npp, Picture
 from npp_rows import DIFFERENCES, OTHERS
 from npp_ways import Case, Way
-from pictures import Image
 from rows import OUTPUT_BUFFERS, Row, Trial
 
 BUILDERS = FILTERS | OTHERS

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from frames import HEIGHT, RGB_TO_YUV, WIDTH, Image, barrel_map
 from job import srgb_table, undistort_maps
 from npp_library import Picture
 from npp_ways import Case, Ways, chained
-from pictures import HEIGHT, RGB_TO_YUV, WIDTH, Image, barrel_map
 
 INTERPOLATIONS = {"nearest": 1, "linear": 2, "cubic": 4, "area": 8}
 AXES = {"vertical": 0, "horizontal": 1, "both": 2}

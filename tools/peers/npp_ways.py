@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from frames import Image
 from job import Table
 from npp_library import Npp, Picture
-from pictures import Image
 
 # Takes the row's input pictures, and then its output.
 Way = Callable[..., None]

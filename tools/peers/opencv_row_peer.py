@@ -5,9 +5,9 @@ from time import perf_counter
 
 import numpy as np
 
+from frames import Image
 from opencv_peer import last_level_cache_bytes, prepare_opencv
 from opencv_rows import DIFFERENCES, Way, ways_of
-from pictures import Image
 from rows import OUTPUT_BUFFERS, Row, Trial
 
 CACHE_LINE = 64

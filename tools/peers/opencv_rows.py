@@ -9,8 +9,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from frames import Image, barrel_map
 from job import Table, srgb_table, undistort_maps
-from pictures import Image, barrel_map
 from rows import Row
 
 Way = Callable[..., Any]

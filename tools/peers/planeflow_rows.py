@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from command import CommandError, run
-from pictures import Image, barrel_map, frame
+from frames import Image, barrel_map, frame
 from rows import MAP_FILE, Row
 
 

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from frames import HEIGHT, WIDTH, Image
 from job import JOBS_FOLDER, Table
-from pictures import HEIGHT, WIDTH, Image
 
 GRAY, RGB, BOTH = ("gray8",), ("rgb8",), ("gray8", "rgb8")
 MAP_FILE = "map.npy"

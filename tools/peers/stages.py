@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from command import CommandError
-from pictures import Image
+from frames import Image
 from planeflow_rows import Planeflow
 from rows import ROWS, Row, StagePeer
 
