@@ -4,7 +4,7 @@ use super::quantize_keeping_sum;
 use crate::surface::Element;
 
 /// `out[r] = (weights[r] . in + biases[r]) >> shift`, saturated. The biases include the rounding.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Matrix {
     pub(crate) weights: Vec<Vec<i16>>,
     pub(crate) biases: Vec<i32>,
@@ -42,7 +42,7 @@ impl Matrix {
 }
 
 /// `out = (max(in - black, 0) * multipliers[phase] + 2^31) >> 32`, saturated.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Gain {
     pub(crate) black: u16,
     /// Below 2^48.

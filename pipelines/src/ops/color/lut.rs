@@ -1,9 +1,9 @@
-use planeflow::primitive::{Lowering, Operation, Picture, StageError};
+use planeflow::primitive::{Channel, Lowering, Operation, Picture, StageError};
 use planeflow::surface::Format;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::ops::{white, wrong_format};
+use crate::ops::{by_plane_size, white, wrong_format};
 
 /// The entries of a [`Lut`].
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -49,22 +49,22 @@ impl Operation for Lut {
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         let Picture { spec, channels, .. } = &inputs[0];
         let white = white(spec.format).ok_or_else(|| wrong_format(&inputs[0], "unsigned pictures", Format::Gray16))?;
-        let tables: Vec<&Vec<u16>> = match &self.table {
-            LutTable::Shared(table) => vec![table; channels.len()],
-            LutTable::PerChannel(tables) => tables.iter().collect(),
-        };
-        if tables.len() != channels.len() {
-            let message =
-                format!("there are {} tables, but the picture has {} channel(s)", tables.len(), channels.len());
-            return Err(StageError::new(message, "give one table, or one for each channel").at("table"));
-        }
-        let mut results = Vec::new();
-        for (&channel, table) in channels.iter().zip(tables) {
+        let mut apply = |channels: &[Channel], table: &[u16]| {
             check(table, white)?;
-            results.extend(
-                lowering.table(&[channel], spec.format.element(), |level| table[usize::from(level.min(white))])?,
-            );
-        }
+            lowering.table(channels, spec.format.element(), |level| table[usize::from(level.min(white))])
+        };
+        let results = match &self.table {
+            LutTable::Shared(table) => by_plane_size(&inputs[0], |channels, _, _| apply(channels, table))?,
+            LutTable::PerChannel(tables) if tables.len() == channels.len() => {
+                let each = channels.iter().zip(tables).map(|(&channel, table)| Ok(apply(&[channel], table)?[0]));
+                each.collect::<Result<_, StageError>>()?
+            }
+            LutTable::PerChannel(tables) => {
+                let message =
+                    format!("there are {} tables, but the picture has {} channel(s)", tables.len(), channels.len());
+                return Err(StageError::new(message, "give one table, or one for each channel").at("table"));
+            }
+        };
         Ok(Picture::new(spec.clone(), results))
     }
 }

@@ -1,23 +1,29 @@
 //! A program as tasks, with a schedule for each band.
 
+use super::in_place::{self, InPlace};
+use super::interleaved::Interleaved;
 use super::isa::Token;
 use super::lookahead::Transfers;
 use super::operands::{Blob, Operands};
 use super::ring::{Ring, Taps};
 use super::schedule::{self, Step};
-use super::tasks::{self, Input, Interleaved, Row, Task};
-use crate::primitive::{Channel, Program};
-use crate::surface::Layout;
+use super::tasks::{self, Input, Row, Task};
+use crate::primitive::{Channel, Primitive, Program};
+use crate::surface::{Element, Layout};
 
 /// A task, and where it reads and writes.
 pub(super) struct Stage {
     pub(super) task: Box<dyn Task>,
     pub(super) ring: Ring,
     /// By task, where a program's channels are by node.
-    channels: Vec<Channel>,
+    pub(super) channels: Vec<Channel>,
     /// Those of the inputs that it fetches from: each task, and its rows.
     fetched: Vec<(usize, usize)>,
     inputs: Vec<Input>,
+    /// The element of a load or a store that only copies.
+    pub(super) copies: Option<Element>,
+    /// Where its result lies if that can do without the ring.
+    pub(super) in_place: Option<InPlace>,
 }
 
 impl Stage {
@@ -45,20 +51,44 @@ fn add(stages: &mut Vec<Stage>, task: Box<dyn Task>, channels: Vec<Channel>) -> 
     let shape = task.shape();
     let ring = Ring::new(shape.lanes, shape.bytes);
     channels.iter().for_each(|channel| stages[channel.node].ring.widen(task.border_bytes()));
-    stages.push(Stage { task, ring, channels, fetched: Vec::new(), inputs: Vec::new() });
+    stages.push(Stage { task, ring, channels, fetched: Vec::new(), inputs: Vec::new(), copies: None, in_place: None });
     stages.len() - 1
+}
+
+/// The task that writes `plane`, whose components are `channels`.
+fn add_store(
+    stages: &mut Vec<Stage>,
+    program: &Program,
+    output: &Layout,
+    plane: usize,
+    channels: Vec<Channel>,
+) -> usize {
+    let element = output.format().element();
+    // A task that keeps no lanes has written the plane itself.
+    if stages[channels[0].node].ring.lanes == 0 {
+        return channels[0].node;
+    }
+    if let Some([load, shuffle]) = tasks::shuffle(program, output, plane) {
+        let load = add(stages, load, Vec::new());
+        stages[load].copies = Some(element);
+        return add(stages, shuffle, vec![Channel { node: load, lane: 0 }]);
+    }
+    let copies = (channels.len() == 1).then_some(element);
+    let store = add(stages, tasks::store(output, plane), channels);
+    stages[store].copies = copies;
+    store
 }
 
 impl RowCode {
     pub(in crate::engine) fn new(program: &Program, output: &Layout, bands: usize, lookups: &mut Blob) -> Self {
         let interleaved = Interleaved::of(program, output);
-        let (program, output, step) =
-            interleaved.as_ref().map_or((program, output, 1), |it| (&it.program, &it.output, it.step));
+        let (program, output) = interleaved.as_ref().map_or((program, output), |it| (&it.program, &it.output));
         let (mut stages, mut maps) = (Vec::new(), Blob::default());
         let mut task_of: Vec<usize> = Vec::new();
         let by_task = |channel: &Channel, task_of: &[usize]| Channel { node: task_of[channel.node], ..*channel };
         for (index, node) in program.nodes.iter().enumerate() {
             let mut channels: Vec<Channel> = node.inputs.iter().map(|input| by_task(input, &task_of)).collect();
+            let step = interleaved.as_ref().map_or(1, |it| it.steps[index]);
             let chain = tasks::moving(program, index, output, &mut maps);
             for task in chain.unwrap_or_else(|| vec![tasks::for_node(program, node, step, lookups, &mut maps)]) {
                 channels = vec![Channel { node: add(&mut stages, task, channels), lane: 0 }];
@@ -66,6 +96,9 @@ impl RowCode {
             let task = stages.len() - 1;
             let whole = |input: &Channel| (task_of[input.node], program.nodes[input.node].size.height as usize);
             stages[task].fetched = node.read_and_fetched().1.iter().map(whole).collect();
+            if let Primitive::Load { input, .. } = node.primitive {
+                stages[task].copies = program.inputs[input].0.padded_mosaic().is_none().then_some(node.element);
+            }
             task_of.push(task);
         }
         // Each plane's task, and how many of the picture's rows share one of the plane's.
@@ -74,10 +107,9 @@ impl RowCode {
             let parts = || output.format().components().zip(&program.outputs).filter(|(part, _)| part.plane == plane);
             let channels: Vec<Channel> = parts().map(|(_, channel)| by_task(channel, &task_of)).collect();
             let shared_by = parts().map(|(part, _)| part.shared_by[1] as usize).max().unwrap_or(1);
-            // A task that keeps no lanes has written the plane itself.
-            let direct = Some(channels[0].node).filter(|&task| stages[task].ring.lanes == 0);
-            stores.push((direct.unwrap_or_else(|| add(&mut stages, tasks::store(output, plane), channels)), shared_by));
+            stores.push((add_store(&mut stages, program, output, plane, channels), shared_by));
         }
+        in_place::mark(&mut stages);
 
         let band = |index| {
             let rows = band_rows(output.size().height as usize, index, bands);
@@ -91,7 +123,10 @@ impl RowCode {
 
         let mut ring_bytes = 0;
         for index in 0..stages.len() {
-            let input = |channel: &Channel| Input { ring: stages[channel.node].ring, lane: channel.lane };
+            let input = |channel: &Channel| {
+                let Stage { ring, in_place, copies, .. } = stages[channel.node];
+                Input { ring, lane: channel.lane, in_place: in_place.filter(|_| copies.is_some()) }
+            };
             let inputs: Vec<Input> = stages[index].channels.iter().map(input).collect();
             let stage = &mut stages[index];
             stage.task.bind(&inputs, &mut maps);
@@ -128,13 +163,20 @@ impl RowCode {
             lookahead.advance(index);
             let stage = &self.stages[usize::from(step.task)];
             let (earlier, own) = rings.split_at_mut(stage.ring.start);
+            let (ring, own) =
+                match stage.in_place.and_then(|plane| Some((plane, plane.row(operands, step.row.into())?))) {
+                    Some(_) if stage.copies.is_some() => continue,
+                    // SAFETY: the row is of the output, and is computed only for the band that stores it.
+                    Some((plane, mut row)) => (plane.ring(), unsafe { row.as_mut() }),
+                    None => (stage.ring, own),
+                };
             stage.task.run(&mut Row {
                 isa,
                 y: step.row.into(),
                 follows: step.follows,
                 inputs: &stage.inputs,
                 earlier,
-                ring: stage.ring,
+                ring,
                 own,
                 spare,
                 taps,

@@ -35,7 +35,14 @@ impl Transfers {
         let transfer = |(index, step): (usize, &Step)| {
             Some((index, step.row.into(), stages[usize::from(step.task)].task.transfer()?))
         };
-        let list: Vec<_> = steps.iter().enumerate().filter_map(transfer).collect();
+        let mut list: Vec<_> = steps.iter().enumerate().filter_map(transfer).collect();
+        // Rows that are read in place stream in while they are computed, and asking for them only gets in the way.
+        if list
+            .iter()
+            .all(|&(step, _, it)| it.input.is_none() || stages[usize::from(steps[step].task)].in_place.is_some())
+        {
+            list.clear();
+        }
         let lines: usize = list.iter().map(|(_, _, transfer)| transfer.bytes.div_ceil(LINE)).sum();
         Self { list, lines_per_step: (lines / steps.len().max(1) + 2).min(MOST_LINES) }
     }

@@ -4,6 +4,8 @@
 //! never computed.
 
 mod code;
+mod in_place;
+mod interleaved;
 mod isa;
 mod lanes;
 mod lookahead;

@@ -148,7 +148,7 @@ pub(crate) struct Step {
 }
 
 /// The node's inputs are those read at neighbours, then those read only at the pixel, then those fetched from.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Expression {
     pub(crate) steps: Arc<[Step]>,
     /// The step of each lane, which fits the node's element.

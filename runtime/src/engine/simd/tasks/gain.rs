@@ -58,8 +58,16 @@ impl Task for GainTask {
         self.shape
     }
 
-    fn run(&self, Row { isa, y, inputs, earlier, ring, own, .. }: &mut Row) {
+    fn reads_in_place(&self, _input: usize) -> bool {
+        true
+    }
+
+    fn writes_in_place(&self) -> bool {
+        true
+    }
+
+    fn run(&self, Row { isa, y, inputs, earlier, ring, own, operands, .. }: &mut Row) {
         let output = &mut own[ring.offset(*y, 0)..][..self.shape.bytes];
-        with_simd!(*isa, simd => self.compute(simd, *y, &earlier[inputs[0].at(*y)..], output));
+        with_simd!(*isa, simd => self.compute(simd, *y, inputs[0].line(*y, earlier, operands), output));
     }
 }

@@ -1,7 +1,10 @@
 //! A matrix over channels, two of them to each multiply-add.
 
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+
 use fearless_simd::prelude::*;
-use fearless_simd::{i16x16, i32x8};
+use fearless_simd::{i16x16, i32x8, u8x32};
 
 use super::{Row, Shape, Task};
 use crate::engine::simd::isa::with_simd;
@@ -18,6 +21,42 @@ pub(super) struct MatrixTask {
     shift: u32,
 }
 
+/// Each byte of `a` with the same of `b`, in 16 bits each, in an order that [`unpair_bytes`] undoes.
+#[inline(always)]
+fn pair_bytes<S: Simd>(a: u8x32<S>, b: u8x32<S>) -> [i16x16<S>; 4] {
+    let simd = a.simd;
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx2().is_some() {
+        // SAFETY: the token proves AVX2, and these intrinsics touch no memory.
+        let quarters = unsafe {
+            let (low, high) = (_mm256_unpacklo_epi8(a.into(), b.into()), _mm256_unpackhi_epi8(a.into(), b.into()));
+            let zero = _mm256_setzero_si256();
+            let (first, second) = (_mm256_unpacklo_epi8(low, zero), _mm256_unpackhi_epi8(low, zero));
+            [first, second, _mm256_unpacklo_epi8(high, zero), _mm256_unpackhi_epi8(high, zero)]
+        };
+        return quarters.map(
+            #[inline(always)]
+            |quarter| quarter.simd_into(simd),
+        );
+    }
+    let ((first, second), (third, fourth)) = (a.zip_low(b).widen(), simd.zip_high_u8x32(a, b).widen());
+    [first.bitcast(), second.bitcast(), third.bitcast(), fourth.bitcast()]
+}
+
+/// Saturates sums over [`pair_bytes`].
+#[inline(always)]
+fn unpair_bytes<S: Simd>([a, b, c, d]: [i32x8<S>; 4]) -> u8x32<S> {
+    #[cfg(target_arch = "x86_64")]
+    if a.simd.level().as_avx2().is_some() {
+        // SAFETY: the token proves AVX2, and these intrinsics touch no memory.
+        let bytes = unsafe {
+            _mm256_packus_epi16(_mm256_packs_epi32(a.into(), b.into()), _mm256_packs_epi32(c.into(), d.into()))
+        };
+        return bytes.simd_into(a.simd);
+    }
+    a.saturating_narrow(b).max(0).cast_unsigned().saturating_narrow(c.saturating_narrow(d).max(0).cast_unsigned())
+}
+
 impl MatrixTask {
     pub(super) fn new(matrix: &Matrix, feeder: &Node, node: &Node) -> Self {
         let row = |(weights, &bias): (&Vec<i16>, &i32)| {
@@ -27,6 +66,38 @@ impl MatrixTask {
         };
         let rows = matrix.weights.iter().zip(&matrix.biases).map(row).collect();
         Self { shape: Shape::of(node), input: feeder.element, output: node.element, rows, shift: matrix.shift }
+    }
+
+    /// From bytes to bytes, for `PAIRS` pairs of channels.
+    #[inline(always)]
+    fn of_bytes<S: Simd, const PAIRS: usize>(&self, simd: S, inputs: [&[u8]; 4], lines: &mut [u8], line: usize) {
+        let (zero, bytes) = (i16x16::splat(simd, 0), self.shape.bytes);
+        let mut rows = [([zero; 2], i32x8::splat(simd, 0)); 4];
+        for (row, &([a, b, c, d], bias)) in rows.iter_mut().zip(&self.rows) {
+            *row = ([alternate(simd, a, b), alternate(simd, c, d)], i32x8::splat(simd, bias));
+        }
+        let (rows, shift) = (&rows[..self.rows.len()], self.shift & 31);
+        assert!(inputs.iter().all(|input| input.len() >= bytes) && lines.len() >= (rows.len() - 1) * line + bytes);
+        for x in (0..bytes / 32).map(|vector| 32 * vector) {
+            let mut pairs = [[zero; 4]; PAIRS];
+            for (pairs, [a, b]) in pairs.iter_mut().zip(inputs.as_chunks().0) {
+                // SAFETY: the lengths were checked above.
+                let [a, b] = unsafe { [a.get_unchecked(x..x + 32), b.get_unchecked(x..x + 32)] };
+                *pairs = pair_bytes(u8x32::from_slice(simd, a), u8x32::from_slice(simd, b));
+            }
+            for (lane, (weights, bias)) in rows.iter().enumerate() {
+                let mut sums = [*bias; 4];
+                for (quarter, sum) in sums.iter_mut().enumerate() {
+                    for (pairs, &weights) in pairs.iter().zip(weights) {
+                        *sum += dot(pairs[quarter], weights);
+                    }
+                    *sum >>= shift;
+                }
+                // SAFETY: the lengths were checked above.
+                unpair_bytes(sums)
+                    .store_slice(unsafe { lines.get_unchecked_mut(lane * line + x..lane * line + x + 32) });
+            }
+        }
     }
 
     /// The elements are arguments so that the common cases are compiled without branches.
@@ -64,14 +135,24 @@ impl Task for MatrixTask {
         self.shape
     }
 
-    fn run(&self, Row { isa, y, inputs, earlier, ring, own, .. }: &mut Row) {
+    fn reads_in_place(&self, _input: usize) -> bool {
+        true
+    }
+
+    fn writes_in_place(&self) -> bool {
+        true
+    }
+
+    fn run(&self, Row { isa, y, inputs, earlier, ring, own, operands, .. }: &mut Row) {
+        let is_pair = inputs.len() <= 2;
         // A missing channel repeats the last, with a weight of zero.
-        let inputs = [0, 1, 2, 3].map(|index| &earlier[inputs[index.min(inputs.len() - 1)].at(*y)..]);
+        let inputs = [0, 1, 2, 3].map(|index| inputs[index.min(inputs.len() - 1)].line(*y, earlier, operands));
         let (lines, line) = (&mut own[ring.offset(*y, 0)..], ring.line);
         const BYTES: [Element; 2] = [Element::U8; 2];
         const WORDS: [Element; 2] = [Element::U16; 2];
         match [self.input, self.output] {
-            BYTES => with_simd!(*isa, simd => self.compute(simd, BYTES, inputs, lines, line)),
+            BYTES if is_pair => with_simd!(*isa, simd => self.of_bytes::<_, 1>(simd, inputs, lines, line)),
+            BYTES => with_simd!(*isa, simd => self.of_bytes::<_, 2>(simd, inputs, lines, line)),
             WORDS => with_simd!(*isa, simd => self.compute(simd, WORDS, inputs, lines, line)),
             mixed => with_simd!(*isa, simd => self.compute(simd, mixed, inputs, lines, line)),
         }

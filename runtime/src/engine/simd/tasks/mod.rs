@@ -3,20 +3,23 @@
 mod formula;
 mod gain;
 mod load;
+mod lookup;
 mod matrix;
 mod moving;
 mod pad;
 mod point;
+mod shuffle;
 mod spatial;
 mod store;
 mod sum;
 mod surround;
 
 pub(super) use moving::moving;
-pub(super) use spatial::Interleaved;
+pub(super) use shuffle::shuffle;
 pub(super) use store::store;
 pub(in crate::engine) use sum::Tap;
 
+use super::in_place::InPlace;
 use super::isa::Token;
 use super::lookahead::Transfer;
 use super::operands::{Blob, Operands, Span};
@@ -46,6 +49,7 @@ impl Shape {
 pub(super) struct Input {
     pub(super) ring: Ring,
     pub(super) lane: usize,
+    pub(super) in_place: Option<InPlace>,
 }
 
 impl Input {
@@ -53,6 +57,16 @@ impl Input {
     #[inline]
     fn at(&self, y: usize) -> usize {
         self.ring.start + self.ring.offset(y, self.lane)
+    }
+
+    /// Row `y` from its first sample on, for a task that [reads in place](Task::reads_in_place).
+    #[inline]
+    fn line<'a>(&self, y: usize, earlier: &'a [u8], operands: &'a Operands) -> &'a [u8] {
+        match self.in_place.and_then(|plane| plane.row(operands, y)) {
+            // SAFETY: whoever runs the code promises that the inputs are valid, and that nothing writes them.
+            Some(row) => unsafe { row.as_ref() },
+            None => &earlier[self.at(y)..],
+        }
     }
 }
 
@@ -87,6 +101,16 @@ pub(super) trait Task: Send + Sync {
         0
     }
 
+    /// Whether it takes this input from [`Input::line`], and touches nothing beside the line.
+    fn reads_in_place(&self, _input: usize) -> bool {
+        false
+    }
+
+    /// Whether it touches nothing of its own ring but the current row's line, which may then be the output's row.
+    fn writes_in_place(&self) -> bool {
+        false
+    }
+
     /// The plane that it loads or stores, a row at a time.
     fn transfer(&self) -> Option<Transfer> {
         None
@@ -98,7 +122,7 @@ pub(super) trait Task: Send + Sync {
     fn run(&self, row: &mut Row);
 }
 
-/// The task of any node that [`moving`] does not take. `step` is that of an [`Interleaved`] program, and otherwise 1.
+/// The task of any node that [`moving`] does not take. `step` is that of an interleaved program, and otherwise 1.
 pub(super) fn for_node(
     program: &Program,
     node: &Node,

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::{Blob, Row, Shape, Span, Task};
+use super::{Blob, Row, Shape, Span, Task, lookup};
 use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{load_signed, signing_offset};
 use crate::primitive::scalar::{HALF_NAN, canonical};
@@ -31,16 +31,6 @@ fn map<A: Pod, B: Pod>(input: &[u8], output: &mut [u8], function: impl Fn(A) -> 
 fn zip<T: Pod>([a, b]: [&[u8]; 2], output: &mut [u8], function: impl Fn(T, T) -> T) {
     let pairs = cast_slice(a).iter().zip(cast_slice(b));
     cast_slice_mut(output).iter_mut().zip(pairs).for_each(|(result, (&a, &b))| *result = function(a, b));
-}
-
-/// Not inlined into vector code, where the compiler would build each vector from single loads, which is slower.
-#[inline(never)]
-fn look_up<A: Pod + Into<usize>, B: Pod, const N: usize>(input: &[u8], output: &mut [u8], entries: &[u8]) {
-    let entries: &[B; N] = cast_slice(entries).try_into().expect("a table has an entry for every input");
-    let groups = cast_slice_mut::<u8, B>(output).as_chunks_mut::<8>().0.iter_mut();
-    for (results, samples) in groups.zip(cast_slice::<u8, A>(input).as_chunks::<8>().0) {
-        results.iter_mut().zip(samples).for_each(|(result, &sample)| *result = entries[sample.into()]);
-    }
 }
 
 #[inline(always)]
@@ -91,10 +81,14 @@ impl Point {
     fn compute<S: Simd>(&self, simd: S, inputs: [&[u8]; 2], output: &mut [u8], entries: &[u8]) {
         let input = inputs[0];
         match (&self.primitive, self.input) {
-            (Primitive::Table(_), U8) if self.output == U8 => look_up::<u8, u8, 256>(input, output, entries),
-            (Primitive::Table(_), _) if self.output == U8 => look_up::<u16, u8, 65536>(input, output, entries),
-            (Primitive::Table(_), U8) => look_up::<u8, u16, 256>(input, output, entries),
-            (Primitive::Table(_), _) => look_up::<u16, u16, 65536>(input, output, entries),
+            (Primitive::Table(table), _) => {
+                let (bytes, table) =
+                    ([self.input, self.output].map(Element::bytes), (entries.as_ptr(), table.entries.len()));
+                // SAFETY: lines are whole chunks, and a table has an entry for every input.
+                unsafe {
+                    lookup::by_index(simd, bytes, input.as_ptr(), table, output.as_mut_ptr(), input.len() / bytes[0])
+                };
+            }
             (&Primitive::Threshold(level), _) => self.threshold(simd, level, input, output),
             (&Primitive::Scale([factor, offset]), U8) => map(input, output, |x: u8| f32::from(x) * factor + offset),
             (&Primitive::Scale([factor, offset]), U16) => map(input, output, |x: u16| f32::from(x) * factor + offset),
@@ -128,9 +122,17 @@ impl Task for Point {
         self.shape
     }
 
+    fn reads_in_place(&self, _input: usize) -> bool {
+        true
+    }
+
+    fn writes_in_place(&self) -> bool {
+        true
+    }
+
     fn run(&self, Row { isa, y, inputs, earlier, ring, own, operands, .. }: &mut Row) {
         let input_bytes = self.shape.bytes / self.output.bytes() * self.input.bytes();
-        let inputs = [0, inputs.len() - 1].map(|index| &earlier[inputs[index].at(*y)..][..input_bytes]);
+        let inputs = [0, inputs.len() - 1].map(|index| &inputs[index].line(*y, earlier, operands)[..input_bytes]);
         let output = &mut own[ring.offset(*y, 0)..][..self.shape.bytes];
         with_simd!(*isa, simd => self.compute(simd, inputs, output, self.entries.of(operands.lookups)));
     }

@@ -63,12 +63,17 @@ impl Task for Store {
         self.shape
     }
 
+    fn reads_in_place(&self, _input: usize) -> bool {
+        true
+    }
+
     fn transfer(&self) -> Option<Transfer> {
         Some(Transfer { input: None, plane: self.plane, bytes: self.shape.spare })
     }
 
     fn run(&self, Row { isa, y, inputs, earlier, spare, operands, .. }: &mut Row) {
-        let line = |index: usize| &earlier[inputs[index].at(*y)..][..self.components[index].1 * self.sample_bytes];
+        let line =
+            |index: usize| &inputs[index].line(*y, earlier, operands)[..self.components[index].1 * self.sample_bytes];
         let lanes = self.components.len();
         // SAFETY: the schedule gives each row of the output to one band.
         let mut rows = unsafe { RowsMut::band(operands.output.start, operands.output.planes[self.plane], *y..*y + 1) };

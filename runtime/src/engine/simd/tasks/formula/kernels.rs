@@ -4,8 +4,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i16x32, i32x16, u8x64, u16x32};
 
 use super::code::{Instruction, Kernel, Lane};
-use super::lookup;
+use super::fetch;
 use crate::engine::simd::lanes::{load, mul_high, narrow, store};
+use crate::engine::simd::tasks::lookup;
 use crate::primitive::formula::{Binary, Unary};
 use crate::primitive::scalar::NAN;
 use crate::surface::Element;
@@ -153,7 +154,7 @@ pub(super) unsafe fn run<S: Simd>(
             );
         },
         // SAFETY: as the caller promises.
-        Kernel::Fetch => unsafe { lookup::by_place(bytes, operands, result, pixels) },
+        Kernel::Fetch => unsafe { fetch::by_place(bytes, operands, result, pixels) },
         Kernel::Binary(Binary::ShiftRight) => unreachable!("shifts have a kernel of their own"),
     }
 }

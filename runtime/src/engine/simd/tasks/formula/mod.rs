@@ -2,8 +2,8 @@
 
 mod code;
 mod compile;
+mod fetch;
 mod kernels;
-mod lookup;
 
 use std::sync::Arc;
 
@@ -190,6 +190,14 @@ impl Task for FormulaTask {
         self.shape
     }
 
+    fn reads_in_place(&self, input: usize) -> bool {
+        self.expression.aligned.contains(&input)
+    }
+
+    fn writes_in_place(&self) -> bool {
+        true
+    }
+
     fn reads(&self, row: usize, visit: &mut dyn FnMut(usize)) {
         match &self.surround {
             Some(surround) => surround.rows(row).flatten().for_each(visit),
@@ -213,7 +221,9 @@ impl Task for FormulaTask {
             aligned: [earlier; Expression::MAX_INPUTS],
             outputs: std::array::from_fn(|lane| own.wrapping_add(row.ring.offset(row.y, lane))),
         };
-        (0..self.expression.aligned.end).for_each(|input| places.aligned[input] = line(input, row.y));
+        for (start, input) in places.aligned.iter_mut().zip(&row.inputs[..self.expression.aligned.end]) {
+            *start = input.line(row.y, row.earlier, row.operands).as_ptr();
+        }
         for (index, y) in self.surround.iter().flat_map(|surround| surround.rows(row.y)).enumerate() {
             for (input, window) in places.windows[..self.expression.aligned.start].iter_mut().enumerate() {
                 window[index] = y.map_or(spare.wrapping_add(self.spare[2] + MARGIN), |y| line(input, y));
