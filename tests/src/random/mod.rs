@@ -1,5 +1,6 @@
 //! Seeded random layouts, frames and graphs.
 
+mod adaptive;
 mod color;
 mod filter;
 mod formula;

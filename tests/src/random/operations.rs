@@ -28,13 +28,13 @@ pub(super) fn described(operation: impl Operation + Debug + 'static) -> Describe
 
 /// An operation that may or may not suit `input`.
 pub(super) fn operation(random: &mut Rng, input: &FrameSpec) -> Described {
-    match random.u8(..31) {
+    match random.u8(..32) {
         0..6 => super::color::operation(random, input),
         6..13 => super::geometry::operation(random, input),
         13..18 => super::filter::operation(random, input),
         18..21 => super::raw::operation(random, input),
-        21 => described(Threshold::new(pick(random, &[96.0, 96.5, 127.0, 20000.0, -1.0, 1e9]))),
-        22..27 => described(RandomFormula { seed: random.u64(..), inputs: random.usize(1..=2) }),
+        21 | 22 => super::adaptive::operation(random),
+        23..28 => described(RandomFormula { seed: random.u64(..), inputs: random.usize(1..=2) }),
         _ => described(Bare { seed: random.u64(..) }),
     }
 }
