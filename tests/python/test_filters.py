@@ -1,5 +1,7 @@
 """Filters against OpenCV."""
 
+from subprocess import CalledProcessError
+
 import cv2
 import numpy as np
 import pytest
@@ -99,3 +101,49 @@ def test_sharpen_is_an_unsharp_mask(run: Run, amount: float, sigma: float) -> No
 def test_bilateral_is_opencvs(run: Run, picture: np.ndarray, size: int, color: float, space: float) -> None:
     keys = f"sigma_color = {color}, sigma_space = {space}" + (f", size = {size}" if size else "")
     assert_within(1, run(picture, f"op = 'bilateral', {keys}"), cv2.bilateralFilter(picture, size, color, space))
+
+
+@pytest.mark.parametrize(
+    ("picture", "stage", "cause", "cure"),
+    [
+        (GRAY, "op = 'box', size = [3, 4]", "size of 4", "1 to 127"),
+        (GRAY, "op = 'box', size = [3, 3, 3]", "length 3", "takes integer or"),
+        (GRAY, "op = 'median', size = 17", "size of 17", "1 to 15"),
+        (GRAY, "op = 'erode', size = 0", "size of 0", "1 to 63"),
+        (GRAY.astype(np.float32), "op = 'dilate', size = 3", "takes integers", "integer picture"),
+        (GRAY, "op = 'gaussian'", "neither `size` nor `sigma`", "give one"),
+        (GRAY, "op = 'gaussian', sigma = 43", "cannot be 43", "0.001 to 42"),
+        (GRAY, "op = 'gaussian', size = 3, sigma = nan", "cannot be NaN", "0.001 to"),
+        (GRAY, "op = 'convolve'", "no weights", "`across` and `down`"),
+        (GRAY, "op = 'convolve', kernel = [[1]], down = [1]", "two sets", "either"),
+        (GRAY, "op = 'convolve', kernel = []", "side of 0", "1 to 31"),
+        (GRAY, "op = 'convolve', kernel = [[1], [1, 2, 3], [1]]", "differ in length", "with 0"),
+        (GRAY, "op = 'convolve', across = [1, inf, 1]", "cannot be inf", "1000000"),
+        (GRAY, "op = 'convolve', across = [1], format = 'rgb8'", "cannot give rgb8", "same channels"),
+        (GRAY, "op = 'sobel'", "both 0", "set one"),
+        (GRAY, "op = 'sobel', dy = 3", "order 3", "0 to 2"),
+        (COLOR, "op = 'sobel', dx = 1", "negative", "grey"),
+        (GRAY, "op = 'scharr', dx = 1, dy = 1", "orders 1 and 1", "the other to 0"),
+        (GRAY, "op = 'laplacian', size = 33", "size of 33", "1 to 31"),
+        (GRAY, "op = 'sharpen', amount = -1", "cannot be -1", "0 to 15"),
+        (GRAY, "op = 'bilateral', sigma_color = 0, sigma_space = 1", "cannot be 0", "0.001 to"),
+        (GRAY, "op = 'bilateral', sigma_color = 9, sigma_space = 11", "cannot be 11", "to 10"),
+    ],
+)
+def test_bad_parameters_are_refused(
+    run: Run, capfd: pytest.CaptureFixture[str], picture: np.ndarray, stage: str, cause: str, cure: str
+) -> None:
+    with pytest.raises(CalledProcessError):
+        run(picture, stage)
+    said = " ".join(capfd.readouterr().err.split())
+    assert cause in said
+    assert cure in said
+    assert "pipeline.toml:2" in said
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 5), (7, 1)])
+def test_windows_may_be_larger_than_the_picture(run: Run, shape: tuple[int, int]) -> None:
+    tiny = np.ascontiguousarray(COLOR[: shape[0], : shape[1]])
+    assert_within(0.5, run(tiny, "op = 'box', size = 21"), cv2.blur(tiny.astype(float), (21, 21)))
+    assert_within(0, run(tiny, "op = 'erode', size = 21"), cv2.erode(tiny, np.ones((21, 21))))
+    assert_within(0, run(tiny, "op = 'median', size = 5"), cv2.medianBlur(tiny, 5))

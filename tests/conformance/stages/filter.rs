@@ -3,6 +3,9 @@ use super::Chain;
 const GRAY: &str = "format = 'gray8', size = [203, 77]";
 const COLOR: &str = "format = 'rgb8', size = [131, 45]";
 const DEEP: &str = "format = 'gray16', size = [70, 41]";
+/// Rows of whole chunks are read and written where they lie.
+const EVEN_GRAY: &str = "format = 'gray8', size = [128, 37]";
+const EVEN_COLOR: &str = "format = 'bgr8', size = [64, 21]";
 
 /// A blur hides the faults of what precedes it, so most chains are of one stage.
 pub(super) const CHAINS: &[Chain] = &[
@@ -28,6 +31,14 @@ pub(super) const CHAINS: &[Chain] = &[
     (COLOR, &["op = 'convolve', across = [0.1, 0.2, 0.9, -0.3, 0.1], down = [0.3, 0.6, 0.1]"]),
     (GRAY, &["op = 'sobel', dx = 1, size = 5", "op = 'laplacian'"]),
     (GRAY, &["op = 'laplacian', size = 5"]),
+    (EVEN_GRAY, &["op = 'scharr', dx = 1, border = 'zero'"]),
+    (EVEN_GRAY, &["op = 'median', size = 3"]),
+    (EVEN_GRAY, &["op = 'box', size = 7"]),
+    (EVEN_GRAY, &["op = 'convolve', across = [0.3, 0.5, 0.2], down = [0.3, 0.6, 0.1], format = 'f32'"]),
+    (EVEN_COLOR, &["op = 'gaussian', size = 3"]),
+    (EVEN_COLOR, &["op = 'gaussian', sigma = 1.2"]),
+    (EVEN_COLOR, &["op = 'box', size = 3"]),
+    (EVEN_COLOR, &["op = 'erode', size = 5, shape = 'cross', border = 'zero'"]),
     (COLOR, &["op = 'bilateral', size = 5, sigma_color = 90, sigma_space = 2"]),
     (DEEP, &["op = 'bilateral', sigma_color = 9000, sigma_space = 3.5"]),
 ];

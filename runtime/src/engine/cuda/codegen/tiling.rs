@@ -198,10 +198,20 @@ impl<'a> Tiler<'a> {
         windows.map(|around| around.radius[1]).max().filter(|_| may_stage)
     }
 
+    /// Whether all the filters of `channels` read only their own column, so that only a tall patch shares their loads.
+    fn filters_columns(&self, channels: &[Channel]) -> bool {
+        let mut readers = self.cone(channels).filter(|(_, node)| self.is_stageable(node)).peekable();
+        let is_column = |node: &Node| node.primitive.neighbourhood().is_some_and(|around| around.radius[0] == 0);
+        readers.peek().is_some() && readers.all(|(_, node)| is_column(node))
+    }
+
     /// Wide enough for wide accesses, and no wider than keeps the code short and the threads many.
     fn patch_width(&self, channels: &[Channel], may_stage: bool) -> usize {
         let cell_bytes = channels.len() * self.program.nodes[channels[0].node].element.bytes();
-        if may_stage && self.cone(channels).any(|(_, node)| self.is_stageable(node)) {
+        if may_stage && self.filters_columns(channels) {
+            // Each column keeps its whole window in registers.
+            return if channels.len() == 1 { 4 } else { 1 };
+        } else if may_stage && self.cone(channels).any(|(_, node)| self.is_stageable(node)) {
             let is_light =
                 self.staged_stencil_radius(channels, true).is_some_and(|radius| radius <= 3) && cell_bytes <= 2;
             return if is_light { 8 } else { 4 };
@@ -226,7 +236,9 @@ impl<'a> Tiler<'a> {
             _ => false,
         });
         match self.staged_stencil_radius(channels, may_stage) {
-            Some(_) if is_plain && !needs_parity => &[8, 10, 9, 7, 6, 5, 4, 3, 2, 1],
+            Some(_) if (is_plain || self.filters_columns(channels)) && !needs_parity => {
+                &[8, 10, 9, 7, 6, 5, 4, 3, 2, 1]
+            }
             Some(..=3) => &[2, 4],
             None if self.direct_cost(channels) > 24.0 => &[1],
             None if needs_parity => &[2, 4, 6],

@@ -8,6 +8,7 @@ use crate::engine::simd::isa::{Token, with_simd};
 use crate::engine::simd::lanes::{
     alternate, dot, in_order, load, load_signed, pair, signing_offset, store, unpair, weigh_bytes,
 };
+use crate::primitive::Axis;
 use crate::primitive::scalar::canonical;
 use crate::surface::Element::{self, F32, I16, U8, U16};
 
@@ -16,6 +17,13 @@ use crate::surface::Element::{self, F32, I16, U8, U16};
 pub(in crate::engine) struct Tap {
     /// Where the sample for pixel 0 lies.
     pub(super) at: usize,
+    pub(super) weights: [i16; 2],
+}
+
+/// The samples of a line from pixel 0 on, and their weight at even and at odd pixels.
+#[derive(Clone, Copy)]
+pub(super) struct Line<'a> {
+    pub(super) samples: &'a [u8],
     pub(super) weights: [i16; 2],
 }
 
@@ -38,7 +46,8 @@ struct Term<'a, S: Simd> {
 }
 
 /// Runs `$body` with `$count` and `$term` bound to how many terms there are and a way to get each. The listed counts
-/// get their own copy, in which the loop over the terms is unrolled and their weights stay in registers.
+/// get their own copy, in which the loop over the terms is unrolled and their weights stay in registers. Up to 32 are
+/// at least prepared only once.
 macro_rules! with_terms {
     ($count:ident in [$($usual:literal),*], $term:ident => $body:expr) => {
         match $count {
@@ -50,6 +59,14 @@ macro_rules! with_terms {
                 let ($count, $term) = ($usual, |index: usize| terms[index]);
                 $body
             })*
+            ..=32 => {
+                let mut terms = heapless::Vec::<_, 32>::new();
+                for index in 0..$count {
+                    let _ = terms.push($term(index));
+                }
+                let ($count, $term) = (terms.len(), |index: usize| terms[index]);
+                $body
+            }
             _ => $body,
         }
     };
@@ -63,9 +80,9 @@ pub(super) fn inlined<F>(closure: F) -> F {
 
 /// Pair number `index` of `taps`. An odd one out is paired with itself at no weight.
 #[inline(always)]
-fn pair_of(taps: &[Tap], index: usize) -> [Tap; 2] {
+fn pair_of<'a>(taps: &[Line<'a>], index: usize) -> [Line<'a>; 2] {
     let first = taps[2 * index];
-    [first, taps.get(2 * index + 1).copied().unwrap_or(Tap { weights: [0; 2], ..first })]
+    [first, taps.get(2 * index + 1).copied().unwrap_or(Line { weights: [0; 2], ..first })]
 }
 
 /// The 32 samples of `line` from number `x` on.
@@ -82,18 +99,33 @@ unsafe fn samples_at(line: &[u8], x: usize, element: Element) -> &[u8] {
 impl Sum {
     /// Fills `output`, which is whole chunks long, from lines in `memory`.
     pub(super) fn run(&self, isa: Token, memory: &[u8], taps: &[Tap], output: &mut [u8]) {
+        let mut lines = heapless::Vec::<_, { Axis::MAX_TAPS }>::new();
+        lines.extend(taps.iter().map(|tap| Line { samples: &memory[tap.at..], weights: tap.weights }));
+        self.of_lines(isa, &lines, output);
+    }
+
+    /// As [`run`](Self::run), for lines that lie anywhere.
+    pub(super) fn of_lines(&self, isa: Token, taps: &[Line], output: &mut [u8]) {
         // Each arm's constants are compiled into its loop.
         macro_rules! compiled {
             ($method:ident, $sum:expr) => {
-                with_simd!(isa, simd => $sum.$method(simd, memory, taps, output))
+                with_simd!(isa, simd => $sum.$method(simd, taps, output))
             };
         }
-        let are_small = || taps.iter().all(|tap| tap.weights[0] == tap.weights[1] && tap.weights[0].abs() < 64);
+        let is_small = |pair: &[Line]| {
+            pair.iter().all(|tap| tap.weights[0] == tap.weights[1])
+                && pair.iter().map(|tap| i32::from(tap.weights[0]).abs()).sum::<i32>() < 128
+        };
+        let are_small = || taps.chunks(2).all(is_small);
         match *self {
-            Self { input: F32, .. } => with_simd!(isa, simd => self.floats(memory, taps, output)),
+            Self { input: F32, .. } => with_simd!(isa, simd => self.floats(taps, output)),
             Self::FIRST_PASS if are_small() => compiled!(small_weights, Self::FIRST_PASS),
             Self::MAGNITUDE if are_small() => compiled!(small_weights, Self::MAGNITUDE),
             Self::FIRST_PASS => compiled!(narrow, Self::FIRST_PASS),
+            Self::SECOND_PASS => compiled!(narrow, Self::SECOND_PASS),
+            Self { narrow_offset: Some(_), input: U8, output: U8, absolute: false, .. } if are_small() => {
+                compiled!(small_weights, Self { input: U8, output: U8, absolute: false, ..*self })
+            }
             Self { narrow_offset: Some(_), input: U8, .. } if are_small() => compiled!(small_weights, self),
             Self { narrow_offset: Some(_), input: U8, .. } => compiled!(narrow, Self { input: U8, ..*self }),
             Self { narrow_offset: Some(_), output: U8, absolute: false, .. } => {
@@ -118,13 +150,16 @@ impl Sum {
     pub(super) const FIRST_PASS: Self =
         Self { input: U8, output: I16, shift: 0, absolute: false, narrow_offset: Some(0) };
 
+    /// The rest of a derivative.
+    const SECOND_PASS: Self = Self { input: I16, ..Self::FIRST_PASS };
+
     fn half(&self) -> i32 {
         1 << self.shift >> 1
     }
 
     #[inline(always)]
-    fn line<'a>(&self, memory: &'a [u8], tap: &Tap, output_bytes: usize) -> &'a [u8] {
-        &memory[tap.at..][..output_bytes / self.output.bytes() * self.input.bytes()]
+    fn line<'a>(&self, tap: &Line<'a>, output_bytes: usize) -> &'a [u8] {
+        &tap.samples[..output_bytes / self.output.bytes() * self.input.bytes()]
     }
 
     /// What a 16-bit sum starts from.
@@ -148,17 +183,17 @@ impl Sum {
     }
 
     #[inline(always)]
-    fn narrow<S: Simd>(self, simd: S, memory: &[u8], taps: &[Tap], output: &mut [u8]) {
+    fn narrow<S: Simd>(self, simd: S, taps: &[Line], output: &mut [u8]) {
         let length = output.len();
         let term = inlined(
             #[inline(always)]
             |index: usize| {
-                let tap @ Tap { weights: [even, odd], .. } = &taps[index];
-                Term { lines: [self.line(memory, tap, length); 2], weights: alternate(simd, *even, *odd) }
+                let tap @ Line { weights: [even, odd], .. } = &taps[index];
+                Term { lines: [self.line(tap, length); 2], weights: alternate(simd, *even, *odd) }
             },
         );
         let count = taps.len();
-        with_terms!(count in [2, 3, 5, 7], term => {
+        with_terms!(count in [2, 3, 4, 5, 7], term => {
             for (chunk, output) in output.chunks_exact_mut(32 * self.output.bytes()).enumerate() {
                 let mut sums = self.start(simd);
                 for index in 0..count {
@@ -172,18 +207,15 @@ impl Sum {
         });
     }
 
-    /// As `narrow` for bytes with weights under 64, two taps to each multiply.
+    /// As `narrow` for bytes whose weights total under 128 in each pair, two taps to each multiply.
     #[inline(always)]
-    fn small_weights<S: Simd>(self, simd: S, memory: &[u8], taps: &[Tap], output: &mut [u8]) {
+    fn small_weights<S: Simd>(self, simd: S, taps: &[Line], output: &mut [u8]) {
         let (count, length) = (taps.len().div_ceil(2), output.len());
         let term = inlined(
             #[inline(always)]
             |index: usize| {
                 let pair = pair_of(taps, index);
-                (
-                    [self.line(memory, &pair[0], length), self.line(memory, &pair[1], length)],
-                    [pair[0].weights[0], pair[1].weights[0]],
-                )
+                ([self.line(&pair[0], length), self.line(&pair[1], length)], [pair[0].weights[0], pair[1].weights[0]])
             },
         );
         with_terms!(count in [1, 2, 3, 4, 5], term => {
@@ -202,7 +234,7 @@ impl Sum {
     }
 
     #[inline(always)]
-    fn wide<S: Simd>(self, simd: S, memory: &[u8], taps: &[Tap], output: &mut [u8]) {
+    fn wide<S: Simd>(self, simd: S, taps: &[Line], output: &mut [u8]) {
         let [even, odd] = [0, 1].map(|parity| {
             let total: i32 = taps.iter().map(|tap| i32::from(tap.weights[parity])).sum();
             total.wrapping_mul(signing_offset(self.input)).wrapping_add(self.half()) as u32
@@ -214,12 +246,12 @@ impl Sum {
             |index: usize| {
                 let [first, second] = pair_of(taps, index);
                 let weights = [first.weights[0], second.weights[0], first.weights[1], second.weights[1]];
-                let lines = [self.line(memory, &first, length), self.line(memory, &second, length)];
+                let lines = [self.line(&first, length), self.line(&second, length)];
                 Term { lines, weights: u64x4::splat(simd, bytemuck::cast(weights)).bitcast() }
             },
         );
         let count = taps.len().div_ceil(2);
-        with_terms!(count in [1, 2, 3], term => {
+        with_terms!(count in [1, 2, 3, 4, 5], term => {
             for (chunk, output) in output.chunks_exact_mut(32 * self.output.bytes()).enumerate() {
                 let mut sums = [[start; 2]; 2];
                 for index in 0..count {
@@ -242,13 +274,13 @@ impl Sum {
     }
 
     #[inline(always)]
-    fn floats(&self, memory: &[u8], taps: &[Tap], output: &mut [u8]) {
+    fn floats(&self, taps: &[Line], output: &mut [u8]) {
         let bytes = output.len();
         let sums: &mut [f32] = cast_slice_mut(output);
         sums.fill(0.0);
         for tap in taps {
             let weight = f32::from(tap.weights[0]) / (1 << self.shift) as f32;
-            let line: &[f32] = cast_slice(&memory[tap.at..][..bytes]);
+            let line: &[f32] = cast_slice(&tap.samples[..bytes]);
             sums.iter_mut().zip(line).for_each(|(sum, sample)| *sum += weight * sample);
         }
         sums.iter_mut().for_each(|sum| *sum = f32::from_bits(canonical(if self.absolute { sum.abs() } else { *sum })));

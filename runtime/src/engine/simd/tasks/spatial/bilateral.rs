@@ -11,12 +11,39 @@ use crate::primitive::Bilateral;
 /// The rows of the window, for one channel.
 type Lines<'a> = heapless::Vec<&'a [u8], 31>;
 
+/// Each step is taken for all four vectors before the next, since one vector's steps all wait for each other.
 #[inline(always)]
-fn power_of_two<S: Simd>(exponent: f32x8<S>) -> f32x8<S> {
-    let exponent = exponent.max(Bilateral::LEAST_EXPONENT);
-    let whole = exponent + Bilateral::ROUNDER;
-    let (x, [a, b, c, d]) = (exponent - (whole - Bilateral::ROUNDER), Bilateral::POLYNOMIAL);
-    ((((x * a + b) * x + c) * x + d).bitcast::<u32x8<S>>() + (whole.bitcast::<u32x8<S>>() << 23)).bitcast()
+fn powers_of_two<S: Simd>(exponents: [f32x8<S>; 4]) -> [f32x8<S>; 4] {
+    macro_rules! each {
+        ($part:ident => $value:expr) => {
+            [
+                {
+                    let $part = 0;
+                    $value
+                },
+                {
+                    let $part = 1;
+                    $value
+                },
+                {
+                    let $part = 2;
+                    $value
+                },
+                {
+                    let $part = 3;
+                    $value
+                },
+            ]
+        };
+    }
+    let [a, b, c, d] = Bilateral::POLYNOMIAL;
+    let exponents = each!(part => exponents[part].max(Bilateral::LEAST_EXPONENT));
+    let wholes = each!(part => exponents[part] + Bilateral::ROUNDER);
+    let x = each!(part => exponents[part] - (wholes[part] - Bilateral::ROUNDER));
+    let powers = each!(part => x[part] * a + b);
+    let powers = each!(part => powers[part] * x[part] + c);
+    let powers = each!(part => powers[part] * x[part] + d);
+    each!(part => (powers[part].bitcast::<u32x8<S>>() + (wholes[part].bitcast::<u32x8<S>>() << 23)).bitcast())
 }
 
 impl Bilateral {
@@ -37,19 +64,20 @@ impl Bilateral {
                 for (near, lines) in near.iter_mut().zip(&lines) {
                     *near = &lines[(dy + window.radius) as usize][at..at + 128];
                 }
-                for (part, total) in totals.iter_mut().enumerate() {
-                    let mut differences = [*total; N];
-                    for lane in 0..N {
-                        differences[lane] = read::<S, f32x8<S>>(simd, near[lane], 32 * part) - centres[lane][part];
+                let mut exponents = totals;
+                for (part, result) in exponents.iter_mut().enumerate() {
+                    let first = read::<S, f32x8<S>>(simd, near[0], 32 * part) - centres[0][part];
+                    let mut distance = if N == 1 { first } else { first.abs() };
+                    for lane in 1..N {
+                        distance += (read::<S, f32x8<S>>(simd, near[lane], 32 * part) - centres[lane][part]).abs();
                     }
-                    let mut distance = if N == 1 { differences[0] } else { differences[0].abs() };
-                    for difference in &differences[1..] {
-                        distance += difference.abs();
-                    }
-                    let weight = power_of_two(distance * distance * self.falloff + exponent);
-                    *total += weight;
+                    *result = distance * distance * self.falloff + exponent;
+                }
+                for (part, weight) in powers_of_two(exponents).into_iter().enumerate() {
+                    totals[part] += weight;
                     for lane in 0..N {
-                        sums[lane][part] += weight * differences[lane];
+                        sums[lane][part] +=
+                            weight * (read::<S, f32x8<S>>(simd, near[lane], 32 * part) - centres[lane][part]);
                     }
                 }
             }

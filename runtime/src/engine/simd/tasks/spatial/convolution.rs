@@ -9,17 +9,18 @@ use crate::engine::simd::isa::with_simd;
 use crate::primitive::Convolution;
 use crate::surface::Element;
 
-/// For each tap: its row of the window, its place in that line, and its weight.
-pub(super) struct Weights(Vec<(usize, usize, f32)>);
+pub(super) struct Weights {
+    /// For each tap: its row of the window, its place in that row, and its weight.
+    taps: Vec<(usize, usize, f32)>,
+    is_column: bool,
+}
 
 impl Weights {
     pub(super) fn new(convolution: &Convolution, window: &Window) -> Self {
-        Self(
-            convolution
-                .taps()
-                .map(|([dx, dy], weight)| ((dy + window.radius) as usize, window.place(dx), weight))
-                .collect(),
-        )
+        let is_column = convolution.neighbourhood.radius[0] == 0;
+        let place = |dx| if is_column { 0 } else { window.place(dx) };
+        let tap = |([dx, dy], weight): ([isize; 2], f32)| ((dy + window.radius) as usize, place(dx), weight);
+        Self { taps: convolution.taps().map(tap).collect(), is_column }
     }
 
     /// Eight sums at a time, so that no addition waits for the one before.
@@ -28,7 +29,7 @@ impl Weights {
         let [from, to] = [input, output].map(|element| 32 * element.bytes());
         for (chunk, result) in result.chunks_exact_mut(2 * to).enumerate() {
             let mut sums = [[f32x8::splat(simd, 0.0); 4]; 2];
-            for &(row, place, weight) in &self.0 {
+            for &(row, place, weight) in &self.taps {
                 let line = &lines[row][place + 2 * from * chunk..][..2 * from];
                 for (half, sums) in sums.iter_mut().enumerate() {
                     for (sum, samples) in sums.iter_mut().zip(load_floats(simd, &line[half * from..], input)) {
@@ -43,11 +44,19 @@ impl Weights {
 }
 
 impl LineFilter for Weights {
-    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, .. }: &mut Row) {
+    fn starts_down(&self) -> bool {
+        self.is_column
+    }
+
+    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, operands, .. }: &mut Row) {
         for (lane, input) in inputs.iter().enumerate() {
             window.extend(earlier, input, *y);
             let mut lines = heapless::Vec::<_, { Convolution::MAX_LENGTH }>::new();
-            lines.extend(window.lines(earlier, input, *y));
+            match self.is_column {
+                true => lines
+                    .extend((-window.radius..=window.radius).map(|dy| window.row(earlier, operands, input, *y, dy))),
+                false => lines.extend(window.lines(earlier, input, *y)),
+            }
             let result = window.result(own, ring, *y, lane);
             macro_rules! compiled {
                 ($($input:ident)*) => {

@@ -17,6 +17,8 @@ struct Pass {
 
 pub(super) struct Extreme {
     is_greatest: bool,
+    /// The first pass can then read the input itself.
+    is_one_row: bool,
     /// The longest rows.
     first: Vec<isize>,
     passes: Vec<Pass>,
@@ -46,7 +48,7 @@ impl Extreme {
             (reach, covered) = (reach - by, if by == left { 0 } else { covered + by });
             passes.push(Pass { shifts, rows: rows_of(reach), reach });
         }
-        Self { is_greatest: rank.order == Order::Greatest, first, passes }
+        Self { is_greatest: rank.order == Order::Greatest, is_one_row: down == 0 && !passes.is_empty(), first, passes }
     }
 
     fn pick(&self, isa: Token, window: &Window, lines: &[&[u8]], output: &mut [u8]) {
@@ -116,19 +118,23 @@ impl LineFilter for Extreme {
         Shape { spare: 2 * window.line_bytes(), ..plain }
     }
 
-    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, spare, .. }: &mut Row) {
+    fn starts_down(&self) -> bool {
+        !self.is_one_row && self.passes.iter().all(|pass| pass.reach == 0 || pass.rows.is_empty())
+    }
+
+    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
         let (y, margin, bytes) = (*y, window.margin, window.bytes());
         for (lane, input) in inputs.iter().enumerate() {
-            let is_one_row = window.radius == 0 && !self.passes.is_empty();
-            if is_one_row || self.passes.iter().any(|pass| pass.reach > 0 && !pass.rows.is_empty()) {
+            if !self.starts_down() {
                 window.extend(earlier, input, y);
             }
             let line = |dy: isize| window.line(earlier, input, y, dy);
+            let row = |dy: isize| window.row(earlier, operands, input, y, dy);
             let result = window.result(own, ring, y, lane);
             let (mut last, mut next) = spare.split_at_mut(window.line_bytes());
-            if !is_one_row {
+            if !self.is_one_row {
                 let mut lines = Lines::new();
-                lines.extend(self.first.iter().map(|&dy| &line(dy)[margin..]));
+                lines.extend(self.first.iter().map(|&dy| row(dy)));
                 if self.passes.is_empty() {
                     self.pick(*isa, window, &lines, result);
                     continue;
@@ -138,10 +144,12 @@ impl LineFilter for Extreme {
             }
             for (index, pass) in self.passes.iter().enumerate() {
                 let beside = (window.place(pass.reach as isize) - margin).next_multiple_of(32);
-                let source = if is_one_row && index == 0 { line(0) } else { &*last };
+                let source = if self.is_one_row && index == 0 { line(0) } else { &*last };
                 let mut lines = Lines::new();
                 lines.extend(pass.shifts.iter().map(|&dx| &source[window.place(dx) - beside..]));
-                lines.extend(pass.rows.iter().map(|&dy| &line(dy)[margin - beside..]));
+                lines.extend(
+                    pass.rows.iter().map(|&dy| if beside == 0 { row(dy) } else { &line(dy)[margin - beside..] }),
+                );
                 let output =
                     if beside == 0 { &mut *result } else { &mut next[margin - beside..margin + bytes + beside] };
                 self.pick(*isa, window, &lines, output);

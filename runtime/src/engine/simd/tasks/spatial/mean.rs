@@ -8,7 +8,7 @@ use super::vectors::{load_floats, load_wide, store_floats, store_wide};
 use super::{LineFilter, Row, Shape, Window};
 use crate::engine::simd::isa::{Token, with_simd};
 use crate::engine::simd::lanes::{load, mul_high, store};
-use crate::engine::simd::ring::CHUNK;
+use crate::engine::simd::ring::{CHUNK, MARGIN};
 use crate::primitive::Mean;
 use crate::surface::Element::{self, F32, U8, U16};
 
@@ -40,6 +40,7 @@ impl Total {
         }
         match (self.input, self.output, self.reciprocal()) {
             (U8, U8, Some(reciprocal)) => compiled!(U8, U8, narrow(reciprocal)),
+            (U8, U16, Some(reciprocal)) => compiled!(U8, U16, narrow(reciprocal)),
             (U16, U8, Some(reciprocal)) => compiled!(U16, U8, narrow(reciprocal)),
             (U16, U16, Some(reciprocal)) => compiled!(U16, U16, narrow(reciprocal)),
             (U16, U8, None) => compiled!(U16, U8, wide()),
@@ -49,7 +50,18 @@ impl Total {
     }
 
     #[inline(always)]
-    fn narrow<S: Simd>(self, simd: S, lines: &[&[u8]], result: &mut [u8], (factor, shift): (u16, u32)) {
+    fn narrow<S: Simd>(self, simd: S, lines: &[&[u8]], result: &mut [u8], reciprocal: (u16, u32)) {
+        match *lines {
+            [a, b, c] => self.in_16_bits(simd, &[a, b, c], result, reciprocal),
+            [a, b, c, d, e] => self.in_16_bits(simd, &[a, b, c, d, e], result, reciprocal),
+            _ => self.in_16_bits(simd, lines, result, reciprocal),
+        }
+    }
+
+    #[inline(always)]
+    fn in_16_bits<S: Simd>(self, simd: S, lines: &[&[u8]], result: &mut [u8], (factor, shift): (u16, u32)) {
+        // The compiler widens the multiplication if it sees that all lanes have one factor.
+        let factor = std::hint::black_box(u16x16::splat(simd, factor));
         let [from, to] = [self.input, self.output].map(|element| 32 * element.bytes());
         for (chunk, result) in result.chunks_exact_mut(2 * to).enumerate() {
             let mut sums = [i16x16::splat(simd, (self.divisor / 2) as i16); 4];
@@ -60,7 +72,7 @@ impl Total {
             }
             if self.divisor > 1 {
                 for sum in &mut sums {
-                    *sum = (mul_high(sum.bitcast(), u16x16::splat(simd, factor)) >> (shift & 15)).bitcast();
+                    *sum = (mul_high(sum.bitcast(), factor) >> (shift & 15)).bitcast();
                 }
             }
             store([sums[0], sums[1]], result, self.output);
@@ -124,14 +136,18 @@ impl Mean {
 
 impl LineFilter for Mean {
     fn shape(&self, window: &Window, plain: Shape) -> Shape {
-        Shape { spare: if self.group(window.input) > 1 { window.line_bytes() } else { 0 }, ..plain }
+        Shape { spare: 2 * window.line_bytes(), ..plain }
+    }
+
+    fn starts_down(&self) -> bool {
+        self.neighbourhood.radius[0] == 0 || self.neighbourhood.radius[1] > 0 && self.peak == 255
     }
 
     fn slides(&self) -> bool {
         self.divisor == 1 && self.neighbourhood.radius[1] > 0
     }
 
-    fn run(&self, window: &Window, Row { isa, y, follows, inputs, earlier, ring, own, spare, .. }: &mut Row) {
+    fn run(&self, window: &Window, Row { isa, y, follows, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
         let total =
             Total { input: window.input, output: window.output, divisor: self.divisor, greatest: self.greatest_sum() };
         let (y, reach, group) = (*y, self.neighbourhood.radius[0] as isize, self.group(window.input));
@@ -142,13 +158,28 @@ impl LineFilter for Mean {
                     own.copy_within(above..above + window.samples * window.output.bytes(), ring.offset(y, lane));
                 }
                 let [new, old] =
-                    [window.radius, -window.radius - 1].map(|dy| &window.line(earlier, input, y, dy)[window.margin..]);
+                    [window.radius, -window.radius - 1].map(|dy| window.row(earlier, operands, input, y, dy));
                 let sums = window.result(own, ring, y, lane);
                 with_simd!(*isa, simd => slide(window.input, sums, new, old));
                 continue;
             }
-            window.extend(earlier, input, y);
             let mut lines = heapless::Vec::<&[u8], 127>::new();
+            if self.starts_down() {
+                lines.extend((-window.radius..window.radius + 1).map(|dy| window.row(earlier, operands, input, y, dy)));
+                let mut total = total;
+                if reach > 0 {
+                    let columns = Total { output: U16, divisor: 1, ..total };
+                    columns.run(*isa, &lines, &mut spare[MARGIN..][..2 * window.samples]);
+                    window.surround.extend(spare, MARGIN, 2);
+                    lines.clear();
+                    let step = 2 * window.surround.step as isize;
+                    lines.extend((-reach..reach + 1).map(|dx| &spare[MARGIN.wrapping_add_signed(dx * step)..]));
+                    total.input = U16;
+                }
+                total.run(*isa, &lines, window.result(own, ring, y, lane));
+                continue;
+            }
+            window.extend(earlier, input, y);
             let mut first = -reach;
             if group > 1 {
                 let line = window.line(earlier, input, y, 0);

@@ -1,5 +1,7 @@
 //! Medians: by networks for 3x3 and 5x5, and otherwise a bit at a time.
 
+use std::slice::{from_raw_parts, from_raw_parts_mut};
+
 use fearless_simd::prelude::*;
 use fearless_simd::u16x16;
 
@@ -29,50 +31,53 @@ macro_rules! order {
     };
 }
 
-/// The vectors at `$at` in each of some lines.
-macro_rules! read_each {
-    ($simd:expr, $lines:expr, $at:expr, [$($index:literal)*]) => {
-        [$(read::<S, V>($simd, $lines[$index], $at)),*]
+/// Defines a median by a network. Neighbouring pixels share columns, so those are sorted first, into `spare`.
+macro_rules! network {
+    ($name:ident, $median:ident, $side:literal, $places:tt) => {
+        #[inline(always)]
+        fn $name<S: Simd, V: Integers<S>>(simd: S, window: &Window, rows: &[&[u8]], spare: &mut [u8], output: &mut [u8]) {
+            let (pitch, margin, length) = (window.line_bytes(), window.margin, output.len());
+            let spare = &mut spare[..$side * pitch];
+            assert!(rows.len() == $side && rows.iter().all(|row| row.len() >= length) && pitch >= length + 2 * margin);
+            let (rows, ranks) = (each!(row in $places => rows[row].as_ptr()), spare.as_mut_ptr());
+            for at in (0..length / 32).map(|index| 32 * index) {
+                // SAFETY: the lengths were checked above. Checks here would take as long as the comparisons.
+                unsafe {
+                    let column = sorted(each!(row in $places => read_at::<S, V>(simd, rows[row].add(at))), order!());
+                    each!(rank in $places => write(column[rank], from_raw_parts_mut(ranks.add(rank * pitch + margin + at), 32), 0));
+                }
+            }
+            spare.chunks_exact_mut(pitch).for_each(|line| window.extend_line(line));
+            let (first, step) = (spare[window.place(-$side / 2)..].as_ptr(), window.place(1) - margin);
+            for (index, output) in output.chunks_exact_mut(32).enumerate() {
+                // SAFETY: a line's margins hold its border.
+                let ranks = unsafe {
+                    each!(rank in $places => each!(x in $places => read_at::<S, V>(simd, first.add(rank * pitch + x * step + 32 * index))))
+                };
+                write($median(ranks, order!()), output, 0);
+            }
+        }
     };
 }
 
-#[inline(always)]
-fn of_9<S: Simd, V: Integers<S>>(simd: S, window: &Window, lines: &[&[u8]], output: &mut [u8]) {
-    let length = output.len();
-    let [left, middle, right] = [-1, 0, 1].map(|dx| [0, 1, 2].map(|row| &lines[row][window.place(dx)..][..length]));
-    for at in (0..length / 32).map(|index| 32 * index) {
-        let a = sorted(read_each!(simd, left, at, [0 1 2]), order!());
-        let b = sorted(read_each!(simd, middle, at, [0 1 2]), order!());
-        let c = sorted(read_each!(simd, right, at, [0 1 2]), order!());
-        write(median_of_9([[a[0], b[0], c[0]], [a[1], b[1], c[1]], [a[2], b[2], c[2]]], order!()), output, at);
-    }
+/// An array with an expression for each of some numbers.
+macro_rules! each {
+    ($name:ident in [$($number:literal)*] => $value:expr) => {
+        [$({ let $name: usize = $number; $value }),*]
+    };
 }
 
-/// Five pixels share each column, so the columns are sorted first, into `spare`.
+/// # Safety
+///
+/// There are 32 bytes at `address`.
 #[inline(always)]
-fn of_25<S: Simd, V: Integers<S>>(simd: S, window: &Window, lines: &[&[u8]], spare: &mut [u8], output: &mut [u8]) {
-    let (pitch, margin) = (window.line_bytes(), window.margin);
-    let lines = [0, 1, 2, 3, 4].map(|row| lines[row]);
-    for at in (margin..margin + output.len()).step_by(32) {
-        for (rank, vector) in sorted(read_each!(simd, lines, at, [0 1 2 3 4]), order!()).into_iter().enumerate() {
-            write(vector, spare, rank * pitch + at);
-        }
-    }
-    spare.chunks_exact_mut(pitch).take(5).for_each(|line| window.extend_line(line));
-    // No step is longer than four 16-bit channels. Saying so spares the loop its checks.
-    let step = (window.place(1) - margin).min(8);
-    let ranks = [0, 1, 2, 3, 4].map(|rank| &spare[rank * pitch + window.place(-2)..][..output.len() + 32]);
-    for at in (0..output.len() / 32).map(|index| 32 * index) {
-        macro_rules! ranks {
-            ($($rank:literal)*) => {[$({
-                let near = &ranks[$rank][at..at + 64];
-                let [a, b, c, d, e] = [0, step, 2 * step, 3 * step, 4 * step];
-                [read::<S, V>(simd, near, a), read(simd, near, b), read(simd, near, c), read(simd, near, d), read(simd, near, e)]
-            }),*]};
-        }
-        write(median_of_25(ranks!(0 1 2 3 4), order!()), output, at);
-    }
+unsafe fn read_at<S: Simd, V: Integers<S>>(simd: S, address: *const u8) -> V {
+    // SAFETY: as the caller promises.
+    read(simd, unsafe { from_raw_parts(address, 32) }, 0)
 }
+
+network!(of_9, median_of_9, 3, [0 1 2]);
+network!(of_25, median_of_25, 5, [0 1 2 3 4]);
 
 /// The median is the greatest value that at most half of the window lies below. Each round settles one of its bits.
 #[inline(always)]
@@ -111,25 +116,30 @@ fn by_bits<S: Simd, V: Integers<S>>(simd: S, element: Element, taps: &[&[u8]], o
 
 impl LineFilter for Median {
     fn shape(&self, window: &Window, plain: Shape) -> Shape {
-        Shape { spare: if self.sides == [5, 5] { 5 * window.line_bytes() } else { 0 }, ..plain }
+        Shape { spare: if self.starts_down() { self.sides[1] * window.line_bytes() } else { 0 }, ..plain }
     }
 
-    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, spare, .. }: &mut Row) {
+    fn starts_down(&self) -> bool {
+        matches!(self.sides, [3, 3] | [5, 5])
+    }
+
+    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
         for (lane, input) in inputs.iter().enumerate() {
-            if self.sides != [5, 5] {
-                window.extend(earlier, input, *y);
-            }
-            let lines: heapless::Vec<_, { Rank::MAX_MEDIAN_SIDE }> = window.lines(earlier, input, *y).collect();
             let result = window.result(own, ring, *y, lane);
-            match self.sides {
-                [3, 3] => with_integers!(*isa, window.input, of_9(window, &lines, result)),
-                [5, 5] => with_integers!(*isa, window.input, of_25(window, &lines, spare, result)),
-                [width, _] => {
-                    let reach = width as isize / 2;
-                    let mut taps = heapless::Vec::<_, { Rank::MAX_MEDIAN_SIDE.pow(2) }>::new();
-                    lines.iter().for_each(|line| taps.extend((-reach..=reach).map(|dx| &line[window.place(dx)..])));
-                    with_integers!(*isa, window.input, by_bits(window.input, &taps, result));
+            let mut lines = heapless::Vec::<_, { Rank::MAX_MEDIAN_SIDE.pow(2) }>::new();
+            if !self.starts_down() {
+                window.extend(earlier, input, *y);
+                let reach = self.sides[0] as isize / 2;
+                for line in window.lines(earlier, input, *y) {
+                    lines.extend((-reach..=reach).map(|dx| &line[window.place(dx)..]));
                 }
+                with_integers!(*isa, window.input, by_bits(window.input, &lines, result));
+                continue;
+            }
+            lines.extend((-window.radius..window.radius + 1).map(|dy| window.row(earlier, operands, input, *y, dy)));
+            match lines.len() {
+                3 => with_integers!(*isa, window.input, of_9(window, &lines, spare, result)),
+                _ => with_integers!(*isa, window.input, of_25(window, &lines, spare, result)),
             }
         }
     }

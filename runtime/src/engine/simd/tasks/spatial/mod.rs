@@ -3,14 +3,12 @@
 mod bilateral;
 mod convolution;
 mod extreme;
-mod interleaved;
 mod mean;
 mod median;
 mod stencil;
 mod vectors;
 mod window;
 
-pub(in crate::engine::simd) use interleaved::Interleaved;
 use window::Window;
 
 use super::{Row, Shape, Task};
@@ -24,6 +22,11 @@ trait LineFilter: Send + Sync + 'static {
 
     /// Whether it takes the row that has just left the window off a running sum.
     fn slides(&self) -> bool {
+        false
+    }
+
+    /// Whether it reads only [`Window::row`], and so needs no margins.
+    fn starts_down(&self) -> bool {
         false
     }
 
@@ -48,6 +51,14 @@ impl Task for Filtering {
 
     fn border_bytes(&self) -> usize {
         self.window.margin
+    }
+
+    fn reads_in_place(&self, _input: usize) -> bool {
+        self.filter.starts_down()
+    }
+
+    fn writes_in_place(&self) -> bool {
+        !self.filter.slides()
     }
 
     fn run(&self, row: &mut Row) {

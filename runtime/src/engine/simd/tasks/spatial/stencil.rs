@@ -2,22 +2,25 @@
 
 use super::{LineFilter, Row, Shape, Window};
 use crate::engine::simd::ring::MARGIN;
-use crate::engine::simd::tasks::sum::{Sum, Tap};
+use crate::engine::simd::tasks::sum::{Line, Sum};
 use crate::primitive::{Filter, Stencil};
 use crate::surface::Element;
 
-enum Passes {
-    /// For even and for odd rows: each tap's offset, and its weights at even and at odd pixels.
-    Dense([Vec<([isize; 2], [i16; 2])>; 2]),
-    Separable {
-        across: Vec<i16>,
-        down: Vec<i16>,
-    },
+/// A tap's offset, and its weights at even and at odd pixels.
+type Weight = ([isize; 2], [i16; 2]);
+
+/// The ways to compute one filter.
+struct Passes {
+    sum: Sum,
+    /// For even and for odd rows.
+    dense: [Vec<Weight>; 2],
+    /// Down, then across.
+    separable: Option<[Vec<Weight>; 2]>,
 }
 
 pub(super) struct StencilFilter {
-    /// For each filter.
-    passes: Vec<(Passes, Sum)>,
+    sides: [usize; 2],
+    passes: Vec<Passes>,
 }
 
 /// What to take off a sum so that it fits 16 signed bits, before and after its shift.
@@ -31,11 +34,18 @@ fn narrow_offset(stencil: &Stencil, filter: &Filter, input: Element) -> Option<i
 }
 
 /// The nonzero weights of a row or column, by their offset from its middle.
-fn centered(weights: &[i16]) -> impl Iterator<Item = (isize, [i16; 2])> {
-    (-(weights.len() as isize / 2)..)
-        .zip(weights)
-        .filter(|(_, weight)| **weight != 0)
-        .map(|(at, &weight)| (at, [weight; 2]))
+fn centered(weights: &[i16], axis: usize) -> Vec<Weight> {
+    let offset = |at: isize| if axis == 0 { [at, 0] } else { [0, at] };
+    paired((-(weights.len() as isize / 2)..).zip(weights).map(|(at, &weight)| (offset(at), [weight; 2])).collect())
+}
+
+/// The nonzero weights, each large one beside a small one: two share a multiply if their total is small.
+fn paired(mut weights: Vec<Weight>) -> Vec<Weight> {
+    weights.retain(|(_, weights)| *weights != [0; 2]);
+    weights.sort_by_key(|(_, weights)| weights[0].unsigned_abs());
+    let alone = (weights.len() % 2 == 1).then(|| weights.pop()).flatten();
+    let (small, large) = weights.split_at(weights.len() / 2);
+    small.iter().zip(large.iter().rev()).flat_map(|(&small, &large)| [small, large]).chain(alone).collect()
 }
 
 impl StencilFilter {
@@ -47,23 +57,21 @@ impl StencilFilter {
             let is_plain_sum = (window.input, window.output, shift) == (Element::U8, Element::U16, 0)
                 && matches!(stencil.sum_range(filter, (0, 255)), (0.., ..=65535));
             let sum = if is_plain_sum { Sum::FIRST_PASS } else { sum };
-            // Up to 3x3, a second pass costs more in loads and stores than it saves in multiplies.
-            let factors = narrow_offset
-                .filter(|_| stencil.width() * stencil.height() > 9)
-                .and_then(|_| filter.factors(stencil.width()));
-            if let Some((across, down)) = factors {
-                return (Passes::Separable { across, down }, Sum { input: Element::I16, narrow_offset, ..sum });
-            }
-            let taps = |y| {
-                stencil
-                    .neighbourhood()
-                    .offsets()
-                    .enumerate()
-                    .map(move |(tap, offset)| (offset, [0, 1].map(|x| filter.at(x, y)[tap])))
+            let factors = narrow_offset.and_then(|_| filter.factors(stencil.width()));
+            let dense = |y| {
+                let weight = |(tap, offset)| (offset, [0, 1].map(|x| filter.at(x, y)[tap]));
+                let weights = stencil.neighbourhood().offsets().enumerate().map(weight);
+                // Floats are added in a fixed order.
+                if window.input == Element::F32 {
+                    weights.filter(|(_, it)| *it != [0; 2]).collect()
+                } else {
+                    paired(weights.collect())
+                }
             };
-            (Passes::Dense([0, 1].map(|y| taps(y).filter(|(_, weights)| *weights != [0; 2]).collect())), sum)
+            let separable = factors.map(|(across, down)| [centered(&down, 1), centered(&across, 0)]);
+            Passes { sum, dense: [0, 1].map(dense), separable }
         };
-        Self { passes: stencil.filters.iter().map(passes).collect() }
+        Self { sides: stencil.neighbourhood().sides(), passes: stencil.filters.iter().map(passes).collect() }
     }
 }
 
@@ -72,38 +80,47 @@ impl LineFilter for StencilFilter {
         Shape { spare: 2 * window.samples + 2 * MARGIN, ..plain }
     }
 
-    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, spare, taps, .. }: &mut Row) {
-        let Window { surround, radius, .. } = window;
-        let is_dense = self.passes.iter().any(|(passes, _)| matches!(passes, Passes::Dense(_)));
+    fn starts_down(&self) -> bool {
+        self.sides[0] == 1 || matches!(self.passes[..], [Passes { separable: Some(_), .. }])
+    }
+
+    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
+        let (y, step, radius) = (*y, window.surround.step as isize, window.radius);
         for (index, input) in inputs.iter().enumerate() {
-            if is_dense {
-                window.extend(earlier, input, *y);
+            // Up to 3x3, a second pass costs more than it saves, unless it also saves copying the input.
+            let may_separate = self.sides[0] * self.sides[1] > 9 || input.in_place.is_some();
+            if !(may_separate && self.passes.iter().all(|passes| passes.separable.is_some())) {
+                window.extend(earlier, input, y);
             }
-            let mut lines = heapless::Vec::<_, { Stencil::MAX_LENGTH }>::new();
-            lines.extend(surround.rows(*y).map(|row| row.map(|row| input.at(row))));
-            let line = |dy: isize| lines[(dy + radius) as usize];
-            for (filter, (passes, sum)) in self.passes.iter().enumerate() {
-                let output = window.result(own, ring, *y, index * self.passes.len() + filter);
-                let shifted = |start: usize, dx: isize| {
-                    start.wrapping_add_signed(dx * (surround.step * sum.input.bytes()) as isize)
+            for (filter, Passes { sum, dense, separable }) in self.passes.iter().enumerate() {
+                let output = window.result(own, ring, y, index * self.passes.len() + filter);
+                let mut taps = heapless::Vec::<Line, { Stencil::MAX_SIDE.pow(2) }>::new();
+                let in_column = |&([_, dy], weights): &Weight| Line {
+                    samples: window.row(earlier, operands, input, y, dy),
+                    weights,
                 };
-                taps.clear();
-                match passes {
-                    Passes::Dense(by_row) => {
-                        let tap =
-                            |&([dx, dy], weights): &([isize; 2], _)| Some(Tap { at: shifted(line(dy)?, dx), weights });
-                        taps.extend(by_row[*y % 2].iter().filter_map(tap));
-                        sum.run(*isa, earlier, taps, output);
-                    }
-                    Passes::Separable { across, down } => {
-                        taps.extend(centered(down).filter_map(|(dy, weights)| Some(Tap { at: line(dy)?, weights })));
-                        Sum::FIRST_PASS.run(*isa, earlier, taps, &mut spare[MARGIN..][..2 * window.samples]);
-                        surround.extend(spare, MARGIN, 2);
+                match separable.as_ref().filter(|_| may_separate) {
+                    Some([down, across]) => {
+                        taps.extend(down.iter().map(in_column));
+                        Sum::FIRST_PASS.of_lines(*isa, &taps, &mut spare[MARGIN..][..2 * window.samples]);
+                        window.surround.extend(spare, MARGIN, 2);
                         taps.clear();
-                        taps.extend(centered(across).map(|(dx, weights)| Tap { at: shifted(MARGIN, dx), weights }));
-                        sum.run(*isa, spare, taps, output);
+                        let from = |dx: isize| &spare[MARGIN.wrapping_add_signed(2 * step * dx)..];
+                        taps.extend(across.iter().map(|&([dx, _], weights)| Line { samples: from(dx), weights }));
+                        Sum { input: Element::I16, ..*sum }.of_lines(*isa, &taps, output);
+                        continue;
+                    }
+                    None if self.sides[0] == 1 => taps.extend(dense[y % 2].iter().map(in_column)),
+                    None => {
+                        let mut lines = heapless::Vec::<_, { Stencil::MAX_SIDE }>::new();
+                        lines.extend(window.lines(earlier, input, y));
+                        let from = |[dx, dy]: [isize; 2]| &lines[(dy + radius) as usize][window.place(dx)..];
+                        taps.extend(
+                            dense[y % 2].iter().map(|&(offset, weights)| Line { samples: from(offset), weights }),
+                        );
                     }
                 }
+                sum.of_lines(*isa, &taps, output);
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The lines that a filter reads and writes.
 
+use crate::engine::simd::operands::Operands;
 use crate::engine::simd::ring::{CHUNK, MARGIN, Ring, padded_bytes};
 use crate::engine::simd::tasks::Input;
 use crate::engine::simd::tasks::surround::Surround;
@@ -55,6 +56,22 @@ impl Window {
     #[inline]
     pub(super) fn line<'a>(&'a self, earlier: &'a [u8], input: &Input, y: usize, dy: isize) -> &'a [u8] {
         self.surround.row(y, dy).map_or(&self.zeros, |row| &earlier[input.at(row) - self.margin..][..self.line_bytes()])
+    }
+
+    /// The row `dy` below `y` from its first sample on, perhaps where it lies in a surface.
+    #[inline]
+    pub(super) fn row<'a>(
+        &'a self,
+        earlier: &'a [u8],
+        operands: &'a Operands,
+        input: &Input,
+        y: usize,
+        dy: isize,
+    ) -> &'a [u8] {
+        match self.surround.row(y, dy) {
+            Some(row) => input.line(row, earlier, operands),
+            None => &self.zeros,
+        }
     }
 
     /// Each [`line`](Self::line) of the window, from the top.
