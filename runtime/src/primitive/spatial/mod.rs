@@ -2,6 +2,7 @@
 
 mod bilateral;
 mod convolution;
+mod demosaic;
 mod mean;
 pub(crate) mod network;
 mod rank;
@@ -9,6 +10,7 @@ mod stencil;
 
 pub(crate) use bilateral::Bilateral;
 pub use convolution::Convolution;
+pub(crate) use demosaic::{Demosaic, Quadrant};
 pub(crate) use mean::Mean;
 pub(crate) use rank::Order;
 pub use rank::Rank;

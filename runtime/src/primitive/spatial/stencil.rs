@@ -32,7 +32,7 @@ impl Border {
 }
 
 /// A stencil's weights for one output, row by row.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Filter {
     /// One set, or one for each phase.
     phases: Vec<Vec<i16>>,
@@ -88,7 +88,7 @@ fn gcd(a: u16, b: u16) -> u16 {
 }
 
 /// Filters that share a window: `out = (weights . neighbours + half) >> shift`, saturated.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Stencil {
     pub(crate) radius: [usize; 2],
     pub(crate) filters: Vec<Filter>,

@@ -2,6 +2,7 @@
 
 mod bilateral;
 mod convolution;
+mod demosaic;
 mod extreme;
 mod mean;
 mod median;
@@ -69,7 +70,10 @@ impl Task for Filtering {
 pub(super) fn task(spatial: &Spatial, feeder: &Node, node: &Node, step: usize) -> Box<dyn Task> {
     let window = Window::new(spatial, feeder.element, node, step);
     let filter: Box<dyn LineFilter> = match spatial {
-        Spatial::Stencil(stencil) => Box::new(stencil::StencilFilter::new(stencil, &window)),
+        Spatial::Stencil(stencil) => match demosaic::DemosaicFilter::of(stencil, &window) {
+            Some(demosaic) => Box::new(demosaic),
+            None => Box::new(stencil::StencilFilter::new(stencil, &window)),
+        },
         Spatial::Rank(rank) if rank.order == Order::Median => Box::new(median::Median::new(rank)),
         Spatial::Rank(rank) => Box::new(extreme::Extreme::new(rank)),
         Spatial::Mean(mean) => Box::new(*mean),
