@@ -4,7 +4,7 @@ import ctypes
 import re
 from collections.abc import Callable
 from ctypes import byref, c_double, c_int, c_size_t, c_void_p
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -132,6 +132,13 @@ class Npp:
         picture, packed = Picture(self.allocate(image.nbytes), image.shape, image.itemsize), np.ascontiguousarray(image)
         self._own("copy_bytes", c_void_p(picture.address), c_void_p(packed.ctypes.data), c_size_t(image.nbytes))
         return picture
+
+    def copies(self, image: Image, count: int) -> list[Picture]:
+        first = self.upload(image)
+        others = [replace(first, address=self.allocate(image.nbytes)) for _ in range(count - 1)]
+        for other in others:
+            self._own("copy_bytes", c_void_p(other.address), c_void_p(first.address), c_size_t(image.nbytes))
+        return [first, *others]
 
     def download(self, picture: Picture, like: Image) -> Image:
         image = np.empty_like(like)

@@ -16,7 +16,7 @@ from rows import OUTPUT_BUFFERS, Row, Trial
 BUILDERS = FILTERS | OTHERS
 LEAST_GRAPH_FRAMES = 64
 # These wait for the stream, which a graph does not allow.
-SYNCHRONOUS = ("FilterMedian", "FilterMedianBorder")
+SYNCHRONOUS = ("FilterMedian",)
 
 
 class NppRowPeer:
@@ -38,14 +38,14 @@ class NppRowPeer:
         npp = self._npp
         npp.free_all()
         turns = max(2, -(-2 * npp.cache_bytes // sum(image.nbytes for image in inputs)))
-        frames = [[npp.upload(image) for image in inputs] for _ in range(turns)]
+        frames = [list(frame) for frame in zip(*(npp.copies(image, turns) for image in inputs), strict=True)]
         case = Case(npp, row.stage, row.formats[0], frames[0][0], expected)
         ways = BUILDERS[row.stage["op"]](case)
         blank = np.zeros_like(case.output)
         trials = []
         # A GPU's timings are steady enough for the first round to choose.
         for name in [self._fastest[row.name]] if row.name in self._fastest else ways:
-            outputs = [npp.upload(blank) for _ in range(OUTPUT_BUFFERS)]
+            outputs = npp.copies(blank, OUTPUT_BUFFERS)
             try:
                 best_us = self._best_us(name, ways[name], frames, outputs, timings)
             except CommandError as error:

@@ -54,8 +54,8 @@ def rotate(case: Case) -> Ways:
     if case.stage["degrees"] == 180:
         return case.plain("Mirror", AXES["both"])
     between = case.intermediate(*case.output.shape)
-    mirrored = chained(case.plain("Transpose"), between, case.plain("Mirror", AXES["horizontal"]))
-    return mirrored | warped(case, "Rotate", -90, HEIGHT - 1, 0, INTERPOLATIONS["nearest"])
+    mirrored = chained(case.plain("Transpose"), between, case.plain("Mirror", AXES["vertical"]))
+    return mirrored | warped(case, "Rotate", 90, 0, WIDTH - 1, INTERPOLATIONS["nearest"])
 
 
 def resize(case: Case) -> Ways:

@@ -137,7 +137,7 @@ def geometry(stage: Table, sample: Image) -> Ways:
         case "flip":
             return call(cv2.flip, {"horizontal": 1, "vertical": 0}[stage["direction"]])
         case "rotate":
-            return call(cv2.rotate, {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180}[stage["degrees"]])
+            return call(cv2.rotate, {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180}[stage["degrees"]])
         case "resize":
             return call(cv2.resize, stage["size"], interpolation=INTERPOLATIONS[stage["method"]])
         case "warp-affine":

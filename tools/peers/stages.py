@@ -11,7 +11,7 @@ import os
 import re
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from rows import ROWS, Row, StagePeer
 # The libraries' border rules differ, so this many pixels at each side are not compared.
 MARGIN = 16
 AGREEING_SHARE = 0.99
+CORES = len(os.sched_getaffinity(0))
 
 
 @dataclass
@@ -61,51 +62,53 @@ def agreement(ours: Image, theirs: Image, known_difference: str | None) -> str:
     return f"{share:.2%} within 2{note}" if note or share >= AGREEING_SHARE else f"DISAGREES: {share:.2%} within 2"
 
 
-def time_peer(peer: StagePeer, ours: Planeflow, row: Row, result: Result, timings: int) -> None:
-    expected = ours.output(row)
-    try:
-        trial = peer.time(row, ours.inputs(row), expected, timings)
-    except CommandError as error:
-        result.failure = f"{peer.name}: {error}"
-        return
-    if not result.peer_us:
-        known = next((text for start, text in peer.differences.items() if row.name.startswith(start)), None)
-        result.agreement = agreement(expected, trial.output, known)
-    if trial.best_us < min(result.peer_us, default=np.inf):
-        result.peer_calls = trial.calls
-    result.peer_us.append(trial.best_us)
+class Comparison:
+    def __init__(self, ours: Planeflow, rows: list[Row]) -> None:
+        self._ours, self._rows = ours, rows
+        self._peer_outputs: dict[str, Image] = {}
+        self.results = {row.name: Result(row.name) for row in rows}
 
+    def _working(self) -> list[Row]:
+        return [row for row in self._rows if not self.results[row.name].failure]
 
-def measure(ours: Planeflow, peer: StagePeer, rows: list[Row], rounds: int, timings: int) -> list[Result]:
-    results = {row.name: Result(row.name) for row in rows}
-
-    def working() -> list[Row]:
-        return [row for row in rows if not results[row.name].failure]
-
-    def record(outcomes: dict[str, float | str], *, is_timed: bool) -> None:
+    def _bench(self, rows: list[Row], timings: int) -> dict[str, float]:
+        outcomes = self._ours.bench(rows, timings)
         for name, outcome in outcomes.items():
-            if isinstance(outcome, str):
-                results[name].failure = outcome
-            elif is_timed:
-                results[name].planeflow_us.append(outcome)
+            self.results[name].failure = outcome if isinstance(outcome, str) else ""
+        return {name: outcome for name, outcome in outcomes.items() if not isinstance(outcome, str)}
 
-    cores = len(os.sched_getaffinity(0))
-    with ThreadPoolExecutor(cores) as pool:
-        for row, failure in zip(rows, pool.map(ours.run, rows), strict=True):
-            results[row.name].failure = failure
-        if ours.engine == "gpu":
-            # Untimed: it fills the cache of compiled kernels, on every core.
-            for outcomes in pool.map(lambda part: ours.bench(part, 1), [working()[i::cores] for i in range(cores)]):
-                record(outcomes, is_timed=False)
+    def _time_peer(self, peer: StagePeer, row: Row, timings: int) -> None:
+        result = self.results[row.name]
+        try:
+            trial = peer.time(row, self._ours.inputs(row), self._ours.output(row), timings)
+        except CommandError as error:
+            result.failure = f"{peer.name}: {error}"
+            return
+        if trial.best_us < min(result.peer_us, default=np.inf):
+            result.peer_calls, self._peer_outputs[row.name] = trial.calls, trial.output
+        result.peer_us.append(trial.best_us)
 
-    for index in range(rounds):
-        print(f"round {index + 1} of {rounds}", file=sys.stderr)
+    def prepare(self, pool: Executor) -> None:
+        """Makes our outputs, and fills the cache of compiled kernels."""
+        for row, failure in zip(self._rows, pool.map(self._ours.run, self._rows), strict=True):
+            self.results[row.name].failure = failure
+        if self._ours.engine == "gpu":
+            list(pool.map(lambda rows: self._bench(rows, 1), [self._working()[part::CORES] for part in range(CORES)]))
+
+    def take_turns(self, peer: StagePeer, timings: int) -> None:
         # Opening a GPU takes longer than timing a row on it, so there a turn is the whole table.
-        for turn in [working()] if ours.engine == "gpu" else [[row] for row in working()]:
-            record(ours.bench(turn, timings), is_timed=True)
+        for turn in [self._working()] if self._ours.engine == "gpu" else [[row] for row in self._working()]:
+            for name, time_us in self._bench(turn, timings).items():
+                self.results[name].planeflow_us.append(time_us)
             for row in filter(peer.has, turn):
-                time_peer(peer, ours, row, results[row.name], timings)
-    return list(results.values())
+                self._time_peer(peer, row, timings)
+
+    def compare_outputs(self, peer: StagePeer, pool: Executor) -> None:
+        def compare(row: Row) -> None:
+            known = next((text for start, text in peer.differences.items() if row.name.startswith(start)), None)
+            self.results[row.name].agreement = agreement(self._ours.output(row), self._peer_outputs[row.name], known)
+
+        list(pool.map(compare, [row for row in self._rows if row.name in self._peer_outputs]))
 
 
 def markdown(results: list[Result], peer: StagePeer) -> str:
@@ -164,10 +167,18 @@ def main() -> int:
     if arguments.list:
         print("\n".join(row.name for row in rows))
         return 0
-    with tempfile.TemporaryDirectory() as scratch:
+    rounds, timings = (1, 2) if arguments.quick else (arguments.rounds, 3)
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(CORES + 1) as pool:
+        coming_peer = pool.submit(create_peer, arguments.engine, Path(scratch))
         ours = Planeflow(arguments.planeflow, arguments.engine, arguments.keep or Path(scratch), arguments.photo, rows)
-        peer = create_peer(arguments.engine, Path(scratch))
-        results = measure(ours, peer, rows, *((1, 2) if arguments.quick else (arguments.rounds, 3)))
+        comparison = Comparison(ours, rows)
+        comparison.prepare(pool)
+        peer = coming_peer.result()
+        for index in range(rounds):
+            print(f"round {index + 1} of {rounds}", file=sys.stderr)
+            comparison.take_turns(peer, timings)
+        comparison.compare_outputs(peer, pool)
+    results = list(comparison.results.values())
     print(markdown(results, peer))
     if arguments.json:
         report = {"engine": arguments.engine, "setup": peer.describe(), "rows": [asdict(row) for row in results]}
