@@ -1,34 +1,83 @@
-// Weak pixels are joined into trees whose root has the least label. Label 0 stands for all strong pixels. Which trees
-// arise depends on timing, but which pixels end in tree 0 does not.
+// Most weak pixels are settled within a tile. The rest are listed, and joined into trees whose root has the least label.
+// Label 0 stands for all edges. Which trees arise depends on timing, but which pixels end in tree 0 does not.
 
 #define INLINE static __device__ __forceinline__
-const u32 WEAK = 1, STRONG = 128;
+// A warp holds 64 by 32 pixels as bits, a row in each thread. It settles those inside a margin.
+const int MARGIN_X = (64 - TILE_WIDTH) / 2, MARGIN_Y = (32 - TILE_HEIGHT) / 2;
+const u8 UNSETTLED = 1, EDGE = 255;
 
-// A thread's four pixels.
-struct Quad {
-    int x, y;
-    // A byte for each. Zero past the picture.
-    u32 marks;
+struct Workspace {
+    // How long the list is while it grows, and once it is whole.
+    u32 growing, listed;
+    u32 list[PIXELS], parents[1 + PIXELS];
 };
 
-INLINE Quad own_quad(const Surfaces& s) {
-    const Plane marks = s.input(0);
-    const int across = (marks.bytes + 3) / 4, at = blockIdx.x * blockDim.x + threadIdx.x;
-    const int x = at % across * 4, y = at / across, inside = min(marks.bytes - x, 4);
-    return {x, y, y < marks.rows ? __ldg(marks.row<const u32>(y) + x / 4) & ~0u >> (32 - 8 * inside) : 0};
+INLINE Workspace& workspace(const Surfaces& s) { return *(Workspace*)s.workspace; }
+
+INLINE u64 bits_of_bytes(u32 word) { return (word & 0x01010101) * 0x10204080 >> 28; }
+
+INLINE u32 bytes_of_bits(u32 bits) { return (bits & 15) * 0x00204081 & 0x01010101; }
+
+// `reached`, and all of `open` that is joined to it.
+INLINE u64 flood(u64 reached, u64 open) {
+    for (u64 before = 0; __any_sync(~0u, reached != before);) {
+        before = reached;
+        const u64 column = reached | __shfl_up_sync(~0u, reached, 1) | __shfl_down_sync(~0u, reached, 1);
+        const u64 touched = (column | column << 1 | column >> 1) & open;
+        // The carry runs to the end of each run that is touched.
+        reached |= touched | ((open + touched) ^ open) & open;
+    }
+    return reached;
 }
 
-INLINE u32 mark(const Surfaces& s, int x, int y) {
-    const Plane marks = s.input(0);
-    return (u32)x < marks.bytes && (u32)y < marks.rows ? __ldg(marks.row<const u8>(y) + x) : 0;
-}
+extern "C" __global__ void settle(const Surfaces s) {
+    const Plane marks = s.input(0), output = s.output();
+    const int tile = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32, lane = threadIdx.x % 32;
+    const int across = (marks.bytes + TILE_WIDTH - 1) / TILE_WIDTH;
+    const int left = tile % across * TILE_WIDTH, y = tile / across * TILE_HEIGHT - MARGIN_Y + lane;
+    u64 weak = 0, strong = 0;
+#pragma unroll
+    for (int piece = 0; piece < 8; piece++) {
+        const int x = left - MARGIN_X + 8 * piece;
+        const bool is_inside = (u32)x < marks.bytes && (u32)y < marks.rows;
+        const uint2 got = is_inside ? __ldg(marks.row<const uint2>(y) + x / 8) : make_uint2(0, 0);
+        weak |= (bits_of_bytes(got.x) | bits_of_bytes(got.y) << 4) << 8 * piece;
+        strong |= (bits_of_bytes(got.x >> 7) | bits_of_bytes(got.y >> 7) << 4) << 8 * piece;
+    }
+    const u64 inside = ~0ull >> max(left - MARGIN_X + 64 - marks.bytes, 0);
+    const u64 reached = flood(strong & inside, weak & inside), open = weak & inside & ~reached;
+    const u64 leaving = flood(open & (lane % 31 == 0 ? ~0ull : 1 | 1ull << 63), open);
+    if (lane < MARGIN_Y || lane >= 32 - MARGIN_Y || y >= marks.rows) return;
 
-INLINE u32 label(const Surfaces& s, int x, int y) { return 1 + y * s.input(0).bytes + x; }
+    const u64 edges = reached >> MARGIN_X;
+    u64 unsettled = leaving >> MARGIN_X & (1ull << TILE_WIDTH) - 1;
+#pragma unroll
+    for (int piece = 0; piece < TILE_WIDTH / 16; piece++) {
+        const int x = left + 16 * piece;
+        u32 words[4];
+#pragma unroll
+        for (int word = 0, bit = 16 * piece; word < 4; word++, bit += 4) {
+            words[word] = bytes_of_bits(edges >> bit) * EDGE | bytes_of_bits(unsettled >> bit) * UNSETTLED;
+        }
+        if (output.pitch % 16 == 0 && x + 16 <= output.bytes) {
+            output.row<uint4>(y)[x / 16] = make_uint4(words[0], words[1], words[2], words[3]);
+            continue;
+        }
+#pragma unroll
+        for (int byte = 0; byte < 16; byte++) {
+            if (x + byte < output.bytes) output.row<u8>(y)[x + byte] = words[byte / 4] >> byte % 4 * 8;
+        }
+    }
+    for (u32 at = unsettled ? atomicAdd(&workspace(s).growing, __popcll(unsettled)) : 0; unsettled; unsettled &= unsettled - 1) {
+        const u32 label = y * marks.bytes + left + __ffsll(unsettled);
+        workspace(s).list[at++] = workspace(s).parents[label] = label;
+    }
+}
 
 // Shortens the path as it goes. Racing with that is harmless, as any ancestor will do for a parent.
 INLINE u32 root(const Surfaces& s, u32 node) {
-    volatile u32* parents = (volatile u32*)s.workspace;
-    for (u32 parent = parents[node]; parent != node;) {
+    volatile u32* parents = workspace(s).parents;
+    for (u32 parent = node ? parents[node] : 0; parent != node;) {
         const u32 above = parent ? parents[parent] : 0;
         if (above != parent) parents[node] = above;
         node = parent, parent = above;
@@ -39,49 +88,32 @@ INLINE u32 root(const Surfaces& s, u32 node) {
 INLINE void unite(const Surfaces& s, u32 a, u32 b) {
     while ((a = root(s, a)) != (b = root(s, b))) {
         const u32 low = min(a, b), high = max(a, b);
-        a = low, b = atomicCAS((u32*)s.workspace + high, high, low);
+        a = low, b = atomicCAS(workspace(s).parents + high, high, low);
         if (b == high) return;
     }
 }
 
-// The weak pixels of a quad, one after another.
-#define FOR_WEAK(quad, x) \
-    for (u32 left = quad.marks & WEAK * 0x01010101, x; x = quad.x + (__ffs(left) - 1) / 8, left; left &= left - 1)
-
-// Each weak pixel starts under the strong ones if it touches one, and else alone.
-extern "C" __global__ void seed(const Surfaces s) {
-    const Quad quad = own_quad(s);
-    FOR_WEAK(quad, x) {
-        u32 around = 0;
-#pragma unroll
-        for (int tap = 0; tap < 9; tap++) around |= mark(s, x + tap % 3 - 1, quad.y + tap / 3 - 1);
-        ((u32*)s.workspace)[label(s, x, quad.y)] = around & STRONG ? 0 : label(s, x, quad.y);
-    }
-}
-
-// A weak pixel above touches the other three earlier neighbours, and one to the left touches the one above that.
+// Four threads take a listed pixel: each one earlier neighbour, and the one opposite in case that is an edge.
 extern "C" __global__ void join(const Surfaces s) {
-    const Quad quad = own_quad(s);
-    const int y = quad.y;
-    FOR_WEAK(quad, x) {
-        const bool up = mark(s, x, y - 1) & WEAK, before = mark(s, x - 1, y) & WEAK;
-        const bool up_before = mark(s, x - 1, y - 1) & WEAK, up_after = mark(s, x + 1, y - 1) & WEAK;
-        if (up || before || up_before) unite(s, label(s, x, y), label(s, up ? x : x - 1, up || !before ? y - 1 : y));
-        if (up_after && !up) unite(s, label(s, x, y), label(s, x + 1, y - 1));
+    const Plane output = s.output();
+    const u32 listed = workspace(s).growing, first = blockIdx.x * blockDim.x + threadIdx.x;
+    if (first == 0) workspace(s).listed = listed;
+    for (u32 at = first; at / 4 < listed; at += gridDim.x * blockDim.x) {
+        const u32 label = workspace(s).list[at / 4];
+        const int x = (label - 1) % output.bytes, y = (label - 1) / output.bytes, dx = (int)(at % 4 % 3) - 1, dy = (int)(at % 4 / 3) - 1;
+        const auto mark = [&](int x, int y) { return (u32)x < output.bytes && (u32)y < output.rows ? output.row<u8>(y)[x] : 0; };
+        const int earlier = mark(x + dx, y + dy), later = mark(x - dx, y - dy);
+        if (earlier == UNSETTLED) unite(s, label, label + dy * output.bytes + dx);
+        if (earlier == EDGE || later == EDGE) unite(s, label, 0);
     }
 }
 
 extern "C" __global__ void decide(const Surfaces s) {
-    const Quad quad = own_quad(s);
     const Plane output = s.output();
-    if (quad.y >= output.rows) return;
-    u32 edges = (quad.marks / STRONG & 0x01010101) * 255;
-    FOR_WEAK(quad, x) {
-        if (root(s, label(s, x, quad.y)) == 0) edges |= 255u << 8 * (x - quad.x);
-    }
-    if (output.pitch % 4 == 0 && quad.x + 4 <= output.bytes) {
-        output.row<u32>(quad.y)[quad.x / 4] = edges;
-    } else {
-        for (int x = quad.x; x < min(quad.x + 4, output.bytes); x++) output.row<u8>(quad.y)[x] = edges >> 8 * (x - quad.x);
+    const u32 listed = workspace(s).listed, first = blockIdx.x * blockDim.x + threadIdx.x;
+    if (first == 0) workspace(s).growing = 0;
+    for (u32 at = first; at < listed; at += gridDim.x * blockDim.x) {
+        const u32 label = workspace(s).list[at];
+        output.row<u8>((label - 1) / output.bytes)[(label - 1) % output.bytes] = root(s, label) == 0 ? EDGE : 0;
     }
 }

@@ -8,7 +8,9 @@ pub(super) const WEAK: u8 = 1;
 pub(super) const STRONG: u8 = 128;
 
 const EACH_BYTE: u64 = u64::from_le_bytes([1; 8]);
-const THREADS: u32 = 256;
+const THREADS: u32 = 128;
+/// What a warp settles.
+const TILE: [u32; 2] = [48, 24];
 
 /// The marks with a margin of zeros, and the pixels that have become strong but whose neighbours are not yet looked at.
 struct Flood<'a> {
@@ -91,8 +93,11 @@ fn trace(size: Size, tile: &mut Tile) {
 /// From `gray8` marks of `size` to edges of 255.
 pub(super) fn hysteresis(size: Size) -> Routine {
     let pixels = size.area() as usize;
-    let blocks = [(size.width.div_ceil(4) * size.height).div_ceil(THREADS), 1];
-    let launches = ["seed", "join", "decide"].map(|entry| Launch::new(entry, blocks, THREADS));
+    let tiles = size.width.div_ceil(TILE[0]) * size.height.div_ceil(TILE[1]);
+    let launches =
+        ["settle", "join", "decide"].map(|entry| Launch::new(entry, [tiles.div_ceil(THREADS / 32), 1], THREADS));
+    let ([width, height], kernels) = (TILE, include_str!("hysteresis.cuh"));
+    let source = format!("const int TILE_WIDTH = {width}, TILE_HEIGHT = {height}, PIXELS = {pixels};\n{kernels}");
     let routine = Routine::new("hysteresis")
         .on_cpu(
             #[inline(always)]
@@ -100,7 +105,7 @@ pub(super) fn hysteresis(size: Size) -> Routine {
         )
         .undivided()
         .with_scratch(extent(size).1 + size_of::<u32>() * (pixels + 1))
-        .with_workspace(size_of::<u32>() * (pixels + 1));
-    // SAFETY: the kernels write a label for each pixel and one more, and the output's own bytes.
-    unsafe { routine.on_gpu(include_str!("hysteresis.cuh"), launches) }
+        .with_workspace(size_of::<u32>() * (2 * pixels + 3));
+    // SAFETY: the kernels write their `Workspace`, which is that large, and the output's own bytes.
+    unsafe { routine.on_gpu(source, launches) }
 }

@@ -35,9 +35,16 @@ INLINE void walk_plane(const Plane plane, Visit visit) {
 // True in the block that comes here last, which then sees what all the others added to the workspace. That saves a
 // second launch. The count wraps back to zero for the next frame.
 INLINE bool is_last_block(const Surfaces& s) {
-    __threadfence();
     __syncthreads();
-    const bool is_last = threadIdx.x == 0 && atomicInc((u32*)s.workspace, gridDim.x - 1) == gridDim.x - 1;
-    __threadfence();
-    return __syncthreads_or(is_last);
+    u32 before = 0;
+    if (threadIdx.x == 0) {
+#if __CUDA_ARCH__ >= 700
+        asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(s.workspace), "r"(gridDim.x - 1) : "memory");
+#else
+        __threadfence();
+        before = atomicInc((u32*)s.workspace, gridDim.x - 1);
+        __threadfence();
+#endif
+    }
+    return __syncthreads_or(threadIdx.x == 0 && before == gridDim.x - 1);
 }
