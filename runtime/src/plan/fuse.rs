@@ -57,6 +57,8 @@ impl fmt::Display for Cut {
 pub struct Group {
     /// Each stage's name and operation, in order.
     pub stages: Vec<(String, &'static str)>,
+    /// For each of those, the name of the stage that it is a pass of, which for most is its own.
+    pub(crate) owners: Vec<String>,
     /// Why the group ends there.
     pub cut: Cut,
 }
@@ -89,10 +91,12 @@ impl Fused {
     fn new(graph: &Graph, id: NodeId, engine: EngineKind, producers: &[&Self]) -> Self {
         let node = graph.node(id);
         let stages = producers.iter().flat_map(|producer| producer.group.stages.clone()).collect();
-        let group = Group { stages, cut: Cut::Sink };
+        let owners = producers.iter().flat_map(|producer| producer.group.owners.clone()).collect();
+        let group = Group { stages, owners, cut: Cut::Sink };
         let mut fused = Self { group, engine, last: id, inputs: Vec::new(), program: Program::default() };
         let Role::Stage { operation, work, .. } = &node.role else { return fused };
         fused.group.stages.push((node.name.clone(), operation));
+        fused.group.owners.push(graph.node(graph.stage_of(id)).name.clone());
         let Work::Program(program) = work else { return Self { inputs: node.inputs.clone(), ..fused } };
         let (mut loaded, mut computed) = (Vec::new(), Vec::new());
         for producer in producers {

@@ -54,11 +54,13 @@ fn own_time(plan: &Plan, index: usize, setup: &Setup) -> Option<(f64, Basis)> {
 
 fn of_step(plan: &Plan, index: usize, setup: &Setup) -> Result<(Work, Basis), SimError> {
     let step = &plan.steps()[index];
-    let declared: Vec<f64> = step
-        .stages()
-        .filter_map(|stage| setup.cost(stage))
-        .map(|cost| declared(cost, Some(step.lane.engine()), setup))
-        .collect();
+    // A stage's cost is charged to its last pass, and covers the others.
+    let of_pass = |(pass, owner): (&str, &String)| {
+        let own = setup.cost(pass).map(|cost| declared(cost, Some(step.lane.engine()), setup));
+        own.or(setup.cost(owner).map(|_| 0.0))
+    };
+    let owners = step.group.iter().flat_map(|group| &group.owners);
+    let declared: Vec<f64> = step.stages().zip(owners).filter_map(of_pass).collect();
     // Fused stages have no times of their own, so those that are not declared are charged the whole step's.
     let (own, basis) = match !declared.is_empty() && declared.len() == step.stages().count() {
         true => (0.0, Basis::Declared),

@@ -157,7 +157,7 @@ fn pictures_that_change_size_are_replayed() {
 }
 
 #[test]
-fn a_live_run_that_drops_frames_and_changes_parameters_is_replayed_exactly() {
+fn a_live_run_with_state_that_drops_frames_and_changes_parameters_is_replayed_exactly() {
     let by_time = pair().replace("name = 'left'", "name = 'left'\nsync_tolerance_ms = 0.1");
     let (one, two) = ("--input r.mcap", "--input left=r.mcap --input right=r.mcap");
     let cases = [
@@ -167,7 +167,8 @@ fn a_live_run_that_drops_frames_and_changes_parameters_is_replayed_exactly() {
         (by_time, two),
     ];
     for (sources, inputs) in cases {
-        let text = |above: u32| format!("{sources}{}{SINK}", THRESHOLD.replace("100", &above.to_string()));
+        let state = "[[stage]]\nop = 'temporal-denoise'\nmotion = 1\n";
+        let text = |above: u32| format!("{sources}{state}{}{SINK}", THRESHOLD.replace("100", &above.to_string()));
         let folder = folder_with(&text(100));
         let mut live = Live::start(&folder);
         for above in [20, 60] {
