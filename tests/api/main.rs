@@ -5,6 +5,7 @@ mod builder;
 mod calibration;
 mod convert;
 mod file_errors;
+mod geometry;
 mod golden;
 mod graph;
 mod layouts;

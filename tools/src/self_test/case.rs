@@ -86,11 +86,12 @@ fn packed(surface: &Surface) -> Result<Vec<u8>, Fault> {
 
 impl Case {
     pub(super) fn all() -> Result<Vec<Self>, Diagnostic> {
-        // A pipeline takes its calibration from a file.
-        let write_lens = |folder: tempfile::TempDir| {
-            std::fs::write(folder.path().join("lens.yaml"), include_str!("lens.yaml")).map(|()| folder)
+        // A pipeline takes its calibration and its map from files.
+        let write_files = |folder: tempfile::TempDir| {
+            std::fs::write(folder.path().join("lens.yaml"), include_str!("lens.yaml"))?;
+            std::fs::write(folder.path().join("waves.npy"), include_bytes!("waves.npy")).map(|()| folder)
         };
-        let folder = tempfile::tempdir().and_then(write_lens).map_err(|error| {
+        let folder = tempfile::tempdir().and_then(write_files).map_err(|error| {
             Diagnostic::of(format!("cannot write a temporary file: {error}; set TMPDIR to a folder that takes one"))
         })?;
         PIPELINES.iter().map(|(name, text)| Self::new(name, text, folder.path())).collect()
