@@ -43,9 +43,11 @@ def box(case: Case) -> Ways:
 
 
 def median(case: Case) -> Ways:
+    """The form with no border rule waits for the GPU, and is slower."""
     mask, anchor = window(case.stage["size"])
-    buffer = case.npp.scratch(f"FilterMedianGetBufferSize_{case.kind}", case.source.size, mask, ...)
-    return case.plain("FilterMedian", mask, anchor, buffer)
+    sizing = f"FilterMedianBorderGetBufferSize_{case.kind}"
+    buffer = case.npp.scratch(sizing, case.source.size, mask, ..., BORDER_REPLICATE)
+    return case.bordered("FilterMedianBorder", mask, anchor, buffer, BORDER_REPLICATE)
 
 
 def morphology(case: Case) -> Ways:

@@ -15,8 +15,8 @@ from rows import OUTPUT_BUFFERS, Row, Trial
 
 BUILDERS = FILTERS | OTHERS
 LEAST_GRAPH_FRAMES = 64
-# These wait for the stream, which a graph does not allow.
-SYNCHRONOUS = ("FilterMedian",)
+# These fail while a graph is captured.
+UNCAPTURED = ("FilterBilateralGaussBorder", "FilterUnsharpBorder")
 
 
 class NppRowPeer:
@@ -51,7 +51,7 @@ class NppRowPeer:
             except CommandError as error:
                 print(f"{row.name}: {name} is left out: {error}", file=sys.stderr)
                 continue
-            note = " (it waits for the GPU, so there is no graph)" if name in SYNCHRONOUS else ""
+            note = " (launched one by one, as it refuses a graph)" if name in UNCAPTURED else ""
             trials.append((Trial(best_us, name + note, npp.download(outputs[0], blank)), name))
         if not trials:
             raise CommandError("no call worked")
@@ -62,7 +62,7 @@ class NppRowPeer:
         def enqueue(index: int) -> None:
             way(*frames[index % len(frames)], outputs[index % len(outputs)])
 
-        as_graph = name not in SYNCHRONOUS
+        as_graph = name not in UNCAPTURED
         # Whole rotations, so that a replay does not start on an input that the last one just read.
         rotations = -(-LEAST_GRAPH_FRAMES // len(frames)) if as_graph else 1
         return self._npp.best_us(enqueue, rotations * len(frames), timings, as_graph=as_graph)
