@@ -25,7 +25,9 @@ pub(crate) fn check_physical(bytes: usize) -> Result<(), MemoryError> {
 }
 
 fn layout(bytes: usize) -> Option<Layout> {
-    Layout::from_size_align(bytes.max(1), if bytes >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE }).ok()
+    // A grey 1080p frame falls just short of a huge page, and is worth padding to one.
+    let bytes = if bytes >= HUGE_PAGE / 8 * 7 { bytes.max(HUGE_PAGE) } else { bytes.max(1) };
+    Layout::from_size_align(bytes, if bytes >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE }).ok()
 }
 
 // SAFETY: blocks come from the global allocator, and are zeroed here.
@@ -40,7 +42,7 @@ unsafe impl Allocator for HostAllocator {
             reason: "the system is out of memory".into(),
         })?;
         #[cfg(target_os = "linux")]
-        if bytes >= HUGE_PAGE {
+        if let Some(bytes) = layout(bytes).map(|layout| layout.size()).filter(|&bytes| bytes >= HUGE_PAGE) {
             // A frame spans thousands of small pages, more than the TLB holds. The advice may be ignored.
             // SAFETY: the range is ours and starts on a page.
             unsafe { libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
