@@ -90,7 +90,7 @@ fn mistakes_in_a_stage() {
         ("op = 'tensor'|[[stage]]|>op = 'gamma'", "its input is tensor", "before the `tensor`"),
         (">op = 'gradient'", "its input is rgb8", "format = \"gray8\""),
         (">op = 'undistort'", "no camera", "`calibration`"),
-        ("op = 'convert'|>format = 'bayer-rggb8'", "cannot be converted", "grey, RGB and YUV"),
+        ("op = 'convert'|>format = 'bayer-rggb8'", "cannot be converted", "grey, RGB or YUV"),
         ("op = 'resize'|>size = [4, 4, 3]", "3 item(s)", "[2 x integer]"),
         ("op = 'resize'|>size = '4x4'", "invalid type", "[2 x integer]"),
         ("op = 'resize'|size = [4, 4]|>method = 'field'", "unknown value `field`", "\"antialiased\""),

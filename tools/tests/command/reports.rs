@@ -70,9 +70,9 @@ fn a_plan_for_a_board_uses_its_gpu_in_place_and_says_why_occupancy_is_missing() 
 
 #[test]
 fn ops_lists_each_key_with_its_values() {
-    let gaussian = report("", "ops gaussian");
-    assert_says(&gaussian, &["size: integer (required)", r#"border: "replicate" or "mirror" or "zero""#]);
-    assert_says(&report("", "ops"), &[&gaussian, "\nundistort\n"]);
+    let median = report("", "ops median");
+    assert_says(&median, &["size: integer or [2 x integer] (required)", r#"border: "replicate" or "mirror" or "zero""#]);
+    assert_says(&report("", "ops"), &[&median, "lacks: pva", "\nundistort\n"]);
 }
 
 #[test]
