@@ -1,6 +1,8 @@
 """Times rows with OpenCV on one thread, in the way that `planeflow bench` times ours."""
 
+import contextlib
 import itertools
+import mmap
 from time import perf_counter
 
 import numpy as np
@@ -10,15 +12,18 @@ from opencv_peer import last_level_cache_bytes, prepare_opencv
 from opencv_rows import DIFFERENCES, Way, ways_of
 from rows import OUTPUT_BUFFERS, Row, Trial
 
-CACHE_LINE = 64
+HUGE_PAGE = 2 << 20
 
 
 def copies(image: Image, count: int) -> list[Image]:
-    """Each starts on a cache line, as a surface does and a NumPy array does not."""
+    """Each is aligned and asks for huge pages, as our surfaces do and NumPy's smaller arrays do not."""
 
     def copy() -> Image:
-        memory = np.empty(image.nbytes + CACHE_LINE, np.uint8)
-        aligned = memory[-memory.ctypes.data % CACHE_LINE :][: image.nbytes].view(image.dtype).reshape(image.shape)
+        pages = mmap.mmap(-1, image.nbytes + 2 * HUGE_PAGE, flags=mmap.MAP_PRIVATE)
+        with contextlib.suppress(OSError):
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        memory = np.frombuffer(pages, np.uint8)
+        aligned = memory[-memory.ctypes.data % HUGE_PAGE :][: image.nbytes].view(image.dtype).reshape(image.shape)
         aligned[...] = image
         return aligned
 

@@ -57,7 +57,7 @@ def agreement(ours: Image, theirs: Image, known_difference: str | None) -> str:
     if error.ndim > 1 and min(error.shape[:2]) > 2 * MARGIN:
         error = error[MARGIN:-MARGIN, MARGIN:-MARGIN]
     if error.max() <= 2:
-        return f"within {error.max():g}" if error.any() else "same"
+        return f"within {error.max():.2g}" if error.any() else "same"
     share = float(np.mean(error <= 2))
     return f"{share:.2%} within 2{note}" if note or share >= AGREEING_SHARE else f"DISAGREES: {share:.2%} within 2"
 

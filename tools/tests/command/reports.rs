@@ -71,7 +71,10 @@ fn a_plan_for_a_board_uses_its_gpu_in_place_and_says_why_occupancy_is_missing() 
 #[test]
 fn ops_lists_each_key_with_its_values() {
     let median = report("", "ops median");
-    assert_says(&median, &["size: integer or [2 x integer] (required)", r#"border: "replicate" or "mirror" or "zero""#]);
+    assert_says(
+        &median,
+        &["size: integer or [2 x integer] (required)", r#"border: "replicate" or "mirror" or "zero""#],
+    );
     assert_says(&report("", "ops"), &[&median, "lacks: pva", "\nundistort\n"]);
 }
 
