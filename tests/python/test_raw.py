@@ -97,7 +97,16 @@ def test_defects_is_exact(develop: Develop, bits: int, threshold: int) -> None:
         return np.where((y == ROWS) & (x == COLUMNS), opposite, own[y, x])
 
     pairs = np.array([[neighbour(dx, dy), neighbour(-dx, -dy)] for dx, dy in [(2, 0), (0, 2), (2, 2), (2, -2)]])
-    is_defect = (own > pairs.max(axis=(0, 1)) + threshold) | (own < pairs.min(axis=(0, 1)) - threshold)
+    mirrored = np.pad(own, 3, "reflect")
+
+    def stands_out(sign: int) -> np.ndarray:
+        def peak(dx: int, dy: int) -> np.ndarray:
+            return np.max([sign * mirrored[ROWS + 3 + way * dy, COLUMNS + 3 + way * dx] for way in (-1, 1)], axis=0)
+
+        adjacent = np.maximum(peak(1, 0) - peak(3, 0), peak(0, 1) - peak(0, 3)).clip(0)
+        return sign * own - (sign * pairs).max(axis=(0, 1)) > threshold + 2 * adjacent
+
+    is_defect = stands_out(1) | stands_out(-1)
     is_defect[tuple(np.transpose(known)[::-1])] = True
     mended = np.floor(np.ptp(pairs, axis=1).argmin(axis=0).choose(pairs.mean(axis=1)) + 0.5)
     found = develop(noise(bits), f"rggb{bits}", f"op = 'defects'\nthreshold = {threshold}\npixels = {known}")
@@ -110,6 +119,16 @@ def test_defects_are_found_up_to_the_edges_and_a_step_is_kept(develop: Develop) 
         broken = clean.copy()
         broken[np.ix_([inset, 20, -1 - inset], [inset, 59, -1 - inset])] = [1023, 0, 0]
         assert_within(0, develop(broken << 6, "rggb10", "op = 'defects'", keys="shift = 6"), clean)
+
+
+def test_thin_strokes_stay_while_defects_between_them_go(develop: Develop) -> None:
+    page = np.full((HEIGHT, WIDTH), 200, np.uint8)
+    for x in range(15, WIDTH, 25):
+        cv2.circle(page, (x, 23), 4 + x // 20, 20, 1, cv2.LINE_AA)
+    clean = (cv2.GaussianBlur(page, (3, 3), 0.5) * sites("rggb").choose([2.5, 4, 4, 3])).astype(np.uint16)
+    broken = clean.copy()
+    broken[5, 3::7], broken[40, 3::7] = 0, 1023
+    assert_within(0, develop(broken, "rggb10", "op = 'defects'"), clean)
 
 
 def shaded(bits: int, order: str, gains: list[np.ndarray]) -> np.ndarray:

@@ -17,8 +17,9 @@ const DIRECTIONS: [[i32; 2]; 4] = [[2, 0], [0, 2], [2, 2], [2, -2]];
 #[serde(default)]
 #[non_exhaustive]
 pub struct Defects {
-    /// A photosite is defective if it is more than this above or below all 8 neighbours of its colour, two pixels away.
-    /// In the input's depth; by default a sixteenth of white. White turns the search off.
+    /// A photosite is defective if it is above or below all 8 neighbours of its colour by more than this, plus twice as
+    /// much as the adjacent photosites stand out the same way, as they do in real detail. In the input's depth; by default
+    /// a sixteenth of white. White turns the search off.
     pub threshold: Option<u16>,
     /// The x and y of photosites that are always replaced, with at most 32 in a row.
     pub pixels: Vec<[u32; 2]>,
@@ -54,6 +55,17 @@ fn is_own_image<'f>(pixel: &'f Formula, size: Size, [dx, dy]: [i32; 2]) -> Value
     pixel.per_column(&line(dx, size.width)) & pixel.per_row(&line(dy, size.height))
 }
 
+/// The lesser and the greater of the samples at `step` and opposite.
+fn ordered<'f>(sample: impl Fn([i32; 2]) -> Value<'f>, [dx, dy]: [i32; 2]) -> (Value<'f>, Value<'f>) {
+    let (a, b) = (sample([dx, dy]), sample([-dx, -dy]));
+    (a.min(b), a.max(b))
+}
+
+/// How far `a` is above `b`. It is never negative, so it fits the samples' own lanes.
+fn above<'f>(a: Value<'f>, b: Value<'f>) -> Value<'f> {
+    (a - b).max(0)
+}
+
 impl Operation for Defects {
     fn name(&self) -> &'static str {
         "defects"
@@ -69,24 +81,28 @@ impl Operation for Defects {
         }
         let known = self.known_columns(spec.size).map_err(|error| error.at("pixels"))?;
         let mended = lowering.formula(spec.format.element(), |pixel| {
-            // The limit changes no value, and lets engines use narrow lanes.
-            let read = |offset| pixel.neighbour(channels[0], offset, Border::Mirror).min(i32::from(white));
+            let read = |offset| pixel.neighbour(channels[0], offset, Border::Mirror);
             let own = read([0, 0]);
             let neighbour =
                 |[dx, dy]: [i32; 2]| is_own_image(pixel, spec.size, [dx, dy]).select(read([-dx, -dy]), read([dx, dy]));
-            let [first, rest @ ..] = DIRECTIONS.map(|[dx, dy]| {
-                let (a, b) = (neighbour([dx, dy]), neighbour([-dx, -dy]));
-                (a.min(b), a.max(b))
-            });
-            let ((mut least, mut most), mut spread, mut sum) = (first, first.1 - first.0, first.0 + first.1);
+            let [first, rest @ ..] = DIRECTIONS.map(|step| ordered(neighbour, step));
+            let ((mut least, mut most), mut spread, mut upper) = (first, above(first.1, first.0), first.1);
             for (low, high) in rest {
                 (least, most) = (least.min(low), most.max(high));
-                (spread, sum) = (spread.min(high - low), (high - low).lt(spread).select(low + high, sum));
+                (spread, upper) = (spread.min(above(high, low)), above(high, low).lt(spread).select(high, upper));
             }
-            let stands_out = (own - most).max(least - own).gt(i32::from(threshold));
+            // How far the adjacent photosites stand out from those of their colour beyond them.
+            let [across, down] = [[1, 0], [0, 1]].map(|[dx, dy]| {
+                let (near, far) = (ordered(read, [dx, dy]), ordered(read, [3 * dx, 3 * dy]));
+                (above(near.1, far.1), above(far.0, near.0))
+            });
+            let unexplained = |excess, adjacent| above(above(excess, adjacent), adjacent);
+            let hot = unexplained(above(own, most), across.0.max(down.0));
+            let dead = unexplained(above(least, own), across.1.max(down.1));
+            let stands_out = hot.max(dead).gt(i32::from(threshold));
             let is_defect =
                 known.iter().fold(stands_out, |found, columns| found | pixel.x().eq(pixel.per_row(columns)));
-            vec![is_defect.select((sum + 1) >> 1, own)]
+            vec![is_defect.select(above(upper, spread >> 1), own)]
         })?;
         Ok(Picture::new(spec.with_format(computed(spec.format)), mended))
     }
