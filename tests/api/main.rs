@@ -3,8 +3,10 @@
 mod adaptive;
 mod builder;
 mod calibration;
+mod color;
 mod convert;
 mod file_errors;
+mod formula;
 mod geometry;
 mod golden;
 mod graph;

@@ -1,4 +1,4 @@
-use planeflow::primitive::{Formula, Lowering, Operation, Picture, StageError, Value};
+use planeflow::primitive::{Lowering, Operation, Picture, StageError, Value};
 use planeflow::surface::{Element, Format};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,21 +17,19 @@ pub struct Hsv {
 
 /// The hues from one primary or secondary colour to the next.
 const SECTOR: i32 = 30;
-const FRACTION_BITS: u32 = 12;
 
-/// `numerator * scale / denominator`, by a table of reciprocals. A denominator of 0 gives 0.
-fn ratio<'f>(pixel: &'f Formula, numerator: Value<'f>, scale: i32, denominator: Value<'f>) -> Value<'f> {
-    let reciprocal = |of: i32| ((scale << FRACTION_BITS) + of / 2).checked_div(of).unwrap_or(0);
-    let reciprocals: Vec<i32> = (0..256).map(reciprocal).collect();
-    (numerator * pixel.lookup(&reciprocals, denominator) + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS
-}
-
-fn from_rgb<'f>(pixel: &'f Formula, [red, green, blue]: [Value<'f>; 3]) -> Vec<Value<'f>> {
+/// In bytes as far as can be, of which a vector holds the most.
+fn from_rgb([red, green, blue]: [Value; 3]) -> Vec<Value> {
     let value = red.max(green).max(blue);
     let spread = (value - red.min(green).min(blue)).max(0);
-    let not_red = value.eq(green).select(spread * 2 + (blue - red), spread * 4 + (red - green));
-    let hue = ratio(pixel, value.eq(red).select(green - blue, not_red), SECTOR, spread).clamp(-32768, 32767);
-    vec![hue.lt(0).select(hue + 6 * SECTOR, hue), ratio(pixel, spread, 255, value), value]
+    let by_greatest =
+        |of_red, of_green, of_blue| value.eq(red).select(of_red, value.eq(green).select(of_green, of_blue));
+    // The hue lies within a sector on each side of the greatest colour's.
+    let (after, before) = (by_greatest(green, blue, red), by_greatest(blue, red, green));
+    let within = (((after + spread - before) * SECTOR + (spread >> 1)) / spread).clamp(0, 255).min(2 * SECTOR);
+    let from_red = within.lt(SECTOR).select(within + 5 * SECTOR, (within - SECTOR).max(0));
+    let hue = by_greatest(from_red, within + SECTOR, within + 3 * SECTOR);
+    vec![spread.select(hue, 0), (spread * 255 + (value >> 1)) / value, value]
 }
 
 fn to_rgb([hue, saturation, value]: [Value; 3]) -> Vec<Value> {
@@ -57,7 +55,7 @@ impl Operation for Hsv {
         }
         let results = lowering.formula(Element::U8, |pixel| {
             let samples = [0, 1, 2].map(|index| pixel.read(channels[index]));
-            if self.inverse { to_rgb(samples) } else { from_rgb(pixel, samples) }
+            if self.inverse { to_rgb(samples) } else { from_rgb(samples) }
         })?;
         Ok(Picture::new(spec.with_format(Format::Rgb8), results))
     }

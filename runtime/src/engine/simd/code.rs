@@ -1,5 +1,8 @@
 //! A program as tasks, with a schedule for each band.
 
+use std::ops::Range;
+use std::ptr::NonNull;
+
 use super::in_place::{self, InPlace};
 use super::interleaved::Interleaved;
 use super::isa::Token;
@@ -7,9 +10,13 @@ use super::lookahead::Transfers;
 use super::operands::{Blob, Operands};
 use super::ring::{Ring, Taps};
 use super::schedule::{self, Step};
+use super::streaming;
 use super::tasks::{self, Input, Row, Task};
+use crate::primitive::formula::Expression;
 use crate::primitive::{Channel, Primitive, Program};
 use crate::surface::{Element, Layout};
+
+type Inputs = heapless::Vec<Input, { Expression::MAX_INPUTS }>;
 
 /// A task, and where it reads and writes.
 pub(super) struct Stage {
@@ -27,6 +34,10 @@ pub(super) struct Stage {
 }
 
 impl Stage {
+    fn streams(&self, operands: &Operands, line: &[u8]) -> bool {
+        self.in_place.is_some_and(|plane| streaming::suits(plane.plane(operands), line))
+    }
+
     /// Calls `visit` with each task and row that `row` reads.
     pub(super) fn for_each_read(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
         self.fetched.iter().for_each(|&(task, rows)| (0..rows).for_each(|row| visit(task, row)));
@@ -41,6 +52,7 @@ pub(in crate::engine) struct RowCode {
     /// Each reads only earlier ones.
     stages: Vec<Stage>,
     bands: Vec<(Transfers, Vec<Step>)>,
+    only_task: Option<usize>,
     /// The spare memory that the tasks share follows the rings.
     ring_bytes: usize,
     /// Warp maps and resampling weights.
@@ -134,7 +146,7 @@ impl RowCode {
             ring_bytes += stage.ring.bytes();
         }
         let bands = bands.into_iter().map(|steps| (Transfers::of(&stages, &steps), steps)).collect();
-        Self { stages, bands, ring_bytes, maps }
+        Self { only_task: in_place::only_task(program, &stages), stages, bands, ring_bytes, maps }
     }
 
     pub(in crate::engine) fn bands(&self) -> usize {
@@ -157,37 +169,75 @@ impl RowCode {
         operands: &Operands,
     ) {
         let (rings, spare) = memory.split_at_mut(self.ring_bytes);
+        if let Some((stage, inputs, mut line, rows)) = self.as_one_line(band, operands) {
+            // SAFETY: rows of the output are computed only for the band that stores them.
+            let (y, count, ring, own) = (rows.start, rows.len(), in_place::ring(line.len()), unsafe { line.as_mut() });
+            let streams = stage.streams(operands, own);
+            let (follows, inputs, earlier) = (false, &inputs[..], &mut [][..]);
+            stage.task.run(&mut Row {
+                isa,
+                y,
+                count,
+                follows,
+                inputs,
+                earlier,
+                ring,
+                own,
+                streams,
+                spare,
+                taps,
+                operands,
+            });
+            return streaming::fence();
+        }
         let (transfers, steps) = &self.bands[band];
         let mut lookahead = transfers.lookahead(operands);
         for (index, step) in steps.iter().enumerate() {
             lookahead.advance(index);
             let stage = &self.stages[usize::from(step.task)];
+            let (y, follows, inputs) = (step.row.into(), step.follows, &stage.inputs[..]);
             let (earlier, own) = rings.split_at_mut(stage.ring.start);
-            let (ring, own) =
-                match stage.in_place.and_then(|plane| Some((plane, plane.row(operands, step.row.into())?))) {
-                    Some(_) if stage.copies.is_some() => continue,
-                    // SAFETY: the row is of the output, and is computed only for the band that stores it.
-                    Some((plane, mut row)) => (plane.ring(), unsafe { row.as_mut() }),
-                    None => (stage.ring, own),
-                };
+            let (ring, own, streams) = match stage.in_place.and_then(|plane| plane.row(operands, y)) {
+                Some(_) if stage.copies.is_some() => continue,
+                // SAFETY: as above.
+                Some(mut line) => unsafe {
+                    (in_place::ring(line.len()), line.as_mut(), stage.streams(operands, line.as_ref()))
+                },
+                None => (stage.ring, own, false),
+            };
             stage.task.run(&mut Row {
                 isa,
-                y: step.row.into(),
-                follows: step.follows,
-                inputs: &stage.inputs,
+                y,
+                count: 1,
+                follows,
+                inputs,
                 earlier,
                 ring,
                 own,
+                streams,
                 spare,
                 taps,
                 operands,
             });
         }
+        streaming::fence();
+    }
+
+    /// The only task with its inputs, its output and its rows, if this frame's surfaces let it take the band at once.
+    fn as_one_line(&self, band: usize, operands: &Operands) -> Option<(&Stage, Inputs, NonNull<[u8]>, Range<usize>)> {
+        let stage = &self.stages[self.only_task?];
+        let rows = band_rows(stage.task.shape().rows, band, self.bands.len());
+        let joined = |plane: Option<InPlace>| {
+            let plane = plane?.joining(rows.len());
+            Some((plane, plane.row(operands, rows.start)?))
+        };
+        let input = |input: &Input| Some(Input { in_place: Some(joined(input.in_place)?.0), ..*input });
+        Some((stage, stage.inputs.iter().map(input).collect::<Option<_>>()?, joined(stage.in_place)?.1, rows))
     }
 }
 
 /// The rows of band `index` out of `bands`. Edges fall on multiples of 8, which splits no GOB and no chroma row.
-pub(in crate::engine) fn band_rows(rows: usize, index: usize, bands: usize) -> std::ops::Range<usize> {
+pub(in crate::engine) fn band_rows(rows: usize, index: usize, bands: usize) -> Range<usize> {
     let edge = |index: usize| (rows * index / bands).next_multiple_of(8).min(rows);
     edge(index)..edge(index + 1)
 }

@@ -5,6 +5,7 @@
 use super::code::Stage;
 use super::operands::Operands;
 use super::schedule::Step;
+use super::streaming;
 use crate::surface::rows::prefetch;
 
 const LINE: usize = 64;
@@ -70,8 +71,10 @@ impl Lookahead<'_> {
         {
             let operand = transfer.input.map_or(self.operands.output, |input| self.operands.inputs[input]);
             let plane = &operand.planes[transfer.plane];
+            let is_streamed = transfer.input.is_none() && streaming::pays(plane);
             // Tiles hold several rows each, so most of a tiled row has come with the one before.
-            let bytes = if step <= now || plane.is_tiled() { 0 } else { transfer.bytes.next_multiple_of(LINE) };
+            let bytes =
+                if step <= now || plane.is_tiled() || is_streamed { 0 } else { transfer.bytes.next_multiple_of(LINE) };
             let (row, end) =
                 (operand.start.as_ptr().wrapping_add(plane.address(0, y)), bytes.min(self.asked + allowance));
             (self.asked..end).step_by(LINE).for_each(|at| prefetch(row.wrapping_add(at)));

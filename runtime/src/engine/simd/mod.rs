@@ -12,6 +12,7 @@ mod lookahead;
 mod operands;
 mod ring;
 mod schedule;
+mod streaming;
 mod tasks;
 
 pub(super) use code::{RowCode, band_rows};

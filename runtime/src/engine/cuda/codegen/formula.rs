@@ -55,6 +55,12 @@ fn binary(how: Binary, [a, b]: [&str; 2], is_float: bool) -> String {
     format!("{a} {sign} {b}")
 }
 
+/// Of integers within 2^20. Moved half a step from zero, the dividend gives a quotient that lies further from any
+/// integer than the fast division errs.
+fn small_quotient(a: &str, b: &str) -> String {
+    format!("{b} == 0 ? 0 : (int)__fdividef((float){a} + copysignf(0.5f, (float){a}), (float){b})")
+}
+
 impl Evaluator<'_> {
     pub(super) fn formula(
         &mut self,
@@ -66,8 +72,12 @@ impl Evaluator<'_> {
         let mut names: Vec<String> = Vec::new();
         for step in expression.steps.iter() {
             let is_float = |step: usize| expression.steps[step].range.is_none();
+            let is_small = |step: usize| matches!(expression.steps[step].range, Some((-0xf_ffff.., ..=0xf_ffff)));
             let source = match step.term {
                 Term::Unary(how, a) => unary(how, &names[a], is_float(a)),
+                Term::Binary(Binary::Div, [a, b]) if is_small(a) && is_small(b) && expression.constant(b).is_none() => {
+                    small_quotient(&names[a], &names[b])
+                }
                 Term::Binary(how, [a, b]) => binary(how, [&names[a], &names[b]], is_float(a)),
                 Term::Select([condition, a, b]) => format!("{} ? {} : {}", names[condition], names[a], names[b]),
                 _ => {

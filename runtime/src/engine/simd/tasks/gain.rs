@@ -66,8 +66,8 @@ impl Task for GainTask {
         true
     }
 
-    fn run(&self, Row { isa, y, inputs, earlier, ring, own, operands, .. }: &mut Row) {
-        let output = &mut own[ring.offset(*y, 0)..][..self.shape.bytes];
+    fn run(&self, Row { isa, y, count, inputs, earlier, ring, own, operands, .. }: &mut Row) {
+        let output = &mut own[ring.offset(*y, 0)..][..*count * self.shape.bytes];
         with_simd!(*isa, simd => self.compute(simd, *y, inputs[0].line(*y, earlier, operands), output));
     }
 }

@@ -5,6 +5,8 @@ use fearless_simd::u8x64;
 #[cfg(target_arch = "x86_64")]
 use fearless_simd::{u8x16, u8x32};
 
+use crate::engine::simd::streaming::put_line;
+
 /// Looks `pixels` indices up in a table of `entries`. `bytes` are an index's and an entry's.
 ///
 /// # Safety
@@ -16,7 +18,7 @@ pub(super) unsafe fn by_index<S: Simd>(
     bytes: [usize; 2],
     indices: *const u8,
     (table, entries): (*const u8, usize),
-    results: *mut u8,
+    (results, streams): (*mut u8, bool),
     pixels: usize,
 ) {
     if bytes == [1, 1] && has_shuffles(simd) {
@@ -24,7 +26,7 @@ pub(super) unsafe fn by_index<S: Simd>(
         // SAFETY: as the caller promises.
         return unsafe {
             whole[..entries].copy_from_slice(std::slice::from_raw_parts(table, entries));
-            by_shuffles(simd, indices.cast(), &whole, results.cast(), pixels / 64);
+            by_shuffles(simd, indices.cast(), &whole, (results, streams), pixels / 64);
         };
     }
     let one_by_one = match bytes {
@@ -57,7 +59,7 @@ unsafe fn by_shuffles<S: Simd>(
     simd: S,
     indices: *const [u8; 64],
     table: &[u8; 256],
-    results: *mut [u8; 64],
+    (results, streams): (*mut u8, bool),
     blocks: usize,
 ) {
     for block in 0..blocks {
@@ -67,7 +69,7 @@ unsafe fn by_shuffles<S: Simd>(
             found |= u8x64::load_array_ref(simd, part).swizzle_dyn_precise(index - first);
         }
         // SAFETY: as `by_index` is promised.
-        unsafe { results.add(block).write(found.to_array()) };
+        unsafe { put_line(found, results.add(64 * block), streams) };
     }
 }
 
@@ -79,7 +81,7 @@ unsafe fn by_shuffles<S: Simd>(
     simd: S,
     indices: *const [u8; 64],
     table: &[u8; 256],
-    results: *mut [u8; 64],
+    (results, streams): (*mut u8, bool),
     blocks: usize,
 ) {
     let mut changes = [[u8x32::splat(simd, 0); 8]; 2];
@@ -101,7 +103,9 @@ unsafe fn by_shuffles<S: Simd>(
             rest -= 16;
         }
         // SAFETY: as `by_index` is promised.
-        unsafe { results.add(block).write(index.cast_signed().simd_lt(0).select(found[1], found[0]).to_array()) };
+        unsafe {
+            put_line(index.cast_signed().simd_lt(0).select(found[1], found[0]), results.add(64 * block), streams)
+        };
     }
 }
 

@@ -9,6 +9,7 @@ use fearless_simd::{i16x16, i32x8, u8x32};
 use super::{Row, Shape, Task};
 use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{alternate, dot, load_signed, pair, signing_offset, store, unpair};
+use crate::engine::simd::streaming;
 use crate::primitive::{Matrix, Node};
 use crate::surface::Element;
 
@@ -70,8 +71,15 @@ impl MatrixTask {
 
     /// From bytes to bytes, for `PAIRS` pairs of channels.
     #[inline(always)]
-    fn of_bytes<S: Simd, const PAIRS: usize>(&self, simd: S, inputs: [&[u8]; 4], lines: &mut [u8], line: usize) {
-        let (zero, bytes) = (i16x16::splat(simd, 0), self.shape.bytes);
+    fn of_bytes<S: Simd, const PAIRS: usize>(
+        &self,
+        simd: S,
+        inputs: [&[u8]; 4],
+        lines: &mut [u8],
+        [line, bytes]: [usize; 2],
+        streams: bool,
+    ) {
+        let zero = i16x16::splat(simd, 0);
         let mut rows = [([zero; 2], i32x8::splat(simd, 0)); 4];
         for (row, &([a, b, c, d], bias)) in rows.iter_mut().zip(&self.rows) {
             *row = ([alternate(simd, a, b), alternate(simd, c, d)], i32x8::splat(simd, bias));
@@ -94,15 +102,21 @@ impl MatrixTask {
                     *sum >>= shift;
                 }
                 // SAFETY: the lengths were checked above.
-                unpair_bytes(sums)
-                    .store_slice(unsafe { lines.get_unchecked_mut(lane * line + x..lane * line + x + 32) });
+                unsafe { streaming::put(unpair_bytes(sums), lines.as_mut_ptr().add(lane * line + x), streams) };
             }
         }
     }
 
     /// The elements are arguments so that the common cases are compiled without branches.
     #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S, elements: [Element; 2], inputs: [&[u8]; 4], lines: &mut [u8], line: usize) {
+    fn compute<S: Simd>(
+        &self,
+        simd: S,
+        elements: [Element; 2],
+        inputs: [&[u8]; 4],
+        lines: &mut [u8],
+        [line, bytes]: [usize; 2],
+    ) {
         let [input, output] = elements;
         let zero = i16x16::splat(simd, 0);
         let mut rows = [(zero, zero, i32x8::splat(simd, 0)); 4];
@@ -110,7 +124,7 @@ impl MatrixTask {
             *row = (alternate(simd, a, b), alternate(simd, c, d), i32x8::splat(simd, bias));
         }
         let shift = self.shift & 31;
-        for x in (0..self.shape.bytes / output.bytes()).step_by(32) {
+        for x in (0..bytes / output.bytes()).step_by(32) {
             let mut samples = [[zero; 2]; 4];
             for (samples, bytes) in samples.iter_mut().zip(inputs) {
                 *samples = load_signed(simd, &bytes[x * input.bytes()..], input);
@@ -143,18 +157,18 @@ impl Task for MatrixTask {
         true
     }
 
-    fn run(&self, Row { isa, y, inputs, earlier, ring, own, operands, .. }: &mut Row) {
+    fn run(&self, Row { isa, y, count, inputs, earlier, ring, own, streams, operands, .. }: &mut Row) {
         let is_pair = inputs.len() <= 2;
         // A missing channel repeats the last, with a weight of zero.
         let inputs = [0, 1, 2, 3].map(|index| inputs[index.min(inputs.len() - 1)].line(*y, earlier, operands));
-        let (lines, line) = (&mut own[ring.offset(*y, 0)..], ring.line);
+        let (lines, lengths) = (&mut own[ring.offset(*y, 0)..], [ring.line, *count * self.shape.bytes]);
         const BYTES: [Element; 2] = [Element::U8; 2];
         const WORDS: [Element; 2] = [Element::U16; 2];
         match [self.input, self.output] {
-            BYTES if is_pair => with_simd!(*isa, simd => self.of_bytes::<_, 1>(simd, inputs, lines, line)),
-            BYTES => with_simd!(*isa, simd => self.of_bytes::<_, 2>(simd, inputs, lines, line)),
-            WORDS => with_simd!(*isa, simd => self.compute(simd, WORDS, inputs, lines, line)),
-            mixed => with_simd!(*isa, simd => self.compute(simd, mixed, inputs, lines, line)),
+            BYTES if is_pair => with_simd!(*isa, simd => self.of_bytes::<_, 1>(simd, inputs, lines, lengths, *streams)),
+            BYTES => with_simd!(*isa, simd => self.of_bytes::<_, 2>(simd, inputs, lines, lengths, *streams)),
+            WORDS => with_simd!(*isa, simd => self.compute(simd, WORDS, inputs, lines, lengths)),
+            mixed => with_simd!(*isa, simd => self.compute(simd, mixed, inputs, lines, lengths)),
         }
     }
 }

@@ -74,6 +74,8 @@ impl Input {
 pub(super) struct Row<'a> {
     pub(super) isa: Token,
     pub(super) y: usize,
+    /// Rows from `y` on that it takes as one line. Only a placeless task that works in place gets more than 1.
+    pub(super) count: usize,
     /// Whether the last row that the task computed was `y - 1`, which its ring then still holds.
     pub(super) follows: bool,
     pub(super) inputs: &'a [Input],
@@ -82,6 +84,8 @@ pub(super) struct Row<'a> {
     pub(super) ring: Ring,
     /// The task's own ring.
     pub(super) own: &'a mut [u8],
+    /// Whether `own` is a row of the output that is best written past the caches.
+    pub(super) streams: bool,
     pub(super) spare: &'a mut [u8],
     pub(super) taps: &'a mut Vec<Tap>,
     /// Of whose output this thread alone writes the rows that it is asked to store.

@@ -1,17 +1,18 @@
 //! Primitives of one sample in and one out, as plain loops that the compiler vectorises.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use fearless_simd::i16x16;
 use fearless_simd::prelude::*;
+use fearless_simd::{i16x16, u8x64};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use super::{Blob, Row, Shape, Span, Task, lookup};
 use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{load_signed, signing_offset};
+use crate::engine::simd::streaming::put_line;
 use crate::primitive::scalar::{HALF_NAN, canonical};
 use crate::primitive::{Combine, Node, Primitive};
-use crate::surface::Element::{self, F16, F32, I16, U8, U16};
+use crate::surface::Element::{self, F16, F32, U8, U16};
 
 pub(super) struct Point {
     shape: Shape,
@@ -64,9 +65,8 @@ impl Point {
         match self.input {
             F16 | F32 => map(input, output, |sample: f32| mask(sample > level)),
             _ if self.input.range().is_some_and(|(low, _)| floor < low) => output.fill(255),
-            U8 => map(input, output, |sample: u8| mask(sample > floor.min(255) as u8)),
             // The compiler would narrow these half a vector at a time.
-            U16 | I16 => {
+            _ => {
                 let level = i16x16::splat(simd, (floor - signing_offset(self.input)).min(32767) as i16);
                 for (output, input) in output.as_chunks_mut::<32>().0.iter_mut().zip(input.as_chunks::<64>().0) {
                     let [low, high] = load_signed(simd, input, self.input);
@@ -78,15 +78,38 @@ impl Point {
     }
 
     #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S, inputs: [&[u8]; 2], output: &mut [u8], entries: &[u8]) {
+    fn compute<S: Simd>(&self, simd: S, inputs: [&[u8]; 2], output: &mut [u8], entries: &[u8], streams: bool) {
         let input = inputs[0];
+        // Lines of bytes, which take no longer to compute than to load.
+        macro_rules! bytes {
+            (|$a:ident, $b:pat_param| $body:expr) => {
+                for ((line, a), b) in
+                    output.as_chunks_mut::<64>().0.iter_mut().zip(input.as_chunks().0).zip(inputs[1].as_chunks().0)
+                {
+                    let ($a, $b) = (u8x64::load_array_ref(simd, a), u8x64::load_array_ref(simd, b));
+                    // SAFETY: a row that streams starts on a line.
+                    unsafe { put_line($body, line.as_mut_ptr(), streams) };
+                }
+            };
+        }
         match (&self.primitive, self.input) {
+            (&Primitive::Threshold(level @ 0.0..), U8) => {
+                let floor = level as u8;
+                bytes!(|a, _| a.simd_gt(floor).to_vector().to_bytes());
+            }
             (Primitive::Table(table), _) => {
                 let (bytes, table) =
                     ([self.input, self.output].map(Element::bytes), (entries.as_ptr(), table.entries.len()));
                 // SAFETY: lines are whole chunks, and a table has an entry for every input.
                 unsafe {
-                    lookup::by_index(simd, bytes, input.as_ptr(), table, output.as_mut_ptr(), input.len() / bytes[0])
+                    lookup::by_index(
+                        simd,
+                        bytes,
+                        input.as_ptr(),
+                        table,
+                        (output.as_mut_ptr(), streams),
+                        input.len() / bytes[0],
+                    )
                 };
             }
             (&Primitive::Threshold(level), _) => self.threshold(simd, level, input, output),
@@ -102,9 +125,9 @@ impl Point {
                 let settle = |bits: &mut u16| *bits = if f16::from_bits(*bits).is_nan() { HALF_NAN } else { *bits };
                 cast_slice_mut(output).iter_mut().for_each(settle);
             }
-            (Primitive::Combine(Combine::Add), U8) => zip(inputs, output, u8::saturating_add),
+            (Primitive::Combine(Combine::Add), U8) => bytes!(|a, b| a.saturating_add(b)),
             (Primitive::Combine(Combine::Add), _) => zip(inputs, output, u16::saturating_add),
-            (Primitive::Combine(Combine::AbsDiff), U8) => zip(inputs, output, u8::abs_diff),
+            (Primitive::Combine(Combine::AbsDiff), U8) => bytes!(|a, b| a.max(b) - a.min(b)),
             (Primitive::Combine(Combine::AbsDiff), _) => zip(inputs, output, u16::abs_diff),
             (Primitive::Combine(Combine::Hypot), U8) => {
                 zip(inputs, output, |a: u8, b| hypot(a.into(), b.into(), 255.0) as u8);
@@ -130,10 +153,10 @@ impl Task for Point {
         true
     }
 
-    fn run(&self, Row { isa, y, inputs, earlier, ring, own, operands, .. }: &mut Row) {
-        let input_bytes = self.shape.bytes / self.output.bytes() * self.input.bytes();
+    fn run(&self, Row { isa, y, count, inputs, earlier, ring, own, streams, operands, .. }: &mut Row) {
+        let input_bytes = *count * self.shape.bytes / self.output.bytes() * self.input.bytes();
         let inputs = [0, inputs.len() - 1].map(|index| &inputs[index].line(*y, earlier, operands)[..input_bytes]);
-        let output = &mut own[ring.offset(*y, 0)..][..self.shape.bytes];
-        with_simd!(*isa, simd => self.compute(simd, inputs, output, self.entries.of(operands.lookups)));
+        let output = &mut own[ring.offset(*y, 0)..][..*count * self.shape.bytes];
+        with_simd!(*isa, simd => self.compute(simd, inputs, output, self.entries.of(operands.lookups), *streams));
     }
 }

@@ -1,28 +1,36 @@
 //! A plane whose samples are just an input's in another order, with some dropped, repeated or constant.
 
 use fearless_simd::prelude::*;
-use fearless_simd::u8x16;
+use fearless_simd::{u8x16, u8x32};
 
 use super::load::Load;
+use super::store::fill_row;
 use super::{Row, Shape, Task, Transfer};
 use crate::Size;
 use crate::engine::simd::isa::with_simd;
+use crate::engine::simd::streaming;
 use crate::primitive::formula::Term;
 use crate::primitive::{Channel, Node, Primitive, Program};
 use crate::surface::Layout;
-use crate::surface::rows::RowsMut;
 
 const VECTOR: usize = 16;
+/// Bytes of the output that hold whole pixels of any format, and whole vectors.
+const BLOCK: usize = 96;
+/// A pixel's samples lie at most this many times further apart in the input than in the output.
+const MOST_LOADS: usize = 4;
 
 struct Shuffle {
     shape: Shape,
     plane: usize,
     /// The bytes of a pixel in the input and in the output.
     cells: [usize; 2],
-    /// For each byte of as many pixels as fit a vector: the input's byte, whether that is taken, and else a constant.
-    picks: [u8; VECTOR],
-    masks: [u8; VECTOR],
-    constants: [u8; VECTOR],
+    /// For each byte of an output pixel, the input pixel's byte that it is, unless it is a constant.
+    sources: Vec<Option<usize>>,
+    constants: [u8; BLOCK],
+    /// Each vector of a block is picked from this many of the input's, which follow each other from its start.
+    loads: usize,
+    starts: [usize; BLOCK / VECTOR],
+    picks: [[u8; BLOCK]; MOST_LOADS],
 }
 
 fn constant(program: &Program, channel: Channel) -> Option<u32> {
@@ -42,24 +50,15 @@ pub(in crate::engine::simd) fn shuffle(program: &Program, output: &Layout, plane
         return None;
     }
     let (bytes, stored) = (node.element.bytes(), output.planes()[plane]);
-    let mut task = Shuffle {
-        shape: Shape { rows: stored.rows, lanes: 0, bytes: 0, spare: stored.row_bytes },
-        plane,
-        cells: [node.lanes * bytes, lanes * bytes],
-        picks: [0; VECTOR],
-        masks: [0; VECTOR],
-        constants: [0; VECTOR],
-    };
-    for (part, channel) in parts() {
-        for (pixel, byte) in (0..task.pixels()).flat_map(|pixel| (0..bytes).map(move |byte| (pixel, byte))) {
-            let at = pixel * task.cells[1] + part.lane * bytes + byte;
-            if channel.node == source {
-                (task.picks[at], task.masks[at]) = ((pixel * task.cells[0] + channel.lane * bytes + byte) as u8, 255);
-            } else {
-                task.constants[at] = constant(program, channel)?.to_le_bytes()[byte];
-            }
+    let (mut sources, mut constants) = (vec![None; lanes * bytes], vec![0; lanes * bytes]);
+    for ((part, channel), byte) in parts().flat_map(|part| (0..bytes).map(move |byte| (part, byte))) {
+        match channel.node == source {
+            true => sources[part.lane * bytes + byte] = Some(channel.lane * bytes + byte),
+            false => constants[part.lane * bytes + byte] = constant(program, channel)?.to_le_bytes()[byte],
         }
     }
+    let shape = Shape { rows: stored.rows, lanes: 0, bytes: 0, spare: stored.row_bytes };
+    let task = Shuffle::new(shape, plane, node.lanes * bytes, sources, &constants);
     let (format, size) = (program.inputs[input].0, Size::new(node.size.width * node.lanes as u32, node.size.height));
     let load = Load::new(format, &Node { size, lanes: 1, ..node.clone() }, input, from);
     // The last pair of an odd row of packed 4:2:2 is longer than its luma.
@@ -67,32 +66,80 @@ pub(in crate::engine::simd) fn shuffle(program: &Program, output: &Layout, plane
         .then(|| [Box::new(load) as _, Box::new(task) as _])
 }
 
+/// An index with its top bit set picks 0. SSE2 has no shuffle, and only the precise form says that there.
+#[inline(always)]
+fn pick<S: Simd>(bytes: u8x32<S>, picks: u8x32<S>) -> u8x32<S> {
+    #[cfg(target_arch = "x86_64")]
+    if bytes.simd.level().as_avx2().is_some() {
+        return bytes.swizzle_dyn_within_blocks(picks);
+    }
+    let (bytes, picks) = (bytes.split(), picks.split());
+    bytes.0.swizzle_dyn_precise(picks.0).combine(bytes.1.swizzle_dyn_precise(picks.1))
+}
+
 impl Shuffle {
-    fn pixels(&self) -> usize {
-        VECTOR / self.cells[0].max(self.cells[1])
+    fn new(shape: Shape, plane: usize, from: usize, sources: Vec<Option<usize>>, constants: &[u8]) -> Self {
+        let to = sources.len();
+        let source = |at: usize| sources[at % to].map(|byte| at / to * from + byte);
+        let starts =
+            std::array::from_fn(|vector| (vector * VECTOR..).take(VECTOR).filter_map(source).min().unwrap_or(0));
+        let (mut picks, mut loads) = ([[u8::MAX; BLOCK]; MOST_LOADS], 1);
+        for (at, place) in (0..BLOCK).filter_map(|at| Some((at, source(at)? - starts[at / VECTOR]))) {
+            picks[place / VECTOR][at] = (place % VECTOR) as u8;
+            loads = loads.max(place / VECTOR + 1);
+        }
+        let constants = std::array::from_fn(|at| constants[at % to]);
+        Self { shape, plane, cells: [from, to], sources, constants, loads, starts, picks }
     }
 
-    /// Each vector's last bytes may be of no use, and are overwritten by the next.
+    /// Returns the blocks that it has done, which are those whose loads lie inside `source`.
     #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S, source: &[u8], row: &mut [u8]) {
-        let [picks, masks, constants] =
-            [&self.picks, &self.masks, &self.constants].map(|bytes| u8x16::load_array_ref(simd, bytes));
-        let (width, [from, to]) = (row.len() / self.cells[1], self.cells.map(|cell| cell * self.pixels()));
-        let source = &source[..width * self.cells[0]];
-        let whole = |bytes: usize, step: usize| (bytes + step).saturating_sub(VECTOR) / step;
-        let vectors = whole(source.len(), from).min(whole(row.len(), to));
-        for index in 0..vectors {
-            // SAFETY: that many vectors lie inside both.
-            unsafe {
-                let bytes = u8x16::from_slice(simd, source.get_unchecked(index * from..index * from + VECTOR));
-                let result = bytes.swizzle_dyn_within_blocks(picks) & masks | constants;
-                result.store_slice(row.get_unchecked_mut(index * to..index * to + VECTOR));
+    fn blocks<S: Simd, const LOADS: usize>(&self, simd: S, source: &[u8], row: &mut [u8], streams: bool) -> usize {
+        let Self { starts, picks, constants, cells, .. } = *self;
+        let (step, reach) = (BLOCK / cells[1] * cells[0], starts.into_iter().fold(0, usize::max) + LOADS * VECTOR);
+        let mut done = 0;
+        for (block, bytes) in row.as_chunks_mut::<BLOCK>().0.iter_mut().zip(source.windows(reach).step_by(step)) {
+            for at in [0, 32, 64] {
+                let mut result = u8x32::from_slice(simd, &constants[at..at + 32]);
+                for (load, picks) in picks[..LOADS].iter().enumerate() {
+                    let [low, high] = [at / VECTOR, at / VECTOR + 1].map(|vector| starts[vector] + load * VECTOR);
+                    // SAFETY: the window reaches as far as the last load.
+                    let (low, high) =
+                        unsafe { (bytes.get_unchecked(low..low + VECTOR), bytes.get_unchecked(high..high + VECTOR)) };
+                    let both = u8x16::from_slice(simd, low).combine(u8x16::from_slice(simd, high));
+                    result |= pick(both, u8x32::from_slice(simd, &picks[at..at + 32]));
+                }
+                // SAFETY: a row that streams starts on a line.
+                unsafe { streaming::put(result, block[at..].as_mut_ptr(), streams) };
+            }
+            done += 1;
+        }
+        done
+    }
+
+    #[inline(always)]
+    fn compute<S: Simd>(&self, simd: S, mut source: &[u8], mut row: &mut [u8], streams: bool) {
+        let [from, to] = self.cells;
+        let mut padded = [0; 3 * MOST_LOADS * BLOCK];
+        // The last blocks' loads would pass the row's end, so they are taken from a copy.
+        for is_last in [false, true] {
+            let bytes = if is_last { &padded[..] } else { source };
+            let pixels = BLOCK / to
+                * match self.loads {
+                    1 => self.blocks::<S, 1>(simd, bytes, row, streams),
+                    2 => self.blocks::<S, 2>(simd, bytes, row, streams),
+                    3 => self.blocks::<S, 3>(simd, bytes, row, streams),
+                    _ => self.blocks::<S, 4>(simd, bytes, row, streams),
+                };
+            (source, row) = (&source[pixels * from..], &mut row[pixels * to..]);
+            if !is_last {
+                let rest = &source[..row.len() / to * from];
+                padded[..rest.len()].copy_from_slice(rest);
             }
         }
-        let pixels = source[vectors * from..].chunks_exact(self.cells[0]);
-        for (result, pixel) in row[vectors * to..].chunks_exact_mut(self.cells[1]).zip(pixels) {
-            for (at, byte) in result.iter_mut().enumerate() {
-                *byte = pixel[usize::from(self.picks[at])] & self.masks[at] | self.constants[at];
+        for (result, pixel) in row.chunks_exact_mut(to).zip(source.chunks_exact(from)) {
+            for ((byte, source), constant) in result.iter_mut().zip(&self.sources).zip(self.constants) {
+                *byte = source.map_or(constant, |source| pixel[source]);
             }
         }
     }
@@ -113,8 +160,12 @@ impl Task for Shuffle {
 
     fn run(&self, Row { isa, y, inputs, earlier, spare, operands, .. }: &mut Row) {
         let source = inputs[0].line(*y, earlier, operands);
-        // SAFETY: the schedule gives each row of the output to one band.
-        let mut rows = unsafe { RowsMut::band(operands.output.start, operands.output.planes[self.plane], *y..*y + 1) };
-        rows.write(*y, spare, |row| with_simd!(*isa, simd => self.compute(simd, source, row)));
+        fill_row(
+            operands,
+            self.plane,
+            *y,
+            spare,
+            |row, streams| with_simd!(*isa, simd => self.compute(simd, source, row, streams)),
+        );
     }
 }

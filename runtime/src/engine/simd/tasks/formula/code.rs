@@ -1,5 +1,7 @@
 //! The instructions that a formula runs as, each over a stretch of a row.
 
+use std::collections::HashMap;
+
 use crate::primitive::formula::{Binary, Range, Unary};
 
 /// What an instruction takes its operands to be.
@@ -76,7 +78,7 @@ pub(super) enum Kernel {
 }
 
 /// Where an operand or a result lies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Place {
     /// By the instruction that gives it until registers are allotted, then by the bytes a pixel that come before it.
     Register(usize),
@@ -104,6 +106,8 @@ pub(super) struct Instruction {
     pub(super) result: Place,
     /// Of a sample of the result.
     pub(super) bytes: usize,
+    /// The result and then the operands, by their numbers among the code's places.
+    pub(super) slots: [usize; 5],
 }
 
 pub(super) struct Code {
@@ -112,6 +116,7 @@ pub(super) struct Code {
     pub(super) row_steps: Vec<usize>,
     /// Those of them that instructions read, with the bytes of a sample.
     pub(super) uniforms: Vec<(usize, usize)>,
+    pub(super) places: Vec<Place>,
     /// Of all registers, for one pixel.
     pub(super) register_bytes: usize,
 }
@@ -160,4 +165,18 @@ pub(super) fn allot_registers(instructions: &mut Vec<Instruction>) -> usize {
     }
     *instructions = kept;
     total
+}
+
+/// Numbers the places that the instructions use, so that each is found once for a row.
+pub(super) fn number_places(instructions: &mut [Instruction]) -> Vec<Place> {
+    let (mut places, mut numbers) = (Vec::new(), HashMap::new());
+    for Instruction { operands, result, slots, .. } in instructions {
+        for (slot, &place) in slots.iter_mut().zip([&*result].into_iter().chain(&*operands)) {
+            *slot = *numbers.entry(place).or_insert_with(|| {
+                places.push(place);
+                places.len() - 1
+            });
+        }
+    }
+    places
 }

@@ -1,6 +1,6 @@
 //! Chooses each step's lane and instruction. Every step gets one, and those that fusing left unread are dropped after.
 
-use super::code::{Code, Instruction, Kernel, Lane, Place, allot_registers};
+use super::code::{Code, Instruction, Kernel, Lane, Place, allot_registers, number_places};
 use crate::primitive::formula::{Binary, Expression, Range, Term, Unary};
 use crate::surface::Element;
 
@@ -64,6 +64,7 @@ pub(super) fn compile(expression: &Expression, inputs: &[Element], output: Eleme
     let Compiler { mut instructions, uniforms, is_uniform, .. } = compiler;
     let register_bytes = allot_registers(&mut instructions);
     Code {
+        places: number_places(&mut instructions),
         instructions,
         row_steps: (0..steps.len()).filter(|&step| is_uniform[step]).collect(),
         uniforms,
@@ -78,7 +79,7 @@ impl Compiler<'_> {
 
     fn emit(&mut self, kernel: Kernel, lane: Lane, operands: &[Place], bytes: usize) -> (usize, Place) {
         let (operands, result) = (operands.iter().copied().collect(), Place::Register(self.instructions.len()));
-        self.instructions.push(Instruction { kernel, lane, operands, result, bytes });
+        self.instructions.push(Instruction { kernel, lane, operands, result, bytes, slots: [0; 5] });
         (bytes, result)
     }
 
@@ -216,7 +217,7 @@ impl Compiler<'_> {
             Binary::Add | Binary::Sub | Binary::Mul | Binary::And | Binary::Or | Binary::Xor => {
                 (Kernel::Binary(how), self.lane(&[index], &operands, 1))
             }
-            Binary::Div if is_small(a) && is_small(b) => (Kernel::SmallDiv, Lane::I32),
+            Binary::Div if is_small(a) && is_small(b) => (Kernel::SmallDiv, self.lane(&[a, b, index], &operands, 2)),
             Binary::Div => (Kernel::Binary(how), Lane::I32),
             Binary::ShiftRight => {
                 let (lane, shift) = (self.lane(&[a], &[a], 1), self.expression.constant(b).unwrap_or(0) as u32);

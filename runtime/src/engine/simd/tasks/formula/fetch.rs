@@ -7,9 +7,9 @@ use super::kernels::{BLOCK, Stream};
 /// # Safety
 ///
 /// There are that many coordinates and results, a multiple of 64, and the coordinates lie inside the picture.
-pub(super) unsafe fn by_place(bytes: usize, operands: [Stream; 4], results: *mut u8, pixels: usize) {
+pub(super) unsafe fn by_place(bytes: usize, operands: [Stream; 3], results: *mut u8, pixels: usize) {
     #[inline(never)]
-    unsafe fn fetch<T: Copy>([x, y, picture, _]: [Stream; 4], results: *mut u8, pixels: usize) {
+    unsafe fn fetch<T: Copy>([x, y, picture]: [Stream; 3], results: *mut u8, pixels: usize) {
         const SAMPLES: usize = BLOCK / 2;
         for block in 0..pixels / SAMPLES {
             // SAFETY: as the caller promises.

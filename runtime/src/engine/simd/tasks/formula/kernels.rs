@@ -6,6 +6,7 @@ use fearless_simd::{f32x16, i16x32, i32x16, u8x64, u16x32};
 use super::code::{Instruction, Kernel, Lane};
 use super::fetch;
 use crate::engine::simd::lanes::{load, mul_high, narrow, store};
+use crate::engine::simd::streaming::put_line;
 use crate::engine::simd::tasks::lookup;
 use crate::primitive::formula::{Binary, Unary};
 use crate::primitive::scalar::NAN;
@@ -33,15 +34,19 @@ pub(super) struct Stream {
 pub(super) unsafe fn run<S: Simd>(
     simd: S,
     instruction: &Instruction,
-    operands: [Stream; 4],
-    result: *mut u8,
+    operand: impl Fn(usize) -> Stream,
+    (result, streams_result): (*mut u8, bool),
     pixels: usize,
 ) {
     let Instruction { kernel, lane, bytes, .. } = *instruction;
     // Each block of the result, from the same block of each operand.
     macro_rules! each {
         ($vector:ident, |$($name:ident),*| $body:expr) => {{
-            let mut streams = operands;
+            let mut next = 0..;
+            let mut streams = [$({
+                let _ = stringify!($name);
+                operand(next.next().unwrap_or(0))
+            }),*];
             for at in (0..pixels * bytes).step_by(BLOCK) {
                 let mut next = 0..;
                 $(let $name: $vector<S> = {
@@ -51,9 +56,9 @@ pub(super) unsafe fn run<S: Simd>(
                     stream.start = stream.start.wrapping_add(stream.step);
                     u8x64::load_array(simd, block).bitcast()
                 };)*
-                let block = $body.to_bytes().to_array();
+                let block = $body.to_bytes();
                 // SAFETY: as the caller promises.
-                unsafe { result.add(at).cast::<[u8; BLOCK]>().write(block) };
+                unsafe { put_line(block, result.add(at), streams_result) };
             }
         }};
     }
@@ -97,7 +102,7 @@ pub(super) unsafe fn run<S: Simd>(
         Kernel::Copy => each!(u8x64, |a| a),
         // SAFETY: as the caller promises. A result of another size has another register.
         Kernel::Resize | Kernel::Saturate(_) => unsafe {
-            let samples = std::slice::from_raw_parts(operands[0].start, pixels * lane.bytes());
+            let samples = std::slice::from_raw_parts(operand(0).start, pixels * lane.bytes());
             resize(simd, instruction, samples, std::slice::from_raw_parts_mut(result, pixels * bytes));
         },
         Kernel::Unary(Unary::Abs) => by_lane!(Lane::I16 => i16x32, Lane::I32 => i32x16, _ => f32x16; (|a| a.abs())),
@@ -130,10 +135,17 @@ pub(super) unsafe fn run<S: Simd>(
         Kernel::Choose(_) => wrapping!(|a, b, c, d| a.simd_eq(b).select(c, d)),
         Kernel::Select => by_size!(|condition, a, b| condition.simd_eq(0).select(b, a)),
         Kernel::ShiftRight(shift) => integers!(|a| a >> shift),
-        Kernel::SmallDiv => each!(i32x16, |a, b| {
-            let quotient = a.to_float::<f32x16<S>>() / b.to_float::<f32x16<S>>();
-            b.simd_eq(0).select(b, quotient.to_int::<i32x16<S>>())
-        }),
+        Kernel::SmallDiv if lane == Lane::I32 => each!(i32x16, |a, b| b.simd_eq(0).select(b, quotients(a, b))),
+        // Even and odd samples are divided apart, which moves none across a vector.
+        Kernel::SmallDiv => {
+            let kept = i32x16::splat(simd, if lane == Lane::U16 { 0xffff } else { -1 });
+            each!(i32x16, |a, b| {
+                let even = quotients((a << 16 >> 16) & kept, (b << 16 >> 16) & kept);
+                let both = (even & 0xffff | quotients((a >> 16) & kept, (b >> 16) & kept) << 16).bitcast();
+                let divisors: i16x32<S> = b.bitcast();
+                divisors.simd_eq(0).select(divisors, both)
+            });
+        }
         Kernel::MulHigh(shift) => each!(u16x32, |a, b| {
             let ((a_low, a_high), (b_low, b_high)) = (a.split(), b.split());
             mul_high(a_low, b_low).combine(mul_high(a_high, b_high)) >> shift
@@ -147,16 +159,22 @@ pub(super) unsafe fn run<S: Simd>(
             lookup::by_index(
                 simd,
                 [lane.bytes(), bytes],
-                operands[0].start,
-                (operands[1].start, entries),
-                result,
+                operand(0).start,
+                (operand(1).start, entries),
+                (result, streams_result),
                 pixels,
             );
         },
         // SAFETY: as the caller promises.
-        Kernel::Fetch => unsafe { fetch::by_place(bytes, operands, result, pixels) },
+        Kernel::Fetch => unsafe { fetch::by_place(bytes, [0, 1, 2].map(operand), result, pixels) },
         Kernel::Binary(Binary::ShiftRight) => unreachable!("shifts have a kernel of their own"),
     }
+}
+
+/// Exact for integers within 2^23, and of no use for a divisor of 0.
+#[inline(always)]
+fn quotients<S: Simd>(a: i32x16<S>, b: i32x16<S>) -> i32x16<S> {
+    (a.to_float::<f32x16<S>>() / b.to_float::<f32x16<S>>()).to_int()
 }
 
 /// Doubles hold every 32-bit quotient exactly enough.

@@ -8,7 +8,7 @@ mod kernels;
 use std::sync::Arc;
 
 use bytemuck::cast_slice_mut;
-use code::{Code, Instruction, Place};
+use code::{Code, Place};
 use fearless_simd::Simd;
 use kernels::{BLOCK, Stream};
 
@@ -36,9 +36,12 @@ pub(super) struct FormulaTask {
     tables: Vec<Span<u8>>,
     /// With the bytes of an entry.
     lines: Vec<(Span<u8>, usize)>,
-    /// Where the uniforms, the steps' values and a line of zeros lie in the spare memory, after the registers.
-    spare: [usize; 3],
+    /// Where the uniforms, the steps' values, a line of zeros and the located places lie in the spare memory, after the registers.
+    spare: [usize; 4],
 }
+
+/// A place's start in this row, and the bytes by which each pixel along the row moves that.
+type Located = (Stream, usize);
 
 /// Where a row's operands start.
 struct Places<'a> {
@@ -90,13 +93,14 @@ impl FormulaTask {
         let values = uniforms + code.uniforms.len() * BLOCK;
         let zeros = values + size_of::<u32>() * expression.steps.len().next_multiple_of(16);
         let needs_zeros = expression.radius[1] > 0 && expression.border == Border::Zero;
-        let spare = zeros + if needs_zeros { width * inputs[0].bytes() + 2 * MARGIN } else { 0 };
+        let located = zeros + if needs_zeros { width * inputs[0].bytes() + 2 * MARGIN } else { 0 };
+        let spare = located + code.places.len() * size_of::<Located>();
         Self {
             shape: Shape { spare, ..Shape::of(node) },
             surround: node.primitive.neighbourhood().map(|around| Surround::new(around, node)),
             tables: expression.tables.iter().enumerate().map(table).collect(),
             lines: expression.lines.iter().enumerate().map(line).collect(),
-            spare: [uniforms, values, zeros],
+            spare: [uniforms, values, zeros, located],
             expression: expression.clone(),
             code,
             inputs,
@@ -107,7 +111,7 @@ impl FormulaTask {
 
     /// Computes what is the same all along the row, and spreads what the instructions read over a block.
     fn prepare_uniforms(&self, Row { y, inputs, earlier, spare, .. }: &mut Row) {
-        let [uniforms, values, zeros] = self.spare;
+        let [uniforms, values, zeros, _] = self.spare;
         let (blocks, values) = spare[uniforms..zeros].split_at_mut(values - uniforms);
         let (blocks, values) = (cast_slice_mut::<u8, [u32; BLOCK / 4]>(blocks), cast_slice_mut::<u8, u32>(values));
         let fetch = |input: usize, [x, y]: [isize; 2]| {
@@ -129,7 +133,7 @@ impl FormulaTask {
     fn prepare_borders(&self, surround: &Surround, Row { y, inputs, earlier, spare, .. }: &mut Row) {
         for row in surround.rows(*y) {
             let Some(row) = row else {
-                spare[self.spare[2]..self.shape.spare].fill(0);
+                spare[self.spare[2]..self.spare[3]].fill(0);
                 continue;
             };
             for input in &inputs[..self.expression.aligned.start] {
@@ -138,14 +142,12 @@ impl FormulaTask {
         }
     }
 
-    /// Where `place` is, for the stretch that starts at pixel `x`.
-    #[inline(always)]
-    fn stream(&self, place: Place, places: &Places, x: usize, output_bytes: usize) -> Stream {
+    fn locate(&self, place: Place, places: &Places) -> Located {
         let Row { inputs, operands, .. } = places.row;
         let (start, bytes) = match place {
             Place::Register(before) => (places.spare.wrapping_add(before * self.stretch).cast_const(), 0),
             Place::Uniform(index) => {
-                return Stream { start: places.spare.wrapping_add(self.spare[0] + index * BLOCK), step: 0 };
+                return (Stream { start: places.spare.wrapping_add(self.spare[0] + index * BLOCK), step: 0 }, 0);
             }
             Place::Read { input, offset: [0, 0] } => (places.aligned[input], self.inputs[input].bytes()),
             Place::Read { input, offset: [dx, dy] } => {
@@ -158,27 +160,31 @@ impl FormulaTask {
             Place::Fetched { input, row } => {
                 let start = inputs[input].at(row.map_or(0, |step| places.values[step] as usize));
                 let ring = inputs[input].ring;
-                return Stream { start: places.earlier.wrapping_add(start), step: ring.lanes * ring.line };
+                return (Stream { start: places.earlier.wrapping_add(start), step: ring.lanes * ring.line }, 0);
             }
-            Place::Output(lane) => (places.outputs[lane].cast_const(), output_bytes),
+            Place::Output(lane) => (places.outputs[lane].cast_const(), self.shape.bytes / self.width),
         };
-        Stream { start: start.wrapping_add(x * bytes), step: BLOCK }
+        (Stream { start, step: BLOCK }, bytes)
     }
 
     #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S, places: &Places) {
-        let output_bytes = self.shape.bytes / self.width;
-        for x in (0..self.width).step_by(self.stretch) {
-            for instruction @ Instruction { operands, result, .. } in &self.code.instructions {
-                let result = self.stream(*result, places, x, output_bytes);
-                let mut streams = [result; 4];
-                for (stream, &operand) in streams.iter_mut().zip(operands) {
-                    *stream = self.stream(operand, places, x, output_bytes);
-                }
+    fn compute<S: Simd>(&self, simd: S, located: &[Located], width: usize, streams: bool) {
+        for x in (0..width).step_by(self.stretch) {
+            for instruction in &self.code.instructions {
+                let stream = |slot: usize| {
+                    let (Stream { start, step }, bytes) = located[instruction.slots[slot]];
+                    Stream { start: start.wrapping_add(x * bytes), step }
+                };
                 // SAFETY: lines are padded to whole chunks and have margins for neighbours, and registers hold a
                 // stretch. Indices keep their bounds whatever the padding holds, since those hold for any samples.
                 unsafe {
-                    kernels::run(simd, instruction, streams, result.start.cast_mut(), self.stretch.min(self.width - x))
+                    kernels::run(
+                        simd,
+                        instruction,
+                        |operand| stream(operand + 1),
+                        (stream(0).start.cast_mut(), streams && matches!(instruction.result, Place::Output(_))),
+                        self.stretch.min(width - x),
+                    )
                 };
             }
         }
@@ -229,6 +235,16 @@ impl Task for FormulaTask {
                 window[index] = y.map_or(spare.wrapping_add(self.spare[2] + MARGIN), |y| line(input, y));
             }
         }
-        with_simd!(row.isa, simd => self.compute(simd, &places));
+        let located = spare.wrapping_add(self.spare[3]).cast::<Located>();
+        // SAFETY: the spare memory has room for each, on a cache line, where no instruction writes.
+        let located = unsafe {
+            self.code
+                .places
+                .iter()
+                .enumerate()
+                .for_each(|(slot, &place)| located.add(slot).write(self.locate(place, &places)));
+            std::slice::from_raw_parts(located, self.code.places.len())
+        };
+        with_simd!(row.isa, simd => self.compute(simd, located, row.count * self.width, row.streams));
     }
 }

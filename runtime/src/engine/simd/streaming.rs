@@ -1,0 +1,71 @@
+//! Writing past the caches, which saves reading each line of the output before it is written.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{u8x32, u8x64};
+
+use super::isa::{Token, with_simd};
+use crate::surface::Plane;
+
+const LINE: usize = 64;
+/// A plane this large would have left the caches before it is read.
+const LEAST_BYTES: usize = 4_000_000;
+
+/// Arm's cores notice whole lines being written, and skip reading them by themselves.
+pub(super) fn pays(plane: &Plane) -> bool {
+    cfg!(target_arch = "x86_64") && !plane.is_tiled() && plane.row_bytes * plane.rows >= LEAST_BYTES
+}
+
+/// Whether [`put`] should stream to `row` of `plane`.
+#[inline]
+pub(super) fn suits(plane: &Plane, row: &[u8]) -> bool {
+    pays(plane) && row.as_ptr().addr().is_multiple_of(LINE)
+}
+
+/// Stores a vector, past the caches if it `streams`. Other threads then see it only after [`fence`].
+///
+/// # Safety
+///
+/// `to` may be written, and is a multiple of 32 if it streams.
+#[inline(always)]
+pub(super) unsafe fn put<S: Simd>(vector: u8x32<S>, to: *mut u8, streams: bool) {
+    #[cfg(target_arch = "x86_64")]
+    if streams && vector.simd.level().as_avx2().is_some() {
+        // SAFETY: as the caller promises, and the token proves AVX2.
+        return unsafe { std::arch::x86_64::_mm256_stream_si256(to.cast(), vector.into()) };
+    }
+    let _ = streams;
+    // SAFETY: as the caller promises.
+    unsafe { to.cast::<[u8; 32]>().write(vector.to_array()) }
+}
+
+/// As [`put`], for a whole line.
+#[inline(always)]
+pub(super) unsafe fn put_line<S: Simd>(line: u8x64<S>, to: *mut u8, streams: bool) {
+    let (low, high) = line.split();
+    // SAFETY: as the caller promises.
+    unsafe {
+        put(low, to, streams);
+        put(high, to.add(32), streams);
+    }
+}
+
+/// Streams all whole lines of `to`.
+pub(super) fn copy(isa: Token, from: &[u8], to: &mut [u8]) {
+    let head = (to.as_ptr().addr().wrapping_neg() % LINE).min(to.len());
+    let ((to_head, to), (from_head, from)) = (to.split_at_mut(head), from.split_at(head));
+    let ((to, to_tail), (from, from_tail)) = (to.as_chunks_mut::<LINE>(), from.as_chunks::<LINE>());
+    to_head.copy_from_slice(from_head);
+    to_tail.copy_from_slice(from_tail);
+    with_simd!(isa, simd => for (to, from) in to.iter_mut().zip(from) {
+        // SAFETY: `to` is a line.
+        unsafe { put_line(u8x64::load_array_ref(simd, from), to.as_mut_ptr(), true) };
+    });
+}
+
+pub(super) fn fence() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has it.
+    unsafe {
+        std::arch::x86_64::_mm_sfence()
+    };
+}
