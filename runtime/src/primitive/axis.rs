@@ -126,8 +126,8 @@ impl Resample {
 
     /// The rounding shifts after blending rows and columns. Between the two a value fills 16 bits, so 8-bit
     /// samples keep 6 bits of fraction.
-    pub(crate) fn shifts(element: Element) -> [u32; 2] {
-        let fraction = if element == Element::U8 { 6 } else { 0 };
+    pub(crate) const fn shifts(element: Element) -> [u32; 2] {
+        let fraction = if matches!(element, Element::U8) { 6 } else { 0 };
         [WEIGHT_BITS - fraction, WEIGHT_BITS + fraction]
     }
 

@@ -30,6 +30,7 @@ pub(super) const CHAINS: &[Chain] = &[
     (GRAY, &["op = 'resize', size = [271, 103], method = 'cubic'"]),
     (RGB, &["op = 'resize', size = [40, 30], method = 'antialiased-lanczos'"]),
     (RGB, &["op = 'pyramid-down'", "op = 'pyramid-up', size = [203, 77]"]),
+    ("format = 'gray8', size = [256, 40]", &["op = 'pyramid-down'", "op = 'resize', size = [256, 40]"]),
     (GRAY, &["op = 'pyramid', level = 1, kind = 'laplacian'"]),
     (NV12, &["op = 'pyramid', level = 3"]),
 ];

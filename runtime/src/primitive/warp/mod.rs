@@ -2,6 +2,7 @@
 
 mod sampler;
 mod slope;
+mod turn;
 
 pub use sampler::Sampler;
 pub(crate) use slope::Slope;

@@ -1,11 +1,11 @@
-//! Warps: from a window by a map of 4 bytes a pixel, or from wherever a map of 8 bytes points.
+//! Warps. Affine points are computed. Others come from a map: of 4 bytes a pixel into a window, else of 8.
 
 use super::access::{extract, vector_type};
 use super::coord::Coord;
 use super::emitter::{Emitter, Value};
 use super::evaluate::{At, Evaluator};
 use super::tiling::{Phase, WINDOW_HEADER, Window};
-use crate::primitive::OUTSIDE;
+use crate::primitive::{Node, OUTSIDE, Primitive, Slope, Warp};
 use crate::surface::Element;
 
 /// For each tile and each pixel of its phase: the top-left tap's cell in the window, and the two fractions.
@@ -52,23 +52,85 @@ fn bilinear(
     extract(emitter, &sum, 2, element)
 }
 
-impl Evaluator<'_> {
-    pub(super) fn gather(&mut self, index: usize, window: Option<&Window>, at: At) -> Vec<Value> {
-        if let Some(window) = window {
-            return self.gather_from_window(index, window, at);
+/// `step * index`, in 4096ths of a pixel.
+fn term(emitter: &mut Emitter, step: i32, index: &Coord) -> String {
+    emitter.int(match step.trailing_zeros() >= Slope::TERM_SHIFT {
+        true => format!("{} * {index}", step >> Slope::TERM_SHIFT),
+        false => format!("(int)((long long){step} * {index} >> {})", Slope::TERM_SHIFT),
+    })
+}
+
+/// A point in 256ths of a pixel, and the condition that it is inside. Otherwise it means nothing.
+type Point = ([String; 2], String);
+
+/// The point of a pixel inside the picture, as `Warp::row` defines it, if it can be computed.
+fn computed(emitter: &mut Emitter, warp: &Warp, [x, y]: At) -> Option<Point> {
+    let slopes = warp.slopes().filter(|_| warp.is_dense())?;
+    let (column, row, mut inside) = (x.plus(warp.columns[0] as i32), y.plus(warp.rows[0] as i32), String::from("true"));
+    let point = [0, 1].map(|axis| {
+        let (Slope { steps, constant }, [low, high]) = (slopes[axis], warp.limits()[axis]);
+        let (across, down) = (term(emitter, steps[0], &column), term(emitter, steps[1], &row));
+        let at = emitter.int(format!("({across} + ({down} + {constant})) >> {} & {}", Slope::POINT_SHIFT, warp.mask()));
+        if warp.replicates() {
+            return emitter.int(format!("clamp({at}, {low}, {high})"));
         }
-        let (node, tiler) = (&self.bound.program.nodes[index], self.tiler);
+        inside += &format!(" && (u32)({at} - {low}) <= {}", high - low);
+        at
+    });
+    Some((point, emitter.typed("bool", inside)))
+}
+
+/// The top-left tap's cell in a window, and the two fractions.
+type Place = (String, [String; 2]);
+
+impl Evaluator<'_> {
+    pub(super) fn gather(&mut self, index: usize, window: Option<&Window>, [x, y]: At) -> Vec<Value> {
+        let node = &self.bound.program.nodes[index];
+        let Primitive::Gather(warp) = &node.primitive else { unreachable!("only warps come here") };
+        let (column, row) = (x.clamped(self.emitter, node.size.width), y.clamped(self.emitter, node.size.height));
+        if let Some(turn) = warp.as_quarter_turn() {
+            let [left, top] = [(&row, 0), (&column, 1)]
+                .map(|(at, axis)| at.affine(self.emitter, turn.steps[axis], turn.corner[axis], 0));
+            return self.tap(node, window, [&left, &top]);
+        }
+        let point = computed(self.emitter, warp, [&column, &row]);
+        match (window, point) {
+            (Some(window), Some(point)) => {
+                let place = place_of(self.emitter, window, point);
+                from_window(self.emitter, node, warp, window, place)
+            }
+            (Some(window), None) => {
+                let place = self.mapped_place(index, window, [x, y]);
+                from_window(self.emitter, node, warp, window, place)
+            }
+            (None, Some((point, inside))) => {
+                let point = point.map(|at| self.emitter.int(format!("{inside} ? {at} : {}", OUTSIDE[0])));
+                self.gather_at(node, warp, point)
+            }
+            (None, None) => {
+                let map = self.tables.once(node, "int2", || self.tiler.points(index).to_vec());
+                let point =
+                    self.emitter.typed("int2", format!("__ldg({map} + {row} * {} + {column})", node.size.width));
+                self.gather_at(node, warp, ["x", "y"].map(|axis| format!("{point}.{axis}")))
+            }
+        }
+    }
+
+    /// Computes just the taps.
+    fn gather_at(&mut self, node: &Node, warp: &Warp, [x, y]: [String; 2]) -> Vec<Value> {
         let source = self.bound.program.feeder(node).size;
-        let map = self.tables.once(node, "int2", || tiler.points(index).to_vec());
-        let (x, y) = (at[0].clamped(self.emitter, node.size.width), at[1].clamped(self.emitter, node.size.height));
-        let point = self.emitter.typed("int2", format!("__ldg({map} + {y} * {} + {x})", node.size.width));
-        let [(left, across), (top, down)] = [("x", source.width), ("y", source.height)].map(|(axis, length)| {
-            let first = Coord::new(self.emitter.int(format!("{point}.{axis} >> 8")), (-1, length as i32 - 1));
-            let fraction = self.emitter.int(format!("{point}.{axis} & 255"));
+        let [(left, across), (top, down)] = [(x, source.width), (y, source.height)].map(|(at, length)| {
+            let first = Coord::new(self.emitter.int(format!("{at} >> 8")), (-1, length as i32 - 1));
+            let fraction = self.emitter.int(format!("{at} & 255"));
             let shares =
                 [format!("{first} >= 0 ? 256 - {fraction} : 0"), format!("{first} + 1 < {length} ? {fraction} : 0")];
             (first, shares.map(|share| self.emitter.int(share)))
         });
+        if warp.is_nearest() {
+            let values = self.tap(node, None, [&left, &top]);
+            let or_zero = |value: Value| self.emitter.value(format!("{left} >= 0 ? {} : 0", value.name), node.element);
+            return values.into_iter().map(or_zero).collect();
+        }
         let taps = [0, 1, 2, 3].map(|tap| self.tap(node, None, [&left.plus(tap % 2), &top.plus(tap / 2)]));
         let lane = |lane: usize| {
             bilinear(self.emitter, taps.each_ref().map(|tap| &*tap[lane].name), &across, &down, node.element)
@@ -76,44 +138,66 @@ impl Evaluator<'_> {
         (0..node.lanes).map(lane).collect()
     }
 
-    fn gather_from_window(&mut self, index: usize, window: &Window, [x, y]: At) -> Vec<Value> {
-        let (node, phase, tiler) = (&self.bound.program.nodes[index], self.phase, self.tiler);
+    fn mapped_place(&mut self, index: usize, window: &Window, [x, y]: At) -> Place {
+        let (phase, tiler) = (self.phase, self.tiler);
         let together = phase.patch[0].min(4) as i32;
         let kind = vector_type(4 * together as usize);
         let map = self.tables.once(window, kind, || window_map(tiler.points(index), phase, window));
-        let emitter = &mut *self.emitter;
         let ([columns, rows], first) = (phase.extent, x.offset / together * together);
         let place = format!(
             "((u32)tile * {rows} + row + {}) * {} + (u32)(column + {first}) / {together}",
             y.offset,
             columns as i32 / together
         );
-        let entries = emitter.typed(kind, format!("__ldg({map} + {place})"));
+        let entries = self.emitter.typed(kind, format!("__ldg({map} + {place})"));
         let entry = if together == 1 {
             entries
         } else {
             format!("{entries}.{}", ["x", "y", "z", "w"][(x.offset - first) as usize])
         };
-        let [fx, fy] = [0, 1].map(|byte| emitter.byte(&entry, byte).name);
-
-        let kind = vector_type(window.cell_bytes);
-        let cells = [0, 1, window.pitch, window.pitch + 1].map(|step| {
-            let load = format!("((const {kind}*){})[((u32){entry} >> 16) + {step}]", window.name());
-            if window.cell_bytes > 4 { emitter.typed(kind, load) } else { emitter.int(load) }
-        });
-        let (across, down) = ([format!("(256 - {fx})"), fx.clone()], [format!("(256 - {fy})"), fy]);
-        let lane = |lane: usize| {
-            if node.element == Element::U8 {
-                let [upper, lower] = down.each_ref().map(|share| emitter.int(format!("row_weights({fx}, {share})")));
-                let sum = emitter.int(format!("blend_bytes<{lane}>({}, {upper}, {lower})", cells.join(", ")));
-                return emitter.byte(&sum, 2);
-            }
-            let byte = lane * node.element.bytes();
-            let member = if window.cell_bytes > 4 { [".x", ".y", ".z", ".w"][byte / 4] } else { "" };
-            let taps =
-                cells.each_ref().map(|cell| extract(emitter, &format!("{cell}{member}"), byte % 4, node.element).name);
-            bilinear(emitter, taps.each_ref().map(String::as_str), &across, &down, node.element)
-        };
-        (0..node.lanes).map(lane).collect()
+        (format!("((u32){entry} >> 16)"), [0, 1].map(|byte| self.emitter.byte(&entry, byte).name))
     }
+}
+
+/// As [`window_map`] gives it.
+fn place_of(emitter: &mut Emitter, window: &Window, ([x, y], inside): Point) -> Place {
+    let (origin, pitch, header) = (window.phase.origin_name(), window.pitch, WINDOW_HEADER / window.cell_bytes);
+    let corner = emitter.int(format!("{header} - {origin}.y * {pitch} - {origin}.x"));
+    let cell = emitter.int(format!("{inside} ? ({y} >> 8) * {pitch} + ({x} >> 8) + {corner} : 0"));
+    (cell, [x, y].map(|at| emitter.int(format!("{inside} ? {at} & 255 : 0"))))
+}
+
+fn from_window(
+    emitter: &mut Emitter,
+    node: &Node,
+    warp: &Warp,
+    window: &Window,
+    (cell, [fx, fy]): Place,
+) -> Vec<Value> {
+    let kind = vector_type(window.cell_bytes);
+    let mut load = |step: usize| {
+        let load = format!("((const {kind}*){})[{cell} + {step}]", window.name());
+        if window.cell_bytes > 4 { emitter.typed(kind, load) } else { emitter.int(load) }
+    };
+    let sample = |emitter: &mut Emitter, cell: &str, lane: usize| {
+        let byte = lane * node.element.bytes();
+        let member = if window.cell_bytes > 4 { [".x", ".y", ".z", ".w"][byte / 4] } else { "" };
+        extract(emitter, &format!("{cell}{member}"), byte % 4, node.element)
+    };
+    if warp.is_nearest() {
+        let cell = load(0);
+        return (0..node.lanes).map(|lane| sample(emitter, &cell, lane)).collect();
+    }
+    let cells = [0, 1, window.pitch, window.pitch + 1].map(load);
+    let (across, down) = ([format!("(256 - {fx})"), fx.clone()], [format!("(256 - {fy})"), fy]);
+    let lane = |lane: usize| {
+        if node.element == Element::U8 {
+            let [upper, lower] = down.each_ref().map(|share| emitter.int(format!("row_weights({fx}, {share})")));
+            let sum = emitter.int(format!("blend_bytes<{lane}>({}, {upper}, {lower})", cells.join(", ")));
+            return emitter.byte(&sum, 2);
+        }
+        let taps = cells.each_ref().map(|cell| sample(emitter, cell, lane).name);
+        bilinear(emitter, taps.each_ref().map(String::as_str), &across, &down, node.element)
+    };
+    (0..node.lanes).map(lane).collect()
 }

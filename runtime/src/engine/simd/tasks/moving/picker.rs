@@ -1,87 +1,129 @@
-//! Moves items from anywhere in a line to a dense one, by byte shuffles where they lie close together.
+//! Moves cells from anywhere in a line to a dense one, touching no byte outside either.
 
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
-use fearless_simd::u8x16;
+use fearless_simd::{u8x16, u8x32};
 
-use super::{Blob, Span};
 use crate::engine::simd::isa::{Token, with_simd};
-use crate::engine::simd::ring::CHUNK;
+use crate::engine::simd::tasks::{Blob, Span};
+use crate::primitive::Axis;
 
 const VECTOR: usize = 16;
-/// Past this many loads for one vector of results, moving each item alone is faster. It also bounds how far a load
-/// reaches past the line, which its margin must cover.
-const MOST_LOADS: usize = 4;
+/// A shorter run of bytes is not worth a call to copy it.
+const SHORTEST_RUN: usize = 64;
 
-pub(super) struct Picker {
-    item_bytes: usize,
-    /// The bytes to copy, if the items simply follow each other, as in a crop.
-    run: Option<std::ops::Range<usize>>,
-    /// The byte offset of each item, or of each vector's first load if there are shuffles.
-    offsets: Span<u32>,
-    loads: usize,
-    /// For each vector: where each byte lies, from the first load's start.
-    shuffles: Span<[u8; VECTOR]>,
+/// Loads a vector, shuffles it and stores it. What it writes past its own bytes, a later step writes again.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Shuffle {
+    from: u32,
+    to: u32,
+    places: [u8; VECTOR],
+}
+
+pub(super) enum Picker {
+    /// The whole line backwards, in cells whose size divides a vector's.
+    Reversed { cell: usize },
+    /// Done in the order of the fields.
+    Steps {
+        shuffles: Span<Shuffle>,
+        /// The longest run that stays together, and where it goes.
+        run: (Range<usize>, usize),
+        /// Bytes that no vector fits around: from, and to.
+        singles: Vec<[u32; 2]>,
+        /// Of the two lines.
+        lengths: [usize; 2],
+    },
+}
+
+/// Where the longest run of consecutive `offsets` lies among them, if it is worth a copy.
+fn longest_run(offsets: &[u32]) -> Range<usize> {
+    let runs = offsets.chunk_by(|a, b| a + 1 == *b).scan(0, |start, run| {
+        *start += run.len();
+        Some(*start - run.len()..*start)
+    });
+    runs.max_by_key(Range::len).filter(|run| run.len() >= SHORTEST_RUN.min(offsets.len())).unwrap_or(0..0)
+}
+
+/// The shuffle that gives as many as it can of `offsets`, from a line of `length`, and how many that is.
+fn longest_shuffle(offsets: &[u32], to: usize, length: usize) -> (Shuffle, usize) {
+    let least = |count: usize| offsets[..count].iter().copied().min().unwrap_or(0);
+    let fits = |&count: &usize| offsets[..count].iter().all(|offset| offset - least(count) < VECTOR as u32);
+    let count = (1..=VECTOR.min(offsets.len())).rev().find(fits).unwrap_or(1);
+    let from = least(count).min((length - VECTOR) as u32);
+    let places = std::array::from_fn(|byte| (offsets[byte.min(count - 1)] - from) as u8);
+    (Shuffle { from, to: to as u32, places }, count)
 }
 
 impl Picker {
-    /// Item `i` is the 1, 2 or 4 bytes at `offsets[i]`. The list is padded to whole chunks.
-    pub(super) fn new(mut offsets: Vec<u32>, item_bytes: usize, maps: &mut Blob) -> Self {
-        if offsets.is_sorted_by(|a, b| a + item_bytes as u32 == *b) {
-            let run = Some(offsets[0] as usize..offsets[0] as usize + offsets.len() * item_bytes);
-            return Self { item_bytes, run, offsets: Span::default(), loads: 0, shuffles: Span::default() };
+    pub(super) fn new(axis: &Axis, cell: usize, maps: &mut Blob) -> Self {
+        let length = axis.from * cell;
+        if axis.starts.iter().copied().eq((0..axis.from as u32).rev())
+            && VECTOR.is_multiple_of(cell)
+            && length >= 2 * VECTOR
+        {
+            return Self::Reversed { cell };
         }
-        offsets.resize(offsets.len().next_multiple_of(CHUNK), offsets[offsets.len() - 1]);
-        let vectors = || offsets.chunks(VECTOR / item_bytes);
-        let first = |items: &[u32]| items.iter().copied().min().unwrap_or(0);
-        let spans = vectors().flat_map(|items| items.iter().map(move |&offset| (offset - first(items)) as usize));
-        let loads = (spans.max().unwrap_or(0) + item_bytes).div_ceil(VECTOR);
-        if loads > MOST_LOADS {
-            return Self { item_bytes, run: None, offsets: maps.add(&offsets), loads, shuffles: Span::default() };
+        let bytes_of = |&start: &u32| start * cell as u32..(start + 1) * cell as u32;
+        let offsets: Vec<u32> = axis.starts.iter().flat_map(bytes_of).collect();
+        let (run, mut shuffles, mut singles) = (longest_run(&offsets), Vec::new(), Vec::new());
+        for Range { start: mut to, end } in [0..run.start, run.end..offsets.len()] {
+            while to < end && length >= VECTOR && to + VECTOR <= offsets.len() {
+                let (shuffle, count) = longest_shuffle(&offsets[to..end], to, length);
+                shuffles.push(shuffle);
+                to += count;
+            }
+            singles.extend((to..end).map(|to| [offsets[to], to as u32]));
         }
-        let shuffle = |items: &[u32]| {
-            std::array::from_fn(|byte| (items[byte / item_bytes] - first(items)) as u8 + (byte % item_bytes) as u8)
-        };
-        let (firsts, shuffles): (Vec<_>, Vec<_>) = vectors().map(|items| (first(items), shuffle(items))).unzip();
-        Self { item_bytes, run: None, offsets: maps.add(&firsts), loads, shuffles: maps.add(&shuffles) }
+        let from = offsets[run.start] as usize;
+        let (run, lengths) = ((from..from + run.len(), run.start), [length, offsets.len()]);
+        Self::Steps { shuffles: maps.add(&shuffles), run, singles, lengths }
     }
 
     pub(super) fn run(&self, isa: Token, maps: &[u8], line: &[u8], output: &mut [u8]) {
-        if let Some(run) = &self.run {
-            return output[..run.len()].copy_from_slice(&line[run.clone()]);
-        }
-        match (self.loads, self.item_bytes) {
-            (1, _) => with_simd!(isa, simd => self.shuffle::<_, 1>(simd, maps, line, output)),
-            (2, _) => with_simd!(isa, simd => self.shuffle::<_, 2>(simd, maps, line, output)),
-            (3, _) => with_simd!(isa, simd => self.shuffle::<_, 3>(simd, maps, line, output)),
-            (4, _) => with_simd!(isa, simd => self.shuffle::<_, 4>(simd, maps, line, output)),
-            (_, 1) => self.one_by_one::<1>(maps, line, output),
-            (_, 2) => self.one_by_one::<2>(maps, line, output),
-            _ => self.one_by_one::<4>(maps, line, output),
-        }
-    }
-
-    #[inline(always)]
-    fn shuffle<S: Simd, const LOADS: usize>(&self, simd: S, maps: &[u8], line: &[u8], output: &mut [u8]) {
-        let vectors = self.offsets.of(maps).iter().zip(self.shuffles.of(maps));
-        for (output, (&offset, shuffle)) in output.as_chunks_mut::<VECTOR>().0.iter_mut().zip(vectors) {
-            let window = line[offset as usize..][..LOADS * VECTOR].as_chunks::<VECTOR>().0;
-            let places = u8x16::load_array_ref(simd, shuffle);
-            let mut result = u8x16::splat(simd, 0);
-            for (load, bytes) in window.iter().enumerate() {
-                let bytes = u8x16::load_array_ref(simd, bytes);
-                result |= if LOADS == 1 {
-                    bytes.swizzle_dyn(places)
-                } else {
-                    bytes.swizzle_dyn_precise(places - (load * VECTOR) as u8)
-                };
+        match self {
+            &Self::Reversed { cell } => with_simd!(isa, simd => reverse(simd, cell, line, output)),
+            Self::Steps { shuffles, run: (run, to), singles, lengths } => {
+                assert_eq!([line.len(), output.len()], *lengths);
+                // SAFETY: the shuffles were made to fit lines of these lengths.
+                with_simd!(isa, simd => unsafe { shuffle(simd, shuffles.of(maps), line, output) });
+                output[*to..][..run.len()].copy_from_slice(&line[run.clone()]);
+                singles.iter().for_each(|&[from, to]| output[to as usize] = line[from as usize]);
             }
-            result.store_array(output);
         }
     }
+}
 
-    fn one_by_one<const BYTES: usize>(&self, maps: &[u8], line: &[u8], output: &mut [u8]) {
-        for (item, &offset) in output.as_chunks_mut::<BYTES>().0.iter_mut().zip(self.offsets.of(maps)) {
-            item.copy_from_slice(&line[offset as usize..][..BYTES]);
-        }
+/// # Safety
+///
+/// The lines have a vector at each shuffle's `from` and `to`.
+#[inline(always)]
+unsafe fn shuffle<S: Simd>(simd: S, shuffles: &[Shuffle], line: &[u8], output: &mut [u8]) {
+    for &Shuffle { from, to, ref places } in shuffles {
+        let [from, to] = [from as usize, to as usize];
+        // SAFETY: as the caller promises.
+        let (from, to) =
+            unsafe { (line.get_unchecked(from..from + VECTOR), output.get_unchecked_mut(to..to + VECTOR)) };
+        u8x16::from_slice(simd, from).swizzle_dyn(u8x16::load_array_ref(simd, places)).store_slice(to);
     }
+}
+
+#[inline(always)]
+fn reverse<S: Simd>(simd: S, cell: usize, line: &[u8], output: &mut [u8]) {
+    let places = u8x32::block_splat(u8x16::from_fn(simd, |byte| byte as u8) ^ (VECTOR - cell) as u8);
+    // The last vector overlaps the one before it.
+    let last = output.len() - 2 * VECTOR;
+    // In the order of the source, which is the one that the processor fetches ahead in.
+    for (from, to) in line.as_chunks::<32>().0.iter().zip(output.as_rchunks_mut::<32>().1.iter_mut().rev()) {
+        reversed(u8x32::load_array_ref(simd, from), places).store_array(to);
+    }
+    reversed(u8x32::from_slice(simd, &line[last..]), places).store_slice(&mut output[..32]);
+}
+
+#[inline(always)]
+fn reversed<S: Simd>(bytes: u8x32<S>, places: u8x32<S>) -> u8x32<S> {
+    let (low, high) = bytes.swizzle_dyn_within_blocks(places).split();
+    high.combine(low)
 }
