@@ -7,6 +7,9 @@ const DEEP: &str = "format = 'gray16', size = [70, 41]";
 const EVEN_GRAY: &str = "format = 'gray8', size = [128, 37]";
 const EVEN_COLOR: &str = "format = 'bgr8', size = [64, 21]";
 
+const WIDE_KERNEL: &str = "op = 'convolve', kernel = [[0.1, -0.3, 0.2, 0, 0.03, 0.1, 0.01, 0.2, -0.1], \
+    [0.4, 0.07, 0, 0.1, -0.2, 0.1, 0.1, 0, 0.02], [-0.2, 0.05, 0.05, 0.1, 0.1, 0.2, -0.13, 0.1, 0]]";
+
 /// A blur hides the faults of what precedes it, so most chains are of one stage.
 pub(super) const CHAINS: &[Chain] = &[
     (GRAY, &["op = 'gaussian', size = 5", "op = 'gradient'"]),
@@ -22,6 +25,10 @@ pub(super) const CHAINS: &[Chain] = &[
     ("format = 'rgba16', size = [67, 20]", &["op = 'median', size = 5, border = 'mirror'"]),
     (GRAY, &["op = 'scharr', dy = 1", "op = 'median', size = [7, 5], border = 'zero'"]),
     (COLOR, &["op = 'median', size = 9"]),
+    (COLOR, &["op = 'median', size = 5"]),
+    (COLOR, &["op = 'laplacian', size = 7, format = 'rgb8'"]),
+    (COLOR, &[WIDE_KERNEL]),
+    (GRAY, &[WIDE_KERNEL]),
     (COLOR, &["op = 'erode', size = 3", "op = 'dilate', size = 7, shape = 'ellipse'"]),
     (GRAY, &["op = 'dilate', size = [15, 9]"]),
     (DEEP, &["op = 'erode', size = [21, 17], shape = 'ellipse'"]),

@@ -7,6 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, u8x32, u16x16, u32x8};
 
 use crate::surface::Element;
+use crate::surface::rows::prefetch;
 
 /// Returns from the function with an AVX2 intrinsic's result, where `$simd` proves AVX2.
 macro_rules! on_avx2 {
@@ -18,6 +19,13 @@ macro_rules! on_avx2 {
         }
         let _ = $simd;
     };
+}
+
+/// Asks for what lies about a row beyond `bytes[at]`. Lines may be a surface's rows, which the processor's own
+/// guesses fetch too late for a loop that waits on nothing else.
+#[inline(always)]
+pub(super) fn look_ahead(bytes: &[u8], at: usize) {
+    prefetch(bytes.as_ptr().wrapping_add(at + 2048));
 }
 
 /// 32 samples of 8 or 16 bits from the start of `bytes`, each in 16 bits.
@@ -102,13 +110,20 @@ pub(super) fn dot<S: Simd>(a: i16x16<S>, b: i16x16<S>) -> i32x8<S> {
     a.simd.pairwise_dot_product_i16x16(a, b)
 }
 
+/// Two weights as [`weigh_bytes`] takes them.
+#[inline(always)]
+pub(super) fn byte_weights<S: Simd>(simd: S, [a, b]: [i16; 2]) -> [i16x16<S>; 2] {
+    on_avx2!(simd, [from_raw(simd, _mm256_set1_epi16(a & 255 | b << 8)); 2]);
+    [i16x16::splat(simd, a), i16x16::splat(simd, b)]
+}
+
 /// `weights[0] * a + weights[1] * b` for 32 bytes, in an order that [`in_order`] undoes. The weights' magnitudes must
 /// total at most 127.
 #[inline(always)]
-pub(super) fn weigh_bytes<S: Simd>(a: u8x32<S>, b: u8x32<S>, weights: [i16; 2]) -> [i16x16<S>; 2] {
+pub(super) fn weigh_bytes<S: Simd>(a: u8x32<S>, b: u8x32<S>, weights: [i16x16<S>; 2]) -> [i16x16<S>; 2] {
     let simd = a.simd;
     on_avx2!(simd, {
-        let weights = _mm256_set1_epi16(weights[0] & 255 | weights[1] << 8);
+        let weights = raw(weights[0]);
         let (low, high) = (_mm256_unpacklo_epi8(raw(a), raw(b)), _mm256_unpackhi_epi8(raw(a), raw(b)));
         [from_raw(simd, _mm256_maddubs_epi16(low, weights)), from_raw(simd, _mm256_maddubs_epi16(high, weights))]
     });

@@ -9,46 +9,46 @@ use crate::primitive::scalar::Samples;
 use crate::primitive::{Channel, Lowering, Primitive, StageError};
 use crate::surface::Element;
 
-/// A neighbour weighs `2^(distance^2 * falloff + exponent)`, where `distance` totals the channels' differences.
+/// A neighbour weighs about `3 * 2^(exponent - distance^2)`, where `distance` totals the channels' differences.
 ///
-/// The power is a polynomial and not a table, since vectors look up slowly and 16 bits would need a large one.
+/// Inputs are scaled so that, as an integer, the power is the bits of a float that is linear between powers of two.
+/// A parabola bends that to within 0.35%. Vectors would be slower to look it up, and 16 bits would need a large table.
 #[derive(Clone, Debug)]
 pub(crate) struct Bilateral {
     pub(crate) neighbourhood: Neighbourhood,
-    pub(crate) falloff: f32,
-    /// The offset and the exponent of each pixel of the disc but its centre, which weighs 1.
+    /// Undoes the inputs' scale.
+    pub(crate) unit: f32,
+    /// The offset and the exponent of each pixel of the disc but its centre, which weighs [`CENTRE`](Self::CENTRE).
     pub(crate) taps: Arc<[([isize; 2], f32)]>,
 }
 
 impl Bilateral {
-    /// Lower weights are of no account, and would leave the normal floats.
-    pub(crate) const LEAST_EXPONENT: f32 = -60.0;
-    /// Adding this rounds a small float to a whole number, which is then in the low bits.
-    pub(crate) const ROUNDER: f32 = 12_582_912.0;
-    /// Of `2^x`, highest power first, to 1 part in 9000 from -0.5 to 0.5.
-    pub(crate) const POLYNOMIAL: [f32; 4] = [0.055_008_93, 0.242_210_97, 0.693_282_94, 1.0];
+    pub(crate) const CENTRE: f32 = 3.0;
+    /// The bits of `2^-60`. Lower weights are of no account, and would leave the normal floats.
+    pub(crate) const LEAST_POWER: f32 = (67 << 23) as f32;
+    pub(crate) const FRACTION: u32 = (1 << 23) - 1;
+    pub(crate) const ONE: u32 = 1f32.to_bits();
 
-    fn power_of_two(exponent: f32) -> f32 {
-        let exponent = exponent.max(Self::LEAST_EXPONENT);
-        let whole = exponent + Self::ROUNDER;
-        let (x, [a, b, c, d]) = (exponent - (whole - Self::ROUNDER), Self::POLYNOMIAL);
-        f32::from_bits((((a * x + b) * x + c) * x + d).to_bits().wrapping_add(whole.to_bits() << 23))
+    fn weight(power: f32) -> f32 {
+        let bits = power.max(Self::LEAST_POWER) as u32;
+        let mantissa = f32::from_bits(bits & Self::FRACTION | Self::ONE);
+        f32::from_bits(bits & !Self::FRACTION) * (mantissa * mantissa + 2.0)
     }
 
     pub(super) fn work(&self) -> Work {
-        Work { arithmetic: 12 * self.taps.len(), lookups: 0, multiply_adds: 12 * self.taps.len() }
+        Work { arithmetic: 10 * self.taps.len(), lookups: 0, multiply_adds: 10 * self.taps.len() }
     }
 
     pub(super) fn sample(&self, inputs: &[&Samples], lane: usize, output: Element, at: [usize; 2]) -> u32 {
         let read = |input: &Samples, offset| f32::from_bits(self.neighbourhood.read(input, at, offset));
-        let (mut sum, mut total) = (0.0, 1.0);
+        let (mut sum, mut total) = (0.0, Self::CENTRE);
         for &(offset, exponent) in self.taps.iter() {
             let difference = |input: &Samples| read(input, offset) - read(input, [0; 2]);
             let distance: f32 = inputs.iter().map(|input| difference(input).abs()).sum();
-            let weight = Self::power_of_two(distance * distance * self.falloff + exponent);
+            let weight = Self::weight(exponent - distance * distance);
             (sum, total) = (sum + weight * difference(inputs[lane]), total + weight);
         }
-        rounded(read(inputs[lane], [0; 2]) + sum / total, output)
+        rounded((read(inputs[lane], [0; 2]) + sum / total) * self.unit, output)
     }
 }
 
@@ -67,15 +67,17 @@ impl Lowering {
         require(UNSIGNED.contains(&shape.1) && inputs.len() <= 3, "bilateral", "1 to 3 unsigned channels")?;
         let are_usable = [sigma_space, sigma_color].iter().all(|sigma| (1e-3..=1e6).contains(sigma));
         require((1..=15).contains(&radius) && are_usable, "bilateral", "a radius and sigmas within its limits")?;
-        let falloff = |sigma: f64| -0.5 * std::f64::consts::LOG2_E / (sigma * sigma);
+        let falloff = |sigma: f64| f64::from(1 << 22) * std::f64::consts::LOG2_E / (sigma * sigma);
         let neighbourhood = Neighbourhood { radius: [radius; 2], border };
         let tap = |[dx, dy]: [isize; 2]| {
             let square = (dx * dx + dy * dy) as usize;
-            (1..=radius * radius).contains(&square).then(|| ([dx, dy], (square as f64 * falloff(sigma_space)) as f32))
+            let exponent = f64::from(Bilateral::ONE) - square as f64 * falloff(sigma_space);
+            (1..=radius * radius).contains(&square).then(|| ([dx, dy], (exponent as f32).max(Bilateral::LEAST_POWER)))
         };
         let taps = neighbourhood.offsets().filter_map(tap).collect();
-        let bilateral = Bilateral { neighbourhood, falloff: falloff(sigma_color) as f32, taps };
-        let inputs = self.floats(inputs)?;
+        let scale = falloff(sigma_color).sqrt() as f32;
+        let bilateral = Bilateral { neighbourhood, unit: 1.0 / scale, taps };
+        let inputs = self.floats(inputs, scale)?;
         Ok(self.push(Primitive::Spatial(Spatial::Bilateral(bilateral)), &inputs, shape, inputs.len()))
     }
 }

@@ -69,11 +69,11 @@ impl Lowering {
         // Where many taps read each sample, it is converted once for all of them.
         let is_dense = element.range().is_some() && !convolution.neighbourhood.radius.contains(&0);
         let convolution = Convolution { reads_floats: is_dense || element.range().is_none(), ..convolution };
-        let inputs = if is_dense { self.floats(inputs)? } else { inputs.to_vec() };
+        let inputs = if is_dense { self.floats(inputs, 1.0)? } else { inputs.to_vec() };
         self.blend(Primitive::Spatial(Spatial::Convolution(convolution)), &inputs, (size, output), inputs.len())
     }
 
-    pub(super) fn floats(&mut self, integers: &[Channel]) -> Result<Vec<Channel>, StageError> {
-        integers.iter().map(|&input| self.scale(input, 1.0, 0.0, Element::F32)).collect()
+    pub(super) fn floats(&mut self, integers: &[Channel], factor: f32) -> Result<Vec<Channel>, StageError> {
+        integers.iter().map(|&input| self.scale(input, factor, 0.0, Element::F32)).collect()
     }
 }

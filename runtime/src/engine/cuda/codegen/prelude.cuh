@@ -75,6 +75,22 @@ INLINE u32 dot2(u32 weights, u32 bytes, u32 sum) {
     return result;
 }
 
+template <int HIGH>
+INLINE int signed_dot2(int weights, u32 bytes, int sum) {
+    if (HIGH) asm("dp2a.hi.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights), "r"(bytes));
+    else asm("dp2a.lo.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights), "r"(bytes));
+    return sum;
+}
+
+// Of two bytes at once, each in half of a word. As half-precision floats they are in the same order.
+#if __CUDA_ARCH__ >= 800
+INLINE int min_pairs(int a, int b) { int c; asm("min.f16x2 %0, %1, %2;" : "=r"(c) : "r"(a), "r"(b)); return c; }
+INLINE int max_pairs(int a, int b) { int c; asm("max.f16x2 %0, %1, %2;" : "=r"(c) : "r"(a), "r"(b)); return c; }
+#else
+INLINE int min_pairs(int a, int b) { return __vminu2(a, b); }
+INLINE int max_pairs(int a, int b) { return __vmaxu2(a, b); }
+#endif
+
 // Four values saturated to bytes, the first lowest.
 INLINE int pack_saturated(int a, int b, int c, int d) {
 #if __CUDA_ARCH__ >= 720
@@ -156,8 +172,7 @@ INLINE int to_integer(int bits, int low, int high) {
     return as_bits(__fadd_rz(above, 8388608.0f)) - 0x4b000000 + low;
 }
 
-INLINE int power_of_two(int exponent, int least, int rounder, int a, int b, int c, int d) {
-    exponent = as_bits(fmaxf(as_float(exponent), as_float(least)));
-    int whole = add_floats(exponent, rounder), x = subtract_floats(exponent, subtract_floats(whole, rounder));
-    return add_product(d, add_product(c, add_product(b, a, x), x), x) + ((u32)whole << 23);
+INLINE int bilateral_weight(int power, int least) {
+    int bits = (int)fmaxf(as_float(power), as_float(least)), mantissa = bits & 0x7fffff | 0x3f800000;
+    return multiply_floats(bits & ~0x7fffff, add_product(as_bits(2.0f), mantissa, mantissa));
 }

@@ -190,7 +190,10 @@ impl<'a> Tiler<'a> {
     }
 
     fn taps_cost(&self, node: &Node) -> f64 {
-        node.primitive.taps() as f64 * self.direct_cost(node.tapped_and_aligned().0)
+        // Without a window, a large filter is a loop in which neighbouring pixels share nothing.
+        let unshared =
+            node.primitive.neighbourhood().filter(|around| around.area() > 9).map_or(0.0, |_| own_cost(node));
+        node.primitive.taps() as f64 * self.direct_cost(node.tapped_and_aligned().0) + unshared
     }
 
     fn staged_stencil_radius(&self, channels: &[Channel], may_stage: bool) -> Option<usize> {

@@ -6,7 +6,8 @@ use fearless_simd::{i16x16, i32x8, u8x32, u64x4};
 
 use crate::engine::simd::isa::{Token, with_simd};
 use crate::engine::simd::lanes::{
-    alternate, dot, in_order, load, load_signed, pair, signing_offset, store, unpair, weigh_bytes,
+    alternate, byte_weights, dot, in_order, load, load_signed, look_ahead, pair, signing_offset, store, unpair,
+    weigh_bytes,
 };
 use crate::primitive::Axis;
 use crate::primitive::scalar::canonical;
@@ -112,21 +113,21 @@ impl Sum {
                 with_simd!(isa, simd => $sum.$method(simd, taps, output))
             };
         }
-        let is_small = |pair: &[Line]| {
-            pair.iter().all(|tap| tap.weights[0] == tap.weights[1])
-                && pair.iter().map(|tap| i32::from(tap.weights[0]).abs()).sum::<i32>() < 128
-        };
-        let are_small = || taps.chunks(2).all(is_small);
+        let size = |tap: &Line| if tap.weights[0] == tap.weights[1] { i32::from(tap.weights[0]).abs() } else { 128 };
+        let (pairs, alone) = taps.as_chunks();
+        let are_small = self.input == U8
+            && pairs.iter().all(|[a, b]| size(a) + size(b) < 128)
+            && alone.iter().all(|tap| size(tap) < 128);
         match *self {
             Self { input: F32, .. } => with_simd!(isa, simd => self.floats(taps, output)),
-            Self::FIRST_PASS if are_small() => compiled!(small_weights, Self::FIRST_PASS),
-            Self::MAGNITUDE if are_small() => compiled!(small_weights, Self::MAGNITUDE),
+            Self::FIRST_PASS if are_small => compiled!(small_weights, Self::FIRST_PASS),
+            Self::MAGNITUDE if are_small => compiled!(small_weights, Self::MAGNITUDE),
             Self::FIRST_PASS => compiled!(narrow, Self::FIRST_PASS),
             Self::SECOND_PASS => compiled!(narrow, Self::SECOND_PASS),
-            Self { narrow_offset: Some(_), input: U8, output: U8, absolute: false, .. } if are_small() => {
+            Self { narrow_offset: Some(_), input: U8, output: U8, absolute: false, .. } if are_small => {
                 compiled!(small_weights, Self { input: U8, output: U8, absolute: false, ..*self })
             }
-            Self { narrow_offset: Some(_), input: U8, .. } if are_small() => compiled!(small_weights, self),
+            Self { narrow_offset: Some(_), input: U8, .. } if are_small => compiled!(small_weights, self),
             Self { narrow_offset: Some(_), input: U8, .. } => compiled!(narrow, Self { input: U8, ..*self }),
             Self { narrow_offset: Some(_), output: U8, absolute: false, .. } => {
                 compiled!(narrow, Self { input: I16, output: U8, absolute: false, ..*self })
@@ -168,10 +169,10 @@ impl Sum {
         [i16x16::splat(simd, (self.half() - self.narrow_offset.unwrap_or(0)) as i16); 2]
     }
 
-    /// Rounds, saturates and stores 16-bit sums.
+    /// Rounds, saturates and stores a chunk of 16-bit sums.
     #[inline(always)]
-    fn finish<S: Simd>(&self, mut sums: [i16x16<S>; 2], output: &mut [u8]) {
-        for sum in &mut sums {
+    fn finish<S: Simd>(&self, mut sums: [[i16x16<S>; 2]; 2], output: &mut [u8]) {
+        for sum in sums.as_flattened_mut() {
             *sum = (*sum >> (self.shift & 15)) + (self.narrow_offset.unwrap_or(0) >> self.shift) as i16;
             match *self {
                 Self { absolute: true, .. } => *sum = sum.abs(),
@@ -179,7 +180,9 @@ impl Sum {
                 _ => {}
             }
         }
-        store(sums, output, self.output);
+        (0..self.output.bytes()).for_each(|line| look_ahead(output, 64 * line));
+        store(sums[0], output, self.output);
+        store(sums[1], &mut output[32 * self.output.bytes()..], self.output);
     }
 
     #[inline(always)]
@@ -194,13 +197,16 @@ impl Sum {
         );
         let count = taps.len();
         with_terms!(count in [2, 3, 4, 5, 7], term => {
-            for (chunk, output) in output.chunks_exact_mut(32 * self.output.bytes()).enumerate() {
-                let mut sums = self.start(simd);
+            for (chunk, output) in output.chunks_exact_mut(64 * self.output.bytes()).enumerate() {
+                let mut sums = [self.start(simd); 2];
                 for index in 0..count {
                     let term = term(index);
-                    // SAFETY: every line is as many samples long as the output.
-                    let [low, high] = load(simd, unsafe { samples_at(term.lines[0], 32 * chunk, self.input) }, self.input);
-                    sums = [sums[0] + low * term.weights, sums[1] + high * term.weights];
+                    for (half, sums) in sums.iter_mut().enumerate() {
+                        // SAFETY: every line is as many samples long as the output.
+                        let samples = unsafe { samples_at(term.lines[0], 64 * chunk + 32 * half, self.input) };
+                        let [low, high] = load(simd, samples, self.input);
+                        *sums = [sums[0] + low * term.weights, sums[1] + high * term.weights];
+                    }
                 }
                 self.finish(sums, output);
             }
@@ -211,24 +217,32 @@ impl Sum {
     #[inline(always)]
     fn small_weights<S: Simd>(self, simd: S, taps: &[Line], output: &mut [u8]) {
         let (count, length) = (taps.len().div_ceil(2), output.len());
+        let newest = taps.iter().map(|tap| tap.samples).max_by_key(|samples| samples.as_ptr()).unwrap_or_default();
         let term = inlined(
             #[inline(always)]
             |index: usize| {
                 let pair = pair_of(taps, index);
-                ([self.line(&pair[0], length), self.line(&pair[1], length)], [pair[0].weights[0], pair[1].weights[0]])
+                (
+                    [self.line(&pair[0], length), self.line(&pair[1], length)],
+                    byte_weights(simd, [pair[0].weights[0], pair[1].weights[0]]),
+                )
             },
         );
         with_terms!(count in [1, 2, 3, 4, 5], term => {
-            for (chunk, output) in output.chunks_exact_mut(32 * self.output.bytes()).enumerate() {
-                let mut sums = self.start(simd);
+            for (chunk, output) in output.chunks_exact_mut(64 * self.output.bytes()).enumerate() {
+                look_ahead(newest, 64 * chunk);
+                let mut sums = [self.start(simd); 2];
                 for index in 0..count {
                     let ([a, b], weights) = term(index);
-                    // SAFETY: every line is as many samples long as the output.
-                    let (a, b) = unsafe { (samples_at(a, 32 * chunk, U8), samples_at(b, 32 * chunk, U8)) };
-                    let [low, high] = weigh_bytes(u8x32::from_slice(simd, a), u8x32::from_slice(simd, b), weights);
-                    sums = [sums[0] + low, sums[1] + high];
+                    for (half, sums) in sums.iter_mut().enumerate() {
+                        let x = 64 * chunk + 32 * half;
+                        // SAFETY: every line is as many samples long as the output.
+                        let (a, b) = unsafe { (samples_at(a, x, U8), samples_at(b, x, U8)) };
+                        let [low, high] = weigh_bytes(u8x32::from_slice(simd, a), u8x32::from_slice(simd, b), weights);
+                        *sums = [sums[0] + low, sums[1] + high];
+                    }
                 }
-                self.finish(in_order(sums), output);
+                self.finish([in_order(sums[0]), in_order(sums[1])], output);
             }
         });
     }

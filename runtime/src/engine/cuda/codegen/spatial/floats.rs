@@ -20,15 +20,13 @@ fn rounded(emitter: &mut Emitter, value: &str, element: Element) -> Value {
 }
 
 /// Adds a neighbour to a bilateral filter's `sums`, of which the first totals the weights.
-fn weigh(emitter: &mut Emitter, bilateral: &Bilateral, sums: &[String], pixels: [&[Value]; 2], exponent: &str) {
+fn weigh(emitter: &mut Emitter, sums: &[String], pixels: [&[Value]; 2], exponent: &str) {
     let pairs = || pixels[0].iter().zip(pixels[1]).map(|(near, centre)| [&near.name, &centre.name]);
     // Two pixels of a patch weigh the same to each other, and share the work if it is spelt the same.
     let gaps: Vec<String> = pairs().map(|[a, b]| format!("gap({}, {})", a.min(b), a.max(b))).collect();
     let distance = emitter.int(gaps.into_iter().reduce(|a, b| format!("add_floats({a}, {b})")).unwrap_or_default());
-    let [least, rounder] = [Bilateral::LEAST_EXPONENT, Bilateral::ROUNDER].map(bits);
-    let (falloff, [a, b, c, d]) = (bits(bilateral.falloff), Bilateral::POLYNOMIAL.map(bits));
-    let exponent = format!("add_product({exponent}, multiply_floats({distance}, {distance}), {falloff})");
-    let weight = emitter.int(format!("power_of_two({exponent}, {least}, {rounder}, {a}, {b}, {c}, {d})"));
+    let power = format!("subtract_floats({exponent}, multiply_floats({distance}, {distance}))");
+    let weight = emitter.int(format!("bilateral_weight({power}, {})", bits(Bilateral::LEAST_POWER)));
     emitter.line(format!("{0} = add_floats({0}, {weight});", sums[0]));
     for (sum, [near, centre]) in sums[1..].iter().zip(pairs()) {
         emitter.line(format!("{sum} = add_product({sum}, {weight}, subtract_floats({near}, {centre}));"));
@@ -63,15 +61,15 @@ impl Evaluator<'_> {
 
     pub(super) fn bilateral(&mut self, site: Site, bilateral: &Bilateral) -> Vec<Value> {
         let centre = self.near(site, [0; 2]);
-        let starts = std::iter::once(1.0).chain(centre.iter().map(|_| 0.0));
+        let starts = std::iter::once(Bilateral::CENTRE).chain(centre.iter().map(|_| 0.0));
         let sums: Vec<String> = starts.map(|start| self.emitter.variable(bits(start))).collect();
         if site.unrolls(81) {
             for &(offset, exponent) in bilateral.taps.iter() {
                 let near = self.near(site, offset);
-                weigh(self.emitter, bilateral, &sums, [&near, &centre], &bits(exponent).to_string());
+                weigh(self.emitter, &sums, [&near, &centre], &bits(exponent).to_string());
             }
         } else {
-            // Every exponent is negative, so 0 marks what is not a tap.
+            // Every exponent is positive, so 0 marks what is not a tap.
             let of =
                 |offset| bilateral.taps.iter().find(|(tap, _)| *tap == offset).map_or(0.0, |&(_, exponent)| exponent);
             let exponents = self.tables.once(bilateral, "int", || bilateral.neighbourhood.offsets().map(of).collect());
@@ -79,13 +77,13 @@ impl Evaluator<'_> {
             self.for_each_neighbour(site, |emitter, [column, row], near| {
                 let exponent = emitter.int(format!("__ldg({exponents} + {row} * {width} + {column})"));
                 let scope = emitter.open(format!("if ({exponent})"));
-                weigh(emitter, bilateral, &sums, [near, &centre], &exponent);
+                weigh(emitter, &sums, [near, &centre], &exponent);
                 emitter.close(scope);
             });
         }
         let mean = |(sum, centre): (&String, &Value)| {
             let mean = format!("add_floats({}, divide_floats({sum}, {}))", centre.name, sums[0]);
-            rounded(self.emitter, &mean, site.node.element)
+            rounded(self.emitter, &format!("multiply_floats({mean}, {})", bits(bilateral.unit)), site.node.element)
         };
         sums[1..].iter().zip(&centre).map(mean).collect()
     }

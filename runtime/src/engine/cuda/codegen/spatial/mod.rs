@@ -1,6 +1,7 @@
 //! The filters over a window.
 
 mod floats;
+mod lanes;
 mod mean;
 mod rank;
 mod stencil;
@@ -23,9 +24,15 @@ struct Site<'a> {
     around: Neighbourhood,
     window: Option<&'a Window>,
     at: At<'a>,
+    /// The variable that holds the channel, where they are taken in turn. Only that turn's result is then wanted.
+    turn: Option<&'a str>,
 }
 
 impl Site<'_> {
+    fn lanes(&self) -> usize {
+        if self.turn.is_some() { 1 } else { self.node.lanes }
+    }
+
     /// Whether to write out every tap, if a window makes `most` of them worth the code.
     fn unrolls(&self, most: usize) -> bool {
         self.around.area() <= if self.window.is_some() { most } else { MOST_UNROLLED_LOADS }
@@ -48,9 +55,13 @@ fn run(emitter: &mut Emitter, first: i32, terms: &[String], join: &impl Fn(&str,
 
 impl Evaluator<'_> {
     pub(super) fn spatial(&mut self, node: &Node, spatial: &Spatial, window: Option<&Window>, at: At) -> Vec<Value> {
-        let site = Site { node, around: spatial.neighbourhood(), window, at };
+        let site = Site { node, around: spatial.neighbourhood(), window, at, turn: None };
+        self.in_turns(site, spatial).unwrap_or_else(|| self.filter(site, spatial))
+    }
+
+    fn filter(&mut self, site: Site, spatial: &Spatial) -> Vec<Value> {
         match spatial {
-            Spatial::Stencil(stencil) => self.stencil(node, stencil, window, at),
+            Spatial::Stencil(stencil) => self.stencil(site, stencil),
             Spatial::Rank(rank) => self.rank(site, rank),
             Spatial::Mean(mean) => self.mean(site, mean),
             Spatial::Convolution(convolution) => self.convolution(site, convolution),
@@ -59,7 +70,11 @@ impl Evaluator<'_> {
     }
 
     fn near(&mut self, site: Site, offset: [isize; 2]) -> Vec<Value> {
-        self.neighbour(site.node, site.window, site.at, offset)
+        let Some((window, lane)) = site.window.zip(site.turn) else {
+            return self.neighbour(site.node, site.window, site.at, offset);
+        };
+        let [x, y] = [0, 1].map(|axis| site.at[axis].plus(offset[axis] as i32));
+        vec![lanes::pair(self.emitter, window, [&x, &y], lane)]
     }
 
     /// For each lane, the `term` of every pixel of a window whose rows have these reaches, joined in any order.
@@ -70,7 +85,7 @@ impl Evaluator<'_> {
         term: impl Fn(Value) -> String,
         join: impl Fn(&str, &str) -> String,
     ) -> Vec<String> {
-        let (top, mut rows) = (-(site.around.radius[1] as isize), vec![Vec::new(); site.node.lanes]);
+        let (top, mut rows) = (-(site.around.radius[1] as isize), vec![Vec::new(); site.lanes()]);
         for (dy, &reach) in (top..).zip(reaches) {
             let pixels: Vec<_> = (-(reach as isize)..=reach as isize).map(|dx| self.near(site, [dx, dy])).collect();
             for (lane, rows) in rows.iter_mut().enumerate() {

@@ -6,18 +6,27 @@ use crate::engine::cuda::codegen::evaluate::Evaluator;
 use crate::primitive::network::{median_of_9, median_of_25, sorted};
 use crate::primitive::{Order, Rank};
 
-fn ordering(emitter: &mut Emitter) -> impl FnMut(String, String) -> [String; 2] {
-    |a, b| ["min", "max"].map(|pick| emitter.int(format!("{pick}({a}, {b})")))
+/// The largest window whose extreme is written out tap by tap.
+pub(super) const MOST_UNROLLED: usize = 225;
+
+/// The functions that give the lesser and the greater.
+fn picks(site: Site) -> [&'static str; 2] {
+    if site.turn.is_some() { ["min_pairs", "max_pairs"] } else { ["min", "max"] }
+}
+
+fn ordering(site: Site, emitter: &mut Emitter) -> impl FnMut(String, String) -> [String; 2] {
+    let picks = picks(site);
+    move |a, b| picks.map(|pick| emitter.int(format!("{pick}({a}, {b})")))
 }
 
 impl Evaluator<'_> {
     pub(super) fn rank(&mut self, site: Site, rank: &Rank) -> Vec<Value> {
         let results = match (rank.order, rank.neighbourhood.sides()) {
             (Order::Median, [3, 3]) => {
-                self.by_network(site, |ranks, emitter| median_of_9(ranks, &mut ordering(emitter)))
+                self.by_network(site, |ranks, emitter| median_of_9(ranks, &mut ordering(site, emitter)))
             }
             (Order::Median, [5, 5]) => {
-                self.by_network(site, |ranks, emitter| median_of_25(ranks, &mut ordering(emitter)))
+                self.by_network(site, |ranks, emitter| median_of_25(ranks, &mut ordering(site, emitter)))
             }
             (Order::Median, _) => self.by_bits(site, rank),
             _ => self.extreme(site, rank),
@@ -26,8 +35,8 @@ impl Evaluator<'_> {
     }
 
     fn extreme(&mut self, site: Site, rank: &Rank) -> Vec<String> {
-        let pick = if rank.order == Order::Least { "min" } else { "max" };
-        if site.unrolls(225) {
+        let pick = picks(site)[usize::from(rank.order == Order::Greatest)];
+        if site.unrolls(MOST_UNROLLED) {
             return self.reduced(site, &rank.reaches, |value| value.name, |a, b| format!("{pick}({a}, {b})"));
         }
         let centre = self.near(site, [0; 2]);
@@ -54,11 +63,11 @@ impl Evaluator<'_> {
             std::array::from_fn(|x| std::array::from_fn(|y| self.near(site, [offset(x), offset(y)])));
         let lane = |lane: usize| {
             let columns = pixels.each_ref().map(|column| {
-                sorted(column.each_ref().map(|pixel| pixel[lane].name.clone()), &mut ordering(self.emitter))
+                sorted(column.each_ref().map(|pixel| pixel[lane].name.clone()), &mut ordering(site, self.emitter))
             });
             median(std::array::from_fn(|rank| columns.each_ref().map(|column| column[rank].clone())), self.emitter)
         };
-        (0..site.node.lanes).map(lane).collect()
+        (0..site.lanes()).map(lane).collect()
     }
 
     /// The median is the greatest value that at most half of the window lies below. Each round settles one of its bits.

@@ -2,12 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use super::{Site, lanes};
 use crate::engine::cuda::codegen::access::Cells;
 use crate::engine::cuda::codegen::emitter::{Emitter, Value};
 use crate::engine::cuda::codegen::evaluate::{At, Evaluator, by_phase};
 use crate::engine::cuda::codegen::tiling::Window;
 use crate::primitive::{Filter, Node, Stencil};
 use crate::surface::Element;
+
+/// One channel of a window: `lane`, or else the one that the variable `turn` holds.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    window: &'a Window,
+    lane: usize,
+    turn: Option<&'a str>,
+}
 
 /// `start` plus the weighted terms. Terms of one weight are added first, which filters and phases often share.
 fn weighted_sum(emitter: &mut Emitter, start: &str, terms: impl Iterator<Item = (i16, String)>) -> String {
@@ -20,7 +29,8 @@ fn weighted_sum(emitter: &mut Emitter, start: &str, terms: impl Iterator<Item = 
 }
 
 impl Evaluator<'_> {
-    pub(super) fn stencil(&mut self, node: &Node, stencil: &Stencil, window: Option<&Window>, at: At) -> Vec<Value> {
+    pub(super) fn stencil(&mut self, site: Site, stencil: &Stencil) -> Vec<Value> {
+        let Site { node, window, at, .. } = site;
         let lane = |lane: usize| {
             let (input, filter) = (lane / stencil.filters.len(), &stencil.filters[lane % stencil.filters.len()]);
             let Some(range) = self.bound.program.feeder(node).element.range() else {
@@ -29,7 +39,7 @@ impl Evaluator<'_> {
             };
             let half = stencil.half().to_string();
             let sum = if let Some(window) = window.filter(|_| !filter.is_phased()) {
-                window_sum(self.emitter, stencil, filter, window, at, input)
+                window_sum(self.emitter, stencil, filter, Source { window, lane: input, turn: site.turn }, at)
             } else {
                 let taps = self.neighbours(node, stencil, window, at, input);
                 by_phase(self.emitter, at, |emitter, [x, y]| {
@@ -48,7 +58,7 @@ impl Evaluator<'_> {
                 node.element,
             )
         };
-        (0..node.lanes).map(lane).collect()
+        (0..site.lanes()).map(lane).collect()
     }
 
     /// Every tap of one input, row by row, with the border applied.
@@ -73,44 +83,46 @@ fn float_sum(emitter: &mut Emitter, stencil: &Stencil, filter: &Filter, taps: &[
 }
 
 /// A filter's rounded sum. Each row's part of a separable one is shared by the patch's rows.
-fn window_sum(
-    emitter: &mut Emitter,
-    stencil: &Stencil,
-    filter: &Filter,
-    window: &Window,
-    [x, y]: At,
-    lane: usize,
-) -> String {
+fn window_sum(emitter: &mut Emitter, stencil: &Stencil, filter: &Filter, source: Source, [x, y]: At) -> String {
     let (half, rows) = (stencil.half().to_string(), (-(stencil.radius[1] as i32)..).map(|dy| y.plus(dy)));
     let Some((across, down)) = filter.factors(stencil.width()) else {
         let rows = filter.at(0, 0).chunks(stencil.width()).zip(rows);
-        return rows.fold(half, |sum, (weights, y)| row_sum(emitter, &sum, weights, window, [x, &y], lane));
+        return rows.fold(half, |sum, (weights, y)| row_sum(emitter, &sum, weights, source, [x, &y]));
     };
     let terms: Vec<_> = down
         .into_iter()
         .zip(rows)
-        .map(|(weight, y)| (weight, row_sum(emitter, "0", &across, window, [x, &y], lane)))
+        .map(|(weight, y)| (weight, row_sum(emitter, "0", &across, source, [x, &y])))
         .collect();
     weighted_sum(emitter, &half, terms.into_iter())
 }
 
 /// `start` plus one row of `weights`, centred on `x`.
-fn row_sum(emitter: &mut Emitter, start: &str, weights: &[i16], window: &Window, [x, y]: At, lane: usize) -> String {
+fn row_sum(emitter: &mut Emitter, start: &str, weights: &[i16], source: Source, [x, y]: At) -> String {
+    let Source { window, lane, turn } = source;
     let (cells, taps) = (Cells::Window(window), (-(weights.len() as i32 / 2)..).zip(weights.iter().copied()));
-    if window.cell_bytes > 1 || cells.piece_bytes(x) < 4 || weights.iter().any(|&weight| i8::try_from(weight).is_err())
-    {
+    let are_bytes = weights.iter().all(|&weight| i8::try_from(weight).is_ok());
+    if turn.is_none() && (window.cell_bytes > 1 || cells.piece_bytes(x) < 4 || !are_bytes && weights.len() < 5) {
         let sample = |(dx, weight)| (weight, cells.sample(emitter, [&x.plus(dx), y], lane, window.element).name);
         let terms: Vec<_> = taps.map(sample).collect();
         return weighted_sum(emitter, start, terms.into_iter());
     }
     // The weights are shifted to meet aligned words, which costs nothing; shifting the samples would.
-    let mut by_word: BTreeMap<i32, [u8; 4]> = BTreeMap::new();
+    let mut by_word: BTreeMap<i32, [i16; 4]> = BTreeMap::new();
     for (dx, weight) in taps.filter(|&(_, weight)| weight != 0) {
         let byte = x.offset + dx;
-        by_word.entry(byte.div_euclid(4)).or_default()[byte.rem_euclid(4) as usize] = weight as u8;
+        by_word.entry(byte.div_euclid(4)).or_default()[byte.rem_euclid(4) as usize] = weight;
     }
     by_word.into_iter().fold(start.into(), |sum, (word, weights)| {
-        let (word, _) = cells.word(emitter, [x, y], 4 * word);
-        emitter.int(format!("dot4({word}, {}, {sum})", i32::from_le_bytes(weights)))
+        let word = match turn {
+            Some(lane) => lanes::quad(emitter, window, [&x.plus(4 * word - x.offset), y], lane),
+            None => cells.word(emitter, [x, y], 4 * word).0,
+        };
+        if are_bytes {
+            return emitter
+                .int(format!("dot4({word}, {}, {sum})", i32::from_le_bytes(weights.map(|weight| weight as u8))));
+        }
+        let halves = bytemuck::cast::<_, [i32; 2]>(weights).into_iter().enumerate().filter(|&(_, pair)| pair != 0);
+        halves.fold(sum, |sum, (half, pair)| emitter.int(format!("signed_dot2<{half}>({pair}, {word}, {sum})")))
     })
 }

@@ -1,7 +1,7 @@
 //! The bilateral filter, eight pixels at a time.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, u32x8};
+use fearless_simd::{f32x8, i32x8, u32x8};
 
 use super::vectors::{read, store_floats};
 use super::{LineFilter, Row, Window};
@@ -13,7 +13,7 @@ type Lines<'a> = heapless::Vec<&'a [u8], 31>;
 
 /// Each step is taken for all four vectors before the next, since one vector's steps all wait for each other.
 #[inline(always)]
-fn powers_of_two<S: Simd>(exponents: [f32x8<S>; 4]) -> [f32x8<S>; 4] {
+fn weights<S: Simd>(powers: [f32x8<S>; 4]) -> [f32x8<S>; 4] {
     macro_rules! each {
         ($part:ident => $value:expr) => {
             [
@@ -36,14 +36,10 @@ fn powers_of_two<S: Simd>(exponents: [f32x8<S>; 4]) -> [f32x8<S>; 4] {
             ]
         };
     }
-    let [a, b, c, d] = Bilateral::POLYNOMIAL;
-    let exponents = each!(part => exponents[part].max(Bilateral::LEAST_EXPONENT));
-    let wholes = each!(part => exponents[part] + Bilateral::ROUNDER);
-    let x = each!(part => exponents[part] - (wholes[part] - Bilateral::ROUNDER));
-    let powers = each!(part => x[part] * a + b);
-    let powers = each!(part => powers[part] * x[part] + c);
-    let powers = each!(part => powers[part] * x[part] + d);
-    each!(part => (powers[part].bitcast::<u32x8<S>>() + (wholes[part].bitcast::<u32x8<S>>() << 23)).bitcast())
+    let bits = each!(part => powers[part].max(Bilateral::LEAST_POWER).to_int::<i32x8<S>>().bitcast::<u32x8<S>>());
+    let mantissas = each!(part => (bits[part] & Bilateral::FRACTION | Bilateral::ONE).bitcast::<f32x8<S>>());
+    let bends = each!(part => mantissas[part] * mantissas[part] + 2.0);
+    each!(part => (bits[part] & !Bilateral::FRACTION).bitcast::<f32x8<S>>() * bends[part])
 }
 
 impl Bilateral {
@@ -53,7 +49,7 @@ impl Bilateral {
             std::array::from_fn(|lane| window.lines(row.earlier, &row.inputs[lane], row.y).collect());
         let zeros = [[f32x8::splat(simd, 0.0); 4]; N];
         for chunk in 0..window.samples / 32 {
-            let (mut centres, mut sums, mut totals) = (zeros, zeros, [f32x8::splat(simd, 1.0); 4]);
+            let (mut centres, mut sums, mut totals) = (zeros, zeros, [f32x8::splat(simd, Self::CENTRE); 4]);
             for (centres, lines) in centres.iter_mut().zip(&lines) {
                 for (part, centre) in centres.iter_mut().enumerate() {
                     *centre = read(simd, lines[window.radius as usize], window.margin + 128 * chunk + 32 * part);
@@ -64,16 +60,16 @@ impl Bilateral {
                 for (near, lines) in near.iter_mut().zip(&lines) {
                     *near = &lines[(dy + window.radius) as usize][at..at + 128];
                 }
-                let mut exponents = totals;
-                for (part, result) in exponents.iter_mut().enumerate() {
+                let mut powers = totals;
+                for (part, result) in powers.iter_mut().enumerate() {
                     let first = read::<S, f32x8<S>>(simd, near[0], 32 * part) - centres[0][part];
                     let mut distance = if N == 1 { first } else { first.abs() };
                     for lane in 1..N {
                         distance += (read::<S, f32x8<S>>(simd, near[lane], 32 * part) - centres[lane][part]).abs();
                     }
-                    *result = distance * distance * self.falloff + exponent;
+                    *result = f32x8::splat(simd, exponent) - distance * distance;
                 }
-                for (part, weight) in powers_of_two(exponents).into_iter().enumerate() {
+                for (part, weight) in weights(powers).into_iter().enumerate() {
                     totals[part] += weight;
                     for lane in 0..N {
                         sums[lane][part] +=
@@ -83,7 +79,7 @@ impl Bilateral {
             }
             for (lane, mut means) in centres.into_iter().enumerate() {
                 for (part, mean) in means.iter_mut().enumerate() {
-                    *mean += sums[lane][part] / totals[part];
+                    *mean = (*mean + sums[lane][part] / totals[part]) * self.unit;
                 }
                 let result = &mut window.result(row.own, &row.ring, row.y, lane)[32 * window.output.bytes() * chunk..];
                 store_floats(simd, means, result, window.output);

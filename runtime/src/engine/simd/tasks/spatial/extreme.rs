@@ -5,6 +5,7 @@ use fearless_simd::prelude::*;
 use super::vectors::{Integers, read, with_integers, write};
 use super::{LineFilter, Row, Shape, Window};
 use crate::engine::simd::isa::Token;
+use crate::engine::simd::lanes::look_ahead;
 use crate::primitive::{Order, Rank};
 
 /// The extreme of the last pass's result at some offsets, and of some rows of the input.
@@ -23,6 +24,9 @@ pub(super) struct Extreme {
     first: Vec<isize>,
     passes: Vec<Pass>,
 }
+
+/// Rows of the result that share work.
+const BLOCK: isize = 4;
 
 type Lines<'a> = heapless::Vec<&'a [u8], { Rank::MAX_SIDE + 7 }>;
 
@@ -51,6 +55,31 @@ impl Extreme {
         Self { is_greatest: rank.order == Order::Greatest, is_one_row: down == 0 && !passes.is_empty(), first, passes }
     }
 
+    fn is_tall_column(&self, window: &Window) -> bool {
+        self.passes.is_empty() && window.radius > BLOCK
+    }
+
+    /// The windows of a block of rows mostly overlap, and that part is done only for the first of them.
+    fn column(&self, window: &Window, Row { isa, y, follows, inputs, earlier, ring, own, operands, .. }: &mut Row) {
+        let (radius, place) = (window.radius, *y as isize % BLOCK);
+        let shared = BLOCK - 1 - place - radius..radius + 1 - place;
+        for (lane, input) in inputs.iter().enumerate() {
+            let places = [ring.offset(0, inputs.len() + lane), ring.offset(*y, lane)];
+            let [common, result] =
+                own.get_disjoint_mut(places.map(|at| at..at + window.bytes())).expect("lanes lie apart");
+            let row = |dy: isize| window.row(earlier, operands, input, *y, dy);
+            let mut lines = Lines::new();
+            if place == 0 || !*follows {
+                lines.extend(shared.clone().map(row));
+                self.pick(*isa, window, &lines, common);
+                lines.clear();
+            }
+            lines.extend([&*common]);
+            lines.extend((-radius..shared.start).chain(shared.end..radius + 1).map(row));
+            self.pick(*isa, window, &lines, result);
+        }
+    }
+
     fn pick(&self, isa: Token, window: &Window, lines: &[&[u8]], output: &mut [u8]) {
         match self.is_greatest {
             true => with_integers!(isa, window.input, greatest(lines, output)),
@@ -76,6 +105,7 @@ fn unrolled<S: Simd, V: Integers<S>, const GREATEST: bool>(simd: S, lines: &[&[u
     match *lines {
         [a, b] => fold::<S, V, GREATEST, 2>(simd, &[&a[..n], &b[..n]], output, 0),
         [a, b, c] => fold::<S, V, GREATEST, 2>(simd, &[&a[..n], &b[..n], &c[..n]], output, 0),
+        [a, b, c, d] => fold::<S, V, GREATEST, 2>(simd, &[&a[..n], &b[..n], &c[..n], &d[..n]], output, 0),
         [a, b, c, d, e] => fold::<S, V, GREATEST, 2>(simd, &[&a[..n], &b[..n], &c[..n], &d[..n], &e[..n]], output, 0),
         _ => {
             fold::<S, V, GREATEST, 8>(simd, lines, output, 0);
@@ -93,6 +123,10 @@ fn fold<S: Simd, V: Integers<S>, const GREATEST: bool, const N: usize>(
     mut at: usize,
 ) {
     while at + 32 * N <= output.len() {
+        for line in 0..N / 2 {
+            look_ahead(lines[lines.len() - 1], at + 64 * line);
+            look_ahead(output, at + 64 * line);
+        }
         let first = &lines[0][at..at + 32 * N];
         let mut extremes = [read::<S, V>(simd, first, 0); N];
         for (index, extreme) in extremes.iter_mut().enumerate() {
@@ -115,14 +149,20 @@ fn fold<S: Simd, V: Integers<S>, const GREATEST: bool, const N: usize>(
 
 impl LineFilter for Extreme {
     fn shape(&self, window: &Window, plain: Shape) -> Shape {
-        Shape { spare: 2 * window.line_bytes(), ..plain }
+        // The further lanes keep what a block's rows share.
+        let lanes = if self.is_tall_column(window) { 2 * plain.lanes } else { plain.lanes };
+        Shape { lanes, spare: 2 * window.line_bytes(), ..plain }
     }
 
     fn starts_down(&self) -> bool {
         !self.is_one_row && self.passes.iter().all(|pass| pass.reach == 0 || pass.rows.is_empty())
     }
 
-    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
+    fn run(&self, window: &Window, row: &mut Row) {
+        if self.is_tall_column(window) {
+            return self.column(window, row);
+        }
+        let Row { isa, y, inputs, earlier, ring, own, spare, operands, .. } = row;
         let (y, margin, bytes) = (*y, window.margin, window.bytes());
         for (lane, input) in inputs.iter().enumerate() {
             if !self.starts_down() {

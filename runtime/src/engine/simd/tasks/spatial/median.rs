@@ -3,10 +3,13 @@
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use fearless_simd::prelude::*;
-use fearless_simd::u16x16;
+use fearless_simd::{u8x32, u16x16};
 
+use super::nine::{self, Nine};
 use super::vectors::{Integers, read, with_integers, write};
 use super::{LineFilter, Row, Shape, Window};
+use crate::engine::simd::isa::{Token, with_simd};
+use crate::engine::simd::lanes::look_ahead;
 use crate::primitive::Rank;
 use crate::primitive::network::{median_of_9, median_of_25, sorted};
 use crate::surface::Element;
@@ -39,8 +42,10 @@ macro_rules! network {
             let (pitch, margin, length) = (window.line_bytes(), window.margin, output.len());
             let spare = &mut spare[..$side * pitch];
             assert!(rows.len() == $side && rows.iter().all(|row| row.len() >= length) && pitch >= length + 2 * margin);
+            let newest = rows[$side - 1];
             let (rows, ranks) = (each!(row in $places => rows[row].as_ptr()), spare.as_mut_ptr());
             for at in (0..length / 32).map(|index| 32 * index) {
+                look_ahead(newest, at);
                 // SAFETY: the lengths were checked above. Checks here would take as long as the comparisons.
                 unsafe {
                     let column = sorted(each!(row in $places => read_at::<S, V>(simd, rows[row].add(at))), order!());
@@ -78,6 +83,37 @@ unsafe fn read_at<S: Simd, V: Integers<S>>(simd: S, address: *const u8) -> V {
 
 network!(of_9, median_of_9, 3, [0 1 2]);
 network!(of_25, median_of_25, 5, [0 1 2 3 4]);
+
+#[inline(always)]
+fn in_one_pass<S: Simd, V: Integers<S>>(simd: S, lines: [&[u8]; 3], step: usize, output: &mut [u8]) {
+    assert!(lines.iter().all(|line| line.len() >= output.len() + 2 * step));
+    for (index, output) in output.chunks_exact_mut(64).enumerate() {
+        look_ahead(lines[2], 64 * index);
+        look_ahead(output, 0);
+        for half in [0, 32] {
+            let at = 64 * index + half;
+            // SAFETY: the lengths were checked above.
+            let [a, b, c] = unsafe {
+                each!(x in [0 1 2] => sorted(each!(y in [0 1 2] => read_at::<S, V>(simd, lines[y].as_ptr().add(at + x * step))), order!()))
+            };
+            write(median_of_9(each!(rank in [0 1 2] => [a[rank], b[rank], c[rank]]), order!()), output, half);
+        }
+    }
+}
+
+impl Nine for Median {
+    #[inline]
+    fn of_lines(&self, isa: Token, lines: [&[u8]; 3], step: usize, output: &mut [u8]) {
+        with_simd!(isa, simd => in_one_pass::<_, u8x32<_>>(simd, lines, step, output));
+    }
+
+    #[inline]
+    fn of_columns(&self, columns: [[u8; 3]; 3]) -> i32 {
+        let order = &mut |a: u8, b: u8| [a.min(b), a.max(b)];
+        let [a, b, c] = each!(x in [0 1 2] => sorted(columns[x], order));
+        median_of_9(each!(rank in [0 1 2] => [a[rank], b[rank], c[rank]]), order).into()
+    }
+}
 
 /// The median is the greatest value that at most half of the window lies below. Each round settles one of its bits.
 #[inline(always)]
@@ -123,7 +159,11 @@ impl LineFilter for Median {
         matches!(self.sides, [3, 3] | [5, 5])
     }
 
-    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
+    fn run(&self, window: &Window, row: &mut Row) {
+        if nine::run(self, window, row) {
+            return;
+        }
+        let Row { isa, y, inputs, earlier, ring, own, spare, operands, .. } = row;
         for (lane, input) in inputs.iter().enumerate() {
             let result = window.result(own, ring, *y, lane);
             let mut lines = heapless::Vec::<_, { Rank::MAX_MEDIAN_SIDE.pow(2) }>::new();

@@ -6,6 +6,7 @@ mod demosaic;
 mod extreme;
 mod mean;
 mod median;
+mod nine;
 mod stencil;
 mod vectors;
 mod window;
@@ -59,7 +60,7 @@ impl Task for Filtering {
     }
 
     fn writes_in_place(&self) -> bool {
-        !self.filter.slides()
+        !self.filter.slides() && self.shape.lanes == 1
     }
 
     fn run(&self, row: &mut Row) {

@@ -1,6 +1,8 @@
 //! Stencils: in two passes where they are separable and fit 16 bits, else in one.
 
+use super::nine::{self, Nine};
 use super::{LineFilter, Row, Shape, Window};
+use crate::engine::simd::isa::Token;
 use crate::engine::simd::ring::MARGIN;
 use crate::engine::simd::tasks::sum::{Line, Sum};
 use crate::primitive::{Filter, Stencil};
@@ -12,6 +14,8 @@ type Weight = ([isize; 2], [i16; 2]);
 /// The ways to compute one filter.
 struct Passes {
     sum: Sum,
+    /// Of the output, if it is of integers.
+    range: (i32, i32),
     /// For even and for odd rows.
     dense: [Vec<Weight>; 2],
     /// Down, then across.
@@ -69,9 +73,30 @@ impl StencilFilter {
                 }
             };
             let separable = factors.map(|(across, down)| [centered(&down, 1), centered(&across, 0)]);
-            Passes { sum, dense: [0, 1].map(dense), separable }
+            Passes { sum, range: window.output.range().unwrap_or_default(), dense: [0, 1].map(dense), separable }
         };
         Self { sides: stencil.neighbourhood().sides(), passes: stencil.filters.iter().map(passes).collect() }
+    }
+}
+
+impl Nine for Passes {
+    #[inline]
+    fn of_lines(&self, isa: Token, lines: [&[u8]; 3], step: usize, output: &mut [u8]) {
+        let (mut taps, weights) = ([Line { samples: &[], weights: [0; 2] }; 9], &self.dense[0]);
+        for (tap, &([dx, dy], weights)) in taps.iter_mut().zip(weights) {
+            *tap = Line { samples: &lines[(dy + 1) as usize][(dx + 1) as usize * step..], weights };
+        }
+        self.sum.of_lines(isa, &taps[..weights.len()], output);
+    }
+
+    #[inline]
+    fn of_columns(&self, columns: [[u8; 3]; 3]) -> i32 {
+        let term = |&([dx, dy], [weight, _]): &Weight| {
+            i32::from(weight) * i32::from(columns[(dx + 1) as usize][(dy + 1) as usize])
+        };
+        let sum = (self.dense[0].iter().map(term).sum::<i32>() + (1 << self.sum.shift >> 1)) >> self.sum.shift;
+        let (low, high) = self.range;
+        if self.sum.absolute { sum.abs() } else { sum }.clamp(low, high)
     }
 }
 
@@ -84,15 +109,19 @@ impl LineFilter for StencilFilter {
         self.sides[0] == 1 || matches!(self.passes[..], [Passes { separable: Some(_), .. }])
     }
 
-    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
+    fn run(&self, window: &Window, row: &mut Row) {
+        if nine::run(&self.passes[0], window, row) {
+            return;
+        }
+        let Row { isa, y, inputs, earlier, ring, own, spare, operands, .. } = row;
         let (y, step, radius) = (*y, window.surround.step as isize, window.radius);
         for (index, input) in inputs.iter().enumerate() {
-            // Up to 3x3, a second pass costs more than it saves, unless it also saves copying the input.
+            // Up to 3x3, a second pass costs more than it saves, but a row that is read in place has no border.
             let may_separate = self.sides[0] * self.sides[1] > 9 || input.in_place.is_some();
             if !(may_separate && self.passes.iter().all(|passes| passes.separable.is_some())) {
                 window.extend(earlier, input, y);
             }
-            for (filter, Passes { sum, dense, separable }) in self.passes.iter().enumerate() {
+            for (filter, Passes { sum, dense, separable, .. }) in self.passes.iter().enumerate() {
                 let output = window.result(own, ring, y, index * self.passes.len() + filter);
                 let mut taps = heapless::Vec::<Line, { Stencil::MAX_SIDE.pow(2) }>::new();
                 let in_column = |&([_, dy], weights): &Weight| Line {

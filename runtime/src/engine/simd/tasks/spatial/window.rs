@@ -11,6 +11,9 @@ pub(super) struct Window {
     pub(super) surround: Surround,
     /// Down the picture.
     pub(super) radius: isize,
+    pub(super) rows: usize,
+    /// For a 3x3 window of bytes: the pixels that stand in beyond each end of a row, unless they are zero.
+    pub(super) beside: Option<[Option<usize>; 2]>,
     pub(super) input: Element,
     pub(super) output: Element,
     /// Of a line, in whole chunks.
@@ -33,7 +36,20 @@ impl Window {
         };
         let margin = (surround.reach() * input.bytes() + overrun).next_multiple_of(MARGIN);
         let (radius, zeros) = (neighbourhood.radius[1] as isize, vec![0; samples * input.bytes() + 2 * margin]);
-        Self { surround, radius, input, output: node.element, samples, margin, zeros }
+        let width = node.size.width as usize / step;
+        let is_nine = (neighbourhood.radius, input) == ([1; 2], Element::U8);
+        let beside = is_nine.then(|| [-1, width as isize].map(|x| neighbourhood.border.resolve(x, width)));
+        Self {
+            surround,
+            radius,
+            rows: node.size.height as usize,
+            beside,
+            input,
+            output: node.element,
+            samples,
+            margin,
+            zeros,
+        }
     }
 
     /// Of an input's line, without its margins.
@@ -59,7 +75,7 @@ impl Window {
     }
 
     /// The row `dy` below `y` from its first sample on, perhaps where it lies in a surface.
-    #[inline]
+    #[inline(always)]
     pub(super) fn row<'a>(
         &'a self,
         earlier: &'a [u8],
