@@ -221,6 +221,7 @@ impl<'a> Tiler<'a> {
         }
         match self.direct_cost(channels) {
             ..=1.5 => (16 / cell_bytes.next_power_of_two()).max(4),
+            ..=6.0 if cell_bytes == 1 => 8,
             ..=24.0 => 4,
             ..=64.0 => 2,
             _ => 1,
@@ -246,6 +247,8 @@ impl<'a> Tiler<'a> {
             None if self.direct_cost(channels) > 24.0 => &[1],
             None if needs_parity => &[2, 4, 6],
             None if self.direct_cost(channels) <= 1.5 => &[2, 1, 3, 4, 5, 6],
+            // A light thread needs more bytes in flight, where the picture is large enough to spare the threads.
+            None if self.program.nodes[channels[0].node].size.area() >= 1 << 20 => &[2, 1],
             _ => &[1],
         }
     }
