@@ -1,5 +1,5 @@
-// Most weak pixels are settled within a tile. The rest are listed, and joined into trees whose root has the least label.
-// Label 0 stands for all edges. Which trees arise depends on timing, but which pixels end in tree 0 does not.
+// Most weak pixels are settled within a tile. The rest are listed, and joined into trees.
+// Label 0 stands for all edges, and is always a root. Which trees arise depends on timing, but which pixels end in tree 0 does not.
 
 #define INLINE static __device__ __forceinline__
 // A warp holds 64 by 32 pixels as bits, a row in each thread. It settles those inside a margin.
@@ -18,16 +18,12 @@ INLINE u64 bits_of_bytes(u32 word) { return (word & 0x01010101) * 0x10204080 >> 
 
 INLINE u32 bytes_of_bits(u32 bits) { return (bits & 15) * 0x00204081 & 0x01010101; }
 
-// `reached`, and all of `open` that is joined to it.
-INLINE u64 flood(u64 reached, u64 open) {
-    for (u64 before = 0; __any_sync(~0u, reached != before);) {
-        before = reached;
-        const u64 column = reached | __shfl_up_sync(~0u, reached, 1) | __shfl_down_sync(~0u, reached, 1);
-        const u64 touched = (column | column << 1 | column >> 1) & open;
-        // The carry runs to the end of each run that is touched.
-        reached |= touched | ((open + touched) ^ open) & open;
-    }
-    return reached;
+// `reached`, and the pixels of `open` that touch it.
+INLINE u64 grown(u64 reached, u64 open) {
+    const u64 column = reached | __shfl_up_sync(~0u, reached, 1) | __shfl_down_sync(~0u, reached, 1);
+    const u64 touched = (column | column << 1 | column >> 1) & open;
+    // The carry runs on to the end of each run that is touched.
+    return reached | touched | ((open + touched) ^ open) & open;
 }
 
 extern "C" __global__ void settle(const Surfaces s) {
@@ -45,8 +41,13 @@ extern "C" __global__ void settle(const Surfaces s) {
         strong |= (bits_of_bytes(got.x >> 7) | bits_of_bytes(got.y >> 7) << 4) << 8 * piece;
     }
     const u64 inside = ~0ull >> max(left - MARGIN_X + 64 - marks.bytes, 0);
-    const u64 reached = flood(strong & inside, weak & inside), open = weak & inside & ~reached;
-    const u64 leaving = flood(open & (lane % 31 == 0 ? ~0ull : 1 | 1ull << 63), open);
+    // Edges spread from the strong pixels, and doubt from the rim, where a chain may lead on to a strong one.
+    u64 reached = strong & inside, leaving = weak & inside & (lane % 31 == 0 ? ~0ull : 1 | 1ull << 63);
+    for (u64 open = weak & inside, changed = 1; __any_sync(~0u, changed != 0);) {
+        const u64 further = grown(grown(reached, open), open), doubtful = grown(grown(leaving, open), open) & ~further;
+        changed = further ^ reached | doubtful ^ leaving;
+        reached = further, leaving = doubtful, open &= ~further;
+    }
     if (lane < MARGIN_Y || lane >= 32 - MARGIN_Y || y >= marks.rows) return;
 
     const u64 edges = reached >> MARGIN_X;
@@ -85,26 +86,28 @@ INLINE u32 root(const Surfaces& s, u32 node) {
     return node;
 }
 
+// Roots are ordered as if at random, which keeps the trees of long chains shallow. Label 0 still comes first.
 INLINE void unite(const Surfaces& s, u32 a, u32 b) {
-    while ((a = root(s, a)) != (b = root(s, b))) {
-        const u32 low = min(a, b), high = max(a, b);
-        a = low, b = atomicCAS(workspace(s).parents + high, high, low);
-        if (b == high) return;
+    while (a != b) {
+        const bool is_first = a * 0x9e3779b1 < b * 0x9e3779b1;
+        const u32 upper = is_first ? a : b, lower = is_first ? b : a;
+        // Where `lower` is no root, this steps up to its parent.
+        const u32 parent = atomicCAS(workspace(s).parents + lower, lower, upper);
+        if (parent == lower) return;
+        a = upper, b = parent;
     }
 }
 
-// Four threads take a listed pixel: each one earlier neighbour, and the one opposite in case that is an edge.
+// A thread takes one neighbour of a listed pixel.
 extern "C" __global__ void join(const Surfaces s) {
     const Plane output = s.output();
     const u32 listed = workspace(s).growing, first = blockIdx.x * blockDim.x + threadIdx.x;
     if (first == 0) workspace(s).listed = listed;
-    for (u32 at = first; at / 4 < listed; at += gridDim.x * blockDim.x) {
-        const u32 label = workspace(s).list[at / 4];
-        const int x = (label - 1) % output.bytes, y = (label - 1) / output.bytes, dx = (int)(at % 4 % 3) - 1, dy = (int)(at % 4 / 3) - 1;
-        const auto mark = [&](int x, int y) { return (u32)x < output.bytes && (u32)y < output.rows ? output.row<u8>(y)[x] : 0; };
-        const int earlier = mark(x + dx, y + dy), later = mark(x - dx, y - dy);
-        if (earlier == UNSETTLED) unite(s, label, label + dy * output.bytes + dx);
-        if (earlier == EDGE || later == EDGE) unite(s, label, 0);
+    for (u32 at = first; at / 8 < listed; at += gridDim.x * blockDim.x) {
+        const u32 label = workspace(s).list[at / 8];
+        const int tap = at % 8 + at % 8 / 4, x = (label - 1) % output.bytes + tap % 3 - 1, y = (label - 1) / output.bytes + tap / 3 - 1;
+        const int mark = (u32)x < output.bytes && (u32)y < output.rows ? output.row<u8>(y)[x] : 0;
+        if (mark == EDGE || mark == UNSETTLED && tap < 4) unite(s, label, mark == EDGE ? 0 : 1 + y * output.bytes + x);
     }
 }
 

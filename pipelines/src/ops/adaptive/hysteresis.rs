@@ -94,8 +94,8 @@ fn trace(size: Size, tile: &mut Tile) {
 pub(super) fn hysteresis(size: Size) -> Routine {
     let pixels = size.area() as usize;
     let tiles = size.width.div_ceil(TILE[0]) * size.height.div_ceil(TILE[1]);
-    let launches =
-        ["settle", "join", "decide"].map(|entry| Launch::new(entry, [tiles.div_ceil(THREADS / 32), 1], THREADS));
+    let launches = [("settle", 32), ("join", 128), ("decide", 32)]
+        .map(|(entry, per_tile)| Launch::new(entry, [(tiles * per_tile).div_ceil(THREADS), 1], THREADS));
     let ([width, height], kernels) = (TILE, include_str!("hysteresis.cuh"));
     let source = format!("const int TILE_WIDTH = {width}, TILE_HEIGHT = {height}, PIXELS = {pixels};\n{kernels}");
     let routine = Routine::new("hysteresis")
