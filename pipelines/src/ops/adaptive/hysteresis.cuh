@@ -26,6 +26,17 @@ INLINE u64 grown(u64 reached, u64 open) {
     return reached | touched | ((open + touched) ^ open) & open;
 }
 
+// Where in the list this thread's `count` entries start. The warp takes its place with one atomic operation.
+INLINE u32 reserve(const Surfaces& s, u32 count) {
+    u32 up_to = count, first = 0;
+    for (int step = 1; step < 32; step *= 2) {
+        const u32 before = __shfl_up_sync(~0u, up_to, step);
+        if (threadIdx.x % 32 >= step) up_to += before;
+    }
+    if (threadIdx.x % 32 == 31 && up_to > 0) first = atomicAdd(&workspace(s).growing, up_to);
+    return __shfl_sync(~0u, first, 31) + up_to - count;
+}
+
 extern "C" __global__ void settle(const Surfaces s) {
     const Plane marks = s.input(0), output = s.output();
     const int tile = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32, lane = threadIdx.x % 32;
@@ -48,10 +59,12 @@ extern "C" __global__ void settle(const Surfaces s) {
         changed = further ^ reached | doubtful ^ leaving;
         reached = further, leaving = doubtful, open &= ~further;
     }
-    if (lane < MARGIN_Y || lane >= 32 - MARGIN_Y || y >= marks.rows) return;
-
+    const bool is_own = lane >= MARGIN_Y && lane < 32 - MARGIN_Y && y < marks.rows;
     const u64 edges = reached >> MARGIN_X;
-    u64 unsettled = leaving >> MARGIN_X & (1ull << TILE_WIDTH) - 1;
+    u64 unsettled = is_own ? leaving >> MARGIN_X & (1ull << TILE_WIDTH) - 1 : 0;
+    u32 at = reserve(s, __popcll(unsettled));
+    if (!is_own) return;
+
 #pragma unroll
     for (int piece = 0; piece < TILE_WIDTH / 16; piece++) {
         const int x = left + 16 * piece;
@@ -69,7 +82,7 @@ extern "C" __global__ void settle(const Surfaces s) {
             if (x + byte < output.bytes) output.row<u8>(y)[x + byte] = words[byte / 4] >> byte % 4 * 8;
         }
     }
-    for (u32 at = unsettled ? atomicAdd(&workspace(s).growing, __popcll(unsettled)) : 0; unsettled; unsettled &= unsettled - 1) {
+    for (; unsettled; unsettled &= unsettled - 1) {
         const u32 label = y * marks.bytes + left + __ffsll(unsettled);
         workspace(s).list[at++] = workspace(s).parents[label] = label;
     }
