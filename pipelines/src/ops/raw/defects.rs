@@ -1,5 +1,6 @@
-use planeflow::Size;
 use planeflow::primitive::{Border, Formula, Lowering, Operation, Picture, StageError, Value};
+use planeflow::surface::Element;
+use planeflow::{FrameSpec, Size};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -47,12 +48,14 @@ impl Defects {
 }
 
 /// Whether the mirrored neighbour at `offset` is the pixel itself, as it is one step from an edge.
-fn is_own_image<'f>(pixel: &'f Formula, size: Size, [dx, dy]: [i32; 2]) -> Value<'f> {
-    let line = |step: i32, length: u32| {
+fn is_own_image<'f>(pixel: &'f Formula, spec: &FrameSpec, [dx, dy]: [i32; 2]) -> Value<'f> {
+    let line = |step: i32, length: u32, [there, elsewhere]: [i32; 2]| {
         let turning = if step < 0 { 1 } else { length as i32 - 2 };
-        (0..length as i32).map(|at| i32::from(step == 0 || at == turning)).collect::<Vec<_>>()
+        (0..length as i32).map(|at| if step == 0 || at == turning { there } else { elsewhere }).collect::<Vec<_>>()
     };
-    pixel.per_column(&line(dx, size.width)) & pixel.per_row(&line(dy, size.height))
+    // A comparison as wide as the samples and the choice between them are one instruction.
+    let mark = if spec.format.element() == Element::U8 { 1 } else { 256 };
+    pixel.per_column(&line(dx, spec.size.width, [0, mark])).lt(pixel.per_row(&line(dy, spec.size.height, [mark, 0])))
 }
 
 /// The lesser and the greater of the samples at `step` and opposite.
@@ -84,7 +87,7 @@ impl Operation for Defects {
             let read = |offset| pixel.neighbour(channels[0], offset, Border::Mirror);
             let own = read([0, 0]);
             let neighbour =
-                |[dx, dy]: [i32; 2]| is_own_image(pixel, spec.size, [dx, dy]).select(read([-dx, -dy]), read([dx, dy]));
+                |[dx, dy]: [i32; 2]| is_own_image(pixel, spec, [dx, dy]).select(read([-dx, -dy]), read([dx, dy]));
             let [first, rest @ ..] = DIRECTIONS.map(|step| ordered(neighbour, step));
             let ((mut least, mut most), mut spread, mut upper) = (first, above(first.1, first.0), first.1);
             for (low, high) in rest {
