@@ -15,7 +15,7 @@ fn packed_rows_are_whole_groups() {
     let row_bytes = |format| [1, 4, 5, 1920].map(|width| layout(format, width).planes()[0].row_bytes());
     assert_eq!(row_bytes("bayer-rggb10p"), [5, 5, 10, 2400]);
     assert_eq!(row_bytes("bayer-rggb12p"), [3, 6, 9, 2880]);
-    assert_says(&Bayer::packed(BayerOrder::Rggb, 14).unwrap_err().to_string(), &["14 bits", "10 or 12"]);
+    assert_says(Bayer::packed(BayerOrder::Rggb, 14).unwrap_err().to_string(), &["14 bits", "10 or 12"]);
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn a_view_of_a_packed_mosaic_starts_on_a_group() {
     let view = |x| layout("bayer-rggb10p", 20).view(Rect::new(x, 1, Size::new(7, 2)));
     let (format, plane) = view(8).map(|view| (view.format(), view.planes()[0])).unwrap();
     assert_eq!((format.to_string(), plane.offset(), plane.row_bytes()), ("bayer-gbrg10p".into(), 35, 10));
-    assert_says(&view(6).unwrap_err().to_string(), &["shared bytes", "4 divides"]);
+    assert_says(view(6).unwrap_err().to_string(), &["shared bytes", "4 divides"]);
 }
 
 #[test]

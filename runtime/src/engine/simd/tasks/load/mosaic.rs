@@ -41,7 +41,7 @@ impl Unpacker {
         for (samples, bytes) in line.chunks_exact_mut(16).zip(source.windows(half + 16).step_by(2 * half)) {
             let bytes = u8x16::from_slice(simd, &bytes[..16]).combine(u8x16::from_slice(simd, &bytes[half..half + 16]));
             let words: u16x16<S> = bytes.swizzle_dyn_within_blocks(shuffle).bitcast();
-            ((words & 0xff00 | words * factors & 0xff) >> shift).store_slice(samples);
+            (((words & 0xff00) | ((words * factors) & 0xff)) >> shift).store_slice(samples);
             done += 16;
         }
         for (x, sample) in line.iter_mut().enumerate().skip(done) {
