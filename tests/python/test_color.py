@@ -129,3 +129,6 @@ def test_outputs_too_large_for_the_caches_are_exact(run: Run, width: int) -> Non
     large = np.random.default_rng(4).integers(0, 256, (1000, width, 3), dtype=np.uint8)
     assert_within(0, run(large, "op = 'bitwise', operator = 'not'"), ~large)
     assert_within(0, run(large, "op = 'convert', format = 'bgr8'"), large[..., ::-1])
+    assert_within(0, run(large, "op = 'color-matrix', matrix = [[0, 0, 1], [0, 1, 0], [1, 0, 0]]"), large[..., ::-1])
+    red, green, blue = cv2.split(large)
+    assert_within(0, run(red, "op = 'merge', inputs = ['in', 'green', 'blue']", green=green, blue=blue), large)

@@ -73,7 +73,7 @@ impl<'f> Author<'f> {
 
     fn step(&mut self) -> Value<'f> {
         let (a, b) = (self.any(), self.any());
-        match self.random.u8(..24) {
+        match self.random.u8(..25) {
             0 | 1 => a + b,
             2 => a - b,
             3 => a * b,
@@ -96,6 +96,7 @@ impl<'f> Author<'f> {
             20 => a.clamp(0, pick(&mut self.random, &[255, 65535])),
             21 => -a,
             22 => a.sqrt(),
+            23 => a.ge(b).select(a.le(self.any()).select(self.any(), 0), 0),
             _ => a.float(),
         }
     }

@@ -20,16 +20,18 @@ const SECTOR: i32 = 30;
 
 /// In bytes as far as can be, of which a vector holds the most.
 fn from_rgb([red, green, blue]: [Value; 3]) -> Vec<Value> {
-    let value = red.max(green).max(blue);
-    let spread = (value - red.min(green).min(blue)).max(0);
-    let by_greatest =
-        |of_red, of_green, of_blue| value.eq(red).select(of_red, value.eq(green).select(of_green, of_blue));
-    // The hue lies within a sector on each side of the greatest colour's.
-    let (after, before) = (by_greatest(green, blue, red), by_greatest(blue, red, green));
-    let within = (((after + spread - before) * SECTOR + (spread >> 1)) / spread).clamp(0, 255).min(2 * SECTOR);
-    let from_red = within.lt(SECTOR).select(within + 5 * SECTOR, (within - SECTOR).max(0));
-    let hue = by_greatest(from_red, within + SECTOR, within + 3 * SECTOR);
-    vec![spread.select(hue, 0), (spread * 255 + (value >> 1)) / value, value]
+    let (lesser, greater) = (red.min(green), red.max(green));
+    let (least, middle, value) = (lesser.min(blue), lesser.max(greater.min(blue)), greater.max(blue));
+    let spread = (value - least).max(0);
+    // In each sector the middle colour either rises from the least or falls from the greatest.
+    let rises = value.eq(red).select(blue, value.eq(green).select(red, green)).eq(least);
+    let moved = rises.select((middle - least).max(0), (value - middle).max(0));
+    let start = |[of_red, of_green, of_blue]: [i32; 3]| {
+        value.eq(red).select(of_red * SECTOR, value.eq(green).select(of_green * SECTOR, of_blue * SECTOR))
+    };
+    let within = ((moved * SECTOR + (spread >> 1)) / spread).clamp(0, 255).min(SECTOR);
+    let hue = rises.select(start([0, 2, 4]), start([5, 1, 3])) + within;
+    vec![hue.eq(6 * SECTOR).select(0, hue), (spread * 255 + (value >> 1)) / value, value]
 }
 
 fn to_rgb([hue, saturation, value]: [Value; 3]) -> Vec<Value> {

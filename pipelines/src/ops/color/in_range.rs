@@ -27,14 +27,13 @@ impl InRange {
     }
 }
 
-fn is_inside(sample: Value, low: f64, high: f64) -> Value {
-    if sample.range().is_none() {
-        return sample.ge(low as f32) & sample.le(high as f32);
-    }
-    match (low.ceil() as i32, high.floor() as i32) {
-        (low, high) if low <= high => sample.clamp(low, high).eq(sample),
-        _ => sample.ne(sample),
-    }
+/// `mask` where `sample` is within the bounds, else 0.
+fn narrowed<'f>(mask: Value<'f>, sample: Value<'f>, (low, high): (f64, f64)) -> Value<'f> {
+    let [is_above, is_below] = match sample.range() {
+        Some(_) => [sample.ge(low.ceil() as i32), sample.le(high.floor() as i32)],
+        None => [sample.ge(low as f32), sample.le(high as f32)],
+    };
+    is_above.select(is_below.select(mask, 0), 0)
 }
 
 impl Operation for InRange {
@@ -51,9 +50,8 @@ impl Operation for InRange {
             return Err(StageError::new(format!("`low` is {low}, above a `high` of {high}"), help).at("low"));
         }
         let mask = lowering.formula(Element::U8, |pixel| {
-            let checks =
-                channels.iter().zip(bounds).map(|(&channel, (low, high))| is_inside(pixel.read(channel), low, high));
-            vec![checks.fold(pixel.constant(255), |mask, is_inside| is_inside.select(mask, 0))]
+            let samples = channels.iter().map(|&channel| pixel.read(channel)).zip(bounds);
+            vec![samples.fold(pixel.constant(255), |mask, (sample, bounds)| narrowed(mask, sample, bounds))]
         })?;
         Ok(Picture::new(inputs[0].spec.with_format(Format::Gray8), mask))
     }

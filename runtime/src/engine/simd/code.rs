@@ -102,7 +102,8 @@ impl RowCode {
             let mut channels: Vec<Channel> = node.inputs.iter().map(|input| by_task(input, &task_of)).collect();
             let step = interleaved.as_ref().map_or(1, |it| it.steps[index]);
             let chain = tasks::moving(program, index, output, &mut maps);
-            for task in chain.unwrap_or_else(|| vec![tasks::for_node(program, node, step, lookups, &mut maps)]) {
+            for task in chain.unwrap_or_else(|| vec![tasks::for_node(program, index, output, step, lookups, &mut maps)])
+            {
                 channels = vec![Channel { node: add(&mut stages, task, channels), lane: 0 }];
             }
             let task = stages.len() - 1;

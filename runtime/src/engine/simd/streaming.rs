@@ -7,6 +7,8 @@ use super::isa::{Token, with_simd};
 use crate::surface::Plane;
 
 const LINE: usize = 64;
+/// How far ahead a loop with many steps for each line asks for its input, which the core would not reach by itself.
+pub(super) const AHEAD: usize = 1536;
 /// A plane this large would have left the caches before it is read.
 const LEAST_BYTES: usize = 4_000_000;
 

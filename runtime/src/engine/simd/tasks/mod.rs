@@ -25,6 +25,7 @@ use super::lookahead::Transfer;
 use super::operands::{Blob, Operands, Span};
 use super::ring::{Ring, padded_bytes};
 use crate::primitive::{Node, Primitive, Program};
+use crate::surface::Layout;
 
 /// The memory that a task needs.
 #[derive(Clone, Copy)]
@@ -129,17 +130,22 @@ pub(super) trait Task: Send + Sync {
 /// The task of any node that [`moving`] does not take. `step` is that of an interleaved program, and otherwise 1.
 pub(super) fn for_node(
     program: &Program,
-    node: &Node,
+    index: usize,
+    output: &Layout,
     step: usize,
     lookups: &mut Blob,
     maps: &mut Blob,
 ) -> Box<dyn Task> {
+    let node = &program.nodes[index];
     if let Primitive::Load { input, plane } = node.primitive {
         return Box::new(load::Load::new(program.inputs[input].0, node, input, plane));
     }
     let feeder = program.feeder(node);
     match &node.primitive {
-        Primitive::Matrix(matrix) => Box::new(matrix::MatrixTask::new(matrix, feeder, node)),
+        Primitive::Matrix(matrix) => match matrix::DirectMatrix::new(matrix, program, index, output) {
+            Some(task) => Box::new(task),
+            None => Box::new(matrix::MatrixTask::new(matrix, feeder, node)),
+        },
         Primitive::Gain(gain) => Box::new(gain::GainTask::new(gain, feeder, node)),
         Primitive::Formula(expression) => Box::new(formula::FormulaTask::new(expression, program, node, lookups, maps)),
         Primitive::Spatial(spatial) => spatial::task(spatial, feeder, node, step),

@@ -12,6 +12,7 @@ use crate::engine::simd::streaming;
 use crate::primitive::formula::Term;
 use crate::primitive::{Channel, Node, Primitive, Program};
 use crate::surface::Layout;
+use crate::surface::rows::prefetch;
 
 const VECTOR: usize = 16;
 /// Bytes of the output that hold whole pixels of any format, and whole vectors.
@@ -68,7 +69,7 @@ pub(in crate::engine::simd) fn shuffle(program: &Program, output: &Layout, plane
 
 /// An index with its top bit set picks 0. SSE2 has no shuffle, and only the precise form says that there.
 #[inline(always)]
-fn pick<S: Simd>(bytes: u8x32<S>, picks: u8x32<S>) -> u8x32<S> {
+pub(super) fn pick<S: Simd>(bytes: u8x32<S>, picks: u8x32<S>) -> u8x32<S> {
     #[cfg(target_arch = "x86_64")]
     if bytes.simd.level().as_avx2().is_some() {
         return bytes.swizzle_dyn_within_blocks(picks);
@@ -99,6 +100,7 @@ impl Shuffle {
         let (step, reach) = (BLOCK / cells[1] * cells[0], starts.into_iter().fold(0, usize::max) + LOADS * VECTOR);
         let mut done = 0;
         for (block, bytes) in row.as_chunks_mut::<BLOCK>().0.iter_mut().zip(source.windows(reach).step_by(step)) {
+            (0..LOADS + 1).for_each(|line| prefetch(bytes.as_ptr().wrapping_add(streaming::AHEAD + 64 * line)));
             for at in [0, 32, 64] {
                 let mut result = u8x32::from_slice(simd, &constants[at..at + 32]);
                 for (load, picks) in picks[..LOADS].iter().enumerate() {

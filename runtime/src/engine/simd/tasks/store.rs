@@ -80,34 +80,46 @@ pub(super) fn fill_row(
     });
 }
 
-/// Streams three lines of bytes in turn. Each is shuffled so that every byte lies where one of three parts of the
-/// result needs it.
+/// Three vectors' bytes in turn. Each is shuffled so that every byte lies where one of three parts of the result needs it.
+#[inline(always)]
+pub(super) fn triples<S: Simd>([a, b, c]: [u8x32<S>; 3]) -> [u8x32<S>; 3] {
+    /// For each of the three, its shuffle, and the places that are its own in the first part.
+    const PLACES: [[[u8; 32]; 3]; 2] = {
+        let (mut places, mut index) = ([[[0; 32]; 3]; 2], 0);
+        while index < 96 {
+            let (lane, at) = (index / 32, index % 16);
+            places[0][lane][index % 32] = (((lane + 48 - at) % 3 * 16 + at) / 3) as u8;
+            places[1][lane][index % 32] = (at % 3 == lane) as u8;
+            index += 1;
+        }
+        places
+    };
+    let (simd, mut spread, mut masks) = (a.simd, [a, b, c], [a.simd_eq(0); 3]);
+    for lane in 0..3 {
+        spread[lane] = spread[lane].swizzle_dyn_within_blocks(u8x32::load_array(simd, PLACES[0][lane]));
+        masks[lane] = u8x32::load_array(simd, PLACES[1][lane]).simd_eq(1);
+    }
+    let [a, b, c] = spread;
+    let first = masks[0].select(a, masks[1].select(b, c)).split();
+    let second = masks[2].select(a, masks[0].select(b, c)).split();
+    let third = masks[1].select(a, masks[2].select(b, c)).split();
+    [first.0.combine(second.0), third.0.combine(first.1), second.1.combine(third.1)]
+}
+
 #[inline(always)]
 fn stream_triples<S: Simd>(simd: S, lines: &[&[u8]], row: &mut [u8]) {
-    let part_of = |lane: usize, at: usize| (lane + 48 - at % 16) % 3;
-    let (mut picks, mut masks) = ([u8x32::splat(simd, 0); 3], [u8x32::splat(simd, 0); 3]);
-    for lane in 0..3 {
-        picks[lane] = u8x32::from_fn(simd, |at| ((16 * part_of(lane, at) + at % 16) / 3) as u8);
-        masks[lane] = u8x32::from_fn(simd, |at| u8::from(at % 16 % 3 == lane));
-    }
-    let masks = [masks[0].simd_eq(1), masks[1].simd_eq(1), masks[2].simd_eq(1)];
-    let (triples, rest) = row.as_chunks_mut::<96>();
+    let (whole, rest) = row.as_chunks_mut::<96>();
     let samples = lines[0].as_chunks().0.iter().zip(lines[1].as_chunks().0).zip(lines[2].as_chunks().0);
-    for (triples, ((a, b), c)) in triples.iter_mut().zip(samples) {
-        let a = u8x32::load_array_ref(simd, a).swizzle_dyn_within_blocks(picks[0]);
-        let b = u8x32::load_array_ref(simd, b).swizzle_dyn_within_blocks(picks[1]);
-        let c = u8x32::load_array_ref(simd, c).swizzle_dyn_within_blocks(picks[2]);
-        let first = masks[0].select(a, masks[1].select(b, c)).split();
-        let second = masks[2].select(a, masks[0].select(b, c)).split();
-        let third = masks[1].select(a, masks[2].select(b, c)).split();
-        for (at, vector) in
-            [(0, first.0.combine(second.0)), (32, third.0.combine(first.1)), (64, second.1.combine(third.1))]
-        {
+    for (bytes, ((a, b), c)) in whole.iter_mut().zip(samples) {
+        let vectors = [u8x32::load_array_ref(simd, a), u8x32::load_array_ref(simd, b), u8x32::load_array_ref(simd, c)];
+        for (at, vector) in triples(vectors).into_iter().enumerate() {
             // SAFETY: a row that streams starts on a line.
-            unsafe { streaming::put(vector, triples[at..].as_mut_ptr(), true) };
+            unsafe { streaming::put(vector, bytes[32 * at..].as_mut_ptr(), true) };
         }
     }
-    merge::<u8, 3>(&[0, 1, 2].map(|lane| &lines[lane][32 * triples.len()..]), rest);
+    if !rest.is_empty() {
+        merge::<u8, 3>(&[0, 1, 2].map(|lane| &lines[lane][32 * whole.len()..]), rest);
+    }
 }
 
 impl Task for Store {

@@ -71,6 +71,8 @@ pub(super) enum Kernel {
     Select,
     /// `a how b ? c : d`.
     Choose(Binary),
+    /// `a <= b && b <= c ? d : 0`.
+    Between,
     /// An entry of a table with this many. The operands are the index and the table.
     Lookup(usize),
     /// The operands are x, y and the picture, with its rows a step apart.

@@ -134,16 +134,30 @@ impl Compiler<'_> {
         }
     }
 
-    /// An unsigned lane that holds both steps.
-    fn unsigned(&self, steps: [usize; 2]) -> Option<Lane> {
+    /// An unsigned lane that holds all of `steps`.
+    fn unsigned(&self, steps: &[usize]) -> Option<Lane> {
         [Lane::U8, Lane::U16].into_iter().find(|lane| steps.iter().all(|&step| lane.holds(self.range(step))))
+    }
+
+    /// The operands of a step that is `a <= b ? c : 0`.
+    fn gated(&self, step: usize) -> Option<[usize; 3]> {
+        let Term::Select([condition, c, zero]) = self.expression.steps[step].term else { return None };
+        let [a, b] = self.absorbed(condition, Binary::AtMost)?;
+        (self.expression.constant(zero) == Some(0)).then_some([a, b, c])
+    }
+
+    fn between(&self, step: usize) -> Option<(Kernel, Lane, Vec<usize>)> {
+        let [low, value, inner] = self.gated(step)?;
+        let [_, high, kept] = self.gated(inner).filter(|operands| operands[0] == value)?;
+        let operands = [low, value, high, kept];
+        Some((Kernel::Between, self.unsigned(&operands)?, operands.to_vec()))
     }
 
     /// One instruction for a step and the one before, where there is such.
     fn fused(&self, index: usize) -> Option<(Kernel, Lane, Vec<usize>)> {
         let on_unsigned = |kernel, step, how| {
             let operands = self.absorbed(step, how)?;
-            Some((kernel, self.unsigned(operands)?, operands.to_vec()))
+            Some((kernel, self.unsigned(&operands)?, operands.to_vec()))
         };
         match self.expression.steps[index].term {
             Term::Unary(Unary::Abs, a) => on_unsigned(Kernel::AbsDiff, a, Binary::Sub),
@@ -163,6 +177,9 @@ impl Compiler<'_> {
                 Some((Kernel::MulAdd, self.lane(&[index], &[a, b, c], 2), vec![a, b, c]))
             }
             Term::Select([condition, c, d]) => {
+                if let Some(between) = self.between(index) {
+                    return Some(between);
+                }
                 let Term::Binary(how, [a, b]) = self.expression.steps[condition].term else { return None };
                 let (compared, chosen) = (self.lane(&[a, b], &[a, b], 1), self.lane(&[index], &[c, d], 1));
                 let pays = how.compares() && !self.is_uniform[condition] && compared.bytes() == chosen.bytes();

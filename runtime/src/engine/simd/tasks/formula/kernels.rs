@@ -133,6 +133,7 @@ pub(super) unsafe fn run<S: Simd>(
         Kernel::Choose(Binary::Less) => ordered!(|a, b, c, d| a.simd_lt(b).select(c, d)),
         Kernel::Choose(Binary::AtMost) => ordered!(|a, b, c, d| a.simd_le(b).select(c, d)),
         Kernel::Choose(_) => wrapping!(|a, b, c, d| a.simd_eq(b).select(c, d)),
+        Kernel::Between => unsigned!(|a, b, c, d| d & (a.simd_le(b) & b.simd_le(c)).to_vector().cast_unsigned()),
         Kernel::Select => by_size!(|condition, a, b| condition.simd_eq(0).select(b, a)),
         Kernel::ShiftRight(shift) => integers!(|a| a >> shift),
         Kernel::SmallDiv if lane == Lane::I32 => each!(i32x16, |a, b| b.simd_eq(0).select(b, quotients(a, b))),

@@ -21,7 +21,7 @@ use crate::primitive::{Border, Node, Program};
 use crate::surface::{Element, MAX_PLANES};
 
 /// What all registers may take of the first-level cache.
-const REGISTER_BYTES: usize = 12 << 10;
+const REGISTER_BYTES: usize = 20 << 10;
 const WINDOW_ROWS: usize = 2 * Formula::MAX_RADIUS + 1;
 
 pub(super) struct FormulaTask {
@@ -172,7 +172,8 @@ impl FormulaTask {
         for x in (0..width).step_by(self.stretch) {
             for instruction in &self.code.instructions {
                 let stream = |slot: usize| {
-                    let (Stream { start, step }, bytes) = located[instruction.slots[slot]];
+                    // SAFETY: slots are numbers of places, all of which are located.
+                    let (Stream { start, step }, bytes) = unsafe { *located.get_unchecked(instruction.slots[slot]) };
                     Stream { start: start.wrapping_add(x * bytes), step }
                 };
                 // SAFETY: lines are padded to whole chunks and have margins for neighbours, and registers hold a
