@@ -193,7 +193,10 @@ impl<'a> Tiler<'a> {
         // Without a window, a large filter is a loop in which neighbouring pixels share nothing.
         let unshared =
             node.primitive.neighbourhood().filter(|around| around.area() > 9).map_or(0.0, |_| own_cost(node));
-        node.primitive.taps() as f64 * self.direct_cost(node.tapped_and_aligned().0) + unshared
+        // An affine warp is often slanted, and then every thread of a load is in another cache line.
+        let is_affine = matches!(&node.primitive, Primitive::Gather(warp) if warp.slopes().is_some());
+        let loads = node.primitive.taps() as f64 * if is_affine { 2.0 } else { 1.0 };
+        loads * self.direct_cost(node.tapped_and_aligned().0) + unshared
     }
 
     fn staged_stencil_radius(&self, channels: &[Channel], may_stage: bool) -> Option<usize> {
@@ -234,6 +237,8 @@ impl<'a> Tiler<'a> {
         let needs_parity = self.cone(channels).any(|(_, node)| match &node.primitive {
             Primitive::Gain(gain) => gain.is_phased(),
             Primitive::Spatial(spatial) => spatial.is_phased(),
+            // Two rows of a turn share their loads.
+            Primitive::Gather(warp) => warp.as_quarter_turn().is_some(),
             Primitive::Resample(resample) => {
                 resample.is_pick() && self.facts(&resample.down).formula == Some((1, 0, 1))
             }
@@ -322,12 +327,16 @@ impl<'a> Tiler<'a> {
         let border = match (&node.primitive, node.primitive.neighbourhood()) {
             (_, Some(around)) => Some((around.border, around.radius)),
             _ if longest(0)? * longest(1)? * cell_bytes > self.shared_bytes => return None,
-            (Primitive::Gather(_), _) => Some((Border::Zero, [1, 1])),
+            (Primitive::Gather(warp), _) if !warp.is_nearest() => Some((Border::Zero, [1, 1])),
             _ => None,
         };
         let phase = self.phase(tapped, &demands, None, threads, true);
         let holds_zero = matches!(node.primitive, Primitive::Gather(_));
-        Some(Window { reader, element, cell_bytes, pitch: phase.extent[0], border, holds_zero, phase })
+        // Threads that read down a column meet in few banks, unless a row is an odd number of words.
+        let is_turn = matches!(&node.primitive, Primitive::Gather(warp) if warp.as_quarter_turn().is_some());
+        let is_even = (phase.extent[0] * cell_bytes).is_multiple_of(8);
+        let pitch = phase.extent[0] + if is_turn && is_even && cell_bytes < 4 { 4 / cell_bytes } else { 0 };
+        Some(Window { reader, element, cell_bytes, pitch, border, holds_zero, phase })
     }
 
     /// What node `reader` reads for the rectangle of `extent` at `origin`.
@@ -340,13 +349,9 @@ impl<'a> Tiler<'a> {
         };
         let (columns, rows) = (inside(0, node.size.width), inside(1, node.size.height));
         match &node.primitive {
-            Primitive::Resample(resample) => {
-                [(&resample.across, columns), (&resample.down, rows)].map(|(axis, outputs)| {
-                    let starts = || axis.starts[outputs.clone()].iter().map(|&start| start as i32);
-                    [starts().min().unwrap_or(0), starts().max().unwrap_or(0) + axis.taps as i32 - 1]
-                })
-            }
-            Primitive::Gather(_) => {
+            Primitive::Resample(resample) => [(&resample.across, columns), (&resample.down, rows)]
+                .map(|(axis, outputs)| self.facts(axis).reach(axis, outputs)),
+            Primitive::Gather(warp) => {
                 let (mut least, mut most) = ([i32::MAX; 2], [i32::MIN; 2]);
                 for row in self.points(reader).chunks(node.size.width as usize).take(rows.end).skip(rows.start) {
                     for point in row[columns.clone()].iter().filter(|&&point| point != OUTSIDE) {
@@ -354,7 +359,9 @@ impl<'a> Tiler<'a> {
                         most = [most[0].max(point[0]), most[1].max(point[1])];
                     }
                 }
-                [0, 1].map(|axis| if least[0] > most[0] { [0, 1] } else { [least[axis] >> 8, (most[axis] >> 8) + 1] })
+                let more = i32::from(!warp.is_nearest());
+                [0, 1]
+                    .map(|axis| if least[0] > most[0] { [0, 1] } else { [least[axis] >> 8, (most[axis] >> 8) + more] })
             }
             other => {
                 let radius = other.neighbourhood().map_or([0; 2], |around| around.radius);
