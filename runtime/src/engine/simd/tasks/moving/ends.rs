@@ -27,7 +27,8 @@ impl Source {
         let (node, load) = (channels[0].node, &program.nodes[channels[0].node]);
         let Primitive::Load { input, plane } = load.primitive else { return None };
         let has_all = (0..load.lanes).all(|lane| channels.contains(&Channel { node, lane }));
-        let is_plain = program.inputs[input].0.padded_mosaic().is_none();
+        let format = program.inputs[input].0;
+        let is_plain = format.padded_mosaic().is_none() && format.packing().is_none();
         (has_all && channels.len() == load.lanes && is_plain).then_some(Self { input, plane })
     }
 }
