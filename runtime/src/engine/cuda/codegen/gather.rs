@@ -138,11 +138,19 @@ impl Evaluator<'_> {
         (0..node.lanes).map(lane).collect()
     }
 
+    /// A pointer to the map into `window`. It is remembered for this phase only, and not by the window's address, which
+    /// a window of the next layer may come to have.
+    fn map_into(&mut self, index: usize, window: &Window, kind: &str) -> String {
+        let key = (index, [0; 2].map(|_| Coord::new(window.name(), (0, 0))), true);
+        let mut add = || self.tables.add(kind, &window_map(self.tiler.points(index), self.phase, window));
+        self.known.entry(key).or_insert_with(|| vec![Value::new(add(), Element::U8)])[0].name.clone()
+    }
+
     fn mapped_place(&mut self, index: usize, window: &Window, [x, y]: At) -> Place {
-        let (phase, tiler) = (self.phase, self.tiler);
+        let phase = self.phase;
         let together = phase.patch[0].min(4) as i32;
         let kind = vector_type(4 * together as usize);
-        let map = self.tables.once(window, kind, || window_map(tiler.points(index), phase, window));
+        let map = self.map_into(index, window, kind);
         let ([columns, rows], first) = (phase.extent, x.offset / together * together);
         let place = format!(
             "((u32)tile * {rows} + row + {}) * {} + (u32)(column + {first}) / {together}",
