@@ -5,7 +5,6 @@ use std::fmt::Debug;
 use fastrand::Rng;
 use planeflow::FrameSpec;
 use planeflow::primitive::{Border, Operation};
-use planeflow_pipelines::ops::*;
 
 use super::formula::RandomFormula;
 use super::pick;

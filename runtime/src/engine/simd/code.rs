@@ -16,7 +16,8 @@ use crate::primitive::formula::Expression;
 use crate::primitive::{Channel, Primitive, Program};
 use crate::surface::{Element, Layout};
 
-type Inputs = heapless::Vec<Input, { Expression::MAX_INPUTS }>;
+/// A band as one line: the only task that computes, its inputs, its output and the rows.
+type WholeBand<'a> = (&'a Stage, heapless::Vec<Input, { Expression::MAX_INPUTS }>, NonNull<[u8]>, Range<usize>);
 
 /// A task, and where it reads and writes.
 pub(super) struct Stage {
@@ -101,7 +102,7 @@ impl RowCode {
         for (index, node) in program.nodes.iter().enumerate() {
             let mut channels: Vec<Channel> = node.inputs.iter().map(|input| by_task(input, &task_of)).collect();
             let step = interleaved.as_ref().map_or(1, |it| it.steps[index]);
-            let chain = tasks::moving(program, index, output, &mut maps);
+            let chain = tasks::triple(program, node, step).or_else(|| tasks::moving(program, index, output, &mut maps));
             for task in chain.unwrap_or_else(|| vec![tasks::for_node(program, index, output, step, lookups, &mut maps)])
             {
                 channels = vec![Channel { node: add(&mut stages, task, channels), lane: 0 }];
@@ -224,8 +225,8 @@ impl RowCode {
         streaming::fence();
     }
 
-    /// The only task with its inputs, its output and its rows, if this frame's surfaces let it take the band at once.
-    fn as_one_line(&self, band: usize, operands: &Operands) -> Option<(&Stage, Inputs, NonNull<[u8]>, Range<usize>)> {
+    /// `None` unless this frame's surfaces let a lone task take the band at once.
+    fn as_one_line(&self, band: usize, operands: &Operands) -> Option<WholeBand<'_>> {
         let stage = &self.stages[self.only_task?];
         let rows = band_rows(stage.task.shape().rows, band, self.bands.len());
         let joined = |plane: Option<InPlace>| {

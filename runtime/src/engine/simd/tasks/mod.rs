@@ -13,11 +13,13 @@ mod spatial;
 mod store;
 mod sum;
 mod surround;
+mod triple;
 
 pub(super) use moving::moving;
 pub(super) use shuffle::shuffle;
 pub(super) use store::store;
 pub(in crate::engine) use sum::Tap;
+pub(super) use triple::triple;
 
 use super::in_place::InPlace;
 use super::isa::Token;
