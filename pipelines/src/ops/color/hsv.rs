@@ -29,8 +29,8 @@ fn from_rgb([red, green, blue]: [Value; 3]) -> Vec<Value> {
     let start = |[of_red, of_green, of_blue]: [i32; 3]| {
         value.eq(red).select(of_red * SECTOR, value.eq(green).select(of_green * SECTOR, of_blue * SECTOR))
     };
-    let within = ((moved * SECTOR + (spread >> 1)) / spread).clamp(0, 255).min(SECTOR);
-    let hue = rises.select(start([0, 2, 4]), start([5, 1, 3])) + within;
+    let within = ((moved * SECTOR + (spread >> 1)) / spread).min(255);
+    let hue = (rises.select(start([0, 2, 4]), start([5, 1, 3])) + within).min(255);
     vec![hue.eq(6 * SECTOR).select(0, hue), (spread * 255 + (value >> 1)) / value, value]
 }
 

@@ -111,7 +111,9 @@ impl RowCode {
             let whole = |input: &Channel| (task_of[input.node], program.nodes[input.node].size.height as usize);
             stages[task].fetched = node.read_and_fetched().1.iter().map(whole).collect();
             if let Primitive::Load { input, .. } = node.primitive {
-                stages[task].copies = program.inputs[input].0.padded_mosaic().is_none().then_some(node.element);
+                let format = program.inputs[input].0;
+                stages[task].copies =
+                    (format.padded_mosaic().is_none() && format.packing().is_none()).then_some(node.element);
             }
             task_of.push(task);
         }

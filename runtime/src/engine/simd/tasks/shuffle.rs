@@ -62,9 +62,11 @@ pub(in crate::engine::simd) fn shuffle(program: &Program, output: &Layout, plane
     let task = Shuffle::new(shape, plane, node.lanes * bytes, sources, &constants);
     let (format, size) = (program.inputs[input].0, Size::new(node.size.width * node.lanes as u32, node.size.height));
     let load = Load::new(format, &Node { size, lanes: 1, ..node.clone() }, input, from);
-    // The last pair of an odd row of packed 4:2:2 is longer than its luma.
-    (format.padded_mosaic().is_none() && format.components().all(|part| part.plane != from || part.lanes == node.lanes))
-        .then(|| [Box::new(load) as _, Box::new(task) as _])
+    // Loading changes some mosaics' samples, and packed 4:2:2 has pixels of two sizes.
+    (format.padded_mosaic().is_none()
+        && format.packing().is_none()
+        && format.components().all(|part| part.plane != from || part.lanes == node.lanes))
+    .then(|| [Box::new(load) as _, Box::new(task) as _])
 }
 
 /// An index with its top bit set picks 0. SSE2 has no shuffle, and only the precise form says that there.

@@ -97,6 +97,8 @@ impl Compiler<'_> {
         let place = if self.is_uniform[step] {
             self.uniforms.push((step, bytes));
             Place::Uniform(self.uniforms.len() - 1)
+        } else if let Some((source, kernel, lane)) = self.wider_shift(step, bytes) {
+            self.apply(kernel, lane, &[source]).1
         } else {
             let target =
                 Lane::INTEGERS.into_iter().filter(|lane| lane.bytes() == bytes && lane.holds(self.range(step)));
@@ -110,6 +112,17 @@ impl Compiler<'_> {
         };
         self.held[step].push((bytes, place));
         place
+    }
+
+    /// A shift of a byte is done again in `bytes` if others read that byte, as they probably want it widened too.
+    fn wider_shift(&self, step: usize, bytes: usize) -> Option<(usize, Kernel, Lane)> {
+        let Term::Binary(Binary::ShiftRight, [source, by]) = self.expression.steps[step].term else { return None };
+        let pays = self.held[step][0].0 == 1 && self.readers[source] > 1;
+        pays.then_some((
+            source,
+            Kernel::ShiftRight(self.expression.constant(by)? as u32),
+            Lane::of(self.range(source), bytes),
+        ))
     }
 
     /// The lane that costs least for `operands`, among those that hold all of `exact`.

@@ -169,7 +169,8 @@ impl FormulaTask {
 
     #[inline(always)]
     fn compute<S: Simd>(&self, simd: S, located: &[Located], width: usize, streams: bool) {
-        for x in (0..width).step_by(self.stretch) {
+        let stretch = if self.code.register_bytes == 0 { width.max(1) } else { self.stretch };
+        for x in (0..width).step_by(stretch) {
             for instruction in &self.code.instructions {
                 let stream = |slot: usize| {
                     // SAFETY: slots are numbers of places, all of which are located.
@@ -184,7 +185,7 @@ impl FormulaTask {
                         instruction,
                         |operand| stream(operand + 1),
                         (stream(0).start.cast_mut(), streams && matches!(instruction.result, Place::Output(_))),
-                        self.stretch.min(width - x),
+                        stretch.min(width - x),
                     )
                 };
             }
