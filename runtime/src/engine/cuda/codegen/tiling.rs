@@ -190,9 +190,9 @@ impl<'a> Tiler<'a> {
     }
 
     fn taps_cost(&self, node: &Node) -> f64 {
-        // Without a window, a large filter is a loop in which neighbouring pixels share nothing.
-        let unshared =
-            node.primitive.neighbourhood().filter(|around| around.area() > 9).map_or(0.0, |_| own_cost(node));
+        // Without a window, a large filter is a loop of single loads, each with its border rule.
+        let large = node.primitive.neighbourhood().filter(|around| around.area() > 25 || own_cost(node) > 15.0);
+        let unshared = large.map_or(0.0, |around| own_cost(node) * (around.radius[1] + 2) as f64);
         // An affine warp is often slanted, and then every thread of a load is in another cache line.
         let is_affine = matches!(&node.primitive, Primitive::Gather(warp) if warp.slopes().is_some());
         let loads = node.primitive.taps() as f64 * if is_affine { 2.0 } else { 1.0 };
@@ -211,12 +211,20 @@ impl<'a> Tiler<'a> {
         readers.peek().is_some() && readers.all(|(_, node)| is_column(node))
     }
 
+    /// The work of one pixel's filters. A patch of heavy ones keeps more samples than there are registers.
+    fn filter_cost(&self, channels: &[Channel]) -> f64 {
+        let filters = self.cone(channels).filter(|(_, node)| matches!(node.primitive, Primitive::Spatial(_)));
+        filters.map(|(_, node)| own_cost(node)).sum()
+    }
+
     /// Wide enough for wide accesses, and no wider than keeps the code short and the threads many.
     fn patch_width(&self, channels: &[Channel], may_stage: bool) -> usize {
         let cell_bytes = channels.len() * self.program.nodes[channels[0].node].element.bytes();
         if may_stage && self.filters_columns(channels) {
             // Each column keeps its whole window in registers.
             return if channels.len() == 1 { 4 } else { 1 };
+        } else if may_stage && self.filter_cost(channels) > 100.0 {
+            return 1;
         } else if may_stage && self.cone(channels).any(|(_, node)| self.is_stageable(node)) {
             let is_light =
                 self.staged_stencil_radius(channels, true).is_some_and(|radius| radius <= 3) && cell_bytes <= 2;
@@ -248,6 +256,7 @@ impl<'a> Tiler<'a> {
             Some(_) if (is_plain || self.filters_columns(channels)) && !needs_parity => {
                 &[8, 10, 9, 7, 6, 5, 4, 3, 2, 1]
             }
+            Some(_) if self.filter_cost(channels) > 15.0 && !needs_parity => &[1],
             Some(..=3) => &[2, 4],
             None if self.direct_cost(channels) > 24.0 => &[1],
             None if needs_parity => &[2, 4, 6],

@@ -52,6 +52,8 @@ impl Evaluator<'_> {
         let pixels: Vec<([Coord; 2], String)> = (0..width * height).map(pixel).collect();
         let lane = self.emitter.variable(0);
         self.in_loop(format!("for (; {lane} < {lanes}; {lane} += {step})"), |this| {
+            // Loads that were lifted out of the loop would hold the whole window in registers.
+            this.emitter.line(r#"asm volatile("" ::: "memory");"#);
             for (at, word) in &pixels {
                 let result =
                     this.filter(Site { at: at.each_ref(), turn: Some(&lane), ..site }, spatial).swap_remove(0).name;
