@@ -5,6 +5,7 @@ from subprocess import CalledProcessError
 import cv2
 import numpy as np
 import pytest
+
 from pictures import BORDERS, COLOR, GRAY, Run, assert_within
 
 DEEP = np.random.default_rng(2).integers(0, 65536, COLOR.shape, dtype=np.uint16)
