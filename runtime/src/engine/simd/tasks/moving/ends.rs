@@ -10,7 +10,7 @@ use crate::engine::simd::ring::{MARGIN, Ring, padded_bytes};
 use crate::engine::simd::tasks::{Input, Shape};
 use crate::primitive::{Channel, Primitive, Program};
 use crate::surface::Layout;
-use crate::surface::rows::{Rows, RowsMut, prefetch};
+use crate::surface::rows::{Rows, RowsMut};
 
 pub(super) const CACHE_LINE: usize = 64;
 
@@ -150,11 +150,12 @@ impl Lines<'_> {
         }
     }
 
-    /// Asks for up to `bytes` of a surface's row ahead of their use.
+    /// The bytes from row `from` of a surface to row `to`, or 0 if there is no such one distance.
     #[inline]
-    pub(super) fn prefetch(&self, y: usize, bytes: usize) {
-        if matches!(self, Self::Plane(_)) && !self.is_tiled() {
-            self.in_place(y, 0).iter().take(bytes).step_by(CACHE_LINE).for_each(|byte| prefetch(byte));
+    pub(super) fn distance(&self, from: usize, to: usize) -> isize {
+        match self {
+            Self::Plane(rows) if !self.is_tiled() => (to as isize - from as isize) * rows.plane.pitch as isize,
+            _ => 0,
         }
     }
 

@@ -1,25 +1,21 @@
 //! Crops, flips and every other resample that only moves samples.
 
 use super::ends::Ends;
-use super::picker::Picker;
+use super::picker::{Advice, Picker};
+use crate::engine::simd::streaming;
 use crate::engine::simd::tasks::{Blob, Row, Shape, Task};
 use crate::primitive::Resample;
-
-/// Enough bytes of a row to set the processor fetching the rest.
-const ROW_START: usize = 512;
 
 pub(super) struct Pick {
     ends: Ends,
     picker: Picker,
     /// The source's row for each row.
     rows: Vec<u32>,
-    is_mirrored: bool,
 }
 
 impl Pick {
     pub(super) fn new(Resample { across, down }: &Resample, ends: Ends, maps: &mut Blob) -> Self {
-        let is_mirrored = across.starts.first() > across.starts.last();
-        Self { ends, is_mirrored, picker: Picker::new(across, ends.cell, maps), rows: down.starts.clone() }
+        Self { ends, picker: Picker::new(across, ends.cell, maps), rows: down.starts.clone() }
     }
 }
 
@@ -34,14 +30,13 @@ impl Task for Pick {
 
     fn run(&self, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
         let source = self.ends.open(operands, inputs, earlier);
-        // The processor fetches ahead by itself only while addresses rise.
-        if let Some(&next) = self.rows.get(*y + 1) {
-            source.prefetch(next as usize, if self.is_mirrored { usize::MAX } else { ROW_START });
-        }
+        let (row, next) = (self.rows[*y] as usize, self.rows[(*y + 1).min(self.rows.len() - 1)] as usize);
+        let streams = self.ends.target.is_some_and(|plane| streaming::pays(&operands.output.planes[plane]));
+        let advice = Advice { ahead: source.distance(row, next), streams };
         let (for_target, for_source) = spare.split_at_mut(self.ends.target_bytes());
         for lane in 0..self.ends.lanes {
-            let line = source.line(self.rows[*y] as usize, lane, for_source);
-            let pick = |output: &mut [u8]| self.picker.run(*isa, operands.maps, line, output);
+            let line = source.line(row, lane, for_source);
+            let pick = |output: &mut [u8]| self.picker.run(*isa, operands.maps, line, output, advice);
             self.ends.write((operands, ring, own), [*y, lane], for_target, pick);
         }
     }

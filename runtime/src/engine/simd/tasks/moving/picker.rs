@@ -4,11 +4,14 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
-use fearless_simd::{u8x16, u8x32};
+use fearless_simd::{u8x16, u8x32, u8x64};
 
+use super::ends::CACHE_LINE;
 use crate::engine::simd::isa::{Token, with_simd};
+use crate::engine::simd::streaming;
 use crate::engine::simd::tasks::{Blob, Span};
 use crate::primitive::Axis;
+use crate::surface::rows::prefetch;
 
 const VECTOR: usize = 16;
 /// A shorter run of bytes is not worth a call to copy it.
@@ -21,6 +24,15 @@ pub(super) struct Shuffle {
     from: u32,
     to: u32,
     places: [u8; VECTOR],
+}
+
+/// How to use memory well, which changes no byte.
+#[derive(Clone, Copy)]
+pub(super) struct Advice {
+    /// From the line to the next that will be read. The processor fetches ahead by itself only while addresses rise.
+    pub(super) ahead: isize,
+    /// Whether the output is best written past the caches.
+    pub(super) streams: bool,
 }
 
 pub(super) enum Picker {
@@ -82,44 +94,64 @@ impl Picker {
         Self::Steps { shuffles: maps.add(&shuffles), run, singles, lengths }
     }
 
-    pub(super) fn run(&self, isa: Token, maps: &[u8], line: &[u8], output: &mut [u8]) {
+    pub(super) fn run(&self, isa: Token, maps: &[u8], line: &[u8], output: &mut [u8], advice: Advice) {
+        let Advice { ahead, streams } = advice;
         match self {
-            &Self::Reversed { cell } => with_simd!(isa, simd => reverse(simd, cell, line, output)),
+            &Self::Reversed { cell } => with_simd!(isa, simd => reverse(simd, cell, line, output, ahead)),
             Self::Steps { shuffles, run: (run, to), singles, lengths } => {
                 assert_eq!([line.len(), output.len()], *lengths);
                 // SAFETY: the shuffles were made to fit lines of these lengths.
-                with_simd!(isa, simd => unsafe { shuffle(simd, shuffles.of(maps), line, output) });
-                output[*to..][..run.len()].copy_from_slice(&line[run.clone()]);
+                with_simd!(isa, simd => unsafe { shuffle(simd, shuffles.of(maps), line, output, ahead) });
+                let (from, to) = (&line[run.clone()], &mut output[*to..][..run.len()]);
+                if ahead < 0 {
+                    with_simd!(isa, simd => copy_fetching(simd, from, to, advice));
+                } else if streams && shuffles.of(maps).is_empty() {
+                    streaming::copy(isa, from, to);
+                } else {
+                    to.copy_from_slice(from);
+                }
                 singles.iter().for_each(|&[from, to]| output[to as usize] = line[from as usize]);
             }
         }
     }
 }
 
+#[inline(always)]
+fn copy_fetching<S: Simd>(simd: S, from: &[u8], to: &mut [u8], Advice { ahead, streams }: Advice) {
+    let streams = streams && to.as_ptr().addr().is_multiple_of(CACHE_LINE);
+    let ((from, from_tail), (to, to_tail)) = (from.as_chunks::<CACHE_LINE>(), to.as_chunks_mut::<CACHE_LINE>());
+    for (from, to) in from.iter().zip(to) {
+        prefetch(from.as_ptr().wrapping_offset(ahead));
+        // SAFETY: `to` is a line, and is aligned if it streams.
+        unsafe { streaming::put_line(u8x64::load_array_ref(simd, from), to.as_mut_ptr(), streams) };
+    }
+    to_tail.copy_from_slice(from_tail);
+}
+
 /// # Safety
 ///
 /// The lines have a vector at each shuffle's `from` and `to`.
 #[inline(always)]
-unsafe fn shuffle<S: Simd>(simd: S, shuffles: &[Shuffle], line: &[u8], output: &mut [u8]) {
+unsafe fn shuffle<S: Simd>(simd: S, shuffles: &[Shuffle], line: &[u8], output: &mut [u8], ahead: isize) {
     for &Shuffle { from, to, ref places } in shuffles {
         let [from, to] = [from as usize, to as usize];
         // SAFETY: as the caller promises.
         let (from, to) =
             unsafe { (line.get_unchecked(from..from + VECTOR), output.get_unchecked_mut(to..to + VECTOR)) };
+        prefetch(from.as_ptr().wrapping_offset(ahead));
         u8x16::from_slice(simd, from).swizzle_dyn(u8x16::load_array_ref(simd, places)).store_slice(to);
     }
 }
 
 #[inline(always)]
-fn reverse<S: Simd>(simd: S, cell: usize, line: &[u8], output: &mut [u8]) {
+fn reverse<S: Simd>(simd: S, cell: usize, line: &[u8], output: &mut [u8], ahead: isize) {
     let places = u8x32::block_splat(u8x16::from_fn(simd, |byte| byte as u8) ^ (VECTOR - cell) as u8);
-    // The last vector overlaps the one before it.
-    let last = output.len() - 2 * VECTOR;
-    // In the order of the source, which is the one that the processor fetches ahead in.
-    for (from, to) in line.as_chunks::<32>().0.iter().zip(output.as_rchunks_mut::<32>().1.iter_mut().rev()) {
+    for (from, to) in line.as_rchunks::<32>().1.iter().rev().zip(output.as_chunks_mut::<32>().0) {
+        prefetch(from.as_ptr().wrapping_offset(ahead));
         reversed(u8x32::load_array_ref(simd, from), places).store_array(to);
     }
-    reversed(u8x32::from_slice(simd, &line[last..]), places).store_slice(&mut output[..32]);
+    // The last vector overlaps the one before it.
+    reversed(u8x32::from_slice(simd, &line[..32]), places).store_slice(&mut output[line.len() - 32..]);
 }
 
 #[inline(always)]
