@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+
 from pictures import COLOR, GRAY, Run, assert_within
 
 OTHER = np.random.default_rng(2).integers(0, 256, COLOR.shape, dtype=np.uint8)
