@@ -6,6 +6,9 @@ use crate::engine::simd::streaming;
 use crate::engine::simd::tasks::{Blob, Row, Shape, Task};
 use crate::primitive::Resample;
 
+/// Far enough that a short row has arrived by then.
+const ROWS_AHEAD: usize = 2;
+
 pub(super) struct Pick {
     ends: Ends,
     picker: Picker,
@@ -30,7 +33,7 @@ impl Task for Pick {
 
     fn run(&self, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
         let source = self.ends.open(operands, inputs, earlier);
-        let (row, next) = (self.rows[*y] as usize, self.rows[(*y + 1).min(self.rows.len() - 1)] as usize);
+        let (row, next) = (self.rows[*y] as usize, self.rows[(*y + ROWS_AHEAD).min(self.rows.len() - 1)] as usize);
         let streams = self.ends.target.is_some_and(|plane| streaming::pays(&operands.output.planes[plane]));
         let advice = Advice { ahead: source.distance(row, next), streams };
         let (for_target, for_source) = spare.split_at_mut(self.ends.target_bytes());

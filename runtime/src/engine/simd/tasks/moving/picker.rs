@@ -29,7 +29,7 @@ pub(super) struct Shuffle {
 /// How to use memory well, which changes no byte.
 #[derive(Clone, Copy)]
 pub(super) struct Advice {
-    /// From the line to the next that will be read. The processor fetches ahead by itself only while addresses rise.
+    /// From the line to one that will soon be read. The processor fetches ahead by itself only while addresses rise.
     pub(super) ahead: isize,
     /// Whether the output is best written past the caches.
     pub(super) streams: bool,
@@ -103,12 +103,10 @@ impl Picker {
                 // SAFETY: the shuffles were made to fit lines of these lengths.
                 with_simd!(isa, simd => unsafe { shuffle(simd, shuffles.of(maps), line, output, ahead) });
                 let (from, to) = (&line[run.clone()], &mut output[*to..][..run.len()]);
-                if ahead < 0 {
-                    with_simd!(isa, simd => copy_fetching(simd, from, to, advice));
-                } else if streams && shuffles.of(maps).is_empty() {
+                if streams && ahead >= 0 && shuffles.of(maps).is_empty() {
                     streaming::copy(isa, from, to);
                 } else {
-                    to.copy_from_slice(from);
+                    with_simd!(isa, simd => copy_fetching(simd, from, to, advice));
                 }
                 singles.iter().for_each(|&[from, to]| output[to as usize] = line[from as usize]);
             }
@@ -116,6 +114,7 @@ impl Picker {
     }
 }
 
+/// The system's copy may run backwards, which defeats fetching ahead.
 #[inline(always)]
 fn copy_fetching<S: Simd>(simd: S, from: &[u8], to: &mut [u8], Advice { ahead, streams }: Advice) {
     let streams = streams && to.as_ptr().addr().is_multiple_of(CACHE_LINE);
