@@ -5,8 +5,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from pictures import BORDERS, COLOR, GRAY, Run, assert_within
 from PIL import Image
+
+from pictures import BORDERS, COLOR, GRAY, Run, assert_within
 
 SIZES = [(64, 48), (131, 40), (17, 5), (300, 211), (1, 1)]
 
@@ -26,7 +27,9 @@ def test_antialiased_resize_is_pillows(run: Run, size: tuple[int, int]) -> None:
 def test_nearest_resizes_are_exact(run: Run, size: tuple[int, int]) -> None:
     stage = f"op = 'resize', size = {list(size)}, method = "
     assert_within(0, run(COLOR, stage + "'nearest'"), cv2.resize(COLOR, size, interpolation=cv2.INTER_NEAREST))
-    rows, columns = ((2 * np.arange(to) + 1) * side // (2 * to) for to, side in zip(size[::-1], COLOR.shape))
+    rows, columns = (
+        (2 * np.arange(to) + 1) * side // (2 * to) for to, side in zip(size[::-1], GRAY.shape, strict=True)
+    )
     assert_within(0, run(COLOR, stage + "'nearest-exact'"), COLOR[rows][:, columns])
 
 
@@ -89,7 +92,7 @@ def test_rotation_is_opencvs_about_the_centre(run: Run) -> None:
     assert_within(1, run(GRAY, "op = 'rotate', degrees = 31"), cv2.warpAffine(GRAY, matrix, (131, 97)))
     expanded = run(GRAY, "op = 'rotate', degrees = 31, expand = true")
     assert expanded.shape == (151, 163)
-    assert_within(1, expanded, cv2.warpAffine(GRAY, matrix + [[0, 0, 16], [0, 0, 27]], (163, 151)))
+    assert_within(1, expanded, cv2.warpAffine(GRAY, matrix + np.array([[0, 0, 16], [0, 0, 27]]), (163, 151)))
 
 
 @pytest.mark.parametrize("order", "CF")
