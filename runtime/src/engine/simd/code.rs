@@ -52,7 +52,8 @@ impl Stage {
 pub(in crate::engine) struct RowCode {
     /// Each reads only earlier ones.
     stages: Vec<Stage>,
-    bands: Vec<(Transfers, Vec<Step>)>,
+    /// The steps, and those that are left where every load and store can be done in place.
+    bands: Vec<(Transfers, [Vec<Step>; 2])>,
     only_task: Option<usize>,
     /// The spare memory that the tasks share follows the rings.
     ring_bytes: usize,
@@ -149,7 +150,13 @@ impl RowCode {
             (stage.inputs, stage.ring.start) = (inputs, ring_bytes);
             ring_bytes += stage.ring.bytes();
         }
-        let bands = bands.into_iter().map(|steps| (Transfers::of(&stages, &steps), steps)).collect();
+        let computes =
+            |step: &&Step| stages[usize::from(step.task)].copies.zip(stages[usize::from(step.task)].in_place).is_none();
+        let band = |steps: Vec<Step>| {
+            let left = steps.iter().filter(computes).copied().collect();
+            (Transfers::of(&stages, &steps), [steps, left])
+        };
+        let bands = bands.into_iter().map(band).collect();
         Self { only_task: in_place::only_task(program, &stages), stages, bands, ring_bytes, maps }
     }
 
@@ -195,7 +202,10 @@ impl RowCode {
             return streaming::fence();
         }
         let (transfers, steps) = &self.bands[band];
-        let mut lookahead = transfers.lookahead(operands);
+        // Two rows tell whether all are aligned.
+        let is_possible = |plane: InPlace| (0..2).all(|y| plane.row(operands, y).is_some());
+        let can_skip = transfers.is_empty() && self.stages.iter().filter_map(|stage| stage.in_place).all(is_possible);
+        let (steps, mut lookahead) = (&steps[usize::from(can_skip)], transfers.lookahead(operands));
         for (index, step) in steps.iter().enumerate() {
             lookahead.advance(index);
             let stage = &self.stages[usize::from(step.task)];

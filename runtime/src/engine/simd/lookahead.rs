@@ -48,6 +48,10 @@ impl Transfers {
         Self { list, lines_per_step: (lines / steps.len().max(1) + 2).min(MOST_LINES) }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
     pub(super) fn lookahead<'a>(&'a self, operands: &'a Operands) -> Lookahead<'a> {
         Lookahead { pending: &self.list, asked: 0, lines_per_step: self.lines_per_step, operands }
     }

@@ -3,6 +3,7 @@
 mod bilateral;
 mod convolution;
 mod demosaic;
+mod derivative;
 mod extreme;
 mod mean;
 mod median;

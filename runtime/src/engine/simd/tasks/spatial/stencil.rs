@@ -1,5 +1,6 @@
 //! Stencils: in two passes where they are separable and fit 16 bits, else in one.
 
+use super::derivative::{self, Across, Derivative};
 use super::nine::{self, Nine};
 use super::{LineFilter, Row, Shape, Window};
 use crate::engine::simd::isa::Token;
@@ -20,6 +21,8 @@ struct Passes {
     dense: [Vec<Weight>; 2],
     /// Down, then across.
     separable: Option<[Vec<Weight>; 2]>,
+    /// The pass across, if it can share a loop with the pass down.
+    derivative: Option<Vec<Across>>,
 }
 
 pub(super) struct StencilFilter {
@@ -73,7 +76,14 @@ impl StencilFilter {
                 }
             };
             let separable = factors.map(|(across, down)| [centered(&down, 1), centered(&across, 0)]);
-            Passes { sum, range: window.output.range().unwrap_or_default(), dense: [0, 1].map(dense), separable }
+            let derivative = separable.as_ref().filter(|[down, across]| {
+                let down: Vec<i16> = down.iter().map(|(_, weights)| weights[0]).collect();
+                sum == Sum::FIRST_PASS && derivative::suits(&down, across.len())
+            });
+            let derivative =
+                derivative.map(|[_, across]| across.iter().map(|&([dx, _], [weight, _])| (dx, weight)).collect());
+            let range = window.output.range().unwrap_or_default();
+            Passes { sum, range, dense: [0, 1].map(dense), separable, derivative }
         };
         Self { sides: stencil.neighbourhood().sides(), passes: stencil.filters.iter().map(passes).collect() }
     }
@@ -110,18 +120,19 @@ impl LineFilter for StencilFilter {
     }
 
     fn run(&self, window: &Window, row: &mut Row) {
-        if nine::run(&self.passes[0], window, row) {
+        let are_derivatives = self.passes.iter().all(|passes| passes.derivative.is_some());
+        if !are_derivatives && nine::run(&self.passes[0], window, row) {
             return;
         }
-        let Row { isa, y, inputs, earlier, ring, own, spare, operands, .. } = row;
+        let Row { isa, y, inputs, earlier, ring, own, spare, operands, streams, .. } = row;
         let (y, step, radius) = (*y, window.surround.step as isize, window.radius);
         for (index, input) in inputs.iter().enumerate() {
             // Up to 3x3, a second pass costs more than it saves, but a row that is read in place has no border.
-            let may_separate = self.sides[0] * self.sides[1] > 9 || input.in_place.is_some();
+            let may_separate = self.sides[0] * self.sides[1] > 9 || input.in_place.is_some() || are_derivatives;
             if !(may_separate && self.passes.iter().all(|passes| passes.separable.is_some())) {
                 window.extend(earlier, input, y);
             }
-            for (filter, Passes { sum, dense, separable, .. }) in self.passes.iter().enumerate() {
+            for (filter, Passes { sum, dense, separable, derivative, .. }) in self.passes.iter().enumerate() {
                 let output = window.result(own, ring, y, index * self.passes.len() + filter);
                 let mut taps = heapless::Vec::<Line, { Stencil::MAX_SIDE.pow(2) }>::new();
                 let in_column = |&([_, dy], weights): &Weight| Line {
@@ -131,6 +142,10 @@ impl LineFilter for StencilFilter {
                 match separable.as_ref().filter(|_| may_separate) {
                     Some([down, across]) => {
                         taps.extend(down.iter().map(in_column));
+                        if let Some(across) = derivative {
+                            Derivative { window, down: &taps, across, streams: *streams }.run(*isa, spare, output);
+                            continue;
+                        }
                         Sum::FIRST_PASS.of_lines(*isa, &taps, &mut spare[MARGIN..][..2 * window.samples]);
                         window.surround.extend(spare, MARGIN, 2);
                         taps.clear();

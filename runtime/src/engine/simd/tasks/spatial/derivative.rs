@@ -1,0 +1,144 @@
+//! Small separable filters from bytes to unscaled 16-bit sums, with both passes in one loop.
+//!
+//! These are light enough to be bound by memory, which two loops would each leave idle for half of the time.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{i16x16, u8x32};
+
+use super::Window;
+use crate::engine::simd::isa::{Token, with_simd};
+use crate::engine::simd::lanes::{byte_weights, in_order, look_ahead, weigh_bytes};
+use crate::engine::simd::ring::{CHUNK, MARGIN};
+use crate::engine::simd::streaming::put;
+use crate::engine::simd::tasks::sum::Line;
+
+/// How many samples the pass down runs ahead. A load that straddles two stores waits unless they are long done.
+const LEAD: usize = 256;
+
+/// A tap of the pass across: its offset in pixels, and its weight.
+pub(super) type Across = (isize, i16);
+
+/// Whether the loops below take these nonzero weights, of which those down are in the pairs that share a multiply.
+pub(super) fn suits(down: &[i16], across: usize) -> bool {
+    let is_small = |pair: &[i16]| pair.iter().map(|weight| i32::from(*weight).abs()).sum::<i32>() < 128;
+    matches!((down.len(), across), (2 | 3, 2 | 3) | (4 | 5, 4 | 5)) && down.chunks(2).all(is_small)
+}
+
+pub(super) struct Derivative<'a> {
+    pub(super) window: &'a Window,
+    pub(super) down: &'a [Line<'a>],
+    pub(super) across: &'a [Across],
+    pub(super) streams: bool,
+}
+
+impl Derivative<'_> {
+    pub(super) fn run(&self, isa: Token, spare: &mut [u8], output: &mut [u8]) {
+        match (self.down.len().div_ceil(2), self.across.len()) {
+            (1, ..=3) => with_simd!(isa, simd => self.passes::<_, 1, 3>(simd, spare, output)),
+            (_, 2) => with_simd!(isa, simd => self.passes::<_, 2, 2>(simd, spare, output)),
+            (_, 3) => with_simd!(isa, simd => self.passes::<_, 2, 3>(simd, spare, output)),
+            (2, _) => with_simd!(isa, simd => self.passes::<_, 2, 5>(simd, spare, output)),
+            (_, 4) => with_simd!(isa, simd => self.passes::<_, 3, 4>(simd, spare, output)),
+            _ => with_simd!(isa, simd => self.passes::<_, 3, 5>(simd, spare, output)),
+        }
+    }
+
+    /// Missing taps are given no weight.
+    #[inline(always)]
+    fn passes<S: Simd, const PAIRS: usize, const TAPS: usize>(&self, simd: S, spare: &mut [u8], output: &mut [u8]) {
+        let (samples, step) = (self.window.samples, self.window.surround.step as isize);
+        assert!(samples.is_multiple_of(CHUNK) && output.len() == 2 * samples && spare.len() >= 2 * (samples + MARGIN));
+        let line =
+            |index: usize| self.down.get(index).map_or((self.down[0].samples, 0), |it| (it.samples, it.weights[0]));
+        let mut down = [([std::ptr::null(); 2], byte_weights(simd, [0; 2])); PAIRS];
+        for (index, pair) in down.iter_mut().enumerate() {
+            let ((a, first), (b, second)) = (line(2 * index), line(2 * index + 1));
+            *pair = ([a[..samples].as_ptr(), b[..samples].as_ptr()], byte_weights(simd, [first, second]));
+        }
+        let mut across = [(MARGIN, i16x16::splat(simd, 0)); TAPS];
+        for (tap, &(dx, weight)) in across.iter_mut().zip(self.across) {
+            assert!((2 * step * dx).unsigned_abs() <= MARGIN);
+            *tap = (MARGIN.wrapping_add_signed(2 * step * dx), i16x16::splat(simd, weight));
+        }
+        let newest =
+            self.down.iter().map(|line| line.samples).max_by_key(|samples| samples.as_ptr()).unwrap_or_default();
+        let lead = LEAD.min(samples);
+        let (passes, results) = (Passes { simd, down, across, newest }, output.as_mut_ptr());
+        // The border is filled as soon as the pixels that it repeats are there: first the left one, then the right.
+        // SAFETY: the lines, the spare line with its margins and the output were checked to be long enough.
+        unsafe {
+            for x in (0..lead).step_by(CHUNK) {
+                passes.down(x, spare.as_mut_ptr());
+            }
+            self.window.surround.extend(spare, MARGIN, 2);
+            let between = spare.as_mut_ptr();
+            if self.streams {
+                for x in (lead..samples).step_by(CHUNK) {
+                    passes.down(x, between);
+                    passes.across(x - lead, between, results, true);
+                }
+            } else {
+                for x in (lead..samples).step_by(CHUNK) {
+                    passes.down(x, between);
+                    passes.across(x - lead, between, results, false);
+                }
+            }
+            self.window.surround.extend(spare, MARGIN, 2);
+            for x in (samples - lead..samples).step_by(CHUNK) {
+                passes.across(x, spare.as_ptr(), results, self.streams);
+            }
+        }
+    }
+}
+
+struct Passes<'a, S: Simd, const PAIRS: usize, const TAPS: usize> {
+    simd: S,
+    down: [([*const u8; 2], [i16x16<S>; 2]); PAIRS],
+    /// Each by its offset in the spare line.
+    across: [(usize, i16x16<S>); TAPS],
+    newest: &'a [u8],
+}
+
+/// Each method takes the chunk of samples from `x` on, which the lines, `between` and `results` must have.
+impl<S: Simd, const PAIRS: usize, const TAPS: usize> Passes<'_, S, PAIRS, TAPS> {
+    #[inline(always)]
+    unsafe fn down(&self, x: usize, between: *mut u8) {
+        look_ahead(self.newest, x);
+        for x in [x, x + 32] {
+            let mut sums = [i16x16::splat(self.simd, 0); 2];
+            // SAFETY: as the caller promises.
+            unsafe {
+                for ([a, b], weights) in self.down {
+                    let [low, high] = weigh_bytes(vector(self.simd, a.add(x)), vector(self.simd, b.add(x)), weights);
+                    sums = [sums[0] + low, sums[1] + high];
+                }
+                let [low, high] = in_order(sums);
+                put(low.to_bytes(), between.add(MARGIN + 2 * x), false);
+                put(high.to_bytes(), between.add(MARGIN + 2 * x + 32), false);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn across(&self, x: usize, between: *const u8, results: *mut u8, streams: bool) {
+        for at in [0, 32, 64, 96].map(|bytes| 2 * x + bytes) {
+            let mut sum = i16x16::splat(self.simd, 0);
+            // SAFETY: as the caller promises.
+            unsafe {
+                for (offset, weight) in self.across {
+                    sum += vector(self.simd, between.add(offset + at)).bitcast::<i16x16<S>>() * weight;
+                }
+                put(sum.to_bytes(), results.add(at), streams);
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// There are 32 bytes at `start`.
+#[inline(always)]
+unsafe fn vector<S: Simd>(simd: S, start: *const u8) -> u8x32<S> {
+    // SAFETY: as the caller promises.
+    u8x32::load_array_ref(simd, unsafe { &*start.cast() })
+}
