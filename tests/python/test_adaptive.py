@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+
 from conftest import BINARY
 from pictures import COLOR, GRAY, Run, assert_within
 
@@ -41,7 +42,9 @@ def test_histogram_is_exactly_opencvs(run: Run) -> None:
     assert_within(0, run(GRAY, "op = 'histogram'"), cv2.calcHist([GRAY], [0], None, [256], [0, 256]).reshape(1, -1))
 
 
-@pytest.mark.parametrize("picture", [scene((360, 640)), COLOR, COLOR.astype(np.uint16) * 251, np.full((9, 9), 255, "u1")])
+@pytest.mark.parametrize(
+    "picture", [scene((360, 640)), COLOR, COLOR.astype(np.uint16) * 251, np.full((9, 9), 255, "u1")]
+)
 def test_statistics_are_float64s_in_single_precision(run: Run, picture: np.ndarray) -> None:
     channels = np.atleast_3d(picture).astype(float)
     expected = np.stack([measure(channels, axis=(0, 1)) for measure in (np.min, np.max, np.mean, np.std)], axis=1)
@@ -64,7 +67,9 @@ def test_clahe_is_within_one_of_opencvs(run: Run, shape: tuple[int, int], clip: 
 @pytest.mark.parametrize("norm", ["l1", "l2"])
 @pytest.mark.parametrize(("low", "high"), [(20, 60), (5, 90.5), (40, 40)])
 @pytest.mark.parametrize("shape", SHAPES[:2])
-def test_99_percent_of_canny_edges_are_opencvs(run: Run, shape: tuple[int, int], low: float, high: float, norm: str) -> None:
+def test_99_percent_of_canny_edges_are_opencvs(
+    run: Run, shape: tuple[int, int], low: float, high: float, norm: str
+) -> None:
     found = run(scene(shape), f"op = 'canny', low = {low}, high = {high}, norm = '{norm}'")
     expected = cv2.Canny(scene(shape), low, high, L2gradient=norm == "l2")
     assert np.count_nonzero(expected) > 100
@@ -75,7 +80,10 @@ def test_99_percent_of_canny_edges_are_opencvs(run: Run, shape: tuple[int, int],
 def test_adaptive_thresholds_are_opencvs(run: Run, size: int, offset: float) -> None:
     picture = scene((97, 131))
     # OpenCV rounds a Gaussian mean from floats, so a mean at nearly a half can go the other way.
-    for name, method, share in [("mean", cv2.ADAPTIVE_THRESH_MEAN_C, 0), ("gaussian", cv2.ADAPTIVE_THRESH_GAUSSIAN_C, 0.01)]:
+    for name, method, share in [
+        ("mean", cv2.ADAPTIVE_THRESH_MEAN_C, 0),
+        ("gaussian", cv2.ADAPTIVE_THRESH_GAUSSIAN_C, 0.01),
+    ]:
         found = run(picture, f"op = 'adaptive-threshold', size = {size}, offset = {offset}, method = '{name}'")
         assert np.mean(found != cv2.adaptiveThreshold(picture, 255, method, cv2.THRESH_BINARY, size, offset)) <= share
 
