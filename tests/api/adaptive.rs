@@ -79,7 +79,7 @@ fn an_operation_that_misuses_passes_is_told_how() {
     ];
     let mut graph = chain("format = 'gray8', size = [8, 8]", &[]);
     for (operation, part) in cases {
-        assert_says(&graph.stage("s", &operation, &[graph.find("source").unwrap()]).unwrap_err().to_string(), &[part]);
+        assert_says(graph.stage("s", &operation, &[graph.find("source").unwrap()]).unwrap_err(), &[part]);
     }
 }
 

@@ -95,7 +95,9 @@ fn a_panic_fails_its_frame_and_state_starts_afresh(target: Target) {
 fn state_outlives_a_reused_input_and_held_results(target: Target) {
     let mut denoise = TemporalDenoise::default();
     (denoise.strength, denoise.motion) = (0.5, 1.0);
-    let cases: [(&dyn Operation, fn(u8, u8, u8) -> u8); 2] =
+    /// From this frame, the one before, and the result before.
+    type Next = fn(u8, u8, u8) -> u8;
+    let cases: [(&dyn Operation, Next); 2] =
         [(&Previous::default(), |_, before, _| before), (&denoise, |now, _, result| now - (now - result) / 2)];
     for (operation, next) in cases {
         let graph = graph_of(&[operation]);

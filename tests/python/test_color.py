@@ -133,3 +133,15 @@ def test_outputs_too_large_for_the_caches_are_exact(run: Run, width: int) -> Non
     assert_within(0, run(large, "op = 'color-matrix', matrix = [[0, 0, 1], [0, 1, 0], [1, 0, 0]]"), large[..., ::-1])
     red, green, blue = cv2.split(large)
     assert_within(0, run(red, "op = 'merge', inputs = ['in', 'green', 'blue']", green=green, blue=blue), large)
+
+
+def test_tone_stages_follow_float64(run: Run) -> None:
+    deep = np.arange(65536, dtype=np.uint16).reshape(256, 256)
+    light = deep / 65535
+    srgb = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    assert_within(0.5, run(deep, "op = 'gamma'"), 255 * srgb)
+    assert_within(0, run(GRAY, "op = 'threshold', above = 99.5"), cv2.threshold(GRAY, 99.5, 255, cv2.THRESH_BINARY)[1])
+    stretched = ((COLOR - 16.0) * [1.5, 1, 0.7] * 65535 / 239).clip(0, 65535)
+    assert_within(0.501, run(COLOR, "op = 'levels', black = 16, gains = [1.5, 1, 0.7]"), stretched)
+    matrix = np.array([[1.6, -0.4, -0.2], [-0.3, 1.5, -0.2], [0, -0.5, 1.5]])
+    assert_within(0.55, run(COLOR, f"op = 'color-matrix', matrix = {matrix.tolist()}"), (COLOR @ matrix.T).clip(0, 255))
