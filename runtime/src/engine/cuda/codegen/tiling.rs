@@ -217,6 +217,11 @@ impl<'a> Tiler<'a> {
         filters.map(|(_, node)| own_cost(node)).sum()
     }
 
+    /// Whether `channels` read through a warp. The larger its patches, the more cache lines each load touches.
+    fn warps(&self, channels: &[Channel]) -> bool {
+        self.cone(channels).any(|(_, node)| matches!(node.primitive, Primitive::Gather(_)))
+    }
+
     /// Wide enough for wide accesses, and no wider than keeps the code short and the threads many.
     fn patch_width(&self, channels: &[Channel], may_stage: bool) -> usize {
         let cell_bytes = channels.len() * self.program.nodes[channels[0].node].element.bytes();
@@ -232,7 +237,7 @@ impl<'a> Tiler<'a> {
         }
         match self.direct_cost(channels) {
             ..=1.5 => (16 / cell_bytes.next_power_of_two()).max(4),
-            ..=6.0 if cell_bytes == 1 => 8,
+            ..=6.0 if cell_bytes == 1 && !self.warps(channels) => 8,
             ..=24.0 => 4,
             ..=64.0 => 2,
             _ => 1,
@@ -261,6 +266,7 @@ impl<'a> Tiler<'a> {
             None if self.direct_cost(channels) > 24.0 => &[1],
             None if needs_parity => &[2, 4, 6],
             None if self.direct_cost(channels) <= 1.5 => &[2, 1, 3, 4, 5, 6],
+            None if self.warps(channels) => &[1],
             // A light thread needs more bytes in flight, where the picture is large enough to spare the threads.
             None if self.program.nodes[channels[0].node].size.area() >= 1 << 20 => &[2, 1],
             _ => &[1],
