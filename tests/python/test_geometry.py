@@ -75,10 +75,11 @@ PERSPECTIVE = np.vstack([AFFINE, [0.0011, -0.0007, 1.03]])
 
 @pytest.mark.parametrize("outside", OUTSIDES)
 @pytest.mark.parametrize(
-    ("name", "warp", "matrix"), [("affine", cv2.warpAffine, AFFINE), ("perspective", cv2.warpPerspective, PERSPECTIVE)]
+    ("name", "warp", "matrix"),
+    [("warp-affine", cv2.warpAffine, AFFINE), ("warp-perspective", cv2.warpPerspective, PERSPECTIVE)],
 )
 def test_warps_are_opencvs(run: Run, outside: str, name: str, warp: Run, matrix: np.ndarray) -> None:
-    stage, keys = f"op = 'warp-{name}', matrix = {matrix.tolist()}, size = [150, 80], {outside}", OUTSIDES[outside]
+    stage, keys = f"op = '{name}', matrix = {matrix.tolist()}, size = [150, 80], {outside}", OUTSIDES[outside]
     assert_within(1, run(COLOR, stage), warp(COLOR, matrix, (150, 80), **keys))
     inverse = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     assert_within(1, run(COLOR, f"{stage}, inverse = true"), warp(COLOR, matrix, (150, 80), flags=inverse, **keys))
@@ -119,3 +120,8 @@ def test_a_laplacian_pyramid_rebuilds_its_picture(run: Run, picture: np.ndarray)
         detail = run(picture, f"op = 'pyramid', level = {level}, kind = 'laplacian'")
         rebuilt = (cv2.pyrUp(rebuilt, dstsize=detail.shape[1::-1]) + detail).astype(np.uint8)
     assert_within(0, rebuilt, picture)
+
+
+def test_letterbox_is_opencvs_resize_on_a_canvas(run: Run) -> None:
+    expected = cv2.copyMakeBorder(cv2.resize(COLOR, (64, 47)), 8, 9, 0, 0, cv2.BORDER_CONSTANT, value=[114] * 3)
+    assert_within(1, run(COLOR, "op = 'letterbox', size = [64, 64], fill = 114"), expected)
