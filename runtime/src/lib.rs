@@ -48,7 +48,9 @@ pub mod tune;
 pub use dot::dot_label;
 pub use engine::{CpuOptions, Engine, EngineError, EngineKind, Isa, Kernel, cuda, pva};
 pub use fence::{Failure, Fence, WaitError};
-pub use frame::{Camera, CameraError, ColorMatrix, ColorRange, Distortion, Frame, FrameSpec, Intrinsics, Stamp};
+pub use frame::{
+    Camera, CameraError, ColorMatrix, ColorRange, Content, Distortion, Frame, FrameSpec, Intrinsics, Stamp,
+};
 pub use geometry::{MAX_SIDE, Rect, Size, SizeError};
 pub use graph::{Graph, GraphError, MAX_STAGES, NodeId, Policy, Queue, Reference, Stamping};
 pub use plan::{Plan, PlanError, PlanOptions};

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{adaptive, color, filter, geometry, raw};
+use super::{adaptive, color, filter, geometry, network, raw, stereo, tracking};
 use crate::Error;
 use crate::file::{self, Table};
 
@@ -44,7 +44,8 @@ pub(super) const fn plain<T: Operation + DeserializeOwned + JsonSchema + 'static
 static REGISTERED: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
 
 fn built_in() -> impl Iterator<Item = Entry> {
-    [color::CATALOG, filter::CATALOG, geometry::CATALOG, raw::CATALOG, adaptive::CATALOG].into_iter().flatten().copied()
+    let pictures = [color::CATALOG, filter::CATALOG, geometry::CATALOG, raw::CATALOG, adaptive::CATALOG];
+    pictures.into_iter().chain([network::CATALOG, stereo::CATALOG, tracking::CATALOG]).flatten().copied()
 }
 
 /// Family by family, and then the program's own.

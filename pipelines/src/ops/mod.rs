@@ -7,7 +7,10 @@ mod catalog;
 mod color;
 mod filter;
 mod geometry;
+mod network;
 mod raw;
+mod stereo;
+mod tracking;
 
 pub use adaptive::*;
 pub(crate) use catalog::{Files, catalog, describe_key, find, kind};

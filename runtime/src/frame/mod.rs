@@ -1,6 +1,7 @@
 //! A surface, and what is known about the picture in it.
 
 mod camera;
+mod content;
 mod distortion;
 
 use std::fmt;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use camera::{Camera, CameraError, Intrinsics};
+pub use content::Content;
 pub use distortion::Distortion;
 
 use crate::profile::Receipt;
@@ -70,13 +72,14 @@ pub struct FrameSpec {
     has_lost_camera: bool,
     /// From the source onwards.
     steps_back: Vec<PointMap>,
+    content: Option<Arc<dyn Content>>,
 }
 
 impl FrameSpec {
     /// A source's picture, in limited-range BT.601 if it is YUV.
     pub fn new(format: Format, size: Size) -> Self {
-        let (color, range) = Default::default();
-        Self { format, size, color, range, camera: None, has_lost_camera: false, steps_back: Vec::new() }
+        let (color, range, camera, has_lost_camera, steps_back, content) = Default::default();
+        Self { format, size, color, range, camera, has_lost_camera, steps_back, content }
     }
 
     /// Where a point of this picture lies in the source's. (0, 0) is the top-left corner of the top-left pixel.

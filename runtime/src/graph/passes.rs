@@ -8,6 +8,7 @@ use crate::routine::Routine;
 use crate::surface::Layout;
 
 const MAX_PASSES: usize = 64;
+const MAX_OPERATION_INPUTS: usize = 16;
 
 /// What computes a picture.
 #[derive(Clone, Debug)]
@@ -155,10 +156,15 @@ impl Lowering {
 
 impl Lowered {
     pub(crate) fn new(operation: &dyn Operation, inputs: &[&FrameSpec]) -> Result<Self, StageError> {
-        let (wanted, given) = (operation.inputs().clamp(1, MAX_INPUTS), inputs.len());
+        let (wanted, given) = (operation.inputs().clamp(1, MAX_OPERATION_INPUTS), inputs.len());
         if given != wanted {
             let message = format!("`{}` reads {wanted} input(s), but was given {given}", operation.name());
             return Err(StageError::new(message, format!("name exactly {wanted} in `inputs`")).at("inputs"));
+        }
+        let refused = inputs.iter().enumerate().filter(|&(index, _)| !operation.takes_content(index));
+        if let Some(content) = refused.filter_map(|(_, spec)| spec.content()).next() {
+            let message = format!("it takes a picture, but its input is {content}");
+            return Err(StageError::new(message, "name a picture's stage or source as its input").at("op"));
         }
         let mut lowering = Lowering::default();
         let picture = |spec: &&FrameSpec| {
@@ -175,7 +181,7 @@ impl Lowered {
         lowering.number("pass", &result, newest)?;
         let Lowering { mut passes, warnings, mut program } = lowering;
         // A lone pass keeps even the inputs that it ignores, which still pace it and give it their stamps.
-        if let [Pass { work: Work::Program(own), inputs, .. }] = &mut passes[..] {
+        if let ([Pass { work: Work::Program(own), inputs, .. }], ..=MAX_INPUTS) = (&mut passes[..], given) {
             program.inputs.truncate(given);
             program.prune();
             (*own, *inputs) = (program, (0..given).collect());

@@ -71,9 +71,14 @@ pub trait Operation {
     /// What plans and messages call this kind of stage.
     fn name(&self) -> &'static str;
 
-    /// How many pictures it reads, from 1 to 4.
+    /// How many pictures it reads, from 1 to 16. One pass reads at most 4.
     fn inputs(&self) -> usize {
         1
+    }
+
+    /// Whether input number `input` may hold [`Content`](crate::Content). Otherwise only a picture reaches `lower`.
+    fn takes_content(&self, _input: usize) -> bool {
+        false
     }
 
     /// Checks the parameters against the inputs, and builds the result from primitives.

@@ -1,0 +1,29 @@
+//! Results that lie in a surface and are no picture.
+
+use std::any::Any;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use super::FrameSpec;
+use crate::Size;
+use crate::surface::Format;
+
+/// What a surface of floats means, if not a picture: a list of boxes, say. `Display` gives that noun for messages.
+pub trait Content: Any + Display + Send + Sync {}
+
+impl FrameSpec {
+    /// `size` floats that hold `content`. Any places in it are in this picture's coordinates.
+    pub fn holding(&self, content: impl Content, size: Size) -> Self {
+        Self { format: Format::F32, size, content: Some(Arc::new(content)), ..self.clone() }
+    }
+
+    /// What it holds, unless it is a picture.
+    pub fn content(&self) -> Option<&dyn Content> {
+        self.content.as_deref()
+    }
+
+    /// What it holds, if that is a `T`.
+    pub fn content_as<T: Content>(&self) -> Option<&T> {
+        (self.content()? as &dyn Any).downcast_ref()
+    }
+}
