@@ -1,5 +1,6 @@
 //! The CPU engine: threads take a band of the output each, and run it as SIMD over rows.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::crew::Crew;
@@ -8,7 +9,8 @@ use super::{Backend, Bound, Code, EngineError, EngineKind, Executed, FusionLimit
 use crate::fence::Event;
 use crate::memory::{Allocator, HostAllocator, MemoryKind};
 use crate::primitive::MAX_INPUTS;
-use crate::routine::HostCode;
+use crate::profile::now;
+use crate::routine::{DelegateCode, HostCode};
 use crate::stream::Work;
 use crate::surface::rows::{RowsMut, copy_rows};
 use crate::surface::{Layout, Surface};
@@ -87,6 +89,9 @@ impl Backend for Cpu {
 
     fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
         if let Some(routine) = &bound.routine {
+            if let Some(delegate) = &routine.delegate {
+                return Ok(Box::new(DelegateCode::new(delegate)?));
+            }
             let code = HostCode::new(routine, &bound.inputs, &bound.output, self.isa, self.bands(bound));
             return Ok(Box::new(code.ok_or_else(|| EngineError::lacks_routine(routine))?));
         }
@@ -97,6 +102,9 @@ impl Backend for Cpu {
     }
 
     fn other_shapes(&self, bound: &Bound) -> Vec<Shape> {
+        if bound.routine.as_ref().is_some_and(|routine| routine.delegate.is_some()) {
+            return Vec::new();
+        }
         let most = self.crew.threads();
         let counts = (1..=most).filter(|&threads| threads.is_power_of_two() || [most, most * 3 / 4].contains(&threads));
         let shape = |threads| Shape { threads: Some(threads as u32), ..Shape::default() };
@@ -145,6 +153,12 @@ impl Code for HostCode {
     }
 }
 
+impl Code for DelegateCode {
+    fn accepts(&self, compiled: &Layout, surface: &Surface) -> bool {
+        compiled == surface.layout() && HostCode::accepts(surface)
+    }
+}
+
 struct CpuQueue(Arc<Crew>);
 
 impl CpuQueue {
@@ -190,6 +204,12 @@ impl Queue for CpuQueue {
     fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
         if let Some(code) = kernel.code_if() {
             return self.run_routine(code, inputs, output);
+        } else if let Some(code) = kernel.code_if::<DelegateCode>() {
+            let start = now();
+            // SAFETY: both were accepted, and the stream has ordered all other work on them around this.
+            let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { code.run(&inputs[0], output) }));
+            outcome.map_err(|_| Failure::new("a delegate panicked; its message is above"))??;
+            return Ok(Executed { on_host: Some([start, now()]), modelled: None });
         }
         let CpuCode { isa, rows, lookups } = kernel.code();
         self.0.run(rows.bands(), &|band, scratch| {

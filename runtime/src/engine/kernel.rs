@@ -6,7 +6,7 @@ use super::{Code, Engine, EngineError};
 use crate::CommandError;
 use crate::primitive::Program;
 use crate::profile::{Label, ProgramId};
-use crate::routine::Routine;
+use crate::routine::{DelegateCode, Routine};
 use crate::surface::{Layout, Surface};
 use crate::tune::Shape;
 
@@ -96,7 +96,12 @@ impl Kernel {
 
     /// Whether it can read `surface` in place as input number `input`.
     pub(crate) fn reads(&self, input: usize, surface: &Surface) -> bool {
-        self.suits(&self.0.inputs[input], surface) && self.engine().backend().reaches(surface, false)
+        self.suits(&self.0.inputs[input], surface) && self.reaches(surface)
+    }
+
+    pub(crate) fn reaches(&self, input: &Surface) -> bool {
+        let is_handed_on = self.code_if::<DelegateCode>().is_some_and(|code| code.device_address(input).is_some());
+        is_handed_on || self.engine().backend().reaches(input, false)
     }
 
     fn suits(&self, expected: &Layout, surface: &Surface) -> bool {

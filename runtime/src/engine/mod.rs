@@ -258,7 +258,11 @@ impl Engine {
             return Err(CommandError::ForeignKernel);
         }
         let for_copy = matches!(command.0, Work::Copy { .. });
-        match command.accesses().find(|(surface, _)| !self.0.reaches(surface, for_copy)) {
+        let reaches = |&(surface, writes): &(&Surface, bool)| match &command.0 {
+            Work::Launch { kernel, .. } if !writes => kernel.reaches(surface),
+            _ => self.0.reaches(surface, for_copy),
+        };
+        match command.accesses().find(|access| !reaches(access)) {
             Some((surface, _)) => Err(CommandError::Unreachable { engine: self.kind(), memory: surface.memory() }),
             None => Ok(()),
         }

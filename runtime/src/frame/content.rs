@@ -14,7 +14,8 @@ pub trait Content: Any + Display + Send + Sync {}
 impl FrameSpec {
     /// `size` floats that hold `content`. Any places in it are in this picture's coordinates.
     pub fn holding(&self, content: impl Content, size: Size) -> Self {
-        Self { format: Format::F32, size, content: Some(Arc::new(content)), ..self.clone() }
+        let source_size = Some(self.source_size());
+        Self { format: Format::F32, size, source_size, content: Some(Arc::new(content)), ..self.clone() }
     }
 
     /// What it holds, unless it is a picture.

@@ -72,19 +72,26 @@ pub struct FrameSpec {
     has_lost_camera: bool,
     /// From the source onwards.
     steps_back: Vec<PointMap>,
+    /// `None` until there is a step.
+    source_size: Option<Size>,
     content: Option<Arc<dyn Content>>,
 }
 
 impl FrameSpec {
     /// A source's picture, in limited-range BT.601 if it is YUV.
     pub fn new(format: Format, size: Size) -> Self {
-        let (color, range, camera, has_lost_camera, steps_back, content) = Default::default();
-        Self { format, size, color, range, camera, has_lost_camera, steps_back, content }
+        let (color, range, camera, has_lost_camera, steps_back, source_size, content) = Default::default();
+        Self { format, size, color, range, camera, has_lost_camera, steps_back, source_size, content }
     }
 
     /// Where a point of this picture lies in the source's. (0, 0) is the top-left corner of the top-left pixel.
     pub fn to_source(&self, point: [f64; 2]) -> [f64; 2] {
         self.steps_back.iter().rev().fold(point, |point, step| step(point))
+    }
+
+    /// The size of the picture that [`to_source`](Self::to_source) leads to.
+    pub fn source_size(&self) -> Size {
+        self.source_size.unwrap_or(self.size)
     }
 
     /// The picture after it is scaled by `scale` about its corner, moved by `shift`, and cut or padded to `size`.
@@ -113,7 +120,7 @@ impl FrameSpec {
         back: impl Fn([f64; 2]) -> [f64; 2] + Send + Sync + 'static,
     ) -> Self {
         let has_lost_camera = camera.is_none() && (self.camera.is_some() || self.has_lost_camera);
-        let mut spec = Self { size, camera, has_lost_camera, ..self.clone() };
+        let mut spec = Self { size, camera, has_lost_camera, source_size: Some(self.source_size()), ..self.clone() };
         spec.steps_back.push(Arc::new(back));
         spec
     }

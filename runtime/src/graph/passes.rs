@@ -120,6 +120,9 @@ impl Lowering {
     /// The picture of `output` that `routine` computes from 1 to 4 `inputs`.
     pub fn routine(&mut self, routine: Routine, inputs: &[&Picture], output: FrameSpec) -> Result<Picture, StageError> {
         routine.check()?;
+        if routine.delegate.is_some() && inputs.len() != 1 {
+            return Err(misuse("gives a delegate other than one input", "join its inputs into one picture first"));
+        }
         let inputs = inputs.iter().map(|input| self.number("pass", input, 0)).collect::<Result<_, _>>()?;
         self.add_pass(routine.name, Work::Routine(Arc::new(routine)), inputs, output)
     }
@@ -156,10 +159,14 @@ impl Lowering {
 
 impl Lowered {
     pub(crate) fn new(operation: &dyn Operation, inputs: &[&FrameSpec]) -> Result<Self, StageError> {
-        let (wanted, given) = (operation.inputs().clamp(1, MAX_OPERATION_INPUTS), inputs.len());
-        if given != wanted {
+        let [least, most] =
+            [operation.inputs(), operation.most_inputs()].map(|count| count.clamp(1, MAX_OPERATION_INPUTS));
+        let given = inputs.len();
+        if !(least..=most.max(least)).contains(&given) {
+            let (wanted, exactly) =
+                if most > least { (format!("{least} to {most}"), "") } else { (least.to_string(), "exactly ") };
             let message = format!("`{}` reads {wanted} input(s), but was given {given}", operation.name());
-            return Err(StageError::new(message, format!("name exactly {wanted} in `inputs`")).at("inputs"));
+            return Err(StageError::new(message, format!("name {exactly}{wanted} in `inputs`")).at("inputs"));
         }
         let refused = inputs.iter().enumerate().filter(|&(index, _)| !operation.takes_content(index));
         if let Some(content) = refused.filter_map(|(_, spec)| spec.content()).next() {

@@ -1,9 +1,11 @@
 //! A graph's results by the scalar primitives, with no planner and no engine.
 
+use std::sync::Arc;
+
 use super::{Graph, GraphNode, Role, Work};
 use crate::engine::Token;
 use crate::primitive::{Program, scalar};
-use crate::routine::HostCode;
+use crate::routine::{DelegateCode, HostCode, Routine};
 use crate::surface::rows::{Rows, RowsMut, copy_rows};
 use crate::surface::{Layout, Surface};
 use crate::sync::PATIENCE;
@@ -14,6 +16,22 @@ pub struct Reference<'a> {
     graph: &'a Graph,
     /// Each node's picture in the last frame.
     earlier: Vec<Surface>,
+}
+
+/// The surfaces are new and packed, and nothing else has them.
+fn run_routine(routine: &Arc<Routine>, inputs: &[Surface], output: &Surface) -> Result<(), EngineError> {
+    if let Some(delegate) = &routine.delegate {
+        // SAFETY: the surfaces are packed, and ours alone.
+        return Ok(unsafe { DelegateCode::new(delegate)?.run(&inputs[0], output) }?);
+    }
+    let layouts: Vec<Layout> = inputs.iter().map(|input| input.layout().clone()).collect();
+    let code = HostCode::new(routine, &layouts, output.layout(), Token::best(), 1);
+    let code = code.ok_or(EngineError::lacks_routine(routine))?;
+    for phase in (0..2).filter(|&phase| code.phases()[phase] > 0) {
+        // SAFETY: as above.
+        unsafe { code.run(phase, 0, inputs, output) };
+    }
+    Ok(())
 }
 
 fn copied(from: &Surface, layout: &Layout) -> Result<Surface, SessionError> {
@@ -62,12 +80,7 @@ impl Reference<'_> {
                     let layouts: Vec<Layout> = layouts.flatten().collect();
                     let read = read.iter().zip(&layouts).map(|(input, layout)| copied(input, layout));
                     let (read, result) = (read.collect::<Result<Vec<_>, _>>()?, Surface::new(layout.clone())?);
-                    let code = HostCode::new(routine, &layouts, layout, Token::best(), 1)
-                        .ok_or(EngineError::lacks_routine(routine))?;
-                    for phase in (0..2).filter(|&phase| code.phases()[phase] > 0) {
-                        // SAFETY: the surfaces are new, packed, and ours alone.
-                        unsafe { code.run(phase, 0, &read, &result) };
-                    }
+                    run_routine(routine, &read, &result)?;
                     result
                 }
             });

@@ -26,6 +26,13 @@ fn nearest_engine(graph: &Graph, pass: NodeId, wanted: EngineKind) -> EngineKind
     [wanted, EngineKind::Cpu].into_iter().find(|&engine| routine.runs_on(engine)).unwrap_or(EngineKind::Gpu)
 }
 
+/// Whether `pass` has only CPU code, and gives or reads a result. Results end up on the host, so that is no detour.
+fn belongs_on_cpu(graph: &Graph, pass: NodeId) -> bool {
+    let has_content = |&id: &NodeId| graph.node(id).spec.content().is_some();
+    let is_about_results = has_content(&pass) || graph.node(pass).inputs.iter().any(has_content);
+    is_about_results && nearest_engine(graph, pass, EngineKind::Gpu) == EngineKind::Cpu
+}
+
 impl Placement {
     /// Refuses an engine that was asked for and is missing. `auto` never picks the PVA, which is only a model.
     pub(super) fn new(graph: &Graph, options: &PlanOptions) -> Result<Self, PlanError> {
@@ -107,8 +114,8 @@ impl Placement {
             let evicted =
                 self.evicted.get(&id).map(|reason| format!("it runs on the CPU, as the PVA cannot: {reason}"));
             let (wanted, engine) = (self.wanted(graph, id), self.engine(graph, id));
-            let lacking =
-                (wanted != engine).then(|| format!("it runs on the {engine}, as it has no code for the {wanted}"));
+            let lacking = (wanted != engine && !belongs_on_cpu(graph, id))
+                .then(|| format!("it runs on the {engine}, as it has no code for the {wanted}"));
             own.into_iter()
                 .chain(evicted.or(lacking))
                 .map(move |warning| format!("stage {:?}: {warning}", graph.node(id).name))

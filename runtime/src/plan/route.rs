@@ -164,6 +164,19 @@ impl Router<'_> {
         copy
     }
 
+    /// A packed buffer of `node`'s frames, on the host unless `may_stay` on the GPU.
+    fn packed(&mut self, node: NodeId, may_stay: bool) -> usize {
+        let reached = if may_stay { self.homes[&node] } else { self.reachable(node, EngineKind::Cpu) };
+        let Buffer { layout, memory, .. } = &self.routes.buffers[reached];
+        let engine = if *memory == MemoryKind::Device { EngineKind::Gpu } else { EngineKind::Cpu };
+        let Some(packed) = Layout::packed(layout.format(), layout.size()).ok().filter(|packed| packed != layout) else {
+            return reached;
+        };
+        let copy = self.buffer(node, packed, memory_of(engine));
+        self.step(Lane::Compute(engine), vec![reached], copy);
+        copy
+    }
+
     /// Tells each recall where its kept picture lies. That may be written later in the frame, so this comes last.
     fn close_loops(&mut self) {
         for index in 0..self.routes.steps.len() {
@@ -202,14 +215,17 @@ impl Router<'_> {
     fn group(&mut self, Fused { group, engine, last, inputs, mut program }: Fused, is_seen: bool) {
         let work = self.graph.node(last).work();
         let reach = |input| match work {
-            Some(Work::Routine(_)) => self.plain(input, engine),
+            Some(Work::Routine(routine)) => match &routine.delegate {
+                Some(delegate) => self.packed(input, delegate.reads_device_memory()),
+                None => self.plain(input, engine),
+            },
             _ if engine == EngineKind::Pva => self.addressable(input),
             _ => self.reachable(input, engine),
         };
         let inputs: Vec<usize> = inputs.into_iter().map(reach).collect();
         let layouts: Vec<Layout> = inputs.iter().map(|&input| self.routes.buffers[input].layout.clone()).collect();
         let layout = &self.graph.node(last).layout;
-        // Only a sink's layout is promised to anyone.
+        // Only to sinks and delegates is a layout promised.
         let layout =
             if engine == EngineKind::Gpu && !is_seen { layout.aligned(cuda::ROW_ALIGNMENT) } else { layout.clone() };
         let output = self.buffer(last, layout.clone(), memory_of(engine));
@@ -304,7 +320,10 @@ pub(super) fn route(
         router.routes.sources.push(port);
     }
     for group in groups {
-        let is_seen = readers[group.last.0].iter().any(|&reader| matches!(graph.node(reader).role, Role::Sink));
+        let is_seen = readers[group.last.0].iter().any(|&reader| match &graph.node(reader).role {
+            Role::Stage { work: Work::Routine(routine), .. } => routine.delegate.is_some(),
+            role => matches!(role, Role::Sink),
+        });
         router.group(group, is_seen);
         router.derive();
     }

@@ -76,6 +76,11 @@ pub trait Operation {
         1
     }
 
+    /// How many it may be given, if it can also read more than [`inputs`](Self::inputs).
+    fn most_inputs(&self) -> usize {
+        self.inputs()
+    }
+
     /// Whether input number `input` may hold [`Content`](crate::Content). Otherwise only a picture reaches `lower`.
     fn takes_content(&self, _input: usize) -> bool {
         false

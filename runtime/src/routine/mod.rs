@@ -28,12 +28,15 @@
 //! }
 //! ```
 
+mod delegate;
 mod tile;
 
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use delegate::DelegateCode;
+pub use delegate::{Delegate, Packed};
 pub(crate) use tile::HostCode;
 pub use tile::{Input, Tile};
 
@@ -73,6 +76,7 @@ pub struct Routine {
     pub(crate) source: String,
     pub(crate) launches: Vec<Launch>,
     pub(crate) workspace_bytes: usize,
+    pub(crate) delegate: Option<Arc<dyn Delegate>>,
 }
 
 impl Routine {
@@ -82,7 +86,12 @@ impl Routine {
     /// A routine with no code yet. Plans and profiles call its pass by `name`.
     pub fn new(name: &'static str) -> Self {
         let (tiles, is_whole, tally, scratch_bytes, source, launches, workspace_bytes) = Default::default();
-        Self { name, tiles, is_whole, tally, scratch_bytes, source, launches, workspace_bytes }
+        Self { name, tiles, is_whole, tally, scratch_bytes, source, launches, workspace_bytes, delegate: None }
+    }
+
+    /// A routine of one input, all of which is `delegate`'s to do.
+    pub fn delegated(name: &'static str, delegate: impl Delegate) -> Self {
+        Self { delegate: Some(Arc::new(delegate)), ..Self::new(name) }
     }
 
     /// Runs `function` on the CPU, once for each tile, on several threads at a time. A panic fails the frame.
@@ -148,8 +157,8 @@ impl Routine {
     /// Whether it has code for `engine`.
     pub(crate) fn runs_on(&self, engine: EngineKind) -> bool {
         match engine {
-            EngineKind::Cpu => self.tiles.is_some(),
-            EngineKind::Gpu => !self.launches.is_empty(),
+            EngineKind::Cpu => self.tiles.is_some() || self.delegate.is_some(),
+            EngineKind::Gpu => !self.launches.is_empty() && self.delegate.is_none(),
             EngineKind::Pva => false,
         }
     }
@@ -191,6 +200,9 @@ impl Routine {
 /// A timing cache's key is made of this, so two Rust functions of one name share their measurements.
 impl fmt::Debug for Routine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(delegate) = &self.delegate {
+            return delegate.fmt(f);
+        }
         f.debug_tuple("Routine").field(&self.name).field(&self.source).field(&self.launches).finish()
     }
 }

@@ -37,6 +37,14 @@ impl<'a> Input<'a> {
         self.layout
     }
 
+    /// All samples of a picture of one plane, if nothing lies between its rows.
+    pub fn packed<T: Pod>(&self) -> Option<&'a [T]> {
+        let [plane] = self.layout.planes() else { return None };
+        let all = NonNull::slice_from_raw_parts(self.bytes(0, 0).cast::<u8>(), plane.row_bytes * plane.rows);
+        // SAFETY: the rows are all of it, and nothing writes an input while a routine runs.
+        (plane.pitch == plane.row_bytes).then(|| cast_slice(unsafe { all.as_ref() }))
+    }
+
     /// The samples of row `y` of a plane, as bytes or as the format's element. Panics if there is no such row.
     pub fn row<T: Pod>(&self, plane: usize, y: usize) -> &'a [T] {
         // SAFETY: nothing writes an input while a routine runs.
