@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use planeflow::primitive::StageError;
+use planeflow::routine::{Input, Tile};
 use planeflow::{Content, FrameSpec, MAX_SIDE, Size};
 
 /// How a column's cells are read.
@@ -76,10 +77,23 @@ impl List {
         self.name
     }
 
+    pub(crate) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
     /// The items in `cells`, which are all of a frame's floats.
     pub fn items<'a>(&'a self, cells: &'a [f32]) -> impl ExactSizeIterator<Item = Item<'a>> {
         let count = cells.first().map_or(0, |&count| count as usize);
         cells.chunks_exact(self.width()).skip(1).take(count).map(|cells| Item { list: self, cells })
+    }
+
+    /// The items of a routine's input.
+    pub(crate) fn items_of<'a>(
+        &'a self,
+        input: Input<'a>,
+    ) -> impl DoubleEndedIterator<Item = Item<'a>> + ExactSizeIterator {
+        let count = (input.row::<f32>(0, 0)[0] as usize).min(self.capacity);
+        (1..count + 1).map(move |row| Item { list: self, cells: input.row(0, row) })
     }
 
     /// How many more items the frame of `cells` had.
@@ -106,6 +120,33 @@ impl<'a> Item<'a> {
     pub fn label(&self) -> Option<&'a str> {
         let (Kind::Class(names), cells) = self.find("class")? else { return None };
         names.get(cells[0] as usize).map(String::as_str)
+    }
+}
+
+/// Writes a list to an undivided routine's output.
+pub(crate) struct Filler<'a, 'b> {
+    tile: &'a mut Tile<'b>,
+    offered: usize,
+}
+
+impl<'a, 'b> Filler<'a, 'b> {
+    pub(crate) fn new(tile: &'a mut Tile<'b>) -> Self {
+        tile.rows().for_each(|y| tile.row_mut(0, y).fill(0_f32));
+        Self { tile, offered: 0 }
+    }
+
+    /// Adds an item, or counts it as overflow.
+    pub(crate) fn push(&mut self, cells: &[f32]) {
+        self.offered += 1;
+        if self.tile.rows().contains(&self.offered) {
+            self.tile.row_mut(0, self.offered)[..cells.len()].copy_from_slice(cells);
+        }
+    }
+
+    /// `overflow` more were left out before.
+    pub(crate) fn finish(self, overflow: usize) {
+        let count = self.offered.min(self.tile.rows().len() - 1);
+        self.tile.row_mut(0, 0)[..2].copy_from_slice(&[count as f32, (self.offered - count + overflow) as f32]);
     }
 }
 

@@ -35,10 +35,15 @@ fn compile_names_what_it_lacks() {
     }
 }
 
+fn passed_all(text: &str, target: &str) -> bool {
+    let words: Vec<&str> = text.split(target).nth(1).unwrap_or_default().split_whitespace().collect();
+    matches!(words[..], [passed, "of", all, "passed", ..] if passed == all && all != "0")
+}
+
 #[test]
 fn the_self_test_passes_and_says_what_it_left_out() {
     let (folder, text) = planeflow("doctor --self-test", 0);
-    assert!(text.contains("gpu with copies: not tested: ") && text.contains("pva model: 18 of 18 passed"), "{text}");
+    assert!(text.contains("gpu with copies: not tested: ") && passed_all(&text, "pva model: "), "{text}");
 
     let file = std::fs::read(folder.path().join("planeflow-self-test.json")).unwrap();
     let report: Value = serde_json::from_slice(&file).unwrap();
@@ -55,5 +60,5 @@ fn the_self_test_passes_and_says_what_it_left_out() {
 #[test]
 fn the_self_test_shows_results_that_it_cannot_write() {
     let (_, text) = planeflow("doctor --self-test --output absent/results.json", 1);
-    assert!(text.contains("18 of 18 passed") && text.contains("name another file with --output"), "{text}");
+    assert!(passed_all(&text, "pva model: ") && text.contains("name another file with --output"), "{text}");
 }

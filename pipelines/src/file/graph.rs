@@ -4,7 +4,7 @@ use planeflow::{Graph, GraphError, NodeId, Plan, PlanError, PlanOptions, Policy,
 
 use super::{Entry, Pipeline, Sink, Source, Stage};
 use crate::Error;
-use crate::io::{Described, Uri};
+use crate::io::{self, Described, Uri};
 
 fn blame<T>(entry: &Entry<T>) -> impl Fn(GraphError) -> Error {
     |error| entry.blame(Error::from(error.cause).about(format_args!("{} {:?}", error.role, error.name)))
@@ -22,11 +22,13 @@ fn queue(policy: Option<Policy>, depth: Option<usize>, stays_fresh: bool) -> Que
 
 fn add_sink(graph: &mut Graph, entry: &Entry<Sink>) -> Result<Vec<NodeId>, Error> {
     let inputs = find_all(graph, entry.inputs());
-    let picture =
-        |input: &NodeId| graph.spec(*input).map(|spec| format!("{} {}", spec.format, spec.size)).unwrap_or_default();
+    let picture = |input: &NodeId| graph.spec(*input).map(io::describe).unwrap_or_default();
     if let Some(odd) = inputs.iter().map(picture).find(|other| *other != picture(&inputs[0])) {
         let message = format!("the slots of {:?} differ: {} and {odd}", entry.name, picture(&inputs[0]));
         return Err(entry.blame(Error::new(message, "`convert` or `letterbox` them to match").at_key("inputs")));
+    }
+    if let Some(spec) = inputs.first().and_then(|&input| graph.spec(input)) {
+        io::check_content(&entry.value.uri, spec, entry.value.batch.is_some()).map_err(|error| entry.blame(error))?;
     }
     let add = |(name, input): (String, NodeId)| graph.sink(&name, input).map_err(blame(entry));
     entry.node_names().into_iter().zip(inputs).map(add).collect()

@@ -17,7 +17,7 @@ const DEFAULT_DEADLINE: Duration = Duration::from_millis(20);
 /// Where frames go.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Keys {
-    /// A `.npy`, `.y4m`, video, picture or headerless file, numbered pictures such as `out/%04d.png`, a folder, `-`, `gst:DESCRIPTION` or `null:`.
+    /// A `.npy`, `.jsonl`, `.y4m`, video, picture or headerless file, numbered pictures such as `out/%04d.png`, a folder, `-`, `gst:DESCRIPTION` or `null:`.
     uri: String,
     /// What `--output` calls it. By default "sink", numbered if that is taken.
     name: Option<String>,

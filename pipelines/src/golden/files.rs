@@ -9,7 +9,7 @@ use planeflow::surface::{Element, Format, Layout, Surface, Tiling};
 
 use super::samples::Samples;
 use crate::Error;
-use crate::io::{self, CameraKeys, Declared, Expected, Protected, Uri};
+use crate::io::{self, CameraKeys, Declared, Expected, Outgoing, Protected, Uri};
 
 pub(super) struct Files {
     /// The golden's path without its extension.
@@ -104,9 +104,9 @@ fn write(path: PathBuf, surface: &Surface) -> Result<PathBuf, Error> {
     let uri =
         Uri::parse(&format!("./{}", path.file_name().unwrap_or_default().display()), path.parent().unwrap_or(&path))?;
     let spec = &FrameSpec::new(surface.layout().format(), surface.layout().size());
-    let expected = Expected { spec, rate: [1, 1], frames: Some(1), slots: None };
+    let expected = Expected { spec, rate: [1, 1], frames: Some(1), slots: None, files: &[] };
     if let Some(mut writer) = io::create(&uri, &expected, &mut Protected::default())? {
-        writer.write(surface)?;
+        writer.write(Outgoing::unstamped(surface, spec))?;
         writer.finish()?;
     }
     Ok(path)

@@ -14,7 +14,7 @@ use planeflow::{ColorMatrix, ColorRange, FrameSpec, Size};
 
 use super::output::Output;
 use super::uri::Place;
-use super::{Expected, Media, Protected, Writer, planar, same_picture};
+use super::{Expected, Media, Outgoing, Protected, Writer, planar, same_picture};
 use crate::Error;
 
 /// In the order in which a source prefers them, where it must convert.
@@ -177,7 +177,7 @@ impl Writer for Sink {
         same_picture(&self.running.media, self.picture, spec)
     }
 
-    fn write(&mut self, surface: &Surface) -> Result<(), Error> {
+    fn write(&mut self, Outgoing { surface, .. }: Outgoing) -> Result<(), Error> {
         // The element's own blocking would never return if the pipeline failed meanwhile.
         while self.source.current_level_bytes() >= QUEUED_FRAMES * self.info.size() as u64 {
             self.running.has_ended(ClockTime::MSECOND)?;

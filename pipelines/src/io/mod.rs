@@ -3,6 +3,7 @@
 pub(crate) mod camera;
 #[cfg(feature = "gstreamer")]
 mod gst;
+mod lists;
 mod mcap;
 pub(crate) mod npy;
 mod output;
@@ -19,12 +20,13 @@ pub(crate) use self::mcap::{Change, Recording, Shape};
 pub(crate) use output::{Lines, Protected};
 pub(crate) use planar::{pack, unpack};
 use planeflow::surface::{Format, Layout, Surface, Tiling};
-use planeflow::{ColorMatrix, ColorRange, FrameSpec, Size, Stamp};
+use planeflow::{ColorMatrix, ColorRange, Frame, FrameSpec, Size, Stamp};
 use uri::{Container, Place};
 pub(crate) use uri::{Media, Uri};
 
 use crate::calibration::Calibrated;
-use crate::{Error, keys};
+use crate::ops::Arrays;
+use crate::{Error, List, keys};
 
 /// The longest that an engine may take over one frame.
 pub(crate) const FRAME_DEADLINE: Duration = Duration::from_secs(120);
@@ -128,6 +130,11 @@ pub(crate) trait Reader: Send {
         None
     }
 
+    /// Each frame's own file, if it has one.
+    fn files(&self) -> &[std::path::PathBuf] {
+        &[]
+    }
+
     /// The next frame's stamp, if the file holds one. Ask `has_next` first.
     fn stamp(&self) -> Option<Stamp> {
         None
@@ -139,11 +146,31 @@ pub(crate) trait Reader: Send {
     }
 }
 
+/// A frame to write, or the blank that stands in for a late one.
+#[derive(Clone, Copy)]
+pub(crate) struct Outgoing<'a> {
+    pub(crate) surface: &'a Surface,
+    pub(crate) spec: &'a FrameSpec,
+    pub(crate) stamp: Stamp,
+}
+
+impl<'a> Outgoing<'a> {
+    pub(crate) fn unstamped(surface: &'a Surface, spec: &'a FrameSpec) -> Self {
+        Self { surface, spec, stamp: Stamp::default() }
+    }
+}
+
+impl<'a> From<&'a Frame> for Outgoing<'a> {
+    fn from(frame: &'a Frame) -> Self {
+        Self { surface: frame.surface(), spec: frame.spec(), stamp: frame.stamp() }
+    }
+}
+
 pub(crate) trait Writer: Send {
     /// Whether frames of `spec` may follow the ones so far.
     fn accepts(&self, spec: &FrameSpec) -> Result<(), Error>;
 
-    fn write(&mut self, surface: &Surface) -> Result<(), Error>;
+    fn write(&mut self, frame: Outgoing) -> Result<(), Error>;
 
     /// Whether a write can wait for another program, perhaps for ever.
     fn may_block(&self) -> bool {
@@ -161,6 +188,9 @@ pub(crate) fn open(uri: &Uri, declared: &Declared) -> Result<Box<dyn Reader>, Er
         Uri::Stream(Container::Raw, place) => raw::open(place, declared),
         Uri::Stream(Container::Y4m, place) => video::open(raw::Input::open(place)?, declared),
         Uri::Stream(Container::Npy, place) => npy::open(raw::Input::open(place)?, declared),
+        Uri::Stream(Container::JsonLines, _) => {
+            Err(Error::new("JSON Lines hold no frames", "use that `uri` in a sink"))
+        }
         Uri::V4l2(_) | Uri::Gstreamer(_) => Err(Error::new(format!("{uri} is no file"), "open it as a camera")),
         Uri::Pictures(path) => picture::open(path, declared),
         Uri::Mcap(path, topic) => mcap::open(path, topic.as_deref(), declared),
@@ -175,6 +205,33 @@ pub(crate) struct Expected<'a> {
     pub(crate) frames: Option<u64>,
     /// The frames in each batch, if they come in batches.
     pub(crate) slots: Option<u64>,
+    /// The file of each sequence number, for a source of pictures.
+    pub(crate) files: &'a [std::path::PathBuf],
+}
+
+/// Refuses to write a list or a network's output as a picture, or a picture as a list.
+pub(crate) fn check_content(uri: &Uri, spec: &FrameSpec, is_batch: bool) -> Result<(), Error> {
+    let (is_list, arrays) = (spec.content_as::<List>().is_some(), spec.content_as::<Arrays>());
+    let help = match uri {
+        Uri::Null => return Ok(()),
+        Uri::Stream(Container::JsonLines, _) if is_batch => "give each input a sink of its own",
+        Uri::Stream(Container::JsonLines, _) if is_list => return Ok(()),
+        Uri::Stream(Container::JsonLines, _) => "let it read a stage that gives a list, such as `boxes` or `track`",
+        Uri::Stream(Container::Npy, _) if arrays.is_some_and(|arrays| arrays.only().is_none()) => {
+            "name one of them in the `infer` stage's `outputs`"
+        }
+        Uri::Stream(Container::Npy, _) => return Ok(()),
+        _ if is_list => "write it to a .jsonl file, or draw it with `overlay`",
+        _ if spec.content().is_some() => "write it to a .npy file, or put `top-k` or `boxes` after it",
+        _ => return Ok(()),
+    };
+    let what = if is_batch { "a batch".into() } else { describe(spec) };
+    Err(Error::new(format!("{uri} cannot hold {what}"), help).at_key("uri"))
+}
+
+/// What frames of `spec` are, for people.
+pub(crate) fn describe(spec: &FrameSpec) -> String {
+    spec.content().map_or_else(|| format!("{} {}", spec.format, spec.size), ToString::to_string)
 }
 
 /// A writer for `uri`, or `None` for a sink that keeps nothing.
@@ -189,6 +246,7 @@ pub(crate) fn create(
         Uri::Stream(Container::Raw, place) => raw::create(place, expected.spec, protected),
         Uri::Stream(Container::Y4m, place) => video::create(place, expected, protected),
         Uri::Stream(Container::Npy, place) => npy::create(place, expected, protected),
+        Uri::Stream(Container::JsonLines, place) => lists::create(place, expected, protected),
         Uri::V4l2(_) => Err(Error::new("a camera takes no frames", "use `gst:` with `v4l2sink` for a V4L2 output")),
         #[cfg(feature = "gstreamer")]
         Uri::Gstreamer(media) => gst::create(media, expected, protected),

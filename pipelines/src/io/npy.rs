@@ -2,14 +2,15 @@
 
 use std::io::{Read, Seek, Write};
 
-use planeflow::surface::{Element, Format, Layout, Surface};
+use planeflow::surface::{Element, Format, Layout};
 use planeflow::{FrameSpec, Size};
 use py_literal::Value;
 
 use super::output::Output;
 use super::raw::{Input, RawReader};
-use super::{Declared, Expected, Place, Protected, Reader, Writer, planar, same_picture};
+use super::{Declared, Expected, Outgoing, Place, Protected, Reader, Writer, planar, same_picture};
 use crate::Error;
+use crate::ops::Arrays;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// Room for any frame count, so that the header can be rewritten in place at the end. `npyz` cannot do that for more
@@ -116,6 +117,8 @@ pub(super) fn open(mut input: Input, declared: &Declared) -> Result<Box<dyn Read
 struct NpyWriter {
     output: Output,
     layout: Layout,
+    /// Of one frame.
+    shape: Vec<u64>,
     frames: u64,
     slots: Option<u64>,
     packed: Vec<u8>,
@@ -134,7 +137,10 @@ pub(super) fn create(
     // Zeros until the end, so that an abandoned file is no array.
     output.write_frame(&[0; HEADER_BYTES])?;
     let layout = Layout::packed(spec.format, spec.size).map_err(Error::from_runtime)?;
-    Ok(Box::new(NpyWriter { output, layout, frames: 0, slots, packed: Vec::new() }))
+    let array = spec.content_as::<Arrays>().and_then(Arrays::only);
+    let shape =
+        array.map_or_else(|| frame_shape(&layout), |array| array.shape.iter().map(|&side| side as u64).collect());
+    Ok(Box::new(NpyWriter { output, layout, shape, frames: 0, slots, packed: Vec::new() }))
 }
 
 impl Writer for NpyWriter {
@@ -142,14 +148,17 @@ impl Writer for NpyWriter {
         same_picture(&self.output.place, (self.layout.format(), self.layout.size()), spec)
     }
 
-    fn write(&mut self, surface: &Surface) -> Result<(), Error> {
+    fn write(&mut self, Outgoing { surface, .. }: Outgoing) -> Result<(), Error> {
         planar::pack(surface, &mut self.packed)?;
         self.frames += 1;
+        // A network's output may end inside its surface's last row.
+        let bytes = self.shape.iter().product::<u64>() as usize * size_of::<f32>();
+        self.packed.truncate(if self.layout.format() == Format::F32 { bytes } else { usize::MAX });
         self.output.write_frame(&self.packed)
     }
 
     fn finish(mut self: Box<Self>) -> Result<(), Error> {
-        let sides: Vec<String> = self.slots.iter().chain(&frame_shape(&self.layout)).map(u64::to_string).collect();
+        let sides: Vec<String> = self.slots.iter().chain(&self.shape).map(u64::to_string).collect();
         let code = type_code(self.layout.format());
         let text = format!(
             "{{'descr': '{code}', 'fortran_order': False, 'shape': ({}, {}), }}",

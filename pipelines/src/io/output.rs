@@ -128,14 +128,17 @@ pub(super) struct Output {
 
 impl Output {
     pub(super) fn create(place: &Place, protected: &mut Protected) -> Result<Self, Error> {
+        if *place == Place::Standard && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+            let help = "pipe standard output to a program or a file";
+            return Err(Error::new("frames would be written to the terminal", help));
+        }
+        Self::for_text(place, protected)
+    }
+
+    /// As `create`, but it may be a terminal.
+    pub(super) fn for_text(place: &Place, protected: &mut Protected) -> Result<Self, Error> {
         protected.claim(place)?;
         let opened = match place {
-            Place::Standard if std::io::IsTerminal::is_terminal(&std::io::stdout()) => {
-                return Err(Error::new(
-                    "frames would be written to the terminal",
-                    "pipe standard output to a program or a file",
-                ));
-            }
             Place::Standard => {
                 std::io::stdout().as_fd().try_clone_to_owned().map(|descriptor| (descriptor.into(), None))
             }

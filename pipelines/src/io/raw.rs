@@ -8,7 +8,7 @@ use planeflow::surface::{Format, Layout, Surface};
 use planeflow::{FrameSpec, Size};
 
 use super::output::Output;
-use super::{Declared, Described, FRAME_DEADLINE, Place, Protected, Reader, Writer, same_picture, video};
+use super::{Declared, Described, FRAME_DEADLINE, Outgoing, Place, Protected, Reader, Writer, same_picture, video};
 use crate::Error;
 
 /// An open file or pipe, whose first bytes can be looked at before it is read.
@@ -143,7 +143,7 @@ impl Writer for RawWriter {
         same_picture(&self.output.place, self.picture, spec)
     }
 
-    fn write(&mut self, surface: &Surface) -> Result<(), Error> {
+    fn write(&mut self, Outgoing { surface, .. }: Outgoing) -> Result<(), Error> {
         self.output.write_frame(&surface.read(FRAME_DEADLINE).map_err(Error::from_runtime)?[..surface.layout().bytes()])
     }
 

@@ -16,6 +16,7 @@ pub(crate) enum Container {
     Raw,
     Y4m,
     Npy,
+    JsonLines,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -127,7 +128,7 @@ impl Uri {
             return bag;
         }
         Ok(match text.split_once(':') {
-            _ if ["", "raw:", "y4m:", "npy:", "v4l2:", "gst:"].contains(&text) => {
+            _ if ["", "raw:", "y4m:", "npy:", "jsonl:", "v4l2:", "gst:"].contains(&text) => {
                 return refuse(format!("{text:?} names no file"), "give a path, `-`, `pattern:` or `null:`");
             }
             Some(("pattern", "")) => Self::Pattern,
@@ -138,11 +139,12 @@ impl Uri {
             Some(("raw", path)) => Self::Stream(Container::Raw, place(path)),
             Some(("y4m", path)) => Self::Stream(Container::Y4m, place(path)),
             Some(("npy", path)) => Self::Stream(Container::Npy, place(path)),
+            Some(("jsonl", path)) => Self::Stream(Container::JsonLines, place(path)),
             Some((scheme, _))
                 if scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphanumeric()) && !path.exists() =>
             {
-                let help = "use `pattern:`, `null:`, `raw:PATH`, `y4m:PATH`, `npy:PATH`, `v4l2:DEVICE`, `rtsp://` or `gst:`, or \
-                     start a file's name with `./`";
+                let help = "use `pattern:`, `null:`, `raw:PATH`, `y4m:PATH`, `npy:PATH`, `jsonl:PATH`, `v4l2:DEVICE`, \
+                     `rtsp://` or `gst:`, or start a file's name with `./`";
                 return refuse(format!("{text:?} is no kind of URI that planeflow knows"), help);
             }
             _ if text == "-" => Self::Stream(Container::Raw, Place::Standard),
@@ -157,6 +159,7 @@ impl Uri {
             }
             _ if extension == "y4m" => Self::Stream(Container::Y4m, place(text)),
             _ if extension == "npy" => Self::Stream(Container::Npy, place(text)),
+            _ if extension == "jsonl" => Self::Stream(Container::JsonLines, place(text)),
             _ => Self::Stream(Container::Raw, place(text)),
         })
     }

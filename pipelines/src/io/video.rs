@@ -11,7 +11,7 @@ use y4m::Colorspace;
 
 use super::output::Output;
 use super::raw::Input;
-use super::{Declared, Described, Expected, Place, Protected, Reader, Writer, planar, same_picture};
+use super::{Declared, Described, Expected, Outgoing, Place, Protected, Reader, Writer, planar, same_picture};
 use crate::Error;
 
 pub(super) const MAGIC: &[u8] = b"YUV4MPEG2 ";
@@ -196,7 +196,7 @@ impl Writer for VideoWriter {
         same_picture(&self.output.place, self.picture, spec)
     }
 
-    fn write(&mut self, surface: &Surface) -> Result<(), Error> {
+    fn write(&mut self, Outgoing { surface, .. }: Outgoing) -> Result<(), Error> {
         planar::pack(surface, &mut self.packed)?;
         planar::separate(surface.layout(), &self.packed, &mut self.components);
         let [y, u, v] = &self.components;

@@ -18,6 +18,7 @@ pub use catalog::{Key, Reference, reference, register};
 pub use color::*;
 pub use filter::*;
 pub use geometry::*;
+pub use network::*;
 use planeflow::primitive::{Channel, Picture, StageError};
 use planeflow::surface::{Bayer, Component, Format};
 pub use raw::*;

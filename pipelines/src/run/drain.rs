@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::shared::{POLL, Shared};
 use crate::Error;
-use crate::io::{Lines, Writer};
+use crate::io::{Lines, Outgoing, Writer};
 
 /// How a batch is gathered and described.
 pub(super) struct Slots {
@@ -19,7 +19,7 @@ pub(super) struct Slots {
     pub(super) cameras: Vec<String>,
     pub(super) lines: Option<Lines>,
     /// Stands in for a frame that came too late.
-    pub(super) blank: Option<Surface>,
+    pub(super) blank: Option<(Surface, FrameSpec)>,
 }
 
 pub(super) struct Drain {
@@ -61,8 +61,8 @@ impl Drain {
         Ok(false)
     }
 
-    fn write(&mut self, surface: &Surface) -> Result<(), Error> {
-        self.writer.as_mut().map_or(Ok(()), |writer| writer.write(surface))
+    fn write(&mut self, frame: Outgoing) -> Result<(), Error> {
+        self.writer.as_mut().map_or(Ok(()), |writer| writer.write(frame))
     }
 
     pub(super) fn run(&mut self, shared: &Shared, nodes: &[NodeId]) -> Result<(), Error> {
@@ -76,7 +76,7 @@ impl Drain {
         };
         while let Some(frame) = pull()?.flatten() {
             if self.wait(shared, &frame)? {
-                self.write(frame.surface())?;
+                self.write((&frame).into())?;
                 self.done.fetch_add(1, Ordering::Relaxed);
             }
         }
@@ -97,9 +97,9 @@ impl Drain {
                     return Ok(());
                 }
             }
-            for surface in frames.iter().filter_map(|frame| frame.as_ref().map(Frame::surface).or(slots.blank.as_ref()))
-            {
-                self.write(surface)?;
+            let blank = slots.blank.as_ref().map(|(surface, spec)| Outgoing::unstamped(surface, spec));
+            for frame in frames.iter().filter_map(|frame| frame.as_ref().map(Outgoing::from).or(blank)) {
+                self.write(frame)?;
             }
             let slot = |(camera, frame): (&String, &Option<Frame>)| {
                 let stamp = frame.as_ref().map(Frame::stamp);
@@ -117,7 +117,7 @@ impl Drain {
     pub(super) fn expect(&mut self, spec: &FrameSpec) -> Result<(), Error> {
         if let Some(slots) = self.slots.as_mut().filter(|_| self.writer.is_some()) {
             let layout = Layout::packed(spec.format, spec.size).map_err(Error::from_runtime)?;
-            slots.blank = Some(Surface::new(layout).map_err(Error::from_runtime)?);
+            slots.blank = Some((Surface::new(layout).map_err(Error::from_runtime)?, spec.clone()));
         }
         Ok(())
     }

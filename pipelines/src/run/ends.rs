@@ -62,6 +62,7 @@ impl Pipeline {
             rate: feeds[upstream[0][0]].rate(),
             frames: frames.map(|frames| frames.saturating_mul(slots.unwrap_or(1))),
             slots,
+            files: feeds[upstream[0][0]].files(),
         };
         let writer = io::create(&sink.value.uri, &expected, protected)?;
         let slots = sink.value.batch.as_ref().map(|batch| {
@@ -85,7 +86,7 @@ impl Pipeline {
     pub(super) fn summaries(&self, graph: &Graph, done: &[Arc<AtomicU64>]) -> Vec<SinkSummary> {
         let summary = |(sink, done): (&Entry<Sink>, &Arc<AtomicU64>)| {
             let nodes = sink.nodes(graph);
-            let picture = graph.spec(nodes[0]).map(|spec| format!("{} {}", spec.format, spec.size)).unwrap_or_default();
+            let picture = graph.spec(nodes[0]).map(io::describe).unwrap_or_default();
             SinkSummary {
                 name: sink.name.clone(),
                 uri: sink.value.uri.to_string(),

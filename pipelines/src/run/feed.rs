@@ -1,6 +1,6 @@
 //! One source's thread.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use planeflow::surface::{Format, Surface};
@@ -101,6 +101,10 @@ impl Feed {
             }
             _ => self.limit,
         }
+    }
+
+    pub(super) fn files(&self) -> &[PathBuf] {
+        if let Input::Files(reader) = &self.input { reader.files() } else { &[] }
     }
 
     pub(super) fn changed_at(&self) -> Option<&Path> {

@@ -9,7 +9,7 @@ use planeflow::{Failure, Frame, FrameSpec};
 use super::Simulation;
 use super::inputs::{Looped, copy};
 use crate::Error;
-use crate::io::{self, Expected, Protected, Writer};
+use crate::io::{self, Expected, Outgoing, Protected, Writer};
 
 /// By the sink's place in the plan, and then by sequence number.
 pub(super) type Kept = BTreeMap<usize, BTreeMap<u64, Surface>>;
@@ -18,6 +18,7 @@ struct Output {
     writer: Box<dyn Writer>,
     /// Stands in for a batch's empty slots.
     blank: Surface,
+    spec: FrameSpec,
     is_empty: bool,
 }
 
@@ -49,12 +50,17 @@ impl<'a> Pictures<'a> {
             let (spec, slots) = (specs[first], sink.node_names().len());
             let source = sink.upstream(graph)[0][0];
             let rate = pictures[source].rate_at(pipeline.sources[source].value.declared.fps);
-            let expected =
-                Expected { spec, rate, frames: None, slots: sink.value.batch.as_ref().map(|_| slots as u64) };
+            let expected = Expected {
+                spec,
+                rate,
+                frames: None,
+                slots: sink.value.batch.as_ref().map(|_| slots as u64),
+                files: &[],
+            };
             if let Some(writer) =
                 io::create(&sink.value.uri, &expected, &mut protected).map_err(|error| sink.blame(error))?
             {
-                outputs.insert(first, Output { writer, blank: packed(spec)?, is_empty: true });
+                outputs.insert(first, Output { writer, blank: packed(spec)?, spec: spec.clone(), is_empty: true });
             }
             first += slots;
         }
@@ -74,9 +80,9 @@ impl<'a> Pictures<'a> {
                 kept.insert(frame.stamp().sequence, own);
             }
         }
-        let Some(Output { writer, blank, is_empty }) = self.outputs.get_mut(&sinks[0]) else { return Ok(()) };
+        let Some(Output { writer, blank, spec, is_empty }) = self.outputs.get_mut(&sinks[0]) else { return Ok(()) };
         *is_empty = false;
-        frames.iter().try_for_each(|frame| writer.write(frame.map_or(blank, Frame::surface)))
+        frames.iter().try_for_each(|frame| writer.write(frame.map_or(Outgoing::unstamped(blank, spec), Outgoing::from)))
     }
 
     /// Gives the outputs their names.

@@ -171,6 +171,10 @@ impl Reader for PictureReader {
         planar::fill(surface, self.pixels.take().as_slice())
     }
 
+    fn files(&self) -> &[PathBuf] {
+        &self.paths
+    }
+
     fn origin(&self) -> Option<&Path> {
         self.paths.get(self.done).map(PathBuf::as_path)
     }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use image::codecs::jpeg::JpegEncoder;
 use image::{ImageEncoder, ImageFormat};
-use planeflow::surface::{Format, Surface};
+use planeflow::surface::Format;
 use planeflow::{FrameSpec, Size};
 use tempfile::TempDir;
 
@@ -11,7 +11,7 @@ use super::{color_type, swap_if_blue_first};
 use crate::Error;
 use crate::io::output::{Output, parent, partial};
 use crate::io::uri::is_picture;
-use crate::io::{Expected, Place, Protected, Writer, planar};
+use crate::io::{Expected, Outgoing, Place, Protected, Writer, planar};
 
 /// OpenCV's default. The `image` crate's 75 shows blocks.
 const JPEG_QUALITY: u8 = 95;
@@ -113,7 +113,7 @@ impl Writer for PictureWriter {
         check_format(&self.path, spec.format)
     }
 
-    fn write(&mut self, surface: &Surface) -> Result<(), Error> {
+    fn write(&mut self, Outgoing { surface, .. }: Outgoing) -> Result<(), Error> {
         let (format, size) = (surface.layout().format(), surface.layout().size());
         planar::pack(surface, &mut self.packed)?;
         swap_if_blue_first(format, &mut self.packed);

@@ -1,6 +1,7 @@
 //! Stages that move pixels. The camera model and the way back to the source follow each.
 
 mod border;
+mod center_crop;
 mod crop;
 mod flip;
 mod layout;
@@ -19,6 +20,7 @@ mod undistort;
 mod warp;
 mod weights;
 
+pub use center_crop::CenterCrop;
 pub use crop::Crop;
 pub use flip::{Flip, FlipDirection};
 pub use layout::Relayout;
@@ -39,6 +41,7 @@ use crate::file;
 
 pub(super) const CATALOG: &[Entry] = &[
     plain::<Crop>("crop"),
+    plain::<CenterCrop>("center-crop"),
     plain::<Flip>("flip"),
     Entry {
         name: "layout",

@@ -1,5 +1,51 @@
-//! Running a network, and making lists of what it gives.
+//! Running a network, making lists of what it gives, and drawing lists.
 
-use super::catalog::Entry;
+mod arrays;
+mod best;
+mod boxes;
+mod canvas;
+mod heads;
+mod infer;
+mod labels;
+mod model;
+mod nms;
+mod overlay;
+mod places;
+mod stack;
+mod top_k;
 
-pub(super) const CATALOG: &[Entry] = &[];
+pub(crate) use arrays::Arrays;
+pub use boxes::Boxes;
+pub use heads::BoxLayout;
+pub use infer::{Infer, Provider};
+pub use labels::Labels;
+pub use nms::Nms;
+pub use overlay::Overlay;
+pub use top_k::{Activation, TopK};
+
+use super::catalog::{Entry, plain};
+use crate::file::schema;
+
+pub(super) const CATALOG: &[Entry] = &[
+    Entry { name: "infer", schema: schema::<Infer>, build: |table, files| table.parse::<Infer>()?.located(files) },
+    Entry {
+        name: "top-k",
+        schema: schema::<TopK>,
+        build: |table, files| {
+            let mut stage: TopK = table.parse()?;
+            stage.labels.locate(files);
+            Ok(Box::new(stage))
+        },
+    },
+    Entry {
+        name: "boxes",
+        schema: schema::<Boxes>,
+        build: |table, files| {
+            let mut stage: Boxes = table.parse()?;
+            stage.labels.locate(files);
+            Ok(Box::new(stage))
+        },
+    },
+    plain::<Nms>("nms"),
+    plain::<Overlay>("overlay"),
+];

@@ -1,0 +1,99 @@
+//! Lists as JSON Lines, one line a frame.
+
+use std::path::PathBuf;
+
+use planeflow::{FrameSpec, Stamp};
+use serde::ser::{SerializeMap, Serializer};
+
+use super::output::Output;
+use super::{Expected, FRAME_DEADLINE, Outgoing, Place, Protected, Writer};
+use crate::list::Kind;
+use crate::{Error, Item, List};
+
+const VERSION: u32 = 1;
+
+struct ListWriter {
+    output: Output,
+    files: Vec<PathBuf>,
+    has_warned: bool,
+    /// Kept for its memory.
+    line: Vec<u8>,
+}
+
+pub(super) fn create(place: &Place, expected: &Expected, protected: &mut Protected) -> Result<Box<dyn Writer>, Error> {
+    let (output, files) = (Output::for_text(place, protected)?, expected.files.into());
+    Ok(Box::new(ListWriter { output, files, has_warned: false, line: Vec::new() }))
+}
+
+struct Object<'a>(&'a List, Item<'a>);
+
+impl serde::Serialize for Object<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (Self(list, item), mut map) = (self, serializer.serialize_map(None)?);
+        for (name, kind) in list.columns() {
+            let value = item.get(name).unwrap_or_default();
+            match kind {
+                // As a double, 0.1 would be written with 17 digits.
+                Kind::Number => map.serialize_entry(name, &(value as f32))?,
+                _ => map.serialize_entry(name, &(value as i64))?,
+            }
+        }
+        item.label().map_or(Ok(()), |label| map.serialize_entry("label", label))?;
+        map.end()
+    }
+}
+
+struct Array<'a>(&'a List, &'a [f32]);
+
+impl serde::Serialize for Array<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.items(self.1).map(|item| Object(self.0, item)))
+    }
+}
+
+impl ListWriter {
+    fn compose(&mut self, stamp: Stamp, list: &List, cells: &[f32]) -> serde_json::Result<()> {
+        self.line.clear();
+        let mut serializer = serde_json::Serializer::new(&mut self.line);
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("version", &VERSION)?;
+        map.serialize_entry("sequence", &stamp.sequence)?;
+        map.serialize_entry("timestamp_ns", &stamp.timestamp.as_nanos())?;
+        if let Some(name) = self.files.get(stamp.sequence as usize).and_then(|path| path.file_name()) {
+            map.serialize_entry("file", &name.to_string_lossy())?;
+        }
+        map.serialize_entry(list.name(), &Array(list, cells))?;
+        map.serialize_entry("overflow", &list.overflow(cells))?;
+        map.end()?;
+        self.line.push(b'\n');
+        Ok(())
+    }
+}
+
+impl Writer for ListWriter {
+    /// The graph has checked that it is a list, and each line says all about itself.
+    fn accepts(&self, _: &FrameSpec) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn write(&mut self, Outgoing { surface, spec, stamp }: Outgoing) -> Result<(), Error> {
+        let list = spec.content_as::<List>().ok_or_else(|| Error::from_runtime("a frame holds no list"))?;
+        let bytes = surface.read(FRAME_DEADLINE).map_err(Error::from_runtime)?;
+        let cells = bytemuck::cast_slice(&bytes[..surface.layout().sample_bytes()]);
+        self.compose(stamp, list, cells).map_err(Error::from_runtime)?;
+        let overflow = list.overflow(cells);
+        if overflow > 0 && !std::mem::replace(&mut self.has_warned, true) {
+            let (sequence, name, place) = (stamp.sequence, list.name(), &self.output.place);
+            log::warn!("frame {sequence} had {overflow} more {name} than fit the list for {place}; raise `capacity`");
+        }
+        self.output.write_frame(&self.line)
+    }
+
+    fn may_block(&self) -> bool {
+        !self.output.is_regular_file()
+    }
+
+    fn finish(self: Box<Self>) -> Result<(), Error> {
+        self.output.finish()
+    }
+}

@@ -1,0 +1,71 @@
+use planeflow::primitive::{Lowering, Operation, Picture, StageError};
+use planeflow::routine::Routine;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::boxes::fraction;
+use crate::list::{Filler, List};
+
+/// Drops each box that overlaps a better one of its class.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("engines" = ["cpu"]))]
+#[non_exhaustive]
+pub struct Nms {
+    /// The intersection over union, from 0 to 1, above which the worse box goes. 0.5 by default.
+    pub iou: f32,
+    /// Whether boxes of different classes drop each other too. False by default.
+    pub across_classes: bool,
+    /// The most boxes in a frame. The worse ones beyond are counted as overflow. 300 by default.
+    pub capacity: usize,
+}
+
+impl Default for Nms {
+    fn default() -> Self {
+        Self { iou: 0.5, across_classes: false, capacity: 300 }
+    }
+}
+
+/// Four edges, a score and a class.
+type Row = [f32; 6];
+
+fn overlap(a: &Row, b: &Row) -> f32 {
+    let shared = (a[2].min(b[2]) - a[0].max(b[0])).max(0.0) * (a[3].min(b[3]) - a[1].max(b[1])).max(0.0);
+    let area = |row: &Row| (row[2] - row[0]) * (row[3] - row[1]);
+    shared / (area(a) + area(b) - shared)
+}
+
+impl Operation for Nms {
+    fn name(&self) -> &'static str {
+        "nms"
+    }
+
+    fn takes_content(&self, _: usize) -> bool {
+        true
+    }
+
+    fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
+        let (spec, iou, across_classes) = (&inputs[0].spec, fraction("iou", self.iou)?, self.across_classes);
+        let boxes = spec.content_as::<List>().filter(|list| list.name() == "boxes").ok_or_else(|| {
+            let message = format!("it takes a list of boxes, but its input is {}", crate::io::describe(spec));
+            StageError::new(message, "put a `boxes` stage before it").at("op")
+        })?;
+        let list = List::new("boxes", boxes.columns(), ("capacity", self.capacity))?;
+        let routine =
+            Routine::new("nms").undivided().with_scratch(boxes.capacity() * size_of::<Row>()).on_cpu(move |tile| {
+                let (input, kept, mut count) = (tile.input(0), bytemuck::cast_slice_mut::<_, Row>(tile.scratch()), 0);
+                let header = input.row::<f32>(0, 0);
+                for row in (1..=header[0] as usize).filter_map(|y| input.row(0, y).first_chunk()) {
+                    let hides = |better: &Row| (across_classes || better[5] == row[5]) && overlap(better, row) > iou;
+                    if !kept[..count].iter().any(hides) {
+                        kept[count] = *row;
+                        count += 1;
+                    }
+                }
+                let mut boxes = Filler::new(tile);
+                kept[..count].iter().for_each(|row| boxes.push(row));
+                boxes.finish(header[1] as usize);
+            });
+        lowering.routine(routine, &[&inputs[0]], list.spec(spec))
+    }
+}

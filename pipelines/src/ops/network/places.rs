@@ -1,0 +1,35 @@
+//! Points and boxes on their way between a picture and its source. Here (0, 0) is the top-left pixel's outer corner.
+
+use planeflow::{FrameSpec, Size};
+
+/// The smallest box inside `size` that holds a box's outline after `map`, unless that is empty.
+pub(super) fn bounds(edges: [f64; 4], size: Size, map: impl Fn([f64; 2]) -> Option<[f64; 2]>) -> Option<[f64; 4]> {
+    let [left, top, right, bottom] = edges;
+    // A lens bends the sides, so their middles count too.
+    let outline = [left, left.midpoint(right), right].map(|x| [top, top.midpoint(bottom), bottom].map(|y| [x, y]));
+    let widen =
+        |[left, top, right, bottom]: [f64; 4], [x, y]: [f64; 2]| [left.min(x), top.min(y), right.max(x), bottom.max(y)];
+    let mapped = outline.into_iter().flatten().filter_map(map).fold([f64::MAX, f64::MAX, f64::MIN, f64::MIN], widen);
+    let inside =
+        [mapped[0].max(0.0), mapped[1].max(0.0), mapped[2].min(size.width.into()), mapped[3].min(size.height.into())];
+    (left < right && top < bottom && inside[0] < inside[2] && inside[1] < inside[3]).then_some(inside)
+}
+
+/// The point of `picture` that shows `target` of its source, by Newton's method. One step undoes any affine map.
+pub(super) fn from_source(picture: &FrameSpec, target: [f64; 2]) -> Option<[f64; 2]> {
+    const STEPS: usize = 12;
+    const TOLERANCE: f64 = 0.01;
+    let [mut x, mut y] = [picture.size.width, picture.size.height].map(|side| f64::from(side) / 2.0);
+    for _ in 0..STEPS {
+        let here = picture.to_source([x, y]);
+        let [miss, across, down] = [target, picture.to_source([x + 1.0, y]), picture.to_source([x, y + 1.0])]
+            .map(|point| [point[0] - here[0], point[1] - here[1]]);
+        if miss[0].hypot(miss[1]) < TOLERANCE {
+            return Some([x, y]);
+        }
+        let determinant = across[0] * down[1] - across[1] * down[0];
+        x += (miss[0] * down[1] - miss[1] * down[0]) / determinant;
+        y += (across[0] * miss[1] - across[1] * miss[0]) / determinant;
+    }
+    None
+}
