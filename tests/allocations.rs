@@ -7,7 +7,7 @@ use libtest_mimic::Arguments;
 use planeflow::profile::Profiling;
 use planeflow::{EngineKind, Policy, Queue, Stamp};
 use planeflow_pipelines::{Pipeline, RunOptions};
-use planeflow_tests::{TIMEOUT, Target, chain, chain_text};
+use planeflow_tests::{TIMEOUT, Target, chain, chain_text, with_onnx_runtime};
 
 struct Counting;
 
@@ -90,6 +90,19 @@ fn no_allocation_with_threads_copies_and_two_engines(target: Target) {
     );
 }
 
+/// A call into ONNX Runtime allocates, so the whole is held against the model alone.
+fn no_allocation_around_a_model(target: Target) {
+    const FRAMES: u64 = 200;
+    let model = ["op = 'tensor', std = 0.02", "op = 'infer', model = 'models/rows.onnx', outputs = ['rows']"];
+    let before = ["op = 'convert', format = 'rgb8'", "op = 'letterbox', size = [96, 32]"];
+    let after = ["op = 'boxes', layout = 'yolo'", "op = 'nms'", "op = 'overlay', inputs = ['source', 'nms']"];
+    let alone = allocations(target, &chain("format = 'rgb8', size = [96, 32]", &model), FRAMES, None);
+    let whole = chain("format = 'nv12', size = [1920, 1080]", &[&before[..], &model, &after].concat());
+    let whole = allocations(target, &whole, FRAMES, None);
+    // The frames in flight at either end fall on either side of the count.
+    assert!(whole.abs_diff(alone) < FRAMES as usize / 2, "{whole} with the stages, {alone} without");
+}
+
 fn no_allocation_in_100_000_frames_that_nobody_takes(target: Target) {
     let mut graph = chain("format = 'gray8', size = [16, 8]", &["op = 'gamma'"]);
     let (source, mut before) = (graph.find("source").unwrap(), 0);
@@ -156,6 +169,7 @@ fn main() {
                 "no_allocation_in_100_000_frames_that_nobody_takes",
                 no_allocation_in_100_000_frames_that_nobody_takes,
             ),
+            with_onnx_runtime(target.trial("no_allocation_around_a_model", no_allocation_around_a_model)),
             target.trial("memory_does_not_grow_with_a_file", memory_does_not_grow_with_a_file),
             target.trial(
                 "runs_that_are_stopped_or_cannot_open_leave_nothing_behind",

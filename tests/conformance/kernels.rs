@@ -32,7 +32,7 @@ fn compile_all(architecture: u32) {
     let chip = Chip::new(architecture, 8).unwrap();
     let sources: Vec<String> = shipped_graphs()
         .chain(random)
-        .chain(stages::FAMILIES.iter().flat_map(|(_, chains)| *chains).map(|(source, stages)| chain(source, stages)))
+        .chain(stages::chains().map(|(source, stages)| chain(source, stages)))
         .flat_map(|graph| Plan::new(&graph, &options).unwrap().cuda_sources(&chip))
         .collect();
     assert!(sources.len() > RANDOM_GRAPHS as usize);

@@ -3,6 +3,7 @@
 //! GPU cases are ignored where there is no GPU, unless `PLANEFLOW_REQUIRE=gpu`. `PLANEFLOW_SEEDS` sets how many random
 //! graphs each target runs.
 
+mod delegates;
 mod graphs;
 mod kernels;
 mod live;
@@ -34,6 +35,7 @@ fn main() {
         for (module, cases) in [
             ("pixels", pixels::CASES),
             ("passes", passes::CASES),
+            ("delegates", delegates::CASES),
             ("sessions", sessions::CASES),
             ("streams", streams::CASES),
             ("live", live::CASES),

@@ -125,3 +125,11 @@ def test_a_laplacian_pyramid_rebuilds_its_picture(run: Run, picture: np.ndarray)
 def test_letterbox_is_opencvs_resize_on_a_canvas(run: Run) -> None:
     expected = cv2.copyMakeBorder(cv2.resize(COLOR, (64, 47)), 8, 9, 0, 0, cv2.BORDER_CONSTANT, value=[114] * 3)
     assert_within(1, run(COLOR, "op = 'letterbox', size = [64, 64], fill = 114"), expected)
+
+
+def test_center_crop_is_pillows_resize_and_a_cut(run: Run) -> None:
+    height, width = COLOR.shape[:2]
+    scaled = Image.fromarray(COLOR).resize((35 * width // height, 35), Image.Resampling.BILINEAR)
+    left = round((scaled.width - 30) / 2)
+    found = run(COLOR, "op = 'center-crop', size = [30, 32], shorter = 35, method = 'antialiased'")
+    assert_within(1, found, np.asarray(scaled.crop((left, 2, left + 30, 34))))

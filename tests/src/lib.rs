@@ -9,7 +9,7 @@ use std::time::Duration;
 use planeflow::surface::{Format, Layout, Surface};
 use planeflow::{Graph, Size};
 use planeflow_pipelines::Pipeline;
-pub use target::{Target, is_required};
+pub use target::{Target, has_onnx_runtime, is_required, with_onnx_runtime};
 
 /// Long enough for an emulator or a sanitizer.
 pub const TIMEOUT: Duration = Duration::from_secs(300);

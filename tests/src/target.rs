@@ -15,6 +15,17 @@ pub fn is_required(what: &str) -> bool {
     std::env::var("PLANEFLOW_REQUIRE").is_ok_and(|list| list.split(',').any(|item| item == what))
 }
 
+/// Whether tests are to run models: the library is named, or `PLANEFLOW_REQUIRE` has `onnx`.
+pub fn has_onnx_runtime() -> bool {
+    std::env::var_os("ORT_DYLIB_PATH").is_some() || is_required("onnx")
+}
+
+/// `trial`, ignored without ONNX Runtime.
+pub fn with_onnx_runtime(trial: Trial) -> Trial {
+    let is_ignored = trial.has_ignored_flag() || !has_onnx_runtime();
+    trial.with_ignored_flag(is_ignored)
+}
+
 /// One way of running a graph.
 #[derive(Clone, Copy, Debug)]
 pub enum Target {

@@ -15,7 +15,9 @@ CLASSIFIER = "timm/resnet18.a1_in1k"
 DETECTOR = "facebook/detr-resnet-50"
 
 
-def export(model: torch.nn.Module, size: tuple[int, int], outputs: list[str], labels: Iterable[str], stem: Path) -> None:
+def export(
+    model: torch.nn.Module, size: tuple[int, int], outputs: list[str], labels: Iterable[str], stem: Path
+) -> None:
     width, height = size
     torch.onnx.export(
         model.eval(),
@@ -49,7 +51,9 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
 
     classes = [text.split(",")[0] for text in timm.data.ImageNetInfo().label_descriptions()]
-    export(timm.create_model(f"hf-hub:{CLASSIFIER}", pretrained=True), (224, 224), ["logits"], classes, folder / "resnet18")
+    export(
+        timm.create_model(f"hf-hub:{CLASSIFIER}", pretrained=True), (224, 224), ["logits"], classes, folder / "resnet18"
+    )
 
     detector = Detector()
     names = detector.detr.config.id2label

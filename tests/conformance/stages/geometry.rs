@@ -11,6 +11,7 @@ pub(super) const CHAINS: &[Chain] = &[
     (GRAY, &["op = 'layout', to = 'block-linear', block_height = 2"]),
     (RGB, &["op = 'undistort', calibration = '../pipelines/examples/lens.yaml', calibration_fit = 'scale'"]),
     (RGB, &["op = 'crop', corner = [7, 3], size = [150, 70]"]),
+    (NV12, &["op = 'center-crop', size = [40, 40], shorter = 47, method = 'antialiased-cubic'"]),
     (RGB, &["op = 'pad', left = 9, top = 2, right = 70, bottom = 80, border = 'mirror'"]),
     (RGB, &["op = 'flip', direction = 'both'"]),
     (GRAY, &["op = 'flip', direction = 'horizontal'"]),

@@ -4,12 +4,15 @@ mod adaptive;
 mod color;
 mod filter;
 mod geometry;
+mod network;
 mod raw;
 
 use fastrand::Rng;
 use libtest_mimic::Trial;
 use planeflow::{EngineKind, Graph, Plan, Session, Stamp};
-use planeflow_tests::{TIMEOUT, Target, assert_same_bytes, bytes_of, chain, random};
+use planeflow_tests::{
+    TIMEOUT, Target, assert_same_bytes, bytes_of, chain, has_onnx_runtime, random, with_onnx_runtime,
+};
 
 /// A source's keys, and a chain of stages that follows it.
 pub(crate) type Chain = (&'static str, &'static [&'static str]);
@@ -21,6 +24,11 @@ pub(crate) const FAMILIES: [(&str, &[Chain]); 5] = [
     ("geometry", geometry::CHAINS),
     ("raw", raw::CHAINS),
 ];
+
+/// The chains that this machine can plan.
+pub(crate) fn chains() -> impl Iterator<Item = &'static Chain> {
+    FAMILIES.iter().flat_map(|(_, chains)| *chains).chain(network::CHAINS.iter().filter(|_| has_onnx_runtime()))
+}
 
 /// Enough for state to be written, read and written again.
 const FRAMES: usize = 3;
@@ -43,16 +51,18 @@ fn check(target: Target, graph: &Graph, context: &str) {
 }
 
 pub(crate) fn trials(target: Target) -> impl Iterator<Item = Trial> {
-    FAMILIES.into_iter().map(move |(family, chains)| {
+    let trial = move |(family, chains): (&str, &'static [Chain])| {
         target.trial(&format!("stages::{family}"), move |target| {
             chains.iter().for_each(|it @ (source, stages)| check(target, &chain(source, stages), &format!("{it:?}")));
         })
-    })
+    };
+    FAMILIES.into_iter().map(trial).chain([with_onnx_runtime(trial(("network", network::CHAINS)))])
 }
 
 pub(crate) fn coverage() -> Trial {
     Trial::test("stages::every_operation_is_in_a_chain_and_states_its_engines", || {
-        let stages = || FAMILIES.iter().flat_map(|(_, chains)| *chains).flat_map(|(_, stages)| *stages);
+        let stages =
+            || FAMILIES.iter().flat_map(|(_, chains)| *chains).chain(network::CHAINS).flat_map(|(_, stages)| *stages);
         let tables = planeflow_pipelines::ops::reference();
         let names = tables.iter().map(|table| table.name).skip_while(|&name| name != "stage").skip(1);
         let missing: Vec<_> =
