@@ -32,6 +32,17 @@ impl Intrinsics {
     }
 }
 
+/// How disparities become depths: `focal * baseline / (disparity + offset)`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Parallax {
+    /// In the pixels that the disparities count.
+    pub focal: f64,
+    /// In metres, if the calibrations tell it.
+    pub baseline: Option<f64>,
+    /// How many pixels further right the right camera's principal point is.
+    pub offset: f64,
+}
+
 /// Numbers that describe no camera.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -60,6 +71,8 @@ pub struct Camera {
     /// The inverse of the rectification: from the ideal camera's rays to this one's.
     unrectify: Matrix3,
     ideal: Intrinsics,
+    position: [f64; 2],
+    parallax: Option<Parallax>,
 }
 
 const IDENTITY: Matrix3 = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
@@ -90,13 +103,34 @@ impl Camera {
             return Err(CameraError::Distortion);
         }
         let (size, intrinsics, tilt) = (size.into(), intrinsics.checked("camera")?, distortion.tilt());
-        Ok(Self { size, intrinsics, distortion, tilt, unrectify: IDENTITY, ideal: intrinsics })
+        let (position, parallax) = Default::default();
+        Ok(Self { size, intrinsics, distortion, tilt, unrectify: IDENTITY, ideal: intrinsics, position, parallax })
     }
 
     /// Corrects to a camera turned by `rotation` (ROS's R) with intrinsics `ideal` (from ROS's P).
     pub fn rectified_to(self, rotation: [[f64; 3]; 3], ideal: Intrinsics) -> Result<Self, CameraError> {
         let unrectify = invert(rotation).ok_or(CameraError::Rectification)?;
         Ok(Self { unrectify, ideal: ideal.checked("projection")?, ..self })
+    }
+
+    /// Puts it at a [`position`](Self::position).
+    pub fn placed_at(self, position: [f64; 2]) -> Self {
+        Self { position, ..self }
+    }
+
+    /// How many metres right of and below the first camera of its rectified pair it is. Zero for one that is alone.
+    pub fn position(&self) -> [f64; 2] {
+        self.position
+    }
+
+    /// Says that its pictures hold disparities, or that they do not.
+    pub fn with_parallax(self, parallax: Option<Parallax>) -> Self {
+        Self { parallax, ..self }
+    }
+
+    /// What its pictures' disparities mean. Moving pixels leaves their values, and so this, unchanged.
+    pub fn parallax(&self) -> Option<Parallax> {
+        self.parallax
     }
 
     /// The size of the pictures that the numbers hold for. Some calibration files do not state it.
@@ -147,6 +181,8 @@ impl Camera {
             tilt: self.tilt.map(mirror),
             unrectify: mirror(self.unrectify),
             ideal: self.ideal.moved(scale, shift),
+            position: [0, 1].map(|axis| self.position[axis] * signs[axis]),
+            parallax: self.parallax,
         }
     }
 
@@ -160,6 +196,8 @@ impl Camera {
             tilt: self.tilt.map(exchange),
             unrectify: exchange(self.unrectify),
             ideal: self.ideal.transposed(),
+            position: [self.position[1], self.position[0]],
+            parallax: self.parallax,
         }
     }
 

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use camera::{Camera, CameraError, Intrinsics};
+pub use camera::{Camera, CameraError, Intrinsics, Parallax};
 pub use content::Content;
 pub use distortion::Distortion;
 
