@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::Routine;
+use crate::Isa;
 use crate::engine::Token;
 use crate::primitive::MAX_INPUTS;
 use crate::surface::{Layout, Surface};
@@ -59,12 +60,18 @@ pub struct Tile<'a> {
     rows: Range<usize>,
     scratch: &'a mut [u8],
     tallies: &'a [RwLock<Vec<u64>>],
+    isa: Isa,
 }
 
 impl<'a> Tile<'a> {
     /// The rows to write. Where chroma is shared by two rows, they start on an even one.
     pub fn rows(&self) -> Range<usize> {
         self.rows.clone()
+    }
+
+    /// The instruction set that the engine was opened with, for a function that has its own SIMD code.
+    pub fn isa(&self) -> Isa {
+        self.isa
     }
 
     /// Input number `index`.
@@ -166,10 +173,8 @@ impl HostCode {
             (_, _, Some(function)) if !rows.is_empty() => {
                 let mut words = lock(&self.scratch[part]);
                 let scratch = &mut cast_slice_mut(&mut words)[..self.routine.scratch_bytes];
-                function(
-                    self.isa,
-                    &mut Tile { inputs: &inputs, output: Input::of(output), rows, scratch, tallies: &self.tallies },
-                );
+                let (output, tallies, isa) = (Input::of(output), &self.tallies, self.isa.isa());
+                function(self.isa, &mut Tile { inputs: &inputs, output, rows, scratch, tallies, isa });
             }
             _ => {}
         }

@@ -65,7 +65,7 @@ impl Token {
         }
     }
 
-    pub(in crate::engine) fn isa(self) -> Isa {
+    pub(crate) fn isa(self) -> Isa {
         match self {
             #[cfg(not(target_arch = "aarch64"))]
             Self::Baseline(_) => Isa::Baseline,
