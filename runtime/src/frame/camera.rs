@@ -201,6 +201,17 @@ impl Camera {
         }
     }
 
+    /// What undoes [`distort`](Self::distort) on either side of the lens: the homography from a pixel as taken to its
+    /// bent ray, and the one from a straight ray to the corrected picture.
+    pub fn homographies(&self) -> [[[f64; 3]; 3]; 2] {
+        let then = |Intrinsics { focal, center }, m: Matrix3| {
+            let row = |axis: usize| [0, 1, 2].map(|at| focal[axis] * m[axis][at] + center[axis] * m[2][at]);
+            [row(0), row(1), m[2]]
+        };
+        let inverse = |m| invert(m).unwrap_or([[f64::NAN; 3]; 3]);
+        [inverse(then(self.intrinsics, self.tilt.unwrap_or(IDENTITY))), then(self.ideal, inverse(self.unrectify))]
+    }
+
     /// Where a pixel of the corrected picture lies in the picture as taken. Not a number if it is behind the camera.
     pub fn distort(&self, pixel: [f64; 2]) -> [f64; 2] {
         let ray = [0, 1].map(|axis| (pixel[axis] - self.ideal.center[axis]) / self.ideal.focal[axis]);

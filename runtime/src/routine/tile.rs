@@ -51,6 +51,14 @@ impl<'a> Input<'a> {
         // SAFETY: nothing writes an input while a routine runs.
         cast_slice(unsafe { self.bytes(plane, y).as_ref() })
     }
+
+    /// A plane's bytes from its first row to the end of its last, and the bytes from one row to the next.
+    pub fn plane(&self, plane: usize) -> (&'a [u8], usize) {
+        let (start, plane) = (self.bytes(plane, 0).cast::<u8>(), &self.layout.planes()[plane]);
+        let bytes = plane.pitch * (plane.rows - 1) + plane.row_bytes;
+        // SAFETY: the rows and the gaps between them are the surface's, and nothing writes an input while a routine runs.
+        (unsafe { std::slice::from_raw_parts(start.as_ptr(), bytes) }, plane.pitch)
+    }
 }
 
 /// Whole rows of a routine's output, with everything that they are computed from.
