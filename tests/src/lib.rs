@@ -55,7 +55,7 @@ pub fn chain_text(source: &str, stages: &[&str], sink_uri: &str) -> String {
 
 /// The graph of such a chain, from a source of `source`'s keys to a host sink.
 pub fn chain(source: &str, stages: &[&str]) -> Graph {
-    let text = chain_text(&format!("uri = 'pattern:', {source}"), stages, "unused.raw");
+    let text = chain_text(&format!("uri = 'pattern:', {source}"), stages, "unused.npy");
     Pipeline::parse(&text, &Path::new(env!("CARGO_MANIFEST_DIR")).join("chain.toml")).unwrap().graph().unwrap()
 }
 

@@ -22,7 +22,7 @@ pub(super) const CHAINS: &[Chain] = &[
         &[
             "op = 'tensor', name = 'a'",
             "op = 'tensor', name = 'b', input = 'source', mean = 0.5",
-            "op = 'infer', model = 'models/rows.onnx', inputs = ['a', 'b', 'b', 'a', 'b']",
+            "op = 'infer', model = 'models/rows.onnx', outputs = ['flat'], inputs = ['a', 'b', 'b', 'a', 'b']",
         ],
     ),
     (
@@ -30,7 +30,7 @@ pub(super) const CHAINS: &[Chain] = &[
         &[
             "op = 'tensor', name = 'a'",
             "op = 'tensor', name = 'b', input = 'source', mean = 0.5",
-            "op = 'infer', model = 'models/rows.onnx', inputs = ['b', 'a']",
+            "op = 'infer', model = 'models/rows.onnx', outputs = ['flat'], inputs = ['b', 'a']",
         ],
     ),
 ];
