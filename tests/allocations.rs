@@ -103,6 +103,15 @@ fn no_allocation_around_a_model(target: Target) {
     assert!(whole.abs_diff(alone) < FRAMES as usize / 2, "{whole} with the stages, {alone} without");
 }
 
+fn no_allocation_in_stereo(target: Target) {
+    let stages = [
+        "op = 'disparity', inputs = ['source', 'source'], range = 16",
+        "op = 'depth', focal = 50, baseline = 0.1",
+        "op = 'colormap', range = [0, 5]",
+    ];
+    assert_eq!(allocations(target, &chain("format = 'rgb8', size = [40, 12]", &stages), 200, None), 0);
+}
+
 fn no_allocation_in_100_000_frames_that_nobody_takes(target: Target) {
     let mut graph = chain("format = 'gray8', size = [16, 8]", &["op = 'gamma'"]);
     let (source, mut before) = (graph.find("source").unwrap(), 0);
@@ -170,6 +179,7 @@ fn main() {
                 no_allocation_in_100_000_frames_that_nobody_takes,
             ),
             with_onnx_runtime(target.trial("no_allocation_around_a_model", no_allocation_around_a_model)),
+            target.trial("no_allocation_in_stereo", no_allocation_in_stereo),
             target.trial("memory_does_not_grow_with_a_file", memory_does_not_grow_with_a_file),
             target.trial(
                 "runs_that_are_stopped_or_cannot_open_leave_nothing_behind",

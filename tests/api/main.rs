@@ -19,6 +19,7 @@ mod pictures;
 mod planner;
 mod raw;
 mod sequences;
+mod stereo;
 mod support;
 mod surfaces;
 mod timing_cache;

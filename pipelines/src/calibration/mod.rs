@@ -7,17 +7,19 @@ mod fields;
 mod lens;
 mod pinhole;
 mod pose;
+mod rectification;
 mod rig;
 mod stereo;
 
 use std::path::{Path, PathBuf};
 
 use planeflow::Camera;
+pub(crate) use rectification::Pair;
 use serde_json::Value;
 pub(crate) use stereo::check_pair;
 
 use self::fields::Fields;
-use self::pose::Pose;
+use self::pose::{Motion, Pose};
 use crate::Error;
 use crate::file::read_text;
 
@@ -30,8 +32,7 @@ pub(crate) struct Calibrated {
 
 impl Calibrated {
     pub(crate) fn load(path: &Path) -> Result<Self, Error> {
-        let Calibration { camera, rotation, warnings, .. } = Calibration::load(path)?;
-        warnings.iter().for_each(|warning| log::warn!("{path:?}: {warning}"));
+        let Calibration { camera, rotation, .. } = Calibration::load_and_warn(path)?;
         Ok(Self { camera, rotation })
     }
 
@@ -69,6 +70,15 @@ impl Calibration {
             Ok(first)
         };
         read().map_err(|error| error.about(format_args!("{path:?}")))
+    }
+
+    fn load_and_warn(path: &Path) -> Result<Self, Error> {
+        Self::load(path).inspect(|loaded| loaded.warnings.iter().for_each(|warning| log::warn!("{path:?}: {warning}")))
+    }
+
+    /// Where `other` sits in this camera's coordinates, if the files tell.
+    fn towards(&self, other: &Self) -> Option<Motion> {
+        self.pose.as_ref()?.towards(other.pose.as_ref()?)
     }
 
     fn read(document: &Value, file: &Path, wanted: Option<&str>) -> Result<Self, Error> {

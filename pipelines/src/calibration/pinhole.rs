@@ -53,6 +53,14 @@ fn ideal(fields: &Fields) -> Result<Option<Intrinsics>, Error> {
     }
 }
 
+/// Where the projection matrix puts the camera in its rectified pair.
+pub(super) fn position(fields: &Fields) -> Result<Option<[f64; 2]>, Error> {
+    Ok(match fields.get(PROJECTION)?.map(|field| field.numbers()).transpose()?.as_deref() {
+        Some(&[fx, _, _, tx, _, fy, _, ty, _, _, _, _]) if fx * fy != 0.0 => Some([0.0 - tx / fx, 0.0 - ty / fy]),
+        _ => None,
+    })
+}
+
 fn rectification(fields: &Fields, warnings: &mut Vec<String>) -> Result<[[f64; 3]; 3], Error> {
     let field = match (fields.get(RECTIFICATION)?, fields.get(&["R"])?) {
         (None, Some(field)) if fields.get(PROJECTION)?.is_some() => Some(field),
@@ -124,5 +132,6 @@ pub(super) fn camera(fields: &Fields, warnings: &mut Vec<String>) -> Result<Cali
     }
     let (rotation, ideal) = (rectification(fields, warnings)?, ideal(fields)?.unwrap_or(intrinsics));
     let camera = Camera::new(size, intrinsics, distortion).and_then(|camera| camera.rectified_to(rotation, ideal));
-    Ok(Calibrated { camera: windowed(camera.map_err(Error::from_runtime)?, fields)?, rotation })
+    let camera = camera.map_err(Error::from_runtime)?.placed_at(position(fields)?.unwrap_or_default());
+    Ok(Calibrated { camera: windowed(camera, fields)?, rotation })
 }

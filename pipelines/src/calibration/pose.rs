@@ -2,20 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use super::fields::{Fields, Names, PROJECTION};
-use super::pinhole::{IDENTITY, left_square};
+use super::fields::{Fields, Names};
+use super::pinhole::{IDENTITY, left_square, position};
 use super::rig::Named;
 use crate::Error;
 
 /// In metres. Wider rigs are rare, and a board measured in centimetres or millimetres is not.
 const WIDEST_LIKELY_BASELINE: f64 = 2.0;
 
-fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
+pub(super) fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
 /// A rigid motion of points: a rotation, then a translation.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Motion {
     pub(super) rotation: [[f64; 3]; 3],
     pub(super) translation: [f64; 3],
@@ -56,7 +56,7 @@ impl Motion {
         Self { rotation, translation: rotation.map(|row| -dot(row, self.translation)) }
     }
 
-    fn after(self, first: Self) -> Self {
+    pub(super) fn after(self, first: Self) -> Self {
         Self {
             rotation: self.rotation.map(|row| [0, 1, 2].map(|index| dot(row, first.column(index)))),
             translation: [0, 1, 2].map(|row| dot(self.rotation[row], first.translation) + self.translation[row]),
@@ -86,11 +86,8 @@ impl Pose {
     /// The pose of `cameras[index]`, if the file tells it.
     pub(super) fn read(cameras: &[Named], index: usize, file: &Path) -> Result<Option<Self>, Error> {
         let fields = &cameras[index].1;
-        let projection = fields.get(PROJECTION)?.map(|field| field.numbers()).transpose()?;
-        if let Some(&[fx, _, _, tx, _, fy, _, ty, _, _, _, _]) = projection.as_deref()
-            && fx * fy != 0.0
-        {
-            let motion = Motion { translation: [-tx / fx, -ty / fy, 0.0], ..Motion::NONE };
+        if let Some([x, y]) = position(fields)? {
+            let motion = Motion { translation: [x, y, 0.0], ..Motion::NONE };
             return Ok(Some(Self { origin: Origin::Rectified, motion }));
         }
         let to_body = Motion::read(fields, &["T_BS", "T_imu_cam"])?;

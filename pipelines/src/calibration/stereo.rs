@@ -7,7 +7,7 @@ use super::pose::Motion;
 use crate::Error;
 
 /// The cosine of 60 degrees. Cameras that point further apart look out of a vehicle's sides.
-const LEAST_ALIGNMENT: f64 = 0.5;
+pub(super) const LEAST_ALIGNMENT: f64 = 0.5;
 /// A micrometre, which is above the rounding in a pose.
 const SAME_PLACE: f64 = 1e-6;
 
@@ -23,9 +23,15 @@ fn is_called(calibration: &Calibration, path: &Path, side: &str, other: &str) ->
 
 /// Refuses files that are swapped, or that are one camera's. Positions decide where the files have them.
 pub(crate) fn check_pair(left_path: &Path, right_path: &Path) -> Result<(), Error> {
-    let (left, right) = (Calibration::load(left_path)?, Calibration::load(right_path)?);
+    check_sides((&Calibration::load(left_path)?, left_path), (&Calibration::load(right_path)?, right_path))
+}
+
+pub(super) fn check_sides(
+    (left, left_path): (&Calibration, &Path),
+    (right, right_path): (&Calibration, &Path),
+) -> Result<(), Error> {
     let help = "give each side its own camera's calibration, or other names if they are not a stereo pair";
-    let fault = match left.pose.as_ref().zip(right.pose.as_ref()).and_then(|(left, right)| left.towards(right)) {
+    let fault = match left.towards(right) {
         Some(Motion { translation, .. }) if translation.iter().all(|along| along.abs() < SAME_PLACE) => {
             format!("{left_path:?} and {right_path:?} are of one camera, with no baseline between them")
         }
@@ -40,7 +46,7 @@ pub(crate) fn check_pair(left_path: &Path, right_path: &Path) -> Result<(), Erro
             let help = "exchange them, or if the sides are right, correct the sign of the translation in the file";
             return Err(Error::new(message, help));
         }
-        _ => match (is_called(&left, left_path, "right", "left"), is_called(&right, right_path, "left", "right")) {
+        _ => match (is_called(left, left_path, "right", "left"), is_called(right, right_path, "left", "right")) {
             (true, true) => format!(
                 "the calibrations are swapped: {left_path:?} is of the right camera, and {right_path:?} of the left"
             ),

@@ -22,6 +22,7 @@ pub use network::*;
 use planeflow::primitive::{Channel, Picture, StageError};
 use planeflow::surface::{Bayer, Component, Format};
 pub use raw::*;
+pub use stereo::*;
 
 /// The error for an input in a format that an operation does not take. `instead` is the nearest one that it does.
 fn wrong_format(input: &Picture, takes: &str, instead: Format) -> StageError {

@@ -6,6 +6,7 @@ mod filter;
 mod geometry;
 mod network;
 mod raw;
+mod stereo;
 
 use fastrand::Rng;
 use libtest_mimic::Trial;
@@ -17,12 +18,13 @@ use planeflow_tests::{
 /// A source's keys, and a chain of stages that follows it.
 pub(crate) type Chain = (&'static str, &'static [&'static str]);
 
-pub(crate) const FAMILIES: [(&str, &[Chain]); 5] = [
+pub(crate) const FAMILIES: [(&str, &[Chain]); 6] = [
     ("adaptive", adaptive::CHAINS),
     ("color", color::CHAINS),
     ("filter", filter::CHAINS),
     ("geometry", geometry::CHAINS),
     ("raw", raw::CHAINS),
+    ("stereo", stereo::CHAINS),
 ];
 
 /// The chains that this machine can plan.

@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::Diagnostic;
 
 /// Their sizes fit no vector or tile exactly, so that edges are tested too.
-const PIPELINES: [(&str, &str); 9] = [
+const PIPELINES: [(&str, &str); 10] = [
     ("raw", include_str!("raw.toml")),
     ("video", include_str!("video.toml")),
     ("motion", include_str!("motion.toml")),
@@ -24,6 +24,7 @@ const PIPELINES: [(&str, &str); 9] = [
     ("geometry", include_str!("geometry.toml")),
     ("mosaic", include_str!("mosaic.toml")),
     ("adaptive", include_str!("adaptive.toml")),
+    ("stereo", include_str!("stereo.toml")),
 ];
 /// More than a pool holds, so that the last meets what the first left in memory and in caches.
 const FRAMES: usize = 4;
@@ -89,6 +90,7 @@ impl Case {
         // A pipeline takes its calibration and its map from files.
         let write_files = |folder: tempfile::TempDir| {
             std::fs::write(folder.path().join("lens.yaml"), include_str!("lens.yaml"))?;
+            std::fs::write(folder.path().join("rig.yaml"), include_str!("rig.yaml"))?;
             std::fs::write(folder.path().join("waves.npy"), include_bytes!("waves.npy")).map(|()| folder)
         };
         let folder = tempfile::tempdir().and_then(write_files).map_err(|error| {

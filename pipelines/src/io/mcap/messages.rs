@@ -112,6 +112,8 @@ impl CameraInfo {
         let matrix =
             |Intrinsics { focal, center }| [[focal[0], 0.0, center[0]], [0.0, focal[1], center[1]], [0.0, 0.0, 1.0]];
         let (width, height) = camera.size().map_or((0, 0), |size| (size.width, size.height));
+        let (ideal, [x, y]) = (camera.corrected().intrinsics(), camera.position());
+        let shifts = [0.0 - ideal.focal[0] * x, 0.0 - ideal.focal[1] * y, 0.0];
         Self {
             header,
             height,
@@ -120,7 +122,7 @@ impl CameraInfo {
             d: coefficients,
             k: matrix(camera.intrinsics()),
             r: *rotation,
-            p: matrix(camera.corrected().intrinsics()).map(|[x, y, z]| [x, y, z, 0.0]),
+            p: [0, 1, 2].map(|row| [matrix(ideal)[row][0], matrix(ideal)[row][1], matrix(ideal)[row][2], shifts[row]]),
             binning_x: 0,
             binning_y: 0,
             roi: Region::default(),

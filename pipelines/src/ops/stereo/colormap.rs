@@ -1,0 +1,72 @@
+use planeflow::primitive::{Lowering, Operation, Picture, StageError};
+use planeflow::surface::{Element, Format};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::wrong_input;
+
+const COLORS: usize = 256;
+
+/// The colours of a [`Colormap`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Palette {
+    /// Blue through green to red, which shows the most detail.
+    #[default]
+    Turbo,
+    /// Purple through green to yellow, evenly brighter.
+    Viridis,
+    /// Blue through pink to yellow, evenly brighter.
+    Plasma,
+}
+
+/// Shows one channel, such as disparities or depths, as `rgb8` in false colours. NaN is black.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Colormap {
+    /// The values that get the palette's first colour and its last, as do those beyond them. The first may be the greater.
+    pub range: [f64; 2],
+    /// Turbo by default.
+    #[serde(default)]
+    pub palette: Palette,
+}
+
+impl Colormap {
+    /// Spreads the default palette over `range`.
+    pub fn new(range: [f64; 2]) -> Self {
+        Self { range, palette: Palette::default() }
+    }
+}
+
+impl Operation for Colormap {
+    fn name(&self) -> &'static str {
+        "colormap"
+    }
+
+    fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
+        let input @ Picture { spec, channels, .. } = &inputs[0];
+        let ([first, last], top) = (self.range, COLORS as i32 - 1);
+        let scale = (f64::from(top) / (last - first)) as f32;
+        if !spec.format.is_gray() {
+            return Err(wrong_input(input, "one channel", "take one with `split`, or `convert` it to grey"));
+        } else if !scale.is_normal() || !(first as f32).is_finite() {
+            let message = format!("`range` is {:?}", self.range);
+            return Err(StageError::new(message, "give two finite numbers that differ").at("range"));
+        }
+        let gradient = match self.palette {
+            Palette::Turbo => colorous::TURBO,
+            Palette::Viridis => colorous::VIRIDIS,
+            Palette::Plasma => colorous::PLASMA,
+        };
+        let color = |index| gradient.eval_continuous(index as f64 / f64::from(top));
+        let colors: Vec<i32> = (0..COLORS).map(color).map(|c| i32::from_le_bytes([c.r, c.g, c.b, 0])).collect();
+        let channels = lowering.formula(Element::U8, |f| {
+            let value = f.read(channels[0]).float();
+            let color = f.lookup(&colors, ((value - first as f32) * scale).round(0, top));
+            let color = value.eq(value).select(color, 0);
+            [0, 8, 16].map(|shift| (color >> shift) & 255).into()
+        })?;
+        Ok(Picture::new(spec.with_format(Format::Rgb8), channels))
+    }
+}
