@@ -6,7 +6,7 @@ use super::search::{BAND, BARRED, LEAD_IN, PARTS, REACH, Search};
 
 const WARP: usize = 32;
 /// The most disparities in one thread's registers.
-const MOST_PER_LANE: usize = 16;
+const MOST_PER_LANE: usize = 12;
 /// The pixels whose costs are computed together.
 const RUN: usize = 4;
 const CENSUS_TILE: [usize; 2] = [64, 16];

@@ -38,7 +38,7 @@ struct SummedRun : Run {
 };
 
 // How many runs are on their way from memory. A row has too few threads to hide the wait otherwise.
-const int AHEAD = 2;
+const int AHEAD = 4;
 
 extern "C" __global__ void __launch_bounds__(32) rightward(const Surfaces s) {
     Workspace& w = workspace(s);
