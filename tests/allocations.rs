@@ -112,6 +112,12 @@ fn no_allocation_in_stereo(target: Target) {
     assert_eq!(allocations(target, &chain("format = 'rgb8', size = [40, 12]", &stages), 200, None), 0);
 }
 
+/// The padding makes corners, and one too many.
+fn no_allocation_in_tracking(target: Target) {
+    let stages = ["op = 'pad', left = 99, top = 99, right = 99, bottom = 99, fill = 200", "op = 'track', capacity = 3"];
+    assert_eq!(allocations(target, &chain("format = 'gray8', size = [128, 96]", &stages), 300, None), 0);
+}
+
 fn no_allocation_in_100_000_frames_that_nobody_takes(target: Target) {
     let mut graph = chain("format = 'gray8', size = [16, 8]", &["op = 'gamma'"]);
     let (source, mut before) = (graph.find("source").unwrap(), 0);
@@ -180,6 +186,7 @@ fn main() {
             ),
             with_onnx_runtime(target.trial("no_allocation_around_a_model", no_allocation_around_a_model)),
             target.trial("no_allocation_in_stereo", no_allocation_in_stereo),
+            target.trial("no_allocation_in_tracking", no_allocation_in_tracking),
             target.trial("memory_does_not_grow_with_a_file", memory_does_not_grow_with_a_file),
             target.trial(
                 "runs_that_are_stopped_or_cannot_open_leave_nothing_behind",

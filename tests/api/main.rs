@@ -23,4 +23,5 @@ mod stereo;
 mod support;
 mod surfaces;
 mod timing_cache;
+mod tracking;
 mod wiring;

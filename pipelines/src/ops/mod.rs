@@ -9,6 +9,7 @@ mod filter;
 mod geometry;
 mod network;
 mod raw;
+mod simd;
 mod stereo;
 mod tracking;
 
@@ -23,6 +24,7 @@ use planeflow::primitive::{Channel, Picture, StageError};
 use planeflow::surface::{Bayer, Component, Format};
 pub use raw::*;
 pub use stereo::*;
+pub use tracking::*;
 
 /// The error for an input in a format that an operation does not take. `instead` is the nearest one that it does.
 fn wrong_format(input: &Picture, takes: &str, instead: Format) -> StageError {

@@ -7,6 +7,7 @@ mod geometry;
 mod network;
 mod raw;
 mod stereo;
+mod tracking;
 
 use fastrand::Rng;
 use libtest_mimic::Trial;
@@ -18,13 +19,14 @@ use planeflow_tests::{
 /// A source's keys, and a chain of stages that follows it.
 pub(crate) type Chain = (&'static str, &'static [&'static str]);
 
-pub(crate) const FAMILIES: [(&str, &[Chain]); 6] = [
+pub(crate) const FAMILIES: [(&str, &[Chain]); 7] = [
     ("adaptive", adaptive::CHAINS),
     ("color", color::CHAINS),
     ("filter", filter::CHAINS),
     ("geometry", geometry::CHAINS),
     ("raw", raw::CHAINS),
     ("stereo", stereo::CHAINS),
+    ("tracking", tracking::CHAINS),
 ];
 
 /// The chains that this machine can plan.

@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::Diagnostic;
 
 /// Their sizes fit no vector or tile exactly, so that edges are tested too.
-const PIPELINES: [(&str, &str); 10] = [
+const PIPELINES: [(&str, &str); 11] = [
     ("raw", include_str!("raw.toml")),
     ("video", include_str!("video.toml")),
     ("motion", include_str!("motion.toml")),
@@ -25,6 +25,7 @@ const PIPELINES: [(&str, &str); 10] = [
     ("mosaic", include_str!("mosaic.toml")),
     ("adaptive", include_str!("adaptive.toml")),
     ("stereo", include_str!("stereo.toml")),
+    ("tracking", include_str!("tracking.toml")),
 ];
 /// More than a pool holds, so that the last meets what the first left in memory and in caches.
 const FRAMES: usize = 4;
