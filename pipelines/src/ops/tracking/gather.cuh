@@ -35,13 +35,20 @@ INLINE void around(float2 point, Visit visit) {
 
 // Whether a track before number `end` is near `point`.
 INLINE bool has_near(const Surfaces& s, float2 point, float distance, int end) {
+    int links[9], count = 0;
+    around(point, [&](int x, int y) { links[count++] = workspace(s).first[y * ACROSS + x]; });
     bool found = false;
-    around(point, [&](int x, int y) {
-        for (int link = workspace(s).first[y * ACROSS + x]; link; link = workspace(s).next[link - 1]) {
-            const float4 other = move_of(s, link - 1);
-            found |= link <= end && is_near(point, other.x, other.y, distance);
+    // The chains are walked in step, so that they wait for memory together.
+    for (int rest = 1; rest;) {
+        rest = 0;
+#pragma unroll
+        for (int& link : links) {
+            const int track = max(link - 1, 0), next = workspace(s).next[track];
+            const float4 other = move_of(s, track);
+            found |= (link > 0) & (track < end) & is_near(point, other.x, other.y, distance);
+            link = link ? next : 0, rest |= link;
         }
-    });
+    }
     return found;
 }
 
@@ -62,7 +69,7 @@ extern "C" __global__ void sift(const Surfaces s) {
         bool is_out = best == 0;
         if (!is_out) around(point, [&](int x, int y) {
             const Best other = best_at(s, x, y);
-            is_out |= other > best && is_near(point, point_of(other).x, point_of(other).y, MIN_DISTANCE);
+            is_out |= (other > best) & is_near(point, point_of(other).x, point_of(other).y, MIN_DISTANCE);
         });
         workspace(s).scores[cell] = is_out || (TRACKS && has_near(s, point, MIN_DISTANCE, TRACKS)) ? 0 : best >> 32;
     }

@@ -8,16 +8,15 @@ INLINE u32 weigh(u32 bytes, u32 weights, u32 sum) {
     return sum;
 }
 
-// Four sums across, in halves of words, from the twelve pixels that start two before column `x`.
+// Four sums across, in halves of words, from the eight pixels at column `x`, the two before them and the one after.
+// The edges take no branch, so that all rows wait for memory together.
 INLINE uint2 blur_across(const u8* row, int x, int width, uint2 middle) {
-    u32 left, right;
-    if (x > 0 && x + 9 <= width) {
-        left = *(const u32*)(row + x - 4), right = row[x + 8];
-    } else {
-        const auto at = [&](int column) { return (u32)row[mirrored(x + column, width)]; };
-        left = at(-2) << 16 | at(-1) << 24, right = at(8);
-        middle = make_uint2(at(0) | at(1) << 8 | at(2) << 16 | at(3) << 24, at(4) | at(5) << 8 | at(6) << 16 | at(7) << 24);
-    }
+    const int room = width - x;
+    const u32 left = x > 0 ? *(const u32*)(row + x - 4) : (middle.x & 0xff0000) | middle.x >> 8 << 24;
+    const u32 right = row[mirrored(x + 8, width)];
+    const u64 past = room < 8 ? row[width - 2] | row[width - 3] << 8 : 0, inside = (u64)middle.y << 32 | middle.x;
+    const u64 pixels = room < 8 ? (inside & ~(~0ull << 8 * room)) | past << 8 * room : inside;
+    middle = make_uint2(pixels, pixels >> 32);
     const u32 START = 0x04010000u, END = 0x00010406u, WHOLE = 0x04060401u;
     const u32 first = weigh(left, START, weigh(middle.x, END, 0)), second = weigh(middle.x, WHOLE, middle.y & 255);
     const u32 third = weigh(middle.x, START, weigh(middle.y, END, 0)), fourth = weigh(middle.y, WHOLE, right);
@@ -34,11 +33,8 @@ INLINE void halve(const Surfaces& s) {
     uint2 middles[2 * ROWS + 3], sums[2 * ROWS + 3];
 #pragma unroll
     for (int at = 0; at < 2 * ROWS + 3; at++) {
-        middles[at] = *(const uint2*)(finer.row<const u8>(from.y + mirrored(2 * top - 2 + at, from.height)) + from.x + 2 * x);
-    }
-#pragma unroll
-    for (int at = 0; at < 2 * ROWS + 3; at++) {
         const u8* row = finer.row<const u8>(from.y + mirrored(2 * top - 2 + at, from.height)) + from.x;
+        middles[at] = *(const uint2*)(row + 2 * x);
         sums[at] = blur_across(row, 2 * x, from.width, middles[at]);
     }
 #pragma unroll

@@ -15,7 +15,7 @@ const MIN_SIDE: usize = 12;
 /// Rows may be read and written in whole vectors, and read one vector further.
 const VECTOR: usize = 32;
 /// A thread of `levels.cuh` gives this many columns and rows, in a block of 32 by 4 threads.
-const PATCH: [usize; 2] = [4, 4];
+const PATCH: [usize; 2] = [4, 2];
 const KERNELS: [&str; MAX_LEVELS] = ["copy", "level1", "level2", "level3", "level4", "level5", "level6", "level7"];
 
 #[derive(Clone, Copy)]
