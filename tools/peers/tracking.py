@@ -158,11 +158,14 @@ def speed_rows(planeflow: Planeflow, frames: Image, rounds: int) -> Iterator[str
         (tracks, track, "Both ways, with no refill", both_ways),
         (tracks, track, "One way, with no refill", forward),
     ]
+    best: dict[object, float] = {}
+    for _, stage, _, work in rows * rounds:
+        best[stage] = min(best.get(stage, np.inf), 1e3 * planeflow.seconds(stage))
+        if HAS_OPENCV:
+            best[work] = min(best.get(work, np.inf), 1e3 * median_seconds(work))
     for name, stage, peer, work in rows:
-        times = [(planeflow.seconds(stage), median_seconds(work) if HAS_OPENCV else np.nan) for _ in range(rounds)]
-        ours, theirs = 1e3 * np.min(times, axis=0)
-        rest = f"{peer} | {theirs:.3g} | {theirs / ours:.1f}" if HAS_OPENCV else "Not installed | |"
-        yield f"| {name} | {ours:.3g} | {rest} |"
+        rest = f"{peer} | {best[work]:.3g} | {best[work] / best[stage]:.1f}" if HAS_OPENCV else "Not installed | |"
+        yield f"| {name} | {best[stage]:.3g} | {rest} |"
 
 
 def main() -> None:
