@@ -242,7 +242,7 @@ impl Solver {
         let lack = |index: usize| i64::from(self.wanted[index]) - i64::from(found[index]);
         let centred = |axis: usize| (self.pixels * lack(axis) - self.slope_sums[axis] * lack(2)) as f32;
         let (x, y, [xx, xy, yy]) = (centred(0), centred(1), self.inverse);
-        let whole = |step: f32| (step * gain).max(-STRIDE).min(STRIDE).round_ties_even() as i32;
+        let whole = |step: f32| (step * gain).clamp(-STRIDE, STRIDE).round_ties_even() as i32;
         [whole(xx * x + xy * y), whole(xy * x + yy * y)]
     }
 }
