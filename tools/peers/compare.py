@@ -2,6 +2,7 @@
 """Times planeflow and its peer in turns on the same jobs, and prints a Markdown table.
 
 The peer is OpenCV on one thread for --engine cpu, and NPP for --engine gpu, which needs nvcc (on PATH or in $NVCC).
+A floor is the time to read the input rows that a job needs and write its output, at the rate of the peer's plain copy.
 """
 
 import argparse
@@ -13,7 +14,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from command import CommandError, run_for_json
-from job import JOB_NAMES, Job, Peer, Timing, load_job
+from job import HALIDE_JOBS, JOB_NAMES, Job, Peer, Timing, load_job
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Comparison:
     peer_calls: list[str]
     planeflow_rounds_us: list[float]
     peer_rounds: list[Timing]
+    least_bytes: int
+    table_bytes: int
 
     def ratio(self) -> str:
         if self.peer_is_copy:
@@ -32,8 +35,12 @@ class Comparison:
         return f"{self.peer_us / self.planeflow_us:.2f}x as fast"
 
 
-def create_peer(engine: str, scratch: Path) -> Peer:
-    # Imported late, so that a GPU machine needs no OpenCV.
+def create_peer(engine: str, halide: bool, scratch: Path) -> Peer:
+    # Imported late, so that each machine needs only its own peer.
+    if halide:
+        from halide_peer import HalidePeer
+
+        return HalidePeer()
     if engine == "gpu":
         from npp_peer import NppPeer
 
@@ -59,15 +66,23 @@ def compare(binary: str, job: Job, engine: str, peer: Peer, rounds: int) -> Comp
         ours.append(time_planeflow(binary, job, engine))
         theirs.append(peer.time(job))
     middle = sorted(theirs, key=lambda timing: timing.median_us)[(rounds - 1) // 2]
-    return Comparison(job.name, job.is_copy, statistics.median_low(ours), middle.median_us, middle.calls, ours, theirs)
+    steps = run_for_json([binary, "plan", str(job.path), "--engine", engine, "--json"])["steps"]
+    steps = [step for step in steps if step["lane"] == engine]
+    sizes = steps[0]["bytes_read"] + steps[-1]["bytes_written"], sum(step["table_bytes"] for step in steps)
+    times = statistics.median_low(ours), middle.median_us
+    return Comparison(job.name, job.is_copy, *times, middle.calls, ours, theirs, *sizes)
 
 
 def markdown(comparisons: list[Comparison], setup: str) -> str:
-    lines = ["| Job | planeflow (µs) | Peer (µs) | Ratio | Peer's calls |", "|---|--:|--:|---|---|"]
-    lines += [
-        f"| {row.job} | {row.planeflow_us:.1f} | {row.peer_us:.1f} | {row.ratio()} | {', '.join(row.peer_calls)} |"
-        for row in comparisons
+    copy = next((row for row in comparisons if row.peer_is_copy), None)
+    lines = [
+        "| Job | planeflow (µs) | Peer (µs) | Ratio | Floor (µs) | Tables (MB) | Peer's calls |",
+        "|---|--:|--:|---|--:|--:|---|",
     ]
+    for row in comparisons:
+        floor = f"{row.least_bytes / copy.least_bytes * copy.peer_us:.1f}" if copy else ""
+        times = f"{row.planeflow_us:.1f} | {row.peer_us:.1f} | {row.ratio()} | {floor}"
+        lines.append(f"| {row.job} | {times} | {row.table_bytes / 1e6:.1f} | {', '.join(row.peer_calls)} |")
     return "\n".join([*lines, "", f"Measured on {setup}."])
 
 
@@ -75,13 +90,18 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="the planeflow executable")
     parser.add_argument("--engine", choices=("cpu", "gpu"), required=True)
-    parser.add_argument("--jobs", type=lambda text: text.split(","), default=JOB_NAMES, help="comma-separated names")
+    parser.add_argument("--jobs", type=lambda text: text.split(","), help="comma-separated names")
+    parser.add_argument("--halide", action="store_true", help="take Halide as the CPU's peer, in the jobs that it has")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each side (default: 3)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every round's figures to this file")
     arguments = parser.parse_args()
+    known = HALIDE_JOBS if arguments.halide else JOB_NAMES
+    arguments.jobs = arguments.jobs or known
     for name in arguments.jobs:
-        if name not in JOB_NAMES:
-            parser.error(f"unknown job {name!r}; choose from {', '.join(JOB_NAMES)}")
+        if name not in known:
+            parser.error(f"unknown job {name!r}; choose from {', '.join(known)}")
+    if arguments.halide and arguments.engine != "cpu":
+        parser.error("--halide is for --engine cpu")
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     return arguments
@@ -91,7 +111,7 @@ def main() -> None:
     arguments = parse_arguments()
     jobs = [load_job(name) for name in arguments.jobs]
     with tempfile.TemporaryDirectory() as scratch:
-        peer = create_peer(arguments.engine, Path(scratch))
+        peer = create_peer(arguments.engine, arguments.halide, Path(scratch))
         setup = peer.describe()
         comparisons = [compare(arguments.binary, job, arguments.engine, peer, arguments.rounds) for job in jobs]
     print(markdown(comparisons, setup))

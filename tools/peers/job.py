@@ -13,6 +13,7 @@ Table = dict[str, Any]
 
 JOBS_FOLDER = Path(__file__).resolve().parent / "jobs"
 JOB_NAMES = ("nv12-tensor", "nv12-tensor-512", "raw-tensor", "raw-tensor-512", "rectify", "edges", "detile")
+HALIDE_JOBS = ("nv12-tensor", "nv12-tensor-512", "edges")
 
 # The peers are written for these values alone. With another they would time different work without saying so.
 SUPPORTED = {
