@@ -101,9 +101,14 @@ impl RowCode {
         let mut task_of: Vec<usize> = Vec::new();
         let by_task = |channel: &Channel, task_of: &[usize]| Channel { node: task_of[channel.node], ..*channel };
         for (index, node) in program.nodes.iter().enumerate() {
-            let mut channels: Vec<Channel> = node.inputs.iter().map(|input| by_task(input, &task_of)).collect();
             let step = interleaved.as_ref().map_or(1, |it| it.steps[index]);
-            let chain = tasks::triple(program, node, step).or_else(|| tasks::moving(program, index, output, &mut maps));
+            // The nodes that a fused task passes over keep their tasks, whose rows nobody then asks for.
+            let (fused, inputs) = tasks::fused(program, node, step).unzip();
+            let inputs = inputs.unwrap_or(&node.inputs);
+            let mut channels: Vec<Channel> = inputs.iter().map(|input| by_task(input, &task_of)).collect();
+            let chain = (fused.map(|task| vec![task]))
+                .or_else(|| tasks::triple(program, node, step))
+                .or_else(|| tasks::moving(program, index, output, &mut maps));
             for task in chain.unwrap_or_else(|| vec![tasks::for_node(program, index, output, step, lookups, &mut maps)])
             {
                 channels = vec![Channel { node: add(&mut stages, task, channels), lane: 0 }];

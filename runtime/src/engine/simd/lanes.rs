@@ -64,8 +64,9 @@ pub(super) fn store<S: Simd>([low, high]: [i16x16<S>; 2], bytes: &mut [u8], elem
     }
 }
 
+/// Saturated from signed.
 #[inline(always)]
-fn to_bytes<S: Simd>(low: i16x16<S>, high: i16x16<S>) -> u8x32<S> {
+pub(super) fn to_bytes<S: Simd>(low: i16x16<S>, high: i16x16<S>) -> u8x32<S> {
     let simd = low.simd;
     on_avx2!(simd, from_raw(simd, _mm256_permute4x64_epi64::<0xd8>(_mm256_packus_epi16(raw(low), raw(high)))));
     low.max(0).cast_unsigned().saturating_narrow(high.max(0).cast_unsigned())
@@ -145,6 +146,13 @@ pub(super) fn in_order<S: Simd>([low, high]: [i16x16<S>; 2]) -> [i16x16<S>; 2] {
         ]
     );
     [low, high]
+}
+
+/// Narrows masks of sums of [`weigh_bytes`], and puts them in pixel order.
+#[inline(always)]
+pub(super) fn masks_in_order<S: Simd>([low, high]: [i16x16<S>; 2]) -> u8x32<S> {
+    on_avx2!(low.simd, from_raw(low.simd, _mm256_packs_epi16(raw(low), raw(high))));
+    low.saturating_narrow(high).to_bytes()
 }
 
 /// `even` and `odd` in turn.

@@ -3,6 +3,8 @@
 mod bilateral;
 mod convolution;
 mod demosaic;
+mod gradient;
+pub(crate) use gradient::Gradient;
 mod mean;
 pub(crate) mod network;
 mod rank;

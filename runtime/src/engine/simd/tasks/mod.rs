@@ -17,6 +17,7 @@ mod triple;
 
 pub(super) use moving::moving;
 pub(super) use shuffle::shuffle;
+pub(super) use spatial::fused;
 pub(super) use store::store;
 pub(in crate::engine) use sum::Tap;
 pub(super) use triple::triple;

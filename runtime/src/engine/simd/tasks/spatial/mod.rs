@@ -3,19 +3,21 @@
 mod bilateral;
 mod convolution;
 mod demosaic;
-mod derivative;
 mod extreme;
+mod gradient;
 mod mean;
 mod median;
 mod nine;
 mod stencil;
+mod two_passes;
 mod vectors;
 mod window;
 
 use window::Window;
 
 use super::{Row, Shape, Task};
-use crate::primitive::{Node, Order, Spatial};
+use crate::primitive::{Channel, Gradient, Node, Order, Program, Spatial};
+use crate::surface::Element;
 
 trait LineFilter: Send + Sync + 'static {
     /// What it needs besides `plain`, the room for its results.
@@ -67,6 +69,17 @@ impl Task for Filtering {
     fn run(&self, row: &mut Row) {
         self.filter.run(&self.window, row);
     }
+}
+
+/// One task for `node` and the stencil before it, if they are a gradient, with the channels that it reads.
+pub(in crate::engine::simd) fn fused<'a>(
+    program: &'a Program,
+    node: &'a Node,
+    step: usize,
+) -> Option<(Box<dyn Task>, &'a [Channel])> {
+    let Gradient { spatial, inputs, threshold } = Gradient::ending_in(program, node)?;
+    let (window, filter) = (Window::new(spatial, Element::U8, node, step), gradient::GradientFilter { threshold });
+    Some((Box::new(Filtering { shape: Shape::of(node), window, filter: Box::new(filter) }), inputs))
 }
 
 pub(super) fn task(spatial: &Spatial, feeder: &Node, node: &Node, step: usize) -> Box<dyn Task> {

@@ -1,7 +1,7 @@
 //! Stencils: in two passes where they are separable and fit 16 bits, else in one.
 
-use super::derivative::{self, Across, Derivative};
 use super::nine::{self, Nine};
+use super::two_passes::{self, Across, TwoPasses};
 use super::{LineFilter, Row, Shape, Window};
 use crate::engine::simd::isa::Token;
 use crate::engine::simd::ring::MARGIN;
@@ -22,7 +22,7 @@ struct Passes {
     /// Down, then across.
     separable: Option<[Vec<Weight>; 2]>,
     /// The pass across, if it can share a loop with the pass down.
-    derivative: Option<Vec<Across>>,
+    in_one_loop: Option<Vec<Across>>,
 }
 
 pub(super) struct StencilFilter {
@@ -33,7 +33,7 @@ pub(super) struct StencilFilter {
 /// What to take off a sum so that it fits 16 signed bits, before and after its shift.
 fn narrow_offset(stencil: &Stencil, filter: &Filter, input: Element) -> Option<i32> {
     match stencil.sum_range(filter, (0, 255)) {
-        _ if input != Element::U8 => None,
+        _ if input != Element::U8 || stencil.shift > 15 => None,
         (-32767.., ..=32767) => Some(0),
         (0.., ..=65535) if stencil.shift > 0 => Some(32768),
         _ => None,
@@ -76,14 +76,15 @@ impl StencilFilter {
                 }
             };
             let separable = factors.map(|(across, down)| [centered(&down, 1), centered(&across, 0)]);
-            let derivative = separable.as_ref().filter(|[down, across]| {
+            let in_one_loop = separable.as_ref().and_then(|[down, across]| {
                 let down: Vec<i16> = down.iter().map(|(_, weights)| weights[0]).collect();
-                sum == Sum::FIRST_PASS && derivative::suits(&down, across.len())
+                let mut across: Vec<Across> = across.iter().map(|&([dx, _], [weight, _])| (dx, weight)).collect();
+                across.sort_unstable();
+                let is_blur = window.output == Element::U8 && shift > 0 && two_passes::is_blur(&down, &across);
+                ((sum == Sum::FIRST_PASS || is_blur) && two_passes::suits(&down, across.len())).then_some(across)
             });
-            let derivative =
-                derivative.map(|[_, across]| across.iter().map(|&([dx, _], [weight, _])| (dx, weight)).collect());
             let range = window.output.range().unwrap_or_default();
-            Passes { sum, range, dense: [0, 1].map(dense), separable, derivative }
+            Passes { sum, range, dense: [0, 1].map(dense), separable, in_one_loop }
         };
         Self { sides: stencil.neighbourhood().sides(), passes: stencil.filters.iter().map(passes).collect() }
     }
@@ -120,19 +121,19 @@ impl LineFilter for StencilFilter {
     }
 
     fn run(&self, window: &Window, row: &mut Row) {
-        let are_derivatives = self.passes.iter().all(|passes| passes.derivative.is_some());
-        if !are_derivatives && nine::run(&self.passes[0], window, row) {
+        let are_in_one_loop = self.passes.iter().all(|passes| passes.in_one_loop.is_some());
+        if !are_in_one_loop && nine::run(&self.passes[0], window, row) {
             return;
         }
         let Row { isa, y, inputs, earlier, ring, own, spare, operands, streams, .. } = row;
         let (y, step, radius) = (*y, window.surround.step as isize, window.radius);
         for (index, input) in inputs.iter().enumerate() {
             // Up to 3x3, a second pass costs more than it saves, but a row that is read in place has no border.
-            let may_separate = self.sides[0] * self.sides[1] > 9 || input.in_place.is_some() || are_derivatives;
+            let may_separate = self.sides[0] * self.sides[1] > 9 || input.in_place.is_some() || are_in_one_loop;
             if !(may_separate && self.passes.iter().all(|passes| passes.separable.is_some())) {
                 window.extend(earlier, input, y);
             }
-            for (filter, Passes { sum, dense, separable, derivative, .. }) in self.passes.iter().enumerate() {
+            for (filter, Passes { sum, dense, separable, in_one_loop, .. }) in self.passes.iter().enumerate() {
                 let output = window.result(own, ring, y, index * self.passes.len() + filter);
                 let mut taps = heapless::Vec::<Line, { Stencil::MAX_SIDE.pow(2) }>::new();
                 let in_column = |&([_, dy], weights): &Weight| Line {
@@ -142,8 +143,10 @@ impl LineFilter for StencilFilter {
                 match separable.as_ref().filter(|_| may_separate) {
                     Some([down, across]) => {
                         taps.extend(down.iter().map(in_column));
-                        if let Some(across) = derivative {
-                            Derivative { window, down: &taps, across, streams: *streams }.run(*isa, spare, output);
+                        if let Some(across) = in_one_loop {
+                            let shift = (window.output == Element::U8).then_some(sum.shift);
+                            TwoPasses { window, down: &taps, across, shift, streams: *streams }
+                                .run(*isa, spare, output);
                             continue;
                         }
                         Sum::FIRST_PASS.of_lines(*isa, &taps, &mut spare[MARGIN..][..2 * window.samples]);

@@ -1,13 +1,14 @@
-//! Small separable filters from bytes to unscaled 16-bit sums, with both passes in one loop.
+//! Small separable filters of bytes, with both passes in one loop.
 //!
-//! These are light enough to be bound by memory, which two loops would each leave idle for half of the time.
+//! They give unscaled 16-bit sums, or bytes if they are 5x5 blurs. They are light enough to be bound by memory, which two loops would each leave idle for half
+//! of the time.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, u8x32};
 
 use super::Window;
 use crate::engine::simd::isa::{Token, with_simd};
-use crate::engine::simd::lanes::{byte_weights, in_order, look_ahead, weigh_bytes};
+use crate::engine::simd::lanes::{byte_weights, in_order, look_ahead, to_bytes, weigh_bytes};
 use crate::engine::simd::ring::{CHUNK, MARGIN};
 use crate::engine::simd::streaming::put;
 use crate::engine::simd::tasks::sum::Line;
@@ -24,30 +25,45 @@ pub(super) fn suits(down: &[i16], across: usize) -> bool {
     matches!((down.len(), across), (2 | 3, 2 | 3) | (4 | 5, 4 | 5)) && down.chunks(2).all(is_small)
 }
 
-pub(super) struct Derivative<'a> {
+/// Whether they also round to bytes with these weights across, from the left.
+pub(super) fn is_blur(down: &[i16], across: &[Across]) -> bool {
+    let is_even = matches!(across, [(-2, a), (-1, b), (0, _), (1, c), (2, d)] if (a, b) == (d, c));
+    is_even && down.len() == 5 && across.iter().map(|(_, weight)| weight).chain(down).all(|&weight| weight > 0)
+}
+
+pub(super) struct TwoPasses<'a> {
     pub(super) window: &'a Window,
     pub(super) down: &'a [Line<'a>],
     pub(super) across: &'a [Across],
+    /// What a blur's sums are shifted by. They fit 16 unsigned bits.
+    pub(super) shift: Option<u32>,
     pub(super) streams: bool,
 }
 
-impl Derivative<'_> {
+impl TwoPasses<'_> {
     pub(super) fn run(&self, isa: Token, spare: &mut [u8], output: &mut [u8]) {
         match (self.down.len().div_ceil(2), self.across.len()) {
-            (1, ..=3) => with_simd!(isa, simd => self.passes::<_, 1, 3>(simd, spare, output)),
-            (_, 2) => with_simd!(isa, simd => self.passes::<_, 2, 2>(simd, spare, output)),
-            (_, 3) => with_simd!(isa, simd => self.passes::<_, 2, 3>(simd, spare, output)),
-            (2, _) => with_simd!(isa, simd => self.passes::<_, 2, 5>(simd, spare, output)),
-            (_, 4) => with_simd!(isa, simd => self.passes::<_, 3, 4>(simd, spare, output)),
-            _ => with_simd!(isa, simd => self.passes::<_, 3, 5>(simd, spare, output)),
+            _ if self.shift.is_some() => with_simd!(isa, simd => self.passes::<_, 3, 5, true>(simd, spare, output)),
+            (1, ..=3) => with_simd!(isa, simd => self.passes::<_, 1, 3, false>(simd, spare, output)),
+            (_, 2) => with_simd!(isa, simd => self.passes::<_, 2, 2, false>(simd, spare, output)),
+            (_, 3) => with_simd!(isa, simd => self.passes::<_, 2, 3, false>(simd, spare, output)),
+            (2, _) => with_simd!(isa, simd => self.passes::<_, 2, 5, false>(simd, spare, output)),
+            (_, 4) => with_simd!(isa, simd => self.passes::<_, 3, 4, false>(simd, spare, output)),
+            _ => with_simd!(isa, simd => self.passes::<_, 3, 5, false>(simd, spare, output)),
         }
     }
 
     /// Missing taps are given no weight.
     #[inline(always)]
-    fn passes<S: Simd, const PAIRS: usize, const TAPS: usize>(&self, simd: S, spare: &mut [u8], output: &mut [u8]) {
+    fn passes<S: Simd, const PAIRS: usize, const TAPS: usize, const BLURS: bool>(
+        &self,
+        simd: S,
+        spare: &mut [u8],
+        output: &mut [u8],
+    ) {
         let (samples, step) = (self.window.samples, self.window.surround.step as isize);
-        assert!(samples.is_multiple_of(CHUNK) && output.len() == 2 * samples && spare.len() >= 2 * (samples + MARGIN));
+        assert_eq!(output.len(), if BLURS { samples } else { 2 * samples });
+        assert!(samples.is_multiple_of(CHUNK) && spare.len() >= 2 * (samples + MARGIN));
         let line =
             |index: usize| self.down.get(index).map_or((self.down[0].samples, 0), |it| (it.samples, it.weights[0]));
         let mut down = [([std::ptr::null(); 2], byte_weights(simd, [0; 2])); PAIRS];
@@ -63,7 +79,10 @@ impl Derivative<'_> {
         let newest =
             self.down.iter().map(|line| line.samples).max_by_key(|samples| samples.as_ptr()).unwrap_or_default();
         let lead = LEAD.min(samples);
-        let (passes, results) = (Passes { simd, down, across, newest }, output.as_mut_ptr());
+        let (passes, results) = (
+            Passes::<S, PAIRS, TAPS, BLURS> { simd, down, across, newest, shift: self.shift.unwrap_or(0) & 15 },
+            output.as_mut_ptr(),
+        );
         // The border is filled as soon as the pixels that it repeats are there: first the left one, then the right.
         // SAFETY: the lines, the spare line with its margins and the output were checked to be long enough.
         unsafe {
@@ -91,16 +110,17 @@ impl Derivative<'_> {
     }
 }
 
-struct Passes<'a, S: Simd, const PAIRS: usize, const TAPS: usize> {
+struct Passes<'a, S: Simd, const PAIRS: usize, const TAPS: usize, const BLURS: bool> {
     simd: S,
     down: [([*const u8; 2], [i16x16<S>; 2]); PAIRS],
     /// Each by its offset in the spare line.
     across: [(usize, i16x16<S>); TAPS],
     newest: &'a [u8],
+    shift: u32,
 }
 
 /// Each method takes the chunk of samples from `x` on, which the lines, `between` and `results` must have.
-impl<S: Simd, const PAIRS: usize, const TAPS: usize> Passes<'_, S, PAIRS, TAPS> {
+impl<S: Simd, const PAIRS: usize, const TAPS: usize, const BLURS: bool> Passes<'_, S, PAIRS, TAPS, BLURS> {
     #[inline(always)]
     unsafe fn down(&self, x: usize, between: *mut u8) {
         look_ahead(self.newest, x);
@@ -121,6 +141,16 @@ impl<S: Simd, const PAIRS: usize, const TAPS: usize> Passes<'_, S, PAIRS, TAPS> 
 
     #[inline(always)]
     unsafe fn across(&self, x: usize, between: *const u8, results: *mut u8, streams: bool) {
+        if BLURS {
+            for x in [x, x + 32] {
+                // SAFETY: as the caller promises.
+                unsafe {
+                    let halves = [self.blurred(between.add(2 * x)), self.blurred(between.add(2 * x + 32))];
+                    put(to_bytes(halves[0], halves[1]), results.add(x), streams);
+                }
+            }
+            return;
+        }
         for at in [0, 32, 64, 96].map(|bytes| 2 * x + bytes) {
             let mut sum = i16x16::splat(self.simd, 0);
             // SAFETY: as the caller promises.
@@ -131,6 +161,21 @@ impl<S: Simd, const PAIRS: usize, const TAPS: usize> Passes<'_, S, PAIRS, TAPS> 
                 put(sum.to_bytes(), results.add(at), streams);
             }
         }
+    }
+
+    /// Taps at the same distance share a multiply.
+    #[inline(always)]
+    unsafe fn blurred(&self, between: *const u8) -> i16x16<S> {
+        let mut sum = i16x16::splat(self.simd, (1_u16 << self.shift >> 1) as i16);
+        for tap in 0..TAPS.div_ceil(2) {
+            let ((near, weight), (far, _)) = (self.across[tap], self.across[TAPS - 1 - tap]);
+            // SAFETY: as the caller promises.
+            let [near, far]: [i16x16<S>; 2] = unsafe {
+                [vector(self.simd, between.add(near)).bitcast(), vector(self.simd, between.add(far)).bitcast()]
+            };
+            sum += if 2 * tap + 1 == TAPS { near } else { near + far } * weight;
+        }
+        (sum.cast_unsigned() >> self.shift).cast_signed()
     }
 }
 
