@@ -41,7 +41,7 @@ pub mod sim;
 
 pub use calibration::load_calibration;
 pub use error::{Error, Location};
-pub use file::{MAX_FILE_BYTES, Pipeline};
+pub use file::{MAX_FILE_BYTES, Pipeline, json_schema};
 pub use golden::Goldens;
 pub use list::{Item, List};
 pub use run::{Control, Progress, RecordingSummary, RunOptions, SinkSummary, SourceStatus, Status, Summary};

@@ -13,6 +13,7 @@ mod diagnostic;
 mod dma;
 mod doctor;
 mod metrics;
+mod new;
 mod ops;
 mod plan;
 mod report;
@@ -28,12 +29,12 @@ mod units;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use diagnostic::Diagnostic;
 
 /// Runs, profiles and tunes camera pipelines, fused, on CPU SIMD and CUDA, with the same bytes from both.
 #[derive(Parser)]
-#[command(name = "planeflow", version)]
+#[command(name = "planeflow", version, after_help = "To start: planeflow new edges && planeflow run edges.toml")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -41,6 +42,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Writes a pipeline to start from
+    New(new::Arguments),
     /// Runs a pipeline from its sources to its sinks
     Run(run::Arguments),
     /// Shows how a pipeline would run: groups, engines, copies, bytes moved and memory
@@ -67,6 +70,19 @@ enum Command {
     Compile(compile::Arguments),
     /// Shows which engines work here and why one does not, and checks their bytes
     Doctor(doctor::Arguments),
+    /// Prints the JSON Schema of pipeline files, with which an editor completes and checks them
+    Schema,
+    /// Prints a script that lets a shell complete planeflow's commands and flags
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "planeflow", &mut script);
+    String::from_utf8_lossy(&script).into()
 }
 
 /// Runs the command that this process's arguments give. It sets up logging and signal handlers, so call it once.
@@ -79,6 +95,7 @@ pub fn main() -> ExitCode {
         .init();
     // Each command returns what belongs on standard output.
     let text = match Cli::parse().command {
+        Command::New(arguments) => new::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Sim(arguments) => sim::run(&arguments),
@@ -92,6 +109,8 @@ pub fn main() -> ExitCode {
         Command::Ops(arguments) => ops::run(&arguments),
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Schema => Ok(planeflow_pipelines::json_schema()),
+        Command::Completions { shell } => Ok(completions(shell)),
     };
     let printed = text.and_then(|text| match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {

@@ -3,6 +3,7 @@
 mod budget;
 mod cost;
 mod graph;
+mod json_schema;
 mod scenario;
 mod sink;
 mod source;
@@ -11,6 +12,7 @@ mod wiring;
 
 use std::path::{Path, PathBuf};
 
+pub use json_schema::json_schema;
 use planeflow::primitive::Operation;
 use planeflow::profile::Budget;
 use planeflow::{EngineKind, MAX_STAGES};

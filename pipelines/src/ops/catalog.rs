@@ -32,7 +32,7 @@ pub(super) type Built = Result<Box<dyn Operation>, Error>;
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub(crate) name: &'static str,
-    pub(super) schema: fn() -> Value,
+    pub(crate) schema: fn() -> Value,
     pub(crate) build: fn(&Table, &mut Files) -> Built,
 }
 

@@ -14,7 +14,7 @@ mod stereo;
 mod tracking;
 
 pub use adaptive::*;
-pub(crate) use catalog::{Files, catalog, describe_key, find, kind};
+pub(crate) use catalog::{Entry, Files, catalog, describe_key, find, kind};
 pub use catalog::{Key, Reference, reference, register};
 pub use color::*;
 pub use filter::*;

@@ -8,6 +8,7 @@ mod recording;
 mod reports;
 mod run;
 mod sim;
+mod starting;
 mod tuning;
 
 use std::path::{Path, PathBuf};
