@@ -1,17 +1,18 @@
 //! A matrix over bytes that lie interleaved or subsampled in an input, as RGB and YUV do. One shuffle makes what a
-//! multiply-add takes, so a conversion is a single pass from surface to surface.
+//! multiply-add takes, so a conversion is a single pass, even of only the pixels that a resize picks.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{i32x8, u8x16, u8x32};
+use fearless_simd::{i16x16, i32x8, u8x16, u8x32};
 
 use super::bytes::{quarter_starts, unpair_bytes};
+use super::pairs::{GROUP, Pair, VECTOR};
 use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{alternate, dot};
 use crate::engine::simd::streaming;
 use crate::engine::simd::tasks::shuffle::pick;
 use crate::engine::simd::tasks::store::{fill_row, triples};
 use crate::engine::simd::tasks::{Row, Shape, Task};
-use crate::primitive::{Axis, Channel, Matrix, Node, Primitive, Program};
+use crate::primitive::{Matrix, Program};
 use crate::surface::rows::prefetch;
 use crate::surface::{Element, Layout};
 
@@ -20,25 +21,11 @@ const PIXELS: usize = 32;
 /// The most bytes that their loads reach over.
 const REACH: usize = 4 * PIXELS;
 
-/// The rows that a channel's samples lie in.
-#[derive(Clone, Copy, PartialEq)]
-struct Source {
-    input: usize,
-    plane: usize,
-    /// Of four pixels.
-    bytes: usize,
-    /// Rows of the picture that share one.
-    shared_by: usize,
-}
+/// Far enough that a short row has arrived by then.
+const ROWS_AHEAD: usize = 2;
 
-/// Up to two channels of one source.
-#[derive(Clone)]
-struct Pair {
-    source: Source,
-    channels: Vec<usize>,
-    /// Gives each of four pixels their samples, in 16 bits each.
-    picks: [u8; 16],
-}
+/// A pair's row, and the bytes from there to what is best fetched meanwhile.
+type Line<'a> = (&'a [u8], isize);
 
 pub(in crate::engine::simd::tasks) struct DirectMatrix {
     shape: Shape,
@@ -49,43 +36,53 @@ pub(in crate::engine::simd::tasks) struct DirectMatrix {
     shift: u32,
 }
 
-/// The source of a channel that is loaded, and perhaps repeated, with the byte of each of four pixels.
-fn trace(program: &Program, channel: Channel) -> Option<(Source, [usize; 4])> {
-    let repeats = |axis: &Axis| {
-        [1, 2].into_iter().find(|by| (0..).zip(&axis.starts).all(|(at, &start)| start as usize == at / by))
-    };
-    let node = &program.nodes[channel.node];
-    let (channel, [across, down]) = match &node.primitive {
-        Primitive::Resample(it) if it.is_pick() => {
-            (node.inputs[channel.lane], [repeats(&it.across)?, repeats(&it.down)?])
-        }
-        _ => (channel, [1, 1]),
-    };
-    let Node { primitive: Primitive::Load { input, plane }, element: Element::U8, lanes, .. } =
-        program.nodes[channel.node]
-    else {
-        return None;
-    };
-    let source = Source { input, plane, bytes: 4 / across * lanes, shared_by: down };
-    Some((source, [0, 1, 2, 3].map(|pixel| pixel / across * lanes + channel.lane)))
+/// The samples of the pixels from `x` on, whose groups are alike and `step` apart.
+#[inline(always)]
+fn stepped<S: Simd>(
+    simd: S,
+    (step, picks): (usize, [u8; VECTOR]),
+    (row, ahead): Line,
+    x: usize,
+    end: &mut [u8; REACH],
+) -> [i16x16<S>; 4] {
+    let (rest, picks) = (&row[x / GROUP * step..], u8x32::block_splat(u8x16::load_array(simd, picks)));
+    // The last loads would pass the row's end, so they are taken from a copy.
+    let bytes = rest.first_chunk::<REACH>().unwrap_or_else(|| {
+        end[..rest.len()].copy_from_slice(rest);
+        end
+    });
+    prefetch(rest.as_ptr().wrapping_offset(ahead));
+    prefetch(rest.as_ptr().wrapping_offset(ahead).wrapping_add(4 * step));
+    let mut samples = [i16x16::splat(simd, 0); 4];
+    for (quarter, samples) in samples.iter_mut().enumerate() {
+        let [low, high] = quarter_starts(simd, quarter).map(|pixel| pixel / GROUP * step);
+        // SAFETY: a step is at most a vector, so the last group's load ends with the reach.
+        let (low, high) = unsafe { (bytes.get_unchecked(low..low + VECTOR), bytes.get_unchecked(high..high + VECTOR)) };
+        *samples = pick(u8x16::from_slice(simd, low).combine(u8x16::from_slice(simd, high)), picks).bitcast();
+    }
+    samples
 }
 
-fn pairs(program: &Program, node: &Node) -> Option<[Pair; 2]> {
-    let mut pairs: Vec<Pair> = Vec::new();
-    for (index, &channel) in node.inputs.iter().enumerate() {
-        let (source, places) = trace(program, channel)?;
-        let at = pairs.iter().position(|pair| pair.source == source && pair.channels.len() < 2).unwrap_or_else(|| {
-            pairs.push(Pair { source, channels: Vec::new(), picks: [u8::MAX; 16] });
-            pairs.len() - 1
-        });
-        let Pair { channels, picks, .. } = &mut pairs[at];
-        picks[2 * channels.len()..].iter_mut().step_by(4).zip(places).for_each(|(pick, place)| *pick = place as u8);
-        channels.push(index);
+/// As [`stepped`], for any groups.
+///
+/// # Safety
+///
+/// The row has a vector at the start of each group.
+#[inline(always)]
+unsafe fn listed<S: Simd>(simd: S, pair: &Pair, (row, ahead): Line, x: usize) -> [i16x16<S>; 4] {
+    let (groups, mut samples) = (&pair.groups[x / GROUP..][..PIXELS / GROUP], [i16x16::splat(simd, 0); 4]);
+    for group in [groups[0], groups[4]] {
+        prefetch(row.as_ptr().wrapping_add(group.start as usize).wrapping_offset(ahead));
     }
-    pairs
-        .try_into()
-        .ok()
-        .filter(|pairs: &[Pair; 2]| pairs.iter().any(|pair| pair.source.bytes != 4 || pair.channels.len() > 1))
+    for (quarter, samples) in samples.iter_mut().enumerate() {
+        let [low, high] = quarter_starts(simd, quarter).map(|pixel| &groups[pixel / GROUP]);
+        // SAFETY: as the caller promises.
+        let [first, second] = [low, high].map(|group| unsafe { &*row.as_ptr().add(group.start as usize).cast() });
+        let picks = u8x16::load_array_ref(simd, &low.picks).combine(u8x16::load_array_ref(simd, &high.picks));
+        *samples =
+            pick(u8x16::load_array_ref(simd, first).combine(u8x16::load_array_ref(simd, second)), picks).bitcast();
+    }
+    samples
 }
 
 impl DirectMatrix {
@@ -97,7 +94,14 @@ impl DirectMatrix {
         output: &Layout,
     ) -> Option<Self> {
         let node = &program.nodes[index];
-        let pairs = pairs(program, node).filter(|_| node.element == Element::U8)?;
+        let mut pairs = Pair::both(program, node).filter(|_| node.element == Element::U8)?;
+        let is_listed = pairs.iter().any(|pair| pair.regular.is_none());
+        if pairs.iter().all(Pair::is_plain) || is_listed && pairs.iter().any(|pair| pair.row_bytes < VECTOR) {
+            return None;
+        }
+        for Pair { groups, .. } in &mut pairs {
+            groups.resize(groups.len().next_multiple_of(PIXELS / GROUP), groups[0]);
+        }
         let parts = || output.format().components().zip(&program.outputs);
         let stores = node.lanes == 3 && parts().all(|(part, channel)| part.lanes == 3 && channel.node == index);
         let mut lanes: Vec<usize> = (0..node.lanes).collect();
@@ -123,37 +127,24 @@ impl DirectMatrix {
     fn compute<S: Simd, const ROWS: usize>(
         &self,
         simd: S,
-        sources: [&[u8]; 2],
+        sources: [Line; 2],
         mut store: impl FnMut(usize, [u8x32<S>; ROWS]),
     ) {
         let (zero, shift) = (u8x32::splat(simd, 0), self.shift & 31);
-        let (mut rows, mut picks) = ([([zero.bitcast(); 2], i32x8::splat(simd, 0)); ROWS], [zero; 2]);
+        let mut rows = [([zero.bitcast(); 2], i32x8::splat(simd, 0)); ROWS];
         for (row, &([[a, b], [c, d]], bias)) in rows.iter_mut().zip(&self.rows) {
             *row = ([alternate(simd, a, b), alternate(simd, c, d)], i32x8::splat(simd, bias));
         }
-        for (picks, pair) in picks.iter_mut().zip(&self.pairs) {
-            *picks = u8x32::block_splat(u8x16::load_array(simd, pair.picks));
-        }
-        let (steps, mut ends) = (self.pairs.each_ref().map(|pair| pair.source.bytes), [[0; REACH]; 2]);
+        let (regular, mut end) = (self.pairs[0].regular.zip(self.pairs[1].regular), [0; REACH]);
+        assert!(self.pairs.iter().zip(sources).all(|(pair, (row, _))| row.len() >= pair.row_bytes));
         for x in (0..self.width).step_by(PIXELS) {
-            let mut samples = [[zero.bitcast(); 4]; 2];
-            for (pair, (samples, end)) in samples.iter_mut().zip(&mut ends).enumerate() {
-                let rest = &sources[pair][x / 4 * steps[pair]..];
-                // The last loads would pass the row's end, so they are taken from a copy.
-                let bytes = rest.first_chunk::<REACH>().unwrap_or_else(|| {
-                    end[..rest.len()].copy_from_slice(rest);
-                    end
-                });
-                prefetch(rest.as_ptr().wrapping_add(streaming::AHEAD));
-                for (quarter, samples) in samples.iter_mut().enumerate() {
-                    let [low, high] = quarter_starts(simd, quarter).map(|pixel| pixel / 4 * steps[pair]);
-                    // SAFETY: a pixel has at most 4 bytes, so the last group's load ends with the reach.
-                    let (low, high) =
-                        unsafe { (bytes.get_unchecked(low..low + 16), bytes.get_unchecked(high..high + 16)) };
-                    *samples = pick(u8x16::from_slice(simd, low).combine(u8x16::from_slice(simd, high)), picks[pair])
-                        .bitcast();
-                }
-            }
+            let samples = match regular {
+                Some((a, b)) => [stepped(simd, a, sources[0], x, &mut end), stepped(simd, b, sources[1], x, &mut end)],
+                // SAFETY: the rows' lengths were checked above, and are those of a vector at least.
+                None => unsafe {
+                    [listed(simd, &self.pairs[0], sources[0], x), listed(simd, &self.pairs[1], sources[1], x)]
+                },
+            };
             let mut results = [zero; ROWS];
             for (result, &([first, second], bias)) in results.iter_mut().zip(&rows) {
                 let mut sums = [bias; 4];
@@ -167,7 +158,7 @@ impl DirectMatrix {
     }
 
     #[inline(always)]
-    fn fill_lines<S: Simd, const ROWS: usize>(&self, simd: S, sources: [&[u8]; 2], lines: &mut [u8], line: usize) {
+    fn fill_lines<S: Simd, const ROWS: usize>(&self, simd: S, sources: [Line; 2], lines: &mut [u8], line: usize) {
         self.compute::<S, ROWS>(
             simd,
             sources,
@@ -181,7 +172,7 @@ impl DirectMatrix {
     }
 
     #[inline(always)]
-    fn fill_triples<S: Simd>(&self, simd: S, sources: [&[u8]; 2], row: &mut [u8], streams: bool) {
+    fn fill_triples<S: Simd>(&self, simd: S, sources: [Line; 2], row: &mut [u8], streams: bool) {
         let mut end = [0; 3 * PIXELS];
         let (whole, rest) = row.as_chunks_mut::<{ 3 * PIXELS }>();
         self.compute::<S, 3>(
@@ -212,13 +203,25 @@ impl Task for DirectMatrix {
     }
 
     fn run(&self, Row { isa, y, ring, own, spare, operands, .. }: &mut Row) {
-        let [a, b] = self.pairs.each_ref().map(|pair| pair.source);
+        let [a, b] = &self.pairs;
         // SAFETY: whoever runs the code promises that nothing writes the inputs.
-        let planes = [a, b].map(|source| unsafe { operands.inputs[source.input].rows(source.plane) });
+        let planes = [a, b].map(|pair| unsafe { operands.inputs[pair.input].rows(pair.plane) });
         let (first, spare) = spare.split_at_mut(self.shape.spare / 3);
         let (second, spare) = spare.split_at_mut(self.shape.spare / 3);
-        let first = planes[0].row(*y / a.shared_by, first);
-        let sources = [first, if a == b { first } else { planes[1].row(*y / b.shared_by, second) }];
+        let first = planes[0].row(a.rows[*y] as usize, first);
+        let is_same = (a.input, a.plane, a.rows[*y]) == (b.input, b.plane, b.rows[*y]);
+        let second = if is_same { first } else { planes[1].row(b.rows[*y] as usize, second) };
+        // Where rows are skipped, what follows a row in memory is not what is read next.
+        let ahead = |index: usize| {
+            let (Pair { rows, .. }, plane) = (&self.pairs[index], planes[index].plane);
+            let later = rows[(*y + ROWS_AHEAD).min(rows.len() - 1)] as isize - rows[*y] as isize;
+            if (0..=ROWS_AHEAD as isize).contains(&later) {
+                streaming::AHEAD as isize
+            } else {
+                later * plane.pitch as isize
+            }
+        };
+        let sources = [(first, ahead(0)), (second, ahead(1))];
         if self.shape.lanes == 0 {
             return fill_row(
                 operands,

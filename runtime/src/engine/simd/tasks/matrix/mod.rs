@@ -2,6 +2,7 @@
 
 mod bytes;
 mod direct;
+mod pairs;
 
 use bytes::{pair_bytes, unpair_bytes};
 pub(super) use direct::DirectMatrix;

@@ -12,17 +12,20 @@ use places::{Formula, Places, View};
 use taps::Chunk;
 use window::Window;
 
-use super::ends::Ends;
+use super::ends::{CACHE_LINE, Ends};
 use super::strips::Strips;
 use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::ring::CHUNK;
 use crate::engine::simd::tasks::{Blob, Input, Row, Shape, Span, Task};
 use crate::primitive::{Node, OUTSIDE, Program, Warp};
 use crate::surface::Element;
+use crate::surface::rows::prefetch;
 
 /// If one row reads more of the source's rows than this, their cache lines are gone before the next row wants them.
 const MOST_ROWS_CROSSED: usize = 128;
 const STRIP_ROWS: usize = 16;
+/// How far ahead a map is fetched. It is larger than the picture, and so comes from memory.
+const CHUNKS_AHEAD: usize = 6;
 
 enum Points {
     Computed(Formula),
@@ -91,7 +94,12 @@ impl Gather {
             for (index, y) in rows.clone().enumerate() {
                 let output = &mut lines[index * lanes * output_line + chunk * CHUNK * cell..];
                 let places = match &self.points {
-                    Points::Mapped(map) => &map.of(maps)[rows.start * chunks + chunk * rows.len() + index],
+                    Points::Mapped(map) => {
+                        let places = &map.of(maps)[rows.start * chunks + chunk * rows.len() + index];
+                        let later = std::ptr::from_ref(places).wrapping_add(CHUNKS_AHEAD).cast::<u8>();
+                        (0..size_of::<Places>()).step_by(CACHE_LINE).for_each(|at| prefetch(later.wrapping_add(at)));
+                        places
+                    }
                     Points::Computed(formula) if formula.locate(simd, maps, [chunk, y], &view, &mut computed) => {
                         &computed
                     }

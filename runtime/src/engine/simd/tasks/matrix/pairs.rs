@@ -1,0 +1,121 @@
+//! Where in an input's rows the bytes lie that a direct matrix multiplies, two channels at a time.
+
+use crate::primitive::{Axis, Channel, Node, Primitive, Program};
+use crate::surface::Element;
+
+/// The bytes of one load, and the pixels that it serves.
+pub(super) const VECTOR: usize = 16;
+pub(super) const GROUP: usize = 4;
+
+/// How a group of pixels gets its samples.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Group {
+    /// Where its load starts in the row.
+    pub(super) start: u32,
+    /// Gives each pixel its two samples, in 16 bits each.
+    pub(super) picks: [u8; VECTOR],
+}
+
+/// A channel that is loaded, and perhaps picked or repeated.
+struct Trace {
+    /// The node of the load.
+    load: usize,
+    /// The byte of each pixel, and the row of each row.
+    bytes: Vec<u32>,
+    rows: Vec<u32>,
+}
+
+impl Trace {
+    fn of(program: &Program, channel: Channel) -> Option<Self> {
+        let node = &program.nodes[channel.node];
+        let (channel, [columns, rows]) = match &node.primitive {
+            Primitive::Resample(it) if it.is_pick() => {
+                (node.inputs[channel.lane], [it.across.starts.clone(), it.down.starts.clone()])
+            }
+            _ => (channel, [node.size.width, node.size.height].map(|side| Axis::identity(side).starts)),
+        };
+        let Node { primitive: Primitive::Load { .. }, element: Element::U8, lanes, .. } = program.nodes[channel.node]
+        else {
+            return None;
+        };
+        let bytes = columns.iter().map(|column| column * lanes as u32 + channel.lane as u32).collect();
+        Some(Self { load: channel.node, bytes, rows })
+    }
+}
+
+/// Up to two of a matrix's channels, from the same rows.
+pub(super) struct Pair {
+    pub(super) input: usize,
+    pub(super) plane: usize,
+    pub(super) channels: Vec<usize>,
+    /// The plane's row for each row.
+    pub(super) rows: Vec<u32>,
+    /// No load passes the row's end, unless the row is shorter than one.
+    pub(super) groups: Vec<Group>,
+    /// If each group is like the one before: how many bytes it lies further on, and the first one's picks.
+    pub(super) regular: Option<(usize, [u8; VECTOR])>,
+    pub(super) row_bytes: usize,
+}
+
+/// The picks of `pixels`, for a load at `start`. `None` if that does not hold them all.
+fn picks(traces: &[&Trace], pixels: impl Iterator<Item = usize>, start: u32) -> Option<[u8; VECTOR]> {
+    let mut picks = [u8::MAX; VECTOR];
+    for (place, pixel) in pixels.enumerate() {
+        for (channel, trace) in traces.iter().enumerate() {
+            let byte = trace.bytes[pixel].checked_sub(start).filter(|&byte| byte < VECTOR as u32)?;
+            picks[4 * place + 2 * channel] = byte as u8;
+        }
+    }
+    Some(picks)
+}
+
+impl Pair {
+    fn new(program: &Program, all: &[Trace], channels: Vec<usize>) -> Option<Self> {
+        let traces: Vec<&Trace> = channels.iter().map(|&channel| &all[channel]).collect();
+        let (load, width) = (&program.nodes[traces[0].load], traces[0].bytes.len());
+        let Primitive::Load { input, plane } = load.primitive else { return None };
+        let row_bytes = load.size.width as usize * load.lanes;
+        let pixels = |group: usize| GROUP * group..width.min(GROUP * (group + 1));
+        let group = |group: usize| {
+            let least = traces.iter().flat_map(|trace| &trace.bytes[pixels(group)]).min()?;
+            let start = row_bytes.saturating_sub(VECTOR).min(*least as usize) as u32;
+            Some(Group { start, picks: picks(&traces, pixels(group), start)? })
+        };
+        let first = picks(&traces, pixels(0), 0);
+        let repeats = |&step: &usize| {
+            (0..width.div_ceil(GROUP)).all(|group| {
+                let (own, length) = (picks(&traces, pixels(group), (group * step) as u32), 4 * pixels(group).len());
+                own.zip(first).is_some_and(|(own, first)| own[..length] == first[..length])
+            })
+        };
+        Some(Self {
+            input,
+            plane,
+            rows: traces[0].rows.clone(),
+            groups: (0..width.div_ceil(GROUP)).map(group).collect::<Option<_>>()?,
+            regular: (1..=VECTOR).find(repeats).zip(first),
+            channels,
+            row_bytes,
+        })
+    }
+
+    /// The two pairs that hold all of `node`'s inputs, unless those are no loaded bytes or lie too far apart.
+    pub(super) fn both(program: &Program, node: &Node) -> Option<[Self; 2]> {
+        let traces: Vec<Trace> = node.inputs.iter().map(|&input| Trace::of(program, input)).collect::<Option<_>>()?;
+        let mut pairs: Vec<Vec<usize>> = Vec::new();
+        for (index, trace) in traces.iter().enumerate() {
+            let has_room = |pair: &&mut Vec<usize>| matches!(pair[..], [other] if (traces[other].load, &traces[other].rows) == (trace.load, &trace.rows));
+            match pairs.iter_mut().find(has_room) {
+                Some(pair) => pair.push(index),
+                None => pairs.push(vec![index]),
+            }
+        }
+        let [first, second] = <[Vec<usize>; 2]>::try_from(pairs).ok()?;
+        Some([Self::new(program, &traces, first)?, Self::new(program, &traces, second)?])
+    }
+
+    /// Whether it is one channel that lies as a plain line does.
+    pub(super) fn is_plain(&self) -> bool {
+        self.channels.len() == 1 && self.regular.is_some_and(|(step, _)| step == GROUP)
+    }
+}
