@@ -13,6 +13,11 @@ const WIDE_KERNEL: &str = "op = 'convolve', kernel = [[0.1, -0.3, 0.2, 0, 0.03, 
 /// A blur hides the faults of what precedes it, so most chains are of one stage.
 pub(super) const CHAINS: &[Chain] = &[
     (GRAY, &["op = 'gaussian', size = 5", "op = 'gradient'"]),
+    (GRAY, &["op = 'gradient', border = 'zero'", "op = 'threshold', above = 501"]),
+    (EVEN_GRAY, &["op = 'gaussian', size = 5", "op = 'gradient'", "op = 'threshold', above = 96"]),
+    (EVEN_GRAY, &["op = 'gaussian', size = 3", "op = 'gradient'", "op = 'threshold', above = 0"]),
+    (EVEN_COLOR, &["op = 'gaussian', size = 5, border = 'zero'"]),
+    (GRAY, &["op = 'gaussian', size = [5, 3]"]),
     (GRAY, &["op = 'gaussian', sigma = 2.5"]),
     (COLOR, &["op = 'gaussian', size = [63, 7], sigma = [9, 1.2], border = 'zero'"]),
     (DEEP, &["op = 'gaussian', sigma = [11, 0.8]"]),

@@ -8,6 +8,9 @@ const MOSAIC: &str = "format = 'bayer-rggb10', size = [203, 77]";
 // A stage that is alone reads and writes surfaces in place, and so takes other paths than one in a chain.
 pub(super) const CHAINS: &[Chain] = &[
     (RGB, &["op = 'resize', size = [90, 50]", "op = 'letterbox', size = [64, 64]"]),
+    (NV12, &["op = 'convert', format = 'rgb8'", "op = 'resize', size = [54, 21]"]),
+    (NV12, &["op = 'convert', format = 'bgr8'", "op = 'resize', size = [45, 26], method = 'nearest'"]),
+    ("format = 'yuyv', size = [201, 9]", &["op = 'convert', format = 'rgb8'", "op = 'resize', size = [67, 3]"]),
     (GRAY, &["op = 'layout', to = 'block-linear', block_height = 2"]),
     (RGB, &["op = 'undistort', calibration = '../pipelines/examples/lens.yaml', calibration_fit = 'scale'"]),
     (RGB, &["op = 'crop', corner = [7, 3], size = [150, 70]"]),

@@ -6,7 +6,8 @@ use crate::surface::Element;
 
 /// The sum of the sizes of a byte picture's two Sobel derivatives.
 pub(crate) struct Gradient<'a> {
-    /// The stencil, and the one channel that it reads.
+    /// The stencil's node and primitive, and the one channel that it reads.
+    pub(crate) stencil: usize,
     pub(crate) spatial: &'a Spatial,
     pub(crate) inputs: &'a [Channel],
     /// If there is one, sums above it give 255 and the others 0.
@@ -31,6 +32,6 @@ impl<'a> Gradient<'a> {
         let adds_both = first.node == second.node && first.lane != second.lane && sizes.lanes == 2;
         let elements = [program.feeder(sizes), sizes, sum].map(|node| node.element);
         let suits = is_sobel && adds_both && elements == [Element::U8, Element::U16, Element::U16];
-        suits.then_some(Self { spatial, inputs: &sizes.inputs, threshold })
+        suits.then_some(Self { stencil: first.node, spatial, inputs: &sizes.inputs, threshold })
     }
 }

@@ -91,6 +91,19 @@ INLINE int min_pairs(int a, int b) { return __vminu2(a, b); }
 INLINE int max_pairs(int a, int b) { return __vmaxu2(a, b); }
 #endif
 
+// Of two half-precision floats at once. `smooth_halves` weighs by 1, 2 and 1.
+INLINE int add_halves(int a, int b) { int c; asm("add.rn.f16x2 %0, %1, %2;" : "=r"(c) : "r"(a), "r"(b)); return c; }
+INLINE int subtract_halves(int a, int b) { int c; asm("sub.rn.f16x2 %0, %1, %2;" : "=r"(c) : "r"(a), "r"(b)); return c; }
+INLINE int abs_halves(int a) { int c; asm("abs.f16x2 %0, %1;" : "=r"(c) : "r"(a)); return c; }
+INLINE int smooth_halves(int a, int b, int c) {
+    int sum;
+    asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(sum) : "r"(b), "r"(0x40004000), "r"(add_halves(a, c)));
+    return sum;
+}
+
+// Four bytes, of all ones where a half is negative. They come from `even` and `odd` in turn.
+INLINE int spread_signs(int even, int odd) { int c; asm("prmt.b32 %0, %1, %2, 0xfbd9;" : "=r"(c) : "r"(even), "r"(odd)); return c; }
+
 // Four values saturated to bytes, the first lowest.
 INLINE int pack_saturated(int a, int b, int c, int d) {
 #if __CUDA_ARCH__ >= 720

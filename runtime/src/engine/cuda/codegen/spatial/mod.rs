@@ -1,6 +1,7 @@
 //! The filters over a window.
 
 mod floats;
+mod gradient;
 mod lanes;
 mod mean;
 mod rank;

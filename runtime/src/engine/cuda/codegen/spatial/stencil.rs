@@ -24,7 +24,8 @@ fn weighted_sum(emitter: &mut Emitter, start: &str, terms: impl Iterator<Item = 
     terms.filter(|(weight, _)| *weight != 0).for_each(|(weight, term)| by_weight.entry(weight).or_default().push(term));
     by_weight.into_iter().fold(start.into(), |sum, (weight, terms)| {
         let total = emitter.int(terms.join(" + "));
-        emitter.int(format!("{sum} + {weight} * {total}"))
+        // Unsigned, since two sums may fill the word.
+        emitter.int(format!("{sum} + {weight} * (u32){total}"))
     })
 }
 
@@ -37,6 +38,10 @@ impl Evaluator<'_> {
                 let taps = self.neighbours(node, stencil, window, at, input);
                 return float_sum(self.emitter, stencil, filter, &taps);
             };
+            let blurred = window.filter(|_| node.element == Element::U8 && site.turn.is_none());
+            if let Some(value) = blurred.and_then(|window| blur_in_pairs(self.emitter, stencil, filter, window, at)) {
+                return value;
+            }
             let half = stencil.half().to_string();
             let sum = if let Some(window) = window.filter(|_| !filter.is_phased()) {
                 window_sum(self.emitter, stencil, filter, Source { window, lane: input, turn: site.turn }, at)
@@ -95,6 +100,33 @@ fn window_sum(emitter: &mut Emitter, stencil: &Stencil, filter: &Filter, source:
         .map(|(weight, y)| (weight, row_sum(emitter, "0", &across, source, [x, &y])))
         .collect();
     weighted_sum(emitter, &half, terms.into_iter())
+}
+
+/// A blur of one channel of bytes whose sums fit 16 bits. Two pixels then share a word for the pass down.
+fn blur_in_pairs(
+    emitter: &mut Emitter,
+    stencil: &Stencil,
+    filter: &Filter,
+    window: &Window,
+    [x, y]: At,
+) -> Option<Value> {
+    let (across, down) = filter.factors(stencil.width())?;
+    // Scaled up to a shift of 8, each result is a byte of the word.
+    let scale = 8_u32.checked_sub(stencil.shift)?;
+    let is_blur = across.iter().chain(&down).all(|&weight| weight >= 0)
+        && stencil.sum_range(filter, (0, 255)).1 << scale <= 65535;
+    if !is_blur || window.cell_bytes > 1 || Cells::Window(window).piece_bytes(x) < 4 {
+        return None;
+    }
+    let (source, first) = (Source { window, lane: 0, turn: None }, x.plus(-(x.offset & 2)));
+    let row = |(weight, dy): (i16, i32)| {
+        let second = row_sum(emitter, "0", &across, source, [&first.plus(2), &y.plus(dy)]);
+        let start = emitter.int(format!("(u32){second} << 16"));
+        (weight << scale, format!("(u32){}", row_sum(emitter, &start, &across, source, [&first, &y.plus(dy)])))
+    };
+    let terms: Vec<_> = down.into_iter().zip(-(stencil.radius[1] as i32)..).map(row).collect();
+    let sums = weighted_sum(emitter, &format!("{}u", (stencil.half() << scale) * 0x1_0001), terms.into_iter());
+    Some(emitter.byte(&sums, 1 + (x.offset & 2) as usize))
 }
 
 /// `start` plus one row of `weights`, centred on `x`.
