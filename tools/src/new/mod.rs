@@ -30,6 +30,10 @@ enum Job {
     Classify,
     /// Boxes around objects, from an ONNX model
     Detect,
+    /// Depth in metres from two cameras
+    Stereo,
+    /// Corners, followed from frame to frame
+    Tracks,
 }
 
 macro_rules! files {
@@ -46,6 +50,8 @@ impl Job {
             Self::Isp => files!["isp.toml"],
             Self::Classify => files!["classify.toml", "export.py"],
             Self::Detect => files!["detect.toml", "export.py"],
+            Self::Stereo => files!["stereo.toml", "rig.yaml"],
+            Self::Tracks => files!["tracks.toml"],
         }
     }
 }
