@@ -1,6 +1,18 @@
 use super::Chain;
 
+const UNDISTORT: &str = "op = 'undistort', calibration = '../pipelines/examples/lens.yaml', calibration_fit = 'scale'";
+/// Skips so many pixels that the GPU computes only the warp's taps.
+const SHRINK: &str = "op = 'resize', size = [40, 20], method = 'nearest'";
+
 pub(super) const CHAINS: &[Chain] = &[
+    (
+        "format = 'bayer-gbrg10', size = [240, 135]",
+        &["op = 'levels', gains = [1.2, 1, 0.7]", "op = 'demosaic'", UNDISTORT, SHRINK],
+    ),
+    (
+        "format = 'bayer-grbg12p', size = [204, 131]",
+        &["op = 'demosaic', method = 'malvar'", "op = 'rotate', degrees = 17", SHRINK],
+    ),
     ("format = 'bayer-rggb10', size = [202, 78]", &["op = 'levels', black = 64", "op = 'demosaic'"]),
     ("format = 'bayer-gbrg8', size = [203, 77]", &["op = 'demosaic'"]),
     ("format = 'bayer-bggr8', size = [203, 77]", &["op = 'demosaic', method = 'malvar'"]),

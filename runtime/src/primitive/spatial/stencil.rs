@@ -138,6 +138,14 @@ impl Stencil {
         (1 << self.shift) >> 1
     }
 
+    /// Whether every filter is its own mirror image, both across and down.
+    pub(crate) fn is_symmetric(&self) -> bool {
+        self.filters.iter().flat_map(|filter| &filter.phases).all(|weights| {
+            let rows = || weights.chunks(self.width());
+            rows().eq(rows().rev()) && rows().all(|row| row.iter().eq(row.iter().rev()))
+        })
+    }
+
     /// A weight as float stencils use it.
     pub(crate) fn float_weight(&self, weight: i16) -> f32 {
         f32::from(weight) / (1 << self.shift) as f32

@@ -18,12 +18,37 @@ pub(super) struct Coord {
     /// The least and greatest base.
     pub(super) bounds: (i32, i32),
     pub(super) offset: i32,
+    /// The base's, where that is known though it is not aligned.
+    pub(super) parity: Option<usize>,
+    /// A variable of 1 or -1, by which the offset is multiplied. See [`counted_from_even`](Self::counted_from_even).
+    pub(super) direction: Option<String>,
 }
 
 impl Coord {
     /// A variable of which only the bounds are known.
     pub(super) fn new(base: String, bounds: (i32, i32)) -> Self {
-        Self { base, alignment: 1, bounds, offset: 0 }
+        Self { base, alignment: 1, bounds, offset: 0, parity: None, direction: None }
+    }
+
+    /// The even one of this place and the next, with offsets that count towards the other. Every offset then has a
+    /// parity that the compiler knows, which spares a mosaic's filters their choices.
+    pub(super) fn counted_from_even(&self, emitter: &mut Emitter) -> Self {
+        let (base, direction) = (format!("{self} + ({self} & 1)"), format!("1 - 2 * ({self} & 1)"));
+        let even = Self::new(emitter.int(base), (self.low(), self.high() + 1));
+        Self { parity: Some(0), direction: Some(emitter.int(direction)), ..even }
+    }
+
+    /// The same place, with offsets that count upwards.
+    pub(super) fn undirected(&self, emitter: &mut Emitter) -> Self {
+        if self.direction.is_none() {
+            return self.clone();
+        }
+        Self { parity: self.known_parity(), ..Self::new(emitter.int(self.to_string()), (self.low(), self.high())) }
+    }
+
+    fn known_parity(&self) -> Option<usize> {
+        let of_base = if self.alignment > 1 { 0 } else { self.parity? };
+        Some((of_base + self.offset.rem_euclid(2) as usize) % 2)
     }
 
     /// The corner of a patch that touches the picture, and whether the phase has patches that do not.
@@ -34,7 +59,7 @@ impl Coord {
         let all = (origins().min().unwrap_or(0), origins().max().unwrap_or(0) + phase.extent[axis] as i32 - side);
         let touching = (alignment as i32 - side, (length - 1) / alignment as i32 * alignment as i32);
         let bounds = (all.0.max(touching.0), all.1.min(touching.1));
-        (Self { base: name.into(), alignment, bounds, offset: 0 }, bounds != all)
+        (Self { alignment, ..Self::new(name.into(), bounds) }, bounds != all)
     }
 
     pub(super) fn plus(&self, offset: i32) -> Self {
@@ -42,11 +67,11 @@ impl Coord {
     }
 
     pub(super) fn low(&self) -> i32 {
-        self.bounds.0 + self.offset
+        self.bounds.0 + if self.direction.is_some() { -self.offset.abs() } else { self.offset }
     }
 
     pub(super) fn high(&self) -> i32 {
-        self.bounds.1 + self.offset
+        self.bounds.1 + if self.direction.is_some() { self.offset.abs() } else { self.offset }
     }
 
     pub(super) fn is_inside(&self, length: u32) -> bool {
@@ -58,7 +83,8 @@ impl Coord {
         if self.is_inside(length) {
             return self.clone();
         }
-        Self::new(emitter.int(format!("{rule}({self}, {length})")), (0, length as i32 - 1))
+        let parity = self.known_parity().filter(|_| rule == "mirror" && length > 1);
+        Self { parity, ..Self::new(emitter.int(format!("{rule}({self}, {length})")), (0, length as i32 - 1)) }
     }
 
     pub(super) fn clamped(&self, emitter: &mut Emitter, length: u32) -> Self {
@@ -76,10 +102,10 @@ impl Coord {
         emitter: &mut Emitter,
         mut option: impl FnMut(&mut Emitter, usize) -> String,
     ) -> String {
-        let parity = self.offset.rem_euclid(2) as usize;
-        if self.alignment > 1 {
+        if let Some(parity) = self.known_parity() {
             return option(emitter, parity);
         }
+        let parity = self.offset.rem_euclid(2) as usize;
         let (same, other) = (option(emitter, parity), option(emitter, 1 - parity));
         if same == other { same } else { emitter.int(format!("{} & 1 ? {other} : {same}", self.base)) }
     }
@@ -94,17 +120,21 @@ impl Coord {
             let base = emitter.int(format!("({factor} * {self} + {addend}) >> {shift}"));
             return Self::new(base, ordered(apply(self.low(), addend), apply(self.high(), addend)));
         }
+        let base = emitter.int(format!("{factor} * {} >> {shift}", self.base));
         Self {
-            base: emitter.int(format!("{factor} * {} >> {shift}", self.base)),
             alignment: alignment_of(stride >> shift),
-            bounds: ordered(apply(self.bounds.0, 0), apply(self.bounds.1, 0)),
             offset: apply(self.offset, addend),
+            ..Self::new(base, ordered(apply(self.bounds.0, 0), apply(self.bounds.1, 0)))
         }
     }
 }
 
 impl fmt::Display for Coord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.offset == 0 { f.write_str(&self.base) } else { write!(f, "({} + {})", self.base, self.offset) }
+        match (self.offset, &self.direction) {
+            (0, _) => f.write_str(&self.base),
+            (offset, None) => write!(f, "({} + {offset})", self.base),
+            (offset, Some(direction)) => write!(f, "({} + {offset} * {direction})", self.base),
+        }
     }
 }

@@ -88,7 +88,14 @@ impl Emitter {
 
     /// The unsigned byte `index` of `word`.
     pub(super) fn byte(&mut self, word: &str, index: usize) -> Value {
-        Value { byte_of: (word.into(), index), ..self.value(format!("{word} >> {} & 255", 8 * index), Element::U8) }
+        // The compiler would take two instructions for a byte in the middle.
+        let is_inner = matches!(index, 1 | 2);
+        let byte = if is_inner {
+            format!("__byte_perm({word}, 0, 0x444{index})")
+        } else {
+            format!("(u32){word} >> {} & 255", 8 * index)
+        };
+        Value { byte_of: (word.into(), index), ..self.value(byte, Element::U8) }
     }
 
     /// `sum >> shift`, saturated to `element` unless `range`, the sum's, shows that it fits.

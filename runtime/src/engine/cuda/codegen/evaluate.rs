@@ -7,7 +7,7 @@ use super::coord::Coord;
 use super::emitter::{Emitter, Tables, Value};
 use super::tiling::{Phase, Tiler, Window};
 use crate::engine::Bound;
-use crate::primitive::{Channel, Combine, Gain, Matrix, Node, Primitive, Table, phase};
+use crate::primitive::{Channel, Combine, Gain, Matrix, Node, Primitive, Spatial, Table, phase};
 use crate::surface::Element;
 
 pub(super) type At<'a> = [&'a Coord; 2];
@@ -44,12 +44,26 @@ impl<'a> Evaluator<'a> {
         (0..tapped.len()).map(|lane| Cells::Window(window).sample(self.emitter, at, lane, window.element)).collect()
     }
 
+    /// Whether `node` gives the same if left and right, or up and down, change places.
+    fn is_alike_both_ways(&self, node: &Node) -> bool {
+        match &node.primitive {
+            // Floats are added in a fixed order.
+            Primitive::Spatial(Spatial::Stencil(it)) => it.is_symmetric() && node.element.range().is_some(),
+            Primitive::Matrix(_) | Primitive::Gain(_) | Primitive::Table(_) => true,
+            _ => false,
+        }
+    }
+
     fn node(&mut self, index: usize, at: At, in_patch: bool) -> Vec<Value> {
         let key = (index, at.map(Coord::clone), in_patch);
         if let Some(values) = self.known.get(&key) {
             return values.clone();
         }
         let node: &'a Node = &self.bound.program.nodes[index];
+        if at.iter().any(|at| at.direction.is_some()) && !self.is_alike_both_ways(node) {
+            let [x, y] = at.map(|at| at.undirected(self.emitter));
+            return self.node(index, [&x, &y], in_patch);
+        }
         let window = self.phase.windows.iter().find(|window| in_patch && window.reader == index);
         let values = match &node.primitive {
             &Primitive::Load { input, plane } => {

@@ -131,6 +131,15 @@ impl Evaluator<'_> {
             let or_zero = |value: Value| self.emitter.value(format!("{left} >= 0 ? {} : 0", value.name), node.element);
             return values.into_iter().map(or_zero).collect();
         }
+        let starts_even = node.element != Element::F32 && self.tiler.is_demosaicked(&node.inputs);
+        let [(left, across), (top, down)] = [(left, across), (top, down)].map(|(first, [near, far])| {
+            if !starts_even {
+                return (first, [near, far]);
+            }
+            let shares =
+                [[&far, &near], [&near, &far]].map(|[a, b]| self.emitter.int(format!("{first} & 1 ? {a} : {b}")));
+            (first.counted_from_even(self.emitter), shares)
+        });
         let taps = [0, 1, 2, 3].map(|tap| self.tap(node, None, [&left.plus(tap % 2), &top.plus(tap / 2)]));
         let lane = |lane: usize| {
             bilinear(self.emitter, taps.each_ref().map(|tap| &*tap[lane].name), &across, &down, node.element)
@@ -200,7 +209,7 @@ fn from_window(
     let (across, down) = ([format!("(256 - {fx})"), fx.clone()], [format!("(256 - {fy})"), fy]);
     let lane = |lane: usize| {
         if node.element == Element::U8 {
-            let [upper, lower] = down.each_ref().map(|share| emitter.int(format!("row_weights({fx}, {share})")));
+            let [upper, lower] = ["upper", "lower"].map(|row| emitter.int(format!("{row}_weights({fx}, {})", down[1])));
             let sum = emitter.int(format!("blend_bytes<{lane}>({}, {upper}, {lower})", cells.join(", ")));
             return emitter.byte(&sum, 2);
         }

@@ -123,10 +123,8 @@ INLINE int gain(int sample, int black, u32 fraction, u32 whole, u32 top) {
 
 // A bilinear tap's weights for one row, as two 16-bit halves. The one weight that does not fit, 65536, becomes 65535,
 // which still rounds every byte to itself.
-INLINE u32 row_weights(u32 fx, u32 share) {
-    u32 pair = (fx * 0xffff + 256) * share;
-    return fx == 0 ? min(pair, 0xffffu) : pair;
-}
+INLINE u32 lower_weights(u32 fx, u32 fy) { return (fx * 0xffff + 256) * fy; }
+INLINE u32 upper_weights(u32 fx, u32 fy) { return (fx | fy) == 0 ? 0xffff : (fx * 0xffff + 256) * (256 - fy); }
 
 // Byte LANE of four cells, blended. The result is byte 2.
 template <int LANE>

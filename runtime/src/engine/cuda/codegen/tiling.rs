@@ -222,6 +222,11 @@ impl<'a> Tiler<'a> {
         self.cone(channels).any(|(_, node)| matches!(node.primitive, Primitive::Gather(_)))
     }
 
+    /// Whether `channels` come from a filter whose weights follow a mosaic.
+    pub(super) fn is_demosaicked(&self, channels: &[Channel]) -> bool {
+        self.cone(channels).any(|(_, node)| matches!(&node.primitive, Primitive::Spatial(it) if it.is_phased()))
+    }
+
     /// Wide enough for wide accesses, and no wider than keeps the code short and the threads many.
     fn patch_width(&self, channels: &[Channel], may_stage: bool) -> usize {
         let cell_bytes = channels.len() * self.program.nodes[channels[0].node].element.bytes();
