@@ -129,7 +129,9 @@ impl Graph {
                     0 => format!("{name}/{label}"),
                     repeats => format!("{name}/{label}-{}", repeats + 1),
                 };
-                let id = |number: usize| inputs.get(number).copied().unwrap_or(NodeId(first + number - inputs.len()));
+                let id = |number: usize| {
+                    inputs.get(number).copied().unwrap_or_else(|| NodeId(first + number - inputs.len()))
+                };
                 let warnings = if is_last { warnings.clone() } else { Vec::new() };
                 let role = Role::Stage { operation: operation.name(), work, is_last, warnings };
                 GraphNode::new(name, role, numbers.into_iter().map(id).collect(), Arc::new(spec), layout)
