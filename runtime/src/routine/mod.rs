@@ -63,6 +63,13 @@ impl Launch {
     }
 }
 
+/// About what a frame takes on one engine.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Effort {
+    pub(crate) operations: usize,
+    pub(crate) bytes: usize,
+}
+
 /// Code that computes one whole picture from up to four others.
 ///
 /// It sees samples as they are stored, in pitch-linear rows: the planner copies an input that lies otherwise.
@@ -77,6 +84,7 @@ pub struct Routine {
     pub(crate) launches: Vec<Launch>,
     pub(crate) workspace_bytes: usize,
     pub(crate) delegate: Option<Arc<dyn Delegate>>,
+    efforts: Vec<(EngineKind, Effort)>,
 }
 
 impl Routine {
@@ -86,7 +94,8 @@ impl Routine {
     /// A routine with no code yet. Plans and profiles call its pass by `name`.
     pub fn new(name: &'static str) -> Self {
         let (tiles, is_whole, tally, scratch_bytes, source, launches, workspace_bytes) = Default::default();
-        Self { name, tiles, is_whole, tally, scratch_bytes, source, launches, workspace_bytes, delegate: None }
+        let (delegate, efforts) = Default::default();
+        Self { name, tiles, is_whole, tally, scratch_bytes, source, launches, workspace_bytes, delegate, efforts }
     }
 
     /// A routine of one input, all of which is `delegate`'s to do.
@@ -152,6 +161,17 @@ impl Routine {
     /// Gives the kernels `bytes` at `s.workspace`. They are zero at the start, and keep what each frame leaves there.
     pub fn with_workspace(self, bytes: usize) -> Self {
         Self { workspace_bytes: bytes, ..self }
+    }
+
+    /// Tells simulations that a frame on `engine` takes about this many `operations` on single samples, and moves this
+    /// many `bytes` besides its pictures. Otherwise they take it to look up each byte that it reads.
+    pub fn with_effort(mut self, engine: EngineKind, operations: usize, bytes: usize) -> Self {
+        self.efforts.push((engine, Effort { operations, bytes }));
+        self
+    }
+
+    pub(crate) fn effort(&self, engine: EngineKind) -> Option<Effort> {
+        self.efforts.iter().rfind(|(own, _)| *own == engine).map(|&(_, effort)| effort)
     }
 
     /// Whether it has code for `engine`.

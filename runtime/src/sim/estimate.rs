@@ -8,6 +8,7 @@ use crate::EngineKind;
 use crate::engine::Bound;
 use crate::plan::{GpuMemory, Lane, Plan, Step};
 use crate::primitive::Operations;
+use crate::routine::Effort;
 
 /// What one core, or one multiprocessor, does in a cycle.
 struct Rates {
@@ -32,15 +33,22 @@ pub(super) fn shared_bytes(step: &Step, platform: &Platform) -> f64 {
     }
 }
 
+fn effort(step: &Step) -> Option<Effort> {
+    let Lane::Compute(engine) = step.lane else { return None };
+    step.kernel.as_ref()?.routine.as_ref()?.effort(engine)
+}
+
 fn bytes(step: &Step) -> f64 {
     // Of the tables, only a warp's map is too large for a cache, and the plan allows twice its size.
-    (step.bytes_read + step.bytes_written + step.table_bytes / 2) as f64
+    (step.bytes_read + step.bytes_written + effort(step).map_or(step.table_bytes / 2, |effort| effort.bytes)) as f64
 }
 
 /// In nanoseconds, for a step on the CPU or the GPU. `None` if that engine's clock is not known.
 pub(super) fn estimate(plan: &Plan, step: &Step, platform: &Platform, cores: f64) -> Option<f64> {
-    // Nothing is known of a routine's insides, so it is taken to look up each byte that it reads.
-    let of_routine = Operations { arithmetic: 0.0, lookups: step.bytes_read as f64 };
+    let of_routine = match effort(step) {
+        Some(Effort { operations, .. }) => Operations { arithmetic: operations as f64, lookups: 0.0 },
+        None => Operations { arithmetic: 0.0, lookups: step.bytes_read as f64 },
+    };
     let operations = |bound: &Bound| if bound.routine.is_some() { of_routine } else { bound.program.operations() };
     let Operations { arithmetic, lookups } = step.kernel.as_ref().map(operations).unwrap_or_default();
     let in_memory = platform.bytes_a_nanosecond().map_or(0.0, |rate| shared_bytes(step, platform) / rate);

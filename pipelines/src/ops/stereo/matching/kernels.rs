@@ -1,5 +1,6 @@
 //! Matching on the GPU: how the work is shared among threads, and the constants that the kernels are compiled with.
 
+use planeflow::EngineKind;
 use planeflow::routine::{Launch, Routine};
 
 use super::search::{BAND, BARRED, LEAD_IN, PARTS, REACH, Search};
@@ -11,6 +12,8 @@ const MOST_PER_LANE: usize = 12;
 const RUN: usize = 4;
 const CENSUS_TILE: [usize; 2] = [64, 16];
 const THREADS: usize = 128;
+/// For each candidate, in the simulator's units. Fitted to the kernel that keeps an H100 busy, and scaled to three paths.
+const OPERATIONS: usize = 30;
 
 /// `routine` with the kernels, unless the totals would be too large for a workspace. The planner then uses the CPU.
 pub(super) fn add_to(routine: Routine, search: &Search) -> Routine {
@@ -46,6 +49,8 @@ __device__ const u8 JUMPS[256] = {{{jumps}}};
     ];
     let launches =
         launches.map(|(entry, blocks, threads)| Launch::new(entry, blocks.map(|blocks| blocks as u32), threads as u32));
+    // The sums are written twice and read twice.
+    let routine = routine.with_effort(EngineKind::Gpu, OPERATIONS * search.candidates(), 4 * bytes);
     // SAFETY: the kernels write their `Workspace`, whose size they assert, and the output's own pixels.
     unsafe { routine.with_workspace(bytes).on_gpu(source.concat(), launches) }
 }

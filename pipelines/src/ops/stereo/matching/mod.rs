@@ -8,11 +8,14 @@ mod totals;
 mod winners;
 
 use fearless_simd::{Level, Simd};
-use planeflow::Isa;
 use planeflow::routine::{Routine, Tile};
+use planeflow::{EngineKind, Isa};
 pub(super) use search::{MAX_PENALTY, MAX_RANGE, MAX_SHIFT, PARTS, Search};
 
 use self::rows::Matcher;
+
+/// For each candidate, in the simulator's units. Fitted to an AVX2 core.
+const OPERATIONS: usize = 7;
 
 fn match_with<S: Simd>(simd: Option<S>, search: Search, tile: &mut Tile) {
     let simd = simd.expect("an engine opens only with instructions that the processor has");
@@ -40,5 +43,6 @@ fn match_tile(search: Search, tile: &mut Tile) {
 /// From a left and a right `gray8` to 16-bit samples, as [`Search`] describes them.
 pub(super) fn routine(search: Search) -> Routine {
     let routine = Routine::new("match").on_cpu(move |tile| match_tile(search, tile));
+    let routine = routine.with_effort(EngineKind::Cpu, OPERATIONS * search.candidates(), 0);
     kernels::add_to(routine.with_scratch(Matcher::scratch_bytes(search)), &search)
 }

@@ -36,6 +36,11 @@ pub(in crate::ops::stereo) struct Search {
 }
 
 impl Search {
+    /// The matches that a frame tries.
+    pub(super) fn candidates(&self) -> usize {
+        self.width * self.height * self.range
+    }
+
     /// The jump penalty for each difference in grey, since depth mostly jumps where brightness does.
     pub(super) fn jumps(&self) -> [u8; 256] {
         let [step, jump] = self.penalties;
