@@ -9,6 +9,7 @@ mod identity;
 mod platform;
 mod power_mode;
 pub mod telemetry;
+#[doc(hidden)]
 pub mod v4l2;
 
 pub use board::Board;

@@ -47,6 +47,7 @@ impl Error {
     }
 
     /// From an error of the runtime, all of which read "cause; cure".
+    #[doc(hidden)]
     pub fn from_runtime(error: impl fmt::Display) -> Self {
         let text = error.to_string();
         // A quoted name may hold a semicolon of its own.

@@ -165,7 +165,10 @@ def test_eurocs_rectification_is_opencvs(run: Run) -> None:
     paths, rig, poses = [MATERIAL / f"calib/euroc_sensor_cam{index}.yaml" for index in (0, 1)], {}, []
     for number, file in enumerate(paths, 1):
         storage = cv2.FileStorage(str(file), cv2.FILE_STORAGE_READ)
-        nodes = *map(storage.getNode, ["intrinsics", "distortion_coefficients"]), storage.getNode("T_BS").getNode("data")
+        nodes = (
+            *map(storage.getNode, ["intrinsics", "distortion_coefficients"]),
+            storage.getNode("T_BS").getNode("data"),
+        )
         (fx, fy, cx, cy), lens, pose = (np.array([it.at(at).real() for at in range(it.size())]) for it in nodes)
         rig |= {f"M{number}": np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), f"D{number}": lens}
         poses.append(pose.reshape(4, 4))

@@ -108,6 +108,7 @@ impl Pipeline {
     }
 
     /// `options`, with the file's memory budget if that is the smaller.
+    #[doc(hidden)]
     pub fn within_budget(&self, options: &PlanOptions) -> PlanOptions {
         let mut options = options.clone();
         options.memory_budget =

@@ -163,6 +163,7 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Er
 
 impl Pipeline {
     /// The first frame of each source, in host memory. Cameras are refused.
+    #[doc(hidden)]
     pub fn first_frames(&self) -> Result<Vec<Surface>, Error> {
         self.sources.iter().map(|entry| entry.value.first_frame().map_err(|error| entry.blame(error))).collect()
     }

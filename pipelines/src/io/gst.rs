@@ -9,7 +9,7 @@ use gstreamer_video::{
     VideoColorMatrix, VideoColorPrimaries, VideoColorRange, VideoColorimetry, VideoFormat, VideoInfo,
     VideoTransferFunction,
 };
-use planeflow::surface::{Format, Surface};
+use planeflow::surface::Format;
 use planeflow::{ColorMatrix, ColorRange, FrameSpec, Size};
 
 use super::output::Output;

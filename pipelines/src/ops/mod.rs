@@ -13,6 +13,9 @@ mod simd;
 mod stereo;
 mod tracking;
 
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
 pub use adaptive::*;
 pub(crate) use catalog::{Entry, Files, catalog, describe_key, find, kind};
 pub use catalog::{Key, Reference, reference, register};
@@ -36,6 +39,15 @@ fn wrong_format(input: &Picture, takes: &str, instead: Format) -> StageError {
         _ => format!("put a `convert` stage with `format = \"{instead}\"` before it"),
     };
     StageError::new(format!("it takes {takes}, but its input is {format}"), help).at("op")
+}
+
+/// `value`, unless it is outside the `range` of `key`.
+fn within<T: PartialOrd + Display>(key: &'static str, value: T, range: RangeInclusive<T>) -> Result<T, StageError> {
+    if range.contains(&value) {
+        return Ok(value);
+    }
+    Err(StageError::new(format!("`{key}` cannot be {value}"), format!("use {} to {}", range.start(), range.end()))
+        .at(key))
 }
 
 /// Refuses a mosaic, whose neighbouring samples are of different colours.

@@ -206,7 +206,7 @@ impl Engine {
     }
 
     /// The size of its last-level cache, which a benchmark's inputs must exceed.
-    pub fn cache_bytes(&self) -> usize {
+    pub(crate) fn cache_bytes(&self) -> usize {
         self.0.cache_bytes()
     }
 

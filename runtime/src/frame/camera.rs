@@ -34,6 +34,7 @@ impl Intrinsics {
 
 /// How disparities become depths: `focal * baseline / (disparity + offset)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub struct Parallax {
     /// In the pixels that the disparities count.
     pub focal: f64,
@@ -114,21 +115,25 @@ impl Camera {
     }
 
     /// Puts it at a [`position`](Self::position).
+    #[doc(hidden)]
     pub fn placed_at(self, position: [f64; 2]) -> Self {
         Self { position, ..self }
     }
 
     /// How many metres right of and below the first camera of its rectified pair it is. Zero for one that is alone.
+    #[doc(hidden)]
     pub fn position(&self) -> [f64; 2] {
         self.position
     }
 
     /// Says that its pictures hold disparities, or that they do not.
+    #[doc(hidden)]
     pub fn with_parallax(self, parallax: Option<Parallax>) -> Self {
         Self { parallax, ..self }
     }
 
     /// What its pictures' disparities mean. Moving pixels leaves their values, and so this, unchanged.
+    #[doc(hidden)]
     pub fn parallax(&self) -> Option<Parallax> {
         self.parallax
     }
@@ -203,6 +208,7 @@ impl Camera {
 
     /// What undoes [`distort`](Self::distort) on either side of the lens: the homography from a pixel as taken to its
     /// bent ray, and the one from a straight ray to the corrected picture.
+    #[doc(hidden)]
     pub fn homographies(&self) -> [[[f64; 3]; 3]; 2] {
         let then = |Intrinsics { focal, center }, m: Matrix3| {
             let row = |axis: usize| [0, 1, 2].map(|at| focal[axis] * m[axis][at] + center[axis] * m[2][at]);

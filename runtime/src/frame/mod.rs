@@ -108,6 +108,7 @@ impl FrameSpec {
     }
 
     /// Whether there was a camera, until a warp that no camera model can describe.
+    #[doc(hidden)]
     pub fn has_lost_camera(&self) -> bool {
         self.has_lost_camera
     }

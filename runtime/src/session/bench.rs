@@ -63,6 +63,7 @@ impl Bench {
     /// As [`new`](Self::new), but each source's inputs are copies of its surface in `given`, if it has one.
     ///
     /// This is for stages whose time depends on what the picture shows.
+    #[doc(hidden)]
     pub fn with_frames(plan: &Plan, cpu: &CpuOptions, given: &[Surface]) -> Result<Self, SessionError> {
         let rig = Rig::new(plan, cpu, None, &Arc::default())?;
         let buffers: Vec<usize> = plan.sources().iter().map(|source| source.buffer).collect();
@@ -136,6 +137,7 @@ impl Bench {
     }
 
     /// The bytes that the inputs rotate through.
+    #[doc(hidden)]
     pub fn input_bytes(&self) -> usize {
         self.input_bytes
     }

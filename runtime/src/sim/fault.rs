@@ -75,6 +75,7 @@ impl Fault {
     }
 
     /// Refuses an amount that is out of range.
+    #[doc(hidden)]
     pub fn check_amount(&self) -> Result<(), SimError> {
         use FaultKind::*;
         let (name, value, range) = match self.kind {

@@ -40,6 +40,7 @@ impl Candidate {
 ///
 /// It starts from the plan that `options` give, and moves all stages or one group at a time. A stage stays where it is
 /// if it names an engine, or has a declared cost, which says nothing of other engines.
+#[doc(hidden)]
 pub fn best_placement(
     graph: &Graph,
     options: &PlanOptions,

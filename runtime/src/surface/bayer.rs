@@ -26,6 +26,7 @@ impl BayerOrder {
     }
 
     /// The order of a picture that starts at (`x`, `y`) of this one.
+    #[doc(hidden)]
     pub fn seen_from(self, x: u32, y: u32) -> Self {
         Self::ALL[self as usize ^ (x % 2 + y % 2 * 2) as usize]
     }

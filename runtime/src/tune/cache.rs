@@ -88,6 +88,7 @@ impl Entry {
     }
 
     /// What an idle machine adds, if it is a step's cost.
+    #[doc(hidden)]
     pub fn wake_ns(&self) -> Option<u64> {
         if let Winner::Cost { wake_ns } = self.winner { Some(wake_ns) } else { None }
     }
@@ -144,6 +145,7 @@ impl TimingCache {
     }
 
     /// Whether its times hold for `device`.
+    #[doc(hidden)]
     pub fn check_device(&self, device: &Device, mismatch: Mismatch) -> Result<(), CacheError> {
         if mismatch == Mismatch::Ignore || self.device.matches(device) {
             return Ok(());

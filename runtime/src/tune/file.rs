@@ -32,6 +32,7 @@ fn read(path: &Path) -> Result<Option<TimingCache>, CacheError> {
 
 impl CacheError {
     /// The same error, naming the file that it is about.
+    #[doc(hidden)]
     pub fn in_file(self, path: &Path) -> Self {
         Self::InFile { path: path.into(), cause: self.into() }
     }

@@ -29,6 +29,7 @@ pub(super) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 
 /// Two sides' seconds for a frame, from rounds in which they took turns.
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct Comparison {
     rounds: Vec<[f64; 2]>,
 }
@@ -104,6 +105,7 @@ impl Comparison {
 }
 
 /// Times a session of `plan` without profiling, and one with it, in turns. Its queues must all block.
+#[doc(hidden)]
 pub fn profiling_cost(
     plan: &Plan,
     cpu: &CpuOptions,

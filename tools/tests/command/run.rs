@@ -150,11 +150,12 @@ fn examples() -> tempfile::TempDir {
 
 #[test]
 fn each_example_runs() {
-    let outputs: [(&str, &str, &[u8]); 5] = [
+    let outputs: [(&str, &str, &[u8]); 6] = [
         ("isp", "developed/0000.png", b"\x89PNG"),
         ("edges", "edges.y4m", b"YUV4MPEG2 W1280 H720"),
         ("photos-to-tensor", "batch.npy", b"\x93NUMPY"),
         ("raw-to-tensor", "preview.png", b"\x89PNG"),
+        ("stereo", "depth.npy", b"\x93NUMPY"),
         ("tracks", "tracks.jsonl", br#"{"version":1,"sequence":0,"timestamp_ns":0,"tracks":[{"x":"#),
     ];
     let folder = examples();

@@ -37,8 +37,8 @@ impl Operation for Bilateral {
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         only_unsigned(&inputs[0])?;
-        let space = within("sigma_space", self.sigma_space, 0.001, if self.size.is_some() { 1e6 } else { 10.0 })?;
-        let sigmas = [space, within("sigma_color", self.sigma_color, 0.001, 1e6)?];
+        let space = within("sigma_space", self.sigma_space, 0.001..=if self.size.is_some() { 1e6 } else { 10.0 })?;
+        let sigmas = [space, within("sigma_color", self.sigma_color, 0.001..=1e6)?];
         let [side, _] = window([self.size.unwrap_or(2 * (1.5 * space).round_ties_even() as u32 + 1); 2], 31)?;
         filtered(&inputs[0], |channels| {
             let (colors, alpha) = channels.split_at(channels.len().min(3));

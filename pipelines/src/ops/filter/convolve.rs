@@ -37,7 +37,7 @@ fn check_length(key: &'static str, length: usize, most: usize) -> Result<(), Sta
 
 fn checked(key: &'static str, weights: &[f64], most: usize) -> Result<Vec<f64>, StageError> {
     check_length(key, weights.len(), most)?;
-    weights.iter().map(|&weight| within(key, weight, -1e6, 1e6)).collect()
+    weights.iter().map(|&weight| within(key, weight, -1e6..=1e6)).collect()
 }
 
 impl Convolve {

@@ -67,7 +67,7 @@ impl Gaussian {
     fn window(&self, element: Element) -> Result<[usize; 2], StageError> {
         let sigmas = if element == Element::U8 { 3.0 } else { 4.0 };
         let most = if self.size.is_some() { 1e6 } else { ((Convolution::MAX_LENGTH / 2) as f64 / sigmas).floor() };
-        self.sigma.iter().flatten().try_for_each(|&sigma| within("sigma", sigma, 0.001, most).map(drop))?;
+        self.sigma.iter().flatten().try_for_each(|&sigma| within("sigma", sigma, 0.001..=most).map(drop))?;
         let suited = self.sigma.map(|both| both.map(|sigma| (2.0 * sigmas * sigma + 1.0).round_ties_even() as u32 | 1));
         let missing = || StageError::new("it has neither `size` nor `sigma`", "give one of them, or both").at("op");
         window(self.size.or(suited).ok_or_else(missing)?, Convolution::MAX_LENGTH)

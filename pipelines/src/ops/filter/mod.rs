@@ -26,6 +26,7 @@ pub use sharpen::Sharpen;
 pub use sobel::{Scharr, Sobel};
 
 use super::catalog::{Entry, plain};
+use super::within;
 use super::{by_plane_size, not_mosaic, white, wrong_format};
 
 pub(super) const CATALOG: &[Entry] = &[
@@ -50,12 +51,6 @@ fn window(size: [u32; 2], most: usize) -> Result<[usize; 2], StageError> {
     };
     let help = format!("use an odd size from 1 to {most}, such as 3, 5 or 7");
     Err(StageError::new(format!("a size of {side} is not supported"), help).at("size"))
-}
-
-/// Refuses a number outside `least..=most`, or not a number.
-fn within(key: &'static str, value: f64, least: f64, most: f64) -> Result<f64, StageError> {
-    let error = || StageError::new(format!("`{key}` cannot be {value}"), format!("give {least} to {most}")).at(key);
-    if (least..=most).contains(&value) { Ok(value) } else { Err(error()) }
 }
 
 fn only_integers(input: &Picture) -> Result<(), StageError> {

@@ -38,7 +38,7 @@ impl Operation for Sharpen {
     }
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
-        let (mut picture, amount) = (inputs[0].clone(), within("amount", self.amount, 0.0, 15.0)?);
+        let (mut picture, amount) = (inputs[0].clone(), within("amount", self.amount, 0.0..=15.0)?);
         only_integers(&picture)?;
         let blurred = Gaussian::with_sigma(self.sigma, self.border).lower(inputs, lowering)?.channels;
         let (format, weights) = (picture.spec.format, [vec![1.0 + amount, -amount]]);

@@ -9,6 +9,7 @@ use super::best::{Best, Candidate};
 use super::heads::{BoxLayout, Head};
 use super::{Labels, places};
 use crate::list::{Filler, Kind, List};
+use crate::ops::within;
 
 /// The first columns of a list of boxes. The score and the class follow.
 pub(super) const EDGES: [&str; 4] = ["x0", "y0", "x1", "y1"];
@@ -49,11 +50,6 @@ impl Boxes {
     }
 }
 
-pub(super) fn fraction(key: &'static str, value: f32) -> Result<f32, StageError> {
-    let refuse = || StageError::new(format!("`{key}` is {value}"), "give a number from 0 to 1").at(key);
-    (0.0..=1.0).contains(&value).then_some(value).ok_or_else(refuse)
-}
-
 impl Operation for Boxes {
     fn name(&self) -> &'static str {
         "boxes"
@@ -64,7 +60,7 @@ impl Operation for Boxes {
     }
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
-        let (arrays, threshold) = (Arrays::of(&inputs[0])?, fraction("threshold", self.threshold)?);
+        let (arrays, threshold) = (Arrays::of(&inputs[0])?, within("threshold", self.threshold, 0.0..=1.0)?);
         let (picture, parts) = arrays.slot(self.slot)?;
         let head = Head::new(self.layout, &parts, picture.size).ok_or_else(|| {
             let message = format!("this layout has {}, but its input is {arrays}", self.layout.shapes());

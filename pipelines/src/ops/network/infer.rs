@@ -14,8 +14,8 @@ use super::arrays::{Array, Arrays};
 use super::model::{Call, Model, Port, Setup, cause};
 use super::stack::{MOST_SLOTS, stack};
 use crate::error::suggest;
-use crate::ops::Files;
 use crate::ops::catalog::Built;
+use crate::ops::{Files, within};
 
 /// What ONNX Runtime runs a model on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -91,9 +91,8 @@ impl Infer {
     }
 
     fn setup(&self) -> Result<Setup, StageError> {
-        if self.threads.is_some_and(|threads| !(1..=256).contains(&threads)) {
-            return Err(StageError::new("`threads` is out of range", "use 1 to 256").at("threads"));
-        } else if self.fp16 && self.provider != Provider::Tensorrt {
+        within("threads", self.threads.unwrap_or(1), 1..=256)?;
+        if self.fp16 && self.provider != Provider::Tensorrt {
             let help = "remove it, or export the model in half precision and give `tensor` that `dtype`";
             return Err(StageError::new("only TensorRT takes `fp16`", help).at("fp16"));
         }

@@ -3,8 +3,8 @@ use planeflow::routine::Routine;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::boxes::fraction;
 use crate::list::{Filler, List};
+use crate::ops::within;
 
 /// Drops each box that overlaps a better one of its class.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -45,7 +45,7 @@ impl Operation for Nms {
     }
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
-        let (spec, iou, across_classes) = (&inputs[0].spec, fraction("iou", self.iou)?, self.across_classes);
+        let (spec, iou, across_classes) = (&inputs[0].spec, within("iou", self.iou, 0.0..=1.0)?, self.across_classes);
         let boxes = spec.content_as::<List>().filter(|list| list.name() == "boxes").ok_or_else(|| {
             let message = format!("it takes a list of boxes, but its input is {}", crate::io::describe(spec));
             StageError::new(message, "put a `boxes` stage before it").at("op")

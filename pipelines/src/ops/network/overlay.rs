@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::boxes::EDGES;
 use super::canvas::Canvas;
 use super::places::{bounds, from_source};
-use crate::ops::Convert;
+use crate::ops::{Convert, within};
 use crate::{Item, List};
 
 /// Draws a list of boxes, classes, corners or tracks on a picture, and gives `rgb8`. Its `inputs` are the picture and the
@@ -132,10 +132,7 @@ impl Operation for Overlay {
             let message = format!("its second input is {}", crate::io::describe(origin));
             StageError::new(message, "name the picture in `inputs`, and then a stage that gives a list").at("inputs")
         })?;
-        let scale = self.scale.unwrap_or((size.height / 540).clamp(1, 16));
-        if !(1..=16).contains(&scale) {
-            return Err(StageError::new(format!("`scale` is {scale}"), "use 1 to 16").at("scale"));
-        }
+        let scale = within("scale", self.scale.unwrap_or((size.height / 540).clamp(1, 16)), 1..=16)?;
         let picture = match inputs[0].spec.format {
             Format::Rgb8 => inputs[0].clone(),
             _ => Convert::new(Format::Rgb8).lower(&inputs[..1], lowering)?,

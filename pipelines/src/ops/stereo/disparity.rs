@@ -62,7 +62,7 @@ impl Disparity {
             ("range", range.to_string(), format!("use {MIN_RANGE} to {MAX_RANGE}; {further}"))
         } else if minimum.unsigned_abs() as usize > MAX_SHIFT {
             ("minimum", minimum.to_string(), format!("use -{MAX_SHIFT} to {MAX_SHIFT}"))
-        } else if !(1..=jump).contains(&step) || jump > MAX_PENALTY.into() {
+        } else if !(1..=jump).contains(&step) || jump > u32::from(MAX_PENALTY) {
             ("penalties", format!("{penalties:?}"), format!("use 1 to {MAX_PENALTY}, the lesser first"))
         } else if !(0.0..=1.0).contains(&min_confidence) {
             ("min_confidence", min_confidence.to_string(), "use 0 to 1".into())

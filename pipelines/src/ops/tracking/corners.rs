@@ -1,6 +1,3 @@
-use std::fmt::Display;
-use std::ops::RangeInclusive;
-
 use planeflow::primitive::{Lowering, Operation, Picture, StageError};
 use planeflow::surface::{Element, Format};
 use schemars::JsonSchema;
@@ -13,7 +10,7 @@ use super::lens::Lens;
 use super::scores::SPAN;
 use super::search::Search;
 use crate::List;
-use crate::ops::wrong_format;
+use crate::ops::{within, wrong_format};
 
 pub(super) const CELL: u32 = 32;
 
@@ -54,18 +51,6 @@ impl Default for Corners {
     fn default() -> Self {
         Self { method: CornerMethod::default(), threshold: None, cell: CELL, min_distance: None, capacity: None }
     }
-}
-
-pub(super) fn within<T: PartialOrd + Display>(
-    key: &'static str,
-    value: T,
-    range: RangeInclusive<T>,
-) -> Result<T, StageError> {
-    if range.contains(&value) {
-        return Ok(value);
-    }
-    let help = format!("use {} to {}", range.start(), range.end());
-    Err(StageError::new(format!("`{key}` cannot be {value}"), help).at(key))
 }
 
 /// A picture whose first plane is the brightness of `input`.

@@ -4,11 +4,12 @@ use planeflow::surface::Element;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::corners::{CELL, brightness, within};
+use super::corners::{CELL, brightness};
 use super::flow::{Flow, MAX_WINDOW, MIN_WINDOW, PIXEL};
 use super::follow::{self, Moves};
 use super::levels::{self, MAX_LEVELS, MAX_SIDE};
 use super::{CornerMethod, Corners};
+use crate::ops::within;
 
 /// Follows corners of `gray8` or YUV from frame to frame by pyramidal Lucas-Kanade, and starts tracks in the cells that
 /// have none. Beside the columns of `corners`, a track has an `id` that is never used again, its `age` in frames, its

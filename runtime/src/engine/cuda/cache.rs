@@ -14,6 +14,7 @@ use crate::EngineError;
 const MAGIC: &[u8] = b"planeflow-kernel 1\n";
 
 /// Where compiled kernels are kept: under `PLANEFLOW_CACHE`, else the user's cache folder. It is safe to delete.
+#[doc(hidden)]
 pub fn cache_folder() -> Option<PathBuf> {
     let root =
         std::env::var_os("PLANEFLOW_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("planeflow")));

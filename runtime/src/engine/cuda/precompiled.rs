@@ -35,6 +35,7 @@ impl Precompiled {
     }
 
     /// The one that the GPU engine reads, which `PLANEFLOW_KERNELS` names.
+    #[doc(hidden)]
     pub fn from_environment() -> Option<Self> {
         std::env::var_os(FOLDER_VARIABLE).filter(|path| !path.is_empty()).map(Self::at)
     }

@@ -64,11 +64,13 @@ impl Demosaic {
 
 impl Stencil {
     /// Red, green and blue from a mosaic: each is the mean of its nearest photosites.
+    #[doc(hidden)]
     pub fn bilinear_demosaic(order: BayerOrder) -> Self {
         Demosaic::ALL[0].stencil(order)
     }
 
     /// Red, green and blue from a mosaic, by Malvar, He and Cutler's 5x5 filters.
+    #[doc(hidden)]
     pub fn malvar_demosaic(order: BayerOrder) -> Self {
         Demosaic::ALL[1].stencil(order)
     }
