@@ -51,6 +51,56 @@ pub(super) unsafe fn put_line<S: Simd>(line: u8x64<S>, to: *mut u8, streams: boo
     }
 }
 
+/// Fills a row with blocks of three vectors. Some cores stream at half the speed unless each line is written in one go,
+/// so every other block's last vector waits for the next block.
+pub(super) struct Blocks<'a, S: Simd> {
+    row: &'a mut [[u8; 96]],
+    done: usize,
+    held: u8x32<S>,
+    streams: bool,
+}
+
+impl<'a, S: Simd> Blocks<'a, S> {
+    #[inline(always)]
+    pub(super) fn new(simd: S, row: &'a mut [[u8; 96]], streams: bool) -> Self {
+        let streams = streams && row.as_ptr().addr().is_multiple_of(LINE);
+        Self { row, done: 0, held: u8x32::splat(simd, 0), streams }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.done == self.row.len()
+    }
+
+    /// Panics if it is full.
+    #[inline(always)]
+    pub(super) fn push(&mut self, [a, b, c]: [u8x32<S>; 3]) {
+        assert!(self.done < self.row.len());
+        // SAFETY: this block and the one before are the row's, which starts on a line if it streams.
+        unsafe {
+            let to = self.row.as_mut_ptr().add(self.done).cast::<u8>();
+            if self.done % 2 == 1 {
+                put(self.held, to.sub(32), self.streams);
+                put(a, to, self.streams);
+                put(b, to.add(32), self.streams);
+                put(c, to.add(64), self.streams);
+            } else {
+                put(a, to, self.streams);
+                put(b, to.add(32), self.streams);
+            }
+        }
+        (self.held, self.done) = (c, self.done + 1);
+    }
+
+    /// Writes what is held, and returns how many blocks there were.
+    #[inline(always)]
+    pub(super) fn finish(self) -> usize {
+        if self.done % 2 == 1 {
+            self.held.store_slice(&mut self.row[self.done - 1][64..]);
+        }
+        self.done
+    }
+}
+
 /// Streams all whole lines of `to`.
 pub(super) fn copy(isa: Token, from: &[u8], to: &mut [u8]) {
     let head = (to.as_ptr().addr().wrapping_neg() % LINE).min(to.len());

@@ -100,25 +100,24 @@ impl Shuffle {
     fn blocks<S: Simd, const LOADS: usize>(&self, simd: S, source: &[u8], row: &mut [u8], streams: bool) -> usize {
         let Self { starts, picks, constants, cells, .. } = *self;
         let (step, reach) = (BLOCK / cells[1] * cells[0], starts.into_iter().fold(0, usize::max) + LOADS * VECTOR);
-        let mut done = 0;
-        for (block, bytes) in row.as_chunks_mut::<BLOCK>().0.iter_mut().zip(source.windows(reach).step_by(step)) {
+        let (count, mut blocks) = (row.len() / BLOCK, streaming::Blocks::new(simd, row.as_chunks_mut().0, streams));
+        for bytes in source.windows(reach).step_by(step).take(count) {
             (0..LOADS + 1).for_each(|line| prefetch(bytes.as_ptr().wrapping_add(streaming::AHEAD + 64 * line)));
-            for at in [0, 32, 64] {
-                let mut result = u8x32::from_slice(simd, &constants[at..at + 32]);
+            let mut block = [u8x32::splat(simd, 0); 3];
+            for (at, result) in [0, 32, 64].into_iter().zip(&mut block) {
+                *result = u8x32::from_slice(simd, &constants[at..at + 32]);
                 for (load, picks) in picks[..LOADS].iter().enumerate() {
                     let [low, high] = [at / VECTOR, at / VECTOR + 1].map(|vector| starts[vector] + load * VECTOR);
                     // SAFETY: the window reaches as far as the last load.
                     let (low, high) =
                         unsafe { (bytes.get_unchecked(low..low + VECTOR), bytes.get_unchecked(high..high + VECTOR)) };
                     let both = u8x16::from_slice(simd, low).combine(u8x16::from_slice(simd, high));
-                    result |= pick(both, u8x32::from_slice(simd, &picks[at..at + 32]));
+                    *result |= pick(both, u8x32::from_slice(simd, &picks[at..at + 32]));
                 }
-                // SAFETY: a row that streams starts on a line.
-                unsafe { streaming::put(result, block[at..].as_mut_ptr(), streams) };
             }
-            done += 1;
+            blocks.push(block);
         }
-        done
+        blocks.finish()
     }
 
     #[inline(always)]

@@ -110,15 +110,17 @@ pub(super) fn triples<S: Simd>([a, b, c]: [u8x32<S>; 3]) -> [u8x32<S>; 3] {
 fn stream_triples<S: Simd>(simd: S, lines: &[&[u8]], row: &mut [u8]) {
     let (whole, rest) = row.as_chunks_mut::<96>();
     let samples = lines[0].as_chunks().0.iter().zip(lines[1].as_chunks().0).zip(lines[2].as_chunks().0);
-    for (bytes, ((a, b), c)) in whole.iter_mut().zip(samples) {
-        let vectors = [u8x32::load_array_ref(simd, a), u8x32::load_array_ref(simd, b), u8x32::load_array_ref(simd, c)];
-        for (at, vector) in triples(vectors).into_iter().enumerate() {
-            // SAFETY: a row that streams starts on a line.
-            unsafe { streaming::put(vector, bytes[32 * at..].as_mut_ptr(), true) };
-        }
+    let (count, mut blocks) = (whole.len(), streaming::Blocks::new(simd, whole, true));
+    for ((a, b), c) in samples.take(count) {
+        blocks.push(triples([
+            u8x32::load_array_ref(simd, a),
+            u8x32::load_array_ref(simd, b),
+            u8x32::load_array_ref(simd, c),
+        ]));
     }
+    let done = blocks.finish();
     if !rest.is_empty() {
-        merge::<u8, 3>(&[0, 1, 2].map(|lane| &lines[lane][32 * whole.len()..]), rest);
+        merge::<u8, 3>(&[0, 1, 2].map(|lane| &lines[lane][32 * done..]), rest);
     }
 }
 

@@ -173,21 +173,23 @@ impl DirectMatrix {
 
     #[inline(always)]
     fn fill_triples<S: Simd>(&self, simd: S, sources: [Line; 2], row: &mut [u8], streams: bool) {
-        let mut end = [0; 3 * PIXELS];
-        let (whole, rest) = row.as_chunks_mut::<{ 3 * PIXELS }>();
+        let (whole, rest) = row.as_chunks_mut();
+        let mut blocks = streaming::Blocks::new(simd, whole, streams);
         self.compute::<S, 3>(
             simd,
             sources,
             #[inline(always)]
-            |x, results| {
-                let (bytes, streams) = whole.get_mut(x / PIXELS).map_or((&mut end, false), |bytes| (bytes, streams));
-                for (at, vector) in triples(results).into_iter().enumerate() {
-                    // SAFETY: a row that streams starts on a line.
-                    unsafe { streaming::put(vector, bytes[32 * at..].as_mut_ptr(), streams) };
+            |_, results| {
+                let block = triples(results);
+                if blocks.is_full() {
+                    let bytes = [block[0].to_array(), block[1].to_array(), block[2].to_array()];
+                    rest.copy_from_slice(&bytes.as_flattened()[..rest.len()]);
+                } else {
+                    blocks.push(block);
                 }
             },
         );
-        rest.copy_from_slice(&end[..rest.len()]);
+        blocks.finish();
     }
 }
 
