@@ -2,11 +2,12 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
-use fearless_simd::{i16x16, i32x8, u8x16, u8x32, u16x16, u32x8, u64x4};
+use fearless_simd::{u8x16, u8x32, u16x16, u32x8, u64x4};
 
 use super::places::Places;
-use crate::engine::simd::lanes::{dot, store, unzip_halves};
+use crate::engine::simd::lanes::{alternate, dot, to_bytes, unzip_halves};
 use crate::engine::simd::ring::CHUNK;
+use crate::engine::simd::tasks::shuffle::pick;
 use crate::primitive::scalar::canonical;
 use crate::surface::Element;
 
@@ -21,51 +22,65 @@ pub(super) struct Chunk<'a> {
     pub(super) output_line: usize,
 }
 
-/// For 8 pixels, the left and right taps of lanes 0 and 1, and those of lanes 2 and 3.
+/// The shuffle from `r0 g0 b0 a0 r1 g1 b1 a1` to `r0 g0 r1 g1 b0 a0 b1 a1`, for cells of `n` bytes.
+#[inline(always)]
+fn pairing<S: Simd>(simd: S, n: u8) -> u8x32<S> {
+    let order = [0, 1, n, n + 1, 2, 3, n + 2, n + 3, 8, 9, n + 8, n + 9, 10, 11, n + 10, n + 11];
+    // If the compiler sees it, it merges this shuffle with the next into more than there were.
+    u8x32::block_splat(u8x16::load_array(simd, std::hint::black_box(order)))
+}
+
+/// For every other of 16 pixels, the left and right taps of lanes 0 and 1, and those of lanes 2 and 3.
 ///
 /// # Safety
 ///
 /// There are 8 bytes at each of `offsets` from `line`.
 #[inline(always)]
-unsafe fn fetch<S: Simd, const LANES: usize>(simd: S, line: *const u8, offsets: &[u32]) -> [u16x16<S>; 2] {
+unsafe fn fetch<S: Simd>(order: u8x32<S>, line: *const u8, offsets: &[u32; 15]) -> [u16x16<S>; 2] {
+    let simd = order.simd;
     // SAFETY: as the caller promises.
-    let two = |pixel: usize| unsafe { line.add(offsets[pixel] as usize).cast::<u64>().read_unaligned() };
-    // From `r0 g0 b0 a0 r1 g1 b1 a1` to `r0 g0 r1 g1 b0 a0 b1 a1`.
-    let n = LANES as u8;
-    let order = [0, 1, n, n + 1, 2, 3, n + 2, n + 3, 8, 9, n + 8, n + 9, 10, 11, n + 10, n + 11];
-    let order = u8x32::block_splat(u8x16::load_array(simd, order));
+    let two = |pixel: usize| unsafe { line.add(offsets[2 * pixel] as usize).cast::<u64>().read_unaligned() };
     let first = u64x4::load_array(simd, [two(0), two(1), two(4), two(5)]).swizzle_dyn_within_blocks(order);
     let second = u64x4::load_array(simd, [two(2), two(3), two(6), two(7)]).swizzle_dyn_within_blocks(order);
     let [low, high] = unzip_halves::<S>(first.bitcast(), second.bitcast());
     [low.bitcast(), high.bitcast()]
 }
 
-/// For 8 pixels, the upper and the lower pair of taps of each lane.
+/// For those pixels, the upper and the lower pair of taps of each lane.
 ///
 /// # Safety
 ///
 /// There are 8 bytes at each of `offsets` from `top`, and with several lanes also one `line` further on.
 #[inline(always)]
 unsafe fn taps<S: Simd, const LANES: usize>(
-    simd: S,
+    order: u8x32<S>,
     top: *const u8,
     line: usize,
-    offsets: &[u32],
+    offsets: &[u32; 15],
 ) -> [[u16x16<S>; 2]; LANES] {
     if LANES == 1 {
         // SAFETY: as the caller promises.
-        let [stacked, _] = unsafe { fetch::<S, 2>(simd, top, offsets) };
+        let [stacked, _] = unsafe { fetch(order, top, offsets) };
         return [[stacked & 255, stacked >> 8]; LANES];
     }
     // SAFETY: as the caller promises.
-    let (above, below) =
-        unsafe { (fetch::<S, LANES>(simd, top, offsets), fetch::<S, LANES>(simd, top.add(line), offsets)) };
+    let (above, below) = unsafe { (fetch(order, top, offsets), fetch(order, top.add(line), offsets)) };
     let mut taps = [above; LANES];
     for (lane, taps) in taps.iter_mut().enumerate() {
         let (above, below) = (above[lane / 2], below[lane / 2]);
         *taps = if lane % 2 == 0 { [above & 255, below & 255] } else { [above >> 8, below >> 8] };
     }
     taps
+}
+
+/// Byte `index` of each word, in both of its halves.
+#[inline(always)]
+fn twice<S: Simd>(words: u32x8<S>, index: u8) -> u16x16<S> {
+    let places = u8x16::load_array(
+        words.simd,
+        std::array::from_fn(|byte| if byte % 2 == 0 { byte as u8 & 12 | index } else { 255 }),
+    );
+    pick(words.to_bytes(), u8x32::block_splat(places)).bitcast()
 }
 
 impl Chunk<'_> {
@@ -98,28 +113,29 @@ impl Chunk<'_> {
     pub(super) unsafe fn bytes<S: Simd, const LANES: usize>(self, simd: S, lanes: &[usize]) {
         let mut lines = [0; LANES];
         lanes.iter().enumerate().for_each(|(line, &lane)| lines[lane] = line * self.output_line);
-        for start in (0..CHUNK).step_by(32) {
-            let mut results = [[i32x8::splat(simd, 0); 4]; LANES];
-            for half in 0..2 {
-                let at = start + half * 16;
-                let (first, second) = u16x16::from_slice(simd, &self.places.fractions[at..at + 16]).widen();
-                for (part, fractions) in [(2 * half, first), (2 * half + 1, second)] {
-                    let (fx, fy): (u32x8<S>, u32x8<S>) = (fractions & 255, fractions >> 8);
-                    let across: i16x16<S> = ((fx << 16) + 256 - fx).bitcast();
-                    let lower: u16x16<S> = (fy << 16 | fy).bitcast();
-                    let upper = u16x16::splat(simd, 256) - lower;
-                    let offsets = &self.places.offsets[start + part * 8..][..8];
-                    // SAFETY: the window's margins and spare slot cover the taps at every place.
-                    let taps = unsafe { taps::<S, LANES>(simd, self.window.as_ptr(), self.window_line, offsets) };
-                    for (result, [above, below]) in results.iter_mut().zip(taps) {
-                        // Lowered by 2^15 for the signed multiply-add, which the constant puts back.
-                        let columns = (above * upper + below * lower).cast_signed() ^ i16::MIN;
-                        result[part] = (dot(columns, across) + (32768 * 256 + 32768)) >> 16;
-                    }
+        let order = pairing(simd, LANES.max(2) as u8);
+        let groups = self.places.offsets.as_chunks::<16>().0.iter().zip(self.places.fractions.as_chunks::<16>().0);
+        for (group, (offsets, fractions)) in groups.enumerate() {
+            // Even and odd pixels are blended apart, so that each fills its half of a word with no shuffle.
+            let (fractions, mut results): (u32x8<S>, _) =
+                (u16x16::load_array_ref(simd, fractions).bitcast(), [u32x8::splat(simd, 0); LANES]);
+            for parity in 0..2 {
+                let [fx, fy] = [twice(fractions, 2 * parity as u8), twice(fractions, 2 * parity as u8 + 1)];
+                let across = (fx.cast_signed() ^ alternate(simd, -1, 0)) + alternate(simd, 257, 0);
+                let (upper, offsets) =
+                    (u16x16::splat(simd, 256) - fy, offsets[parity..].first_chunk().unwrap_or(&[0; 15]));
+                // SAFETY: the window's margins and spare slot cover the taps at every place.
+                let taps = unsafe { taps::<S, LANES>(order, self.window.as_ptr(), self.window_line, offsets) };
+                for (result, [above, below]) in results.iter_mut().zip(taps) {
+                    // Lowered by 2^15 for the signed multiply-add, which the constant puts back.
+                    let columns = (above * upper + below * fy).cast_signed() ^ i16::MIN;
+                    let sum = (dot(columns, across) + (32768 * 256 + 32768)).cast_unsigned();
+                    *result |= if parity == 0 { sum >> 16 } else { sum & 0xffff_0000 };
                 }
             }
-            for (line, [a, b, c, d]) in lines.into_iter().zip(results) {
-                store([a.saturating_narrow(b), c.saturating_narrow(d)], &mut self.output[line + start..], Element::U8);
+            for (line, result) in lines.into_iter().zip(results) {
+                let bytes = to_bytes(result.bitcast(), result.bitcast()).split().0;
+                bytes.store_slice(&mut self.output[line + 16 * group..][..16]);
             }
         }
     }
