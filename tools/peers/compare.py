@@ -76,7 +76,7 @@ def compare(binary: str, job: Job, engine: str, peer: Peer, rounds: int) -> Comp
 def markdown(comparisons: list[Comparison], setup: str) -> str:
     copy = next((row for row in comparisons if row.peer_is_copy), None)
     lines = [
-        "| Job | planeflow (µs) | Peer (µs) | Ratio | Floor (µs) | Tables (MB) | Peer's calls |",
+        "| Job | planeflow (µs) | Peer (µs) | Ratio | Floor (µs) | Tables, at most (MB) | Peer's calls |",
         "|---|--:|--:|---|--:|--:|---|",
     ]
     for row in comparisons:

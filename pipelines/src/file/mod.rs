@@ -190,8 +190,13 @@ impl Pipeline {
 
     /// Replaces a source's `uri` with `URI`, or with several sources `NAME=URI`. Paths are taken as they are.
     pub fn set_input(&mut self, argument: &str) -> Result<(), Error> {
-        addressed(&mut self.sources, argument, "source")
-            .map(|(entry, uri)| (entry.value.uri, entry.is_redirected) = (uri, true))
+        let (entry, uri) = addressed(&mut self.sources, argument, "source")?;
+        // That was the test scene's length, and would cut the user's own frames short.
+        if entry.value.uri == Uri::Pattern && uri != Uri::Pattern {
+            entry.value.frames = None;
+        }
+        (entry.value.uri, entry.is_redirected) = (uri, true);
+        Ok(())
     }
 
     /// As [`set_input`](Self::set_input), for a sink.

@@ -177,4 +177,7 @@ fn the_examples_for_a_users_files_read_all_of_them() {
         let run = planeflow(&folder, &format!("run {example}.toml --input photos --output null:")).assert().success();
         assert_says(stderr(&run), &["101 frame(s)"]);
     }
+    fs::write(folder.path().join("two.raw"), vec![1; 2 * 1920 * 1080 * 2]).unwrap();
+    let run = planeflow(&folder, "run isp.toml --input two.raw --output null:").assert().success();
+    assert_says(stderr(&run), &["2 frame(s)"]);
 }
