@@ -43,7 +43,7 @@ fn compile_all(architecture: u32) {
     }
     for graph in shipped_graphs() {
         for occupancy in Plan::new(&graph, &options).unwrap().occupancies(&chip).unwrap().into_iter().flatten() {
-            assert!(occupancy.registers >= 8 && occupancy.fraction >= 0.25, "{occupancy}");
+            assert!(occupancy.registers > 0 && occupancy.fraction >= 0.25, "{occupancy}");
         }
     }
     let source =

@@ -51,9 +51,11 @@ fn the_self_test_passes_and_says_what_it_left_out() {
     for engine in report["engines"].as_array().unwrap() {
         let is_gpu = engine["engine"].as_str().unwrap().starts_with("gpu");
         assert_eq!((engine["missing"].is_string(), engine["checks"].is_array()), (is_gpu, !is_gpu), "{engine}");
-        // A stage that left the PVA for the CPU would pass untested.
-        let mut checks = engine["checks"].as_array().into_iter().flatten();
-        assert!(checks.all(|check| check["warnings"] == serde_json::json!([])), "{engine}");
+        // A stage that has PVA code and left for the CPU would pass untested.
+        let checks = engine["checks"].as_array().into_iter().flatten();
+        for warning in checks.flat_map(|check| check["warnings"].as_array().unwrap()) {
+            assert!(warning.as_str().unwrap().contains("has no code for the pva"), "{warning}");
+        }
     }
 }
 
