@@ -17,7 +17,7 @@ pub(crate) struct Padding {
 
 impl Program {
     /// The nodes that `channels` come from through placeless primitives: those in between, and the rest.
-    fn placeless_cone(&self, channels: &[Channel]) -> (BTreeSet<usize>, BTreeSet<usize>) {
+    pub(crate) fn placeless_cone(&self, channels: &[Channel]) -> (BTreeSet<usize>, BTreeSet<usize>) {
         let (mut between, mut roots) = (BTreeSet::new(), BTreeSet::new());
         let mut pending: Vec<usize> = channels.iter().map(|channel| channel.node).collect();
         while let Some(index) = pending.pop() {

@@ -27,6 +27,8 @@ pub(super) const CHAINS: &[Chain] = &[
     (RGB, &["op = 'rotate', degrees = -70, method = 'nearest', border = 'replicate'"]),
     (NV12, &["op = 'warp-affine', matrix = [[0.9, 0.3, -5], [-0.2, 1.1, 12]], size = [131, 99], fill = 90"]),
     (RGB, &["op = 'warp-perspective', matrix = [[0.9, 0.1, 2], [-0.05, 1, 3], [0.001, 0.002, 1]]"]),
+    (GRAY, &["op = 'warp-perspective', matrix = [[0.8, -0.15, 20], [0.17, 0.8, -8], [0.0002, 0, 1]]"]),
+    (RGB, &["op = 'warp-perspective', matrix = [[-1, 0, 190], [0.125, 1, -9], [0, 0.00001, 1]], size = [256, 80]"]),
     (NV12, &["op = 'warp-perspective', matrix = [[1, 0.1, 2], [0, 1, 3], [0.001, 0, 1]], fill = 63"]),
     ("format = 'bayer-grbg12p', size = [204, 77]", &["op = 'flip', direction = 'both'"]),
     ("format = 'bayer-grbg10p', size = [256, 20]", &["op = 'rotate', degrees = 0"]),

@@ -1,14 +1,27 @@
 use super::Chain;
 
 const UNDISTORT: &str = "op = 'undistort', calibration = '../pipelines/examples/lens.yaml', calibration_fit = 'scale'";
-/// Skips so many pixels that the GPU computes only the warp's taps.
+const LEVELS: &str = "op = 'levels', gains = [1.2, 1, 0.7]";
+const DEMOSAIC: &str = "op = 'demosaic'";
+const MATRIX: &str = "op = 'color-matrix', matrix = [[1.6, -0.4, -0.2], [-0.3, 1.5, -0.2], [0, -0.5, 1.5]]";
+const GAMMA: &str = "op = 'gamma', curve = 'srgb'";
+// These skip so many pixels that only the warp's taps are computed.
 const SHRINK: &str = "op = 'resize', size = [40, 20], method = 'nearest'";
+const THIRD: &str = "op = 'resize', size = [160, 90]";
+const PAST_EVERY_EDGE: &str = "op = 'warp-affine', matrix = [[0.3, 0.04, 2], [-0.03, 0.31, 9]], size = [75, 38]";
 
 pub(super) const CHAINS: &[Chain] = &[
     (
         "format = 'bayer-gbrg10', size = [240, 135]",
         &["op = 'levels', gains = [1.2, 1, 0.7]", "op = 'demosaic'", UNDISTORT, SHRINK],
     ),
+    ("format = 'bayer-rggb10', size = [480, 270]", &[LEVELS, DEMOSAIC, MATRIX, GAMMA, UNDISTORT, THIRD]),
+    (
+        "format = 'bayer-bggr12', size = [480, 270]",
+        &[LEVELS, DEMOSAIC, GAMMA, UNDISTORT, "op = 'resize', size = [70, 41]"],
+    ),
+    ("format = 'bayer-grbg16', size = [203, 77]", &[DEMOSAIC, MATRIX, GAMMA, PAST_EVERY_EDGE]),
+    ("format = 'bayer-gbrg16', size = [202, 78]", &[DEMOSAIC, GAMMA, PAST_EVERY_EDGE, "op = 'tensor'"]),
     (
         "format = 'bayer-grbg12p', size = [204, 131]",
         &["op = 'demosaic', method = 'malvar'", "op = 'rotate', degrees = 17", SHRINK],

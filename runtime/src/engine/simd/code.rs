@@ -11,7 +11,7 @@ use super::operands::{Blob, Operands};
 use super::ring::{Ring, Taps};
 use super::schedule::{self, Step};
 use super::streaming;
-use super::tasks::{self, Input, Row, Task};
+use super::tasks::{self, Input, Row, Sparse, Task};
 use crate::primitive::formula::Expression;
 use crate::primitive::{Channel, Primitive, Program};
 use crate::surface::{Element, Layout};
@@ -63,7 +63,7 @@ pub(in crate::engine) struct RowCode {
 
 fn add(stages: &mut Vec<Stage>, task: Box<dyn Task>, channels: Vec<Channel>) -> usize {
     let shape = task.shape();
-    let ring = Ring::new(shape.lanes, shape.bytes);
+    let ring = Ring::new(shape.lanes, shape.bytes, task.repeated_rows());
     channels.iter().for_each(|channel| stages[channel.node].ring.widen(task.border_bytes()));
     stages.push(Stage { task, ring, channels, fetched: Vec::new(), inputs: Vec::new(), copies: None, in_place: None });
     stages.len() - 1
@@ -93,14 +93,38 @@ fn add_store(
     store
 }
 
+fn by_task(channel: &Channel, task_of: &[usize]) -> Channel {
+    Channel { node: task_of[channel.node], ..*channel }
+}
+
+/// The task that gives the warp's result. `task_for` makes the task of a node of its taps.
+fn add_sparse(
+    stages: &mut Vec<Stage>,
+    Sparse { mosaic, demosaic: [window, patches], taps, blend }: Sparse,
+    task_of: &[usize],
+    mut task_for: impl FnMut(&Program, usize) -> Box<dyn Task>,
+) -> usize {
+    let window = add(stages, window, vec![by_task(&mosaic, task_of)]);
+    let mut task_of = vec![add(stages, patches, vec![Channel { node: window, lane: 0 }])];
+    for (index, node) in taps.nodes.iter().enumerate().skip(1) {
+        let channels = node.inputs.iter().map(|input| by_task(input, &task_of)).collect();
+        task_of.push(add(stages, task_for(&taps, index), channels));
+    }
+    add(stages, blend, taps.outputs.iter().map(|output| by_task(output, &task_of)).collect())
+}
+
 impl RowCode {
     pub(in crate::engine) fn new(program: &Program, output: &Layout, bands: usize, lookups: &mut Blob) -> Self {
         let interleaved = Interleaved::of(program, output);
         let (program, output) = interleaved.as_ref().map_or((program, output), |it| (&it.program, &it.output));
         let (mut stages, mut maps) = (Vec::new(), Blob::default());
         let mut task_of: Vec<usize> = Vec::new();
-        let by_task = |channel: &Channel, task_of: &[usize]| Channel { node: task_of[channel.node], ..*channel };
         for (index, node) in program.nodes.iter().enumerate() {
+            if let Some(sparse) = Sparse::of(program, index, output, &mut maps) {
+                let task_for = |taps: &Program, index| tasks::for_node(taps, index, output, 1, lookups, &mut maps);
+                task_of.push(add_sparse(&mut stages, sparse, &task_of, task_for));
+                continue;
+            }
             let step = interleaved.as_ref().map_or(1, |it| it.steps[index]);
             // The nodes that a fused task passes over keep their tasks, whose rows nobody then asks for.
             let (fused, inputs) = tasks::fused(program, node, step).unzip();

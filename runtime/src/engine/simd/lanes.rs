@@ -170,6 +170,34 @@ pub(super) fn mul_high<S: Simd>(a: u16x16<S>, b: u16x16<S>) -> u16x16<S> {
     low.bitcast::<u16x16<S>>().unzip_high(high.bitcast::<u16x16<S>>())
 }
 
+/// `weights[0] * a + weights[1] * b` for each pair of `signed` bytes. The sums must fit 16 bits.
+#[inline(always)]
+pub(super) fn weigh_pairs<S: Simd>(signed: u8x32<S>, weights: u8x32<S>) -> i16x16<S> {
+    on_avx2!(signed.simd, from_raw(signed.simd, _mm256_maddubs_epi16(raw(weights), raw(signed))));
+    let (signed, weights): (i16x16<S>, u16x16<S>) = (signed.bitcast(), weights.bitcast());
+    (signed << 8 >> 8) * (weights & 255).cast_signed() + (signed >> 8) * (weights >> 8).cast_signed()
+}
+
+/// Within each 128-bit half: the first 8 bytes of `a` and `b` in turn, and the last 8 likewise.
+#[inline(always)]
+pub(super) fn zip_halves<S: Simd>(a: u8x32<S>, b: u8x32<S>) -> [u8x32<S>; 2] {
+    let simd = a.simd;
+    on_avx2!(
+        simd,
+        [from_raw(simd, _mm256_unpacklo_epi8(raw(a), raw(b))), from_raw(simd, _mm256_unpackhi_epi8(raw(a), raw(b)))]
+    );
+    let ((a0, a1), (b0, b1)) = (a.split(), b.split());
+    [a0.zip_low(b0).combine(a1.zip_low(b1)), a0.zip_high(b0).combine(a1.zip_high(b1))]
+}
+
+/// Undoes the order of [`zip_halves`], for words from 0 to 255.
+#[inline(always)]
+pub(super) fn narrow_halves<S: Simd>([a, b]: [i16x16<S>; 2]) -> u8x32<S> {
+    on_avx2!(a.simd, from_raw(a.simd, _mm256_packus_epi16(raw(a), raw(b))));
+    let ((a0, a1), (b0, b1)) = (a.to_bytes().split(), b.to_bytes().split());
+    a0.unzip_low(b0).combine(a1.unzip_low(b1))
+}
+
 /// Within each 128-bit half: the even lanes of `a` then `b`, and the odd lanes likewise.
 #[inline(always)]
 pub(super) fn unzip_halves<S: Simd>(a: u32x8<S>, b: u32x8<S>) -> [u32x8<S>; 2] {

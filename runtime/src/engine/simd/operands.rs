@@ -45,8 +45,15 @@ pub(in crate::engine) struct Operands<'a> {
 }
 
 /// Where an array lies in a [`Blob`].
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Span<T>(Range<usize>, PhantomData<T>);
+
+/// Empty, whether or not an item has a default.
+impl<T> Default for Span<T> {
+    fn default() -> Self {
+        Self(0..0, PhantomData)
+    }
+}
 
 impl<T: Pod> Span<T> {
     #[inline(always)]

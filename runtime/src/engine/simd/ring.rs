@@ -24,12 +24,14 @@ pub(super) struct Ring {
     /// The bytes of a line, margins included.
     pub(super) line: usize,
     margin: usize,
+    /// Slots after the last, where a warp's window repeats its first.
+    repeats: usize,
 }
 
 impl Ring {
     /// Of one row, with lines of `bytes` between their margins.
-    pub(super) fn new(lanes: usize, bytes: usize) -> Self {
-        Self { start: 0, rows: 1, lanes, line: bytes + 2 * MARGIN, margin: MARGIN }
+    pub(super) fn new(lanes: usize, bytes: usize, repeats: usize) -> Self {
+        Self { start: 0, rows: 1, lanes, line: bytes + 2 * MARGIN, margin: MARGIN, repeats }
     }
 
     /// Makes room for a border of `bytes` on each side of a line.
@@ -45,9 +47,8 @@ impl Ring {
         (slot * self.lanes + lane) * self.line + self.margin
     }
 
-    /// With a slot to spare, where a warp's window repeats its first.
     pub(super) fn bytes(&self) -> usize {
-        (self.rows + 1) * self.lanes * self.line
+        (self.rows + self.repeats.max(1)) * self.lanes * self.line
     }
 }
 

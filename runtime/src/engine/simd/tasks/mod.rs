@@ -15,7 +15,7 @@ mod sum;
 mod surround;
 mod triple;
 
-pub(super) use moving::moving;
+pub(super) use moving::{Sparse, moving};
 pub(super) use shuffle::shuffle;
 pub(super) use spatial::fused;
 pub(super) use store::store;
@@ -106,6 +106,11 @@ pub(super) trait Task: Send + Sync {
 
     /// How far it writes and reads beside the lines of its inputs, where that can exceed the usual margin.
     fn border_bytes(&self) -> usize {
+        0
+    }
+
+    /// How many of the first slots of its ring it repeats after the last.
+    fn repeated_rows(&self) -> usize {
         0
     }
 

@@ -12,6 +12,7 @@ mod turn;
 mod warp;
 
 use ends::Ends;
+pub(in crate::engine::simd) use warp::Sparse;
 
 use super::{Blob, Task};
 use crate::primitive::{Axis, Primitive, Program, Resample};

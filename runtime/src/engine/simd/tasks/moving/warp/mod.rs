@@ -1,6 +1,8 @@
 //! Warps: one task keeps a window of the source, and the next reads it, a chunk of each row of a strip in turn.
 
 mod places;
+mod runs;
+mod sparse;
 mod taps;
 mod window;
 
@@ -9,6 +11,8 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 use fearless_simd::Simd;
 use places::{Formula, Places, View};
+use runs::Runs;
+pub(in crate::engine::simd) use sparse::Sparse;
 use taps::Chunk;
 use window::Window;
 
@@ -56,7 +60,21 @@ fn spanning(a: [usize; 2], b: [usize; 2]) -> [usize; 2] {
     [a[0].min(b[0]), a[1].max(b[1])]
 }
 
+/// The window's rows for points whose taps start in `tops` and fill `depth` rows.
+fn rows_read(tops: Option<[usize; 2]>, depth: usize) -> Range<usize> {
+    let [first, last] = tops.unwrap_or_default();
+    first..last + depth
+}
+
 pub(super) fn tasks(warp: &Warp, program: &Program, node: &Node, ends: Ends, maps: &mut Blob) -> Vec<Box<dyn Task>> {
+    let points = match Formula::of(warp, maps) {
+        Some(formula) => Points::Computed(formula),
+        None if warp.is_nearest() || node.element != Element::U8 => Points::Listed(warp.points()),
+        None => match Runs::new(warp.points(), node) {
+            Ok(runs) => return vec![Box::new(Window::for_runs(node, ends)), Box::new(runs)],
+            Err(points) => Points::Listed(points),
+        },
+    };
     let (window, blended_lanes, ends) = if warp.is_nearest() {
         (Window::for_nearest(ends), None, ends)
     } else {
@@ -64,17 +82,13 @@ pub(super) fn tasks(warp: &Warp, program: &Program, node: &Node, ends: Ends, map
         let target = ends.target.filter(|_| node.lanes == 1);
         (window, Some(lanes), Ends { target, lanes: node.lanes, cell: node.element.bytes(), ..ends })
     };
-    let points = Formula::of(warp, maps).map_or_else(|| Points::Listed(warp.points()), Points::Computed);
     let tops: Vec<_> = match &points {
         Points::Listed(points) => points.chunks(warp.columns.len()).map(|row| tops(row.iter().copied())).collect(),
         _ => (0..warp.rows.len()).map(|y| tops(warp.row(y))).collect(),
     };
     let is_steep = tops.iter().flatten().any(|[first, last]| last - first > MOST_ROWS_CROSSED);
     let strips = Strips::new(ends, if is_steep { STRIP_ROWS } else { 1 });
-    let rows_of = |strip| {
-        let [first, last] = tops[strips.rows(strip)].iter().flatten().copied().reduce(spanning).unwrap_or_default();
-        first..last + window.rows_per_point
-    };
+    let rows_of = |strip| rows_read(tops[strips.rows(strip)].iter().flatten().copied().reduce(spanning), window.depth);
     let rows = (0..strips.computed().rows).map(rows_of).collect();
     let gather = Gather { strips, element: node.element, cell: window.cell(), blended_lanes, rows, points };
     [Box::new(window) as Box<dyn Task>, Box::new(gather)].into_iter().chain(strips.task()).collect()

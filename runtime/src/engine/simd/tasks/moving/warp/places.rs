@@ -41,7 +41,7 @@ impl View {
     }
 
     /// A point outside reads the zeros to the left of a row that is there anyway.
-    fn offset(&self, [x, y]: [i32; 2]) -> u32 {
+    pub(super) fn offset(&self, [x, y]: [i32; 2]) -> u32 {
         let slot = (self.slot + ((y >> 8) + 1 - self.first).max(0)) % self.slots;
         slot.wrapping_mul(self.slot_bytes).wrapping_add((x >> 8) * self.cell + MARGIN as i32) as u32
     }

@@ -1,11 +1,13 @@
-//! A warp's source, laid out so that one load fetches several taps, with zeros all round.
+//! A warp's source, laid out so that one load fetches several taps, with a border all round.
 
 use super::super::ends::{Ends, Source};
+use super::runs::MOST_ROWS;
+use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lookahead::Transfer;
 use crate::engine::simd::ring::{MARGIN, padded_bytes};
 use crate::engine::simd::tasks::store::interleave;
 use crate::engine::simd::tasks::{Row, Shape, Task};
-use crate::primitive::{Node, Program};
+use crate::primitive::{Border, Node, Program};
 use crate::surface::{Element, MAX_PLANES};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -16,6 +18,8 @@ enum Cells {
     Interleaved,
     /// A byte and the one below it, so that four bytes are all of a pixel's taps.
     Stacked,
+    /// Bytes less 128, as a signed multiplication takes them.
+    Signed,
 }
 
 /// Its row `y` is the source's `y - 1`.
@@ -24,13 +28,24 @@ pub(super) struct Window {
     /// Only its source is used.
     ends: Ends,
     cells: Cells,
-    /// The rows that a pixel's taps lie in.
-    pub(super) rows_per_point: usize,
+    border: Border,
+    /// The rows that are loaded from one place.
+    pub(super) depth: usize,
 }
 
 impl Window {
     pub(super) fn for_nearest(ends: Ends) -> Self {
-        Self { ends, cells: Cells::Copied, rows_per_point: 1 }
+        Self { ends, cells: Cells::Copied, border: Border::Zero, depth: 1 }
+    }
+
+    pub(super) fn for_runs(node: &Node, ends: Ends) -> Self {
+        let ends = Ends { source: ends.source.filter(|_| node.lanes == 1), lanes: node.lanes, cell: 1, ..ends };
+        Self { ends, cells: Cells::Signed, border: Border::Zero, depth: MOST_ROWS }
+    }
+
+    /// A mosaic, with the border of its demosaic.
+    pub(super) fn for_patches(ends: Ends) -> Self {
+        Self { ends, cells: Cells::Copied, border: Border::Mirror, depth: 4 }
     }
 
     /// With the place in a cell of each of the node's lanes.
@@ -42,26 +57,27 @@ impl Window {
             None => (Cells::Interleaved, node.lanes, (0..node.lanes).collect()),
         };
         let ends = Ends { source, lanes, cell: node.lanes / lanes * sample_bytes, ..ends };
-        (Self { ends, cells, rows_per_point: if cells == Cells::Stacked { 1 } else { 2 } }, places)
+        (Self { ends, cells, border: Border::Zero, depth: if cells == Cells::Stacked { 1 } else { 2 } }, places)
     }
 
     /// The bytes from a pixel to the next.
     pub(super) fn cell(&self) -> usize {
         match self.cells {
-            Cells::Copied => self.ends.cell,
+            Cells::Copied | Cells::Signed => self.ends.cell,
             Cells::Interleaved => self.ends.lanes * self.ends.cell,
             Cells::Stacked => 2,
         }
     }
 
     fn source_row(&self, row: usize) -> Option<usize> {
-        row.checked_sub(1).filter(|&row| row < self.ends.from.height as usize)
+        self.border.resolve(row as isize - 1, self.ends.from.height as usize)
     }
 }
 
 impl Task for Window {
     fn shape(&self) -> Shape {
-        let (from, lanes) = (self.ends.from, if self.cells == Cells::Copied { self.ends.lanes } else { 1 });
+        let (from, lanes) =
+            (self.ends.from, if matches!(self.cells, Cells::Copied | Cells::Signed) { self.ends.lanes } else { 1 });
         let bytes = padded_bytes(from.width as usize, self.cell());
         Shape { rows: from.height as usize + 2, lanes, bytes, spare: 2 * bytes }
     }
@@ -71,17 +87,22 @@ impl Task for Window {
         self.ends.reads(rows.filter_map(|row| self.source_row(row)), visit);
     }
 
+    fn repeated_rows(&self) -> usize {
+        self.depth - 1
+    }
+
     fn transfer(&self) -> Option<Transfer> {
         self.ends.loads()
     }
 
     fn run(&self, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
         let (source, bytes) = (self.ends.open(operands, inputs, earlier), self.ends.source_bytes());
+        let (zero, cell) = (if self.cells == Cells::Signed { 128 } else { 0 }, self.cell());
         for lane in 0..ring.lanes {
             let (left, rest) = own[ring.offset(*y, lane) - MARGIN..].split_at_mut(MARGIN);
-            let (row, right) = rest.split_at_mut(self.ends.from.width as usize * self.cell());
-            left.fill(0);
-            right[..MARGIN].fill(0);
+            let (row, right) = rest.split_at_mut(self.ends.from.width as usize * cell);
+            left.fill(zero);
+            right[..MARGIN].fill(zero);
             match (self.cells, self.source_row(*y)) {
                 (Cells::Stacked, upper) => {
                     let (for_upper, for_lower) = spare[..2 * bytes].split_at_mut(bytes);
@@ -94,7 +115,11 @@ impl Task for Window {
                     });
                     interleave(*isa, &lines, 1, row);
                 }
-                (_, None) => row.fill(0),
+                (_, None) => row.fill(zero),
+                (Cells::Signed, Some(y)) => {
+                    let pairs = row.iter_mut().zip(source.line(y, lane, spare));
+                    with_simd!(*isa, simd => pairs.for_each(|(signed, byte)| *signed = byte ^ 128));
+                }
                 (Cells::Copied, Some(y)) => row.copy_from_slice(source.line(y, lane, spare)),
                 (Cells::Interleaved, Some(y)) => {
                     let line = |lane: usize| source.in_place(y, lane.min(self.ends.lanes - 1));
@@ -102,10 +127,15 @@ impl Task for Window {
                     interleave(*isa, &lines[..self.ends.lanes], self.ends.cell, row);
                 }
             }
+            if self.border == Border::Mirror {
+                left[MARGIN - cell..].copy_from_slice(&row[cell..2 * cell]);
+                right[..cell].copy_from_slice(&row[row.len() - 2 * cell..][..cell]);
+            }
         }
-        // The last slot's lower taps find the first slot one line further on.
-        if self.rows_per_point == 2 && ring.offset(*y, 0) == MARGIN {
-            own.copy_within(..ring.line, ring.rows * ring.line);
+        // Loads that go down from the last slots find the first ones after them.
+        let (slot, slot_bytes) = (*y % ring.rows, ring.lanes * ring.line);
+        if slot < self.repeated_rows() {
+            own.copy_within(slot * slot_bytes..(slot + 1) * slot_bytes, (ring.rows + slot) * slot_bytes);
         }
     }
 }
