@@ -37,13 +37,13 @@ fn each_benchmark_job_is_one_step_on_every_vpu_of_every_generation() {
 /// Otherwise the conformance suite could pass by running everything on the CPU.
 #[test]
 fn few_random_stages_are_sent_to_the_cpu() {
-    let (mut stages, mut evicted) = (0, 0);
+    let (mut stages, mut evicted) = (0, Vec::new());
     for case in (0..400).map(|seed| random::case(&mut Rng::with_seed(seed))) {
         let plan = Plan::new(&case.graph, &Target::Pva(1).plan_options()).unwrap();
         stages += case.stages.len();
-        evicted += plan.warnings().iter().filter(|warning| warning.contains("as the PVA cannot")).count();
+        evicted.extend(plan.warnings().iter().filter(|warning| warning.contains("as the PVA cannot")).cloned());
     }
-    assert!(evicted * 100 < stages, "{evicted} of {stages}");
+    assert!(evicted.len() * 100 < stages, "of {stages}: {evicted:#?}");
 }
 
 /// A lookup of 128 KiB.
