@@ -38,11 +38,13 @@ pub struct Readings {
 
 impl Readings {
     /// Of one reading.
+    #[doc(hidden)]
     pub fn new(seconds: f64, value: f64) -> Self {
         Self { seconds, count: 1, min: value, mean: value, max: value }
     }
 
     /// Of both.
+    #[doc(hidden)]
     pub fn join(self, other: Self) -> Self {
         let count = self.count.saturating_add(other.count);
         let between = |ours: f64, theirs: f64| ours + (theirs - ours) * other.count as f64 / count.max(1) as f64;
@@ -70,6 +72,7 @@ pub struct Sensor {
 
 impl Sensor {
     /// From its fields.
+    #[doc(hidden)]
     pub fn new(quantity: Quantity, name: String, history: Vec<Readings>) -> Self {
         Self { quantity, name, history }
     }
