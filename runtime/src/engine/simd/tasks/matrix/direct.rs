@@ -1,6 +1,8 @@
 //! A matrix over bytes that lie interleaved or subsampled in an input, as RGB and YUV do. One shuffle makes what a
 //! multiply-add takes, so a conversion is a single pass, even of only the pixels that a resize picks.
 
+use std::array::from_fn;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, u8x16, u8x32};
 
@@ -27,10 +29,25 @@ const ROWS_AHEAD: usize = 2;
 /// A pair's row, and the bytes from there to what is best fetched meanwhile.
 type Line<'a> = (&'a [u8], isize);
 
+/// A pair's groups for [`PIXELS`] pixels.
+#[repr(align(32))]
+struct Block {
+    starts: [u32; PIXELS / GROUP],
+    /// Those that are 16 pixels apart lie together, as AVX2 loads them.
+    picks: [[[u8; VECTOR]; 2]; 4],
+}
+
+impl Block {
+    fn of(pair: &Pair, index: usize) -> Self {
+        let group = |at: usize| pair.groups.get(index * PIXELS / GROUP + at).unwrap_or(&pair.groups[0]);
+        Self { starts: from_fn(|at| group(at).start), picks: from_fn(|at| [group(at).picks, group(at + 4).picks]) }
+    }
+}
+
 pub(in crate::engine::simd::tasks) struct DirectMatrix {
     shape: Shape,
-    width: usize,
     pairs: [Pair; 2],
+    blocks: Vec<[Block; 2]>,
     /// Each pair's weights, and the bias.
     rows: Vec<([[i16; 2]; 2], i32)>,
     shift: u32,
@@ -69,18 +86,21 @@ fn stepped<S: Simd>(
 ///
 /// The row has a vector at the start of each group.
 #[inline(always)]
-unsafe fn listed<S: Simd>(simd: S, pair: &Pair, (row, ahead): Line, x: usize) -> [i16x16<S>; 4] {
-    let (groups, mut samples) = (&pair.groups[x / GROUP..][..PIXELS / GROUP], [i16x16::splat(simd, 0); 4]);
-    for group in [groups[0], groups[4]] {
-        prefetch(row.as_ptr().wrapping_add(group.start as usize).wrapping_offset(ahead));
+unsafe fn listed<S: Simd>(simd: S, Block { starts, picks }: &Block, (row, ahead): Line) -> [i16x16<S>; 4] {
+    let mut samples = [i16x16::splat(simd, 0); 4];
+    for start in [starts[0], starts[4]] {
+        prefetch(row.as_ptr().wrapping_add(start as usize).wrapping_offset(ahead));
     }
     for (quarter, samples) in samples.iter_mut().enumerate() {
-        let [low, high] = quarter_starts(simd, quarter).map(|pixel| &groups[pixel / GROUP]);
+        let [low, high] = quarter_starts(simd, quarter);
         // SAFETY: as the caller promises.
-        let [first, second] = [low, high].map(|group| unsafe { &*row.as_ptr().add(group.start as usize).cast() });
-        let picks = u8x16::load_array_ref(simd, &low.picks).combine(u8x16::load_array_ref(simd, &high.picks));
-        *samples =
-            pick(u8x16::load_array_ref(simd, first).combine(u8x16::load_array_ref(simd, second)), picks).bitcast();
+        let bytes = |pixel: usize| unsafe { &*row.as_ptr().add(starts[pixel / GROUP] as usize).cast() };
+        let picks = |pixel: usize| &picks[pixel % 16 / GROUP][pixel / 16];
+        *samples = pick(
+            u8x16::load_array_ref(simd, bytes(low)).combine(u8x16::load_array_ref(simd, bytes(high))),
+            u8x16::load_array_ref(simd, picks(low)).combine(u8x16::load_array_ref(simd, picks(high))),
+        )
+        .bitcast();
     }
     samples
 }
@@ -94,14 +114,13 @@ impl DirectMatrix {
         output: &Layout,
     ) -> Option<Self> {
         let node = &program.nodes[index];
-        let mut pairs = Pair::both(program, node).filter(|_| node.element == Element::U8)?;
+        let pairs = Pair::both(program, node).filter(|_| node.element == Element::U8)?;
         let is_listed = pairs.iter().any(|pair| pair.regular.is_none());
         if pairs.iter().all(Pair::is_plain) || is_listed && pairs.iter().any(|pair| pair.row_bytes < VECTOR) {
             return None;
         }
-        for Pair { groups, .. } in &mut pairs {
-            groups.resize(groups.len().next_multiple_of(PIXELS / GROUP), groups[0]);
-        }
+        let blocks = 0..(node.size.width as usize).div_ceil(PIXELS);
+        let blocks = blocks.map(|index| pairs.each_ref().map(|pair| Block::of(pair, index))).collect();
         let parts = || output.format().components().zip(&program.outputs);
         let stores = node.lanes == 3 && parts().all(|(part, channel)| part.lanes == 3 && channel.node == index);
         let mut lanes: Vec<usize> = (0..node.lanes).collect();
@@ -113,13 +132,7 @@ impl DirectMatrix {
         // Room for a row of each source, and of the output, if they are tiled.
         let widest = program.nodes.iter().map(|node| Shape::of(node).bytes).max()?;
         let shape = Shape { lanes: if stores { 0 } else { node.lanes }, spare: 3 * 4 * widest, ..Shape::of(node) };
-        Some(Self {
-            shape,
-            width: node.size.width as usize,
-            rows: lanes.into_iter().map(row).collect(),
-            pairs,
-            shift: matrix.shift,
-        })
+        Some(Self { shape, blocks, rows: lanes.into_iter().map(row).collect(), pairs, shift: matrix.shift })
     }
 
     /// Calls `store` with each `PIXELS`' first, and their results.
@@ -137,13 +150,12 @@ impl DirectMatrix {
         }
         let (regular, mut end) = (self.pairs[0].regular.zip(self.pairs[1].regular), [0; REACH]);
         assert!(self.pairs.iter().zip(sources).all(|(pair, (row, _))| row.len() >= pair.row_bytes));
-        for x in (0..self.width).step_by(PIXELS) {
+        for (index, [first, second]) in self.blocks.iter().enumerate() {
+            let x = index * PIXELS;
             let samples = match regular {
                 Some((a, b)) => [stepped(simd, a, sources[0], x, &mut end), stepped(simd, b, sources[1], x, &mut end)],
                 // SAFETY: the rows' lengths were checked above, and are those of a vector at least.
-                None => unsafe {
-                    [listed(simd, &self.pairs[0], sources[0], x), listed(simd, &self.pairs[1], sources[1], x)]
-                },
+                None => unsafe { [listed(simd, first, sources[0]), listed(simd, second, sources[1])] },
             };
             let mut results = [zero; ROWS];
             for (result, &([first, second], bias)) in results.iter_mut().zip(&rows) {
@@ -159,13 +171,17 @@ impl DirectMatrix {
 
     #[inline(always)]
     fn fill_lines<S: Simd, const ROWS: usize>(&self, simd: S, sources: [Line; 2], lines: &mut [u8], line: usize) {
+        let lanes = self.rows.len();
         self.compute::<S, ROWS>(
             simd,
             sources,
             #[inline(always)]
             |x, results| {
-                for (lane, result) in results.into_iter().enumerate().take(self.rows.len()) {
-                    result.store_slice(&mut lines[lane * line + x..][..PIXELS]);
+                // Taken by value, the vectors would be stored in pieces.
+                for (lane, result) in results.iter().enumerate() {
+                    if lane < lanes {
+                        result.store_slice(&mut lines[lane * line + x..][..PIXELS]);
+                    }
                 }
             },
         );
@@ -207,7 +223,7 @@ impl Task for DirectMatrix {
     fn run(&self, Row { isa, y, ring, own, spare, operands, .. }: &mut Row) {
         let [a, b] = &self.pairs;
         // SAFETY: whoever runs the code promises that nothing writes the inputs.
-        let planes = [a, b].map(|pair| unsafe { operands.inputs[pair.input].rows(pair.plane) });
+        let planes = unsafe { [operands.inputs[a.input].rows(a.plane), operands.inputs[b.input].rows(b.plane)] };
         let (first, spare) = spare.split_at_mut(self.shape.spare / 3);
         let (second, spare) = spare.split_at_mut(self.shape.spare / 3);
         let first = planes[0].row(a.rows[*y] as usize, first);
