@@ -135,7 +135,7 @@ pub(super) fn weigh_bytes<S: Simd>(a: u8x32<S>, b: u8x32<S>, weights: [i16x16<S>
     ]
 }
 
-/// Puts sums of [`weigh_bytes`] in pixel order.
+/// Puts sums of [`weigh_bytes`], or a [`pair`], in pixel order.
 #[inline(always)]
 pub(super) fn in_order<S: Simd>([low, high]: [i16x16<S>; 2]) -> [i16x16<S>; 2] {
     on_avx2!(
@@ -148,11 +148,12 @@ pub(super) fn in_order<S: Simd>([low, high]: [i16x16<S>; 2]) -> [i16x16<S>; 2] {
     [low, high]
 }
 
-/// Narrows masks of sums of [`weigh_bytes`], and puts them in pixel order.
+/// The sum of each pair of bytes.
 #[inline(always)]
-pub(super) fn masks_in_order<S: Simd>([low, high]: [i16x16<S>; 2]) -> u8x32<S> {
-    on_avx2!(low.simd, from_raw(low.simd, _mm256_packs_epi16(raw(low), raw(high))));
-    low.saturating_narrow(high).to_bytes()
+pub(super) fn add_pairs<S: Simd>(bytes: u8x32<S>) -> i16x16<S> {
+    on_avx2!(bytes.simd, from_raw(bytes.simd, _mm256_maddubs_epi16(raw(bytes), _mm256_set1_epi8(1))));
+    let pairs: u16x16<S> = bytes.bitcast();
+    ((pairs & 255) + (pairs >> 8)).cast_signed()
 }
 
 /// `even` and `odd` in turn.

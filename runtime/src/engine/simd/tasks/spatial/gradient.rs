@@ -1,13 +1,14 @@
 //! The sum of the sizes of a byte picture's two Sobel derivatives, and perhaps its threshold, in one pass.
 //!
-//! `|x| + |y|` is the larger of `|x + y|` and `|x - y|`, and each of those is twice a sum of three differences.
+//! `|x| + |y|` is the larger of `|x + y|` and `|x - y|`, and each of those is twice a sum of three differences. Those
+//! are differences of neighbouring bytes' sums too, which need no shuffle if even and odd pixels are kept apart.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, u8x32};
 
 use super::{LineFilter, Row, Window};
 use crate::engine::simd::isa::with_simd;
-use crate::engine::simd::lanes::{byte_weights, in_order, masks_in_order, weigh_bytes};
+use crate::engine::simd::lanes::{add_pairs, in_order, pair};
 use crate::engine::simd::streaming::put;
 
 pub(super) struct GradientFilter {
@@ -15,29 +16,24 @@ pub(super) struct GradientFilter {
     pub(super) threshold: Option<f32>,
 }
 
-/// Calls `store` with the first of each 32 samples and half their sums, in the order of [`weigh_bytes`].
+/// Calls `store` with the first of each 32 pixels, and half the sums of the even ones and of the odd ones.
 #[inline(always)]
 fn halves<S: Simd>(simd: S, window: &Window, lines: [&[u8]; 3], mut store: impl FnMut(usize, [i16x16<S>; 2])) {
-    let ([left, middle, right], weights) = ([-1, 0, 1].map(|dx| window.place(dx)), byte_weights(simd, [1, -1]));
-    let [top, level, bottom] = lines;
-    assert!(lines.iter().all(|line| line.len() >= right + window.samples));
+    let (left, zero) = (window.place(-1), i16x16::splat(simd, 0));
+    assert!(lines.iter().all(|line| line.len() >= left + 2 + window.samples));
     for x in (0..window.samples / 32).map(|vector| 32 * vector) {
-        // SAFETY: the lines' lengths were checked above.
-        let at = |line: &[u8], place: usize| unsafe { *line.as_ptr().add(place + x).cast::<[u8; 32]>() };
-        let pairs = [
-            [at(level, right), at(level, left)],
-            [at(bottom, middle), at(top, middle)],
-            [at(bottom, right), at(top, left)],
-            [at(top, right), at(bottom, left)],
-        ];
-        let mut differences = [weights; 4];
-        for (difference, [a, b]) in differences.iter_mut().zip(pairs) {
-            *difference = weigh_bytes(u8x32::load_array(simd, a), u8x32::load_array(simd, b), weights);
+        let mut pairs = [[zero; 3]; 3];
+        for (pairs, line) in pairs.iter_mut().zip(lines) {
+            for (dx, pair) in pairs.iter_mut().enumerate() {
+                // SAFETY: the lines' lengths were checked above.
+                *pair = add_pairs(u8x32::load_array_ref(simd, unsafe { &*line.as_ptr().add(left + x + dx).cast() }));
+            }
         }
-        let ([across, down, falling, rising], mut sizes) = (differences, weights);
-        for (half, size) in sizes.iter_mut().enumerate() {
-            *size =
-                (across[half] + down[half] + falling[half]).abs().max((across[half] - down[half] + rising[half]).abs());
+        let ([top, level, bottom], mut sizes) = (pairs, [zero; 2]);
+        for (before, size) in sizes.iter_mut().enumerate() {
+            let across = level[before + 1] - level[before];
+            let (falling, rising) = (bottom[before + 1] - top[before], top[before + 1] - bottom[before]);
+            *size = (across + falling).abs().max((across + rising).abs());
         }
         store(x, sizes);
     }
@@ -52,13 +48,16 @@ impl GradientFilter {
         unsafe {
             if let Some(level) = self.threshold {
                 let half = i16x16::splat(simd, (level / 2.0).floor() as i16);
+                let is_even = i16x16::splat(simd, 1).to_bytes().simd_eq(1);
                 halves(
                     simd,
                     window,
                     lines,
                     #[inline(always)]
-                    |x, [low, high]| {
-                        let masks = masks_in_order([low.simd_gt(half).to_vector(), high.simd_gt(half).to_vector()]);
+                    |x, [even, odd]| {
+                        let [even, odd]: [i16x16<S>; 2] =
+                            [even.simd_gt(half).to_vector(), odd.simd_gt(half).to_vector()];
+                        let masks = is_even.select(even.to_bytes(), odd.to_bytes());
                         put(masks, output.add(x), streams);
                     },
                 );
@@ -68,8 +67,8 @@ impl GradientFilter {
                     window,
                     lines,
                     #[inline(always)]
-                    |x, [low, high]| {
-                        let [low, high] = in_order([low + low, high + high]);
+                    |x, [even, odd]| {
+                        let [low, high] = in_order(pair(even + even, odd + odd));
                         put(low.to_bytes(), output.add(2 * x), streams);
                         put(high.to_bytes(), output.add(2 * x + 32), streams);
                     },

@@ -77,7 +77,7 @@ pub(in crate::engine::simd) fn fused<'a>(
     node: &'a Node,
     step: usize,
 ) -> Option<(Box<dyn Task>, &'a [Channel])> {
-    let Gradient { spatial, inputs, threshold, .. } = Gradient::ending_in(program, node)?;
+    let Gradient { spatial, inputs, threshold, .. } = Gradient::ending_in(program, node).filter(|_| step == 1)?;
     let (window, filter) = (Window::new(spatial, Element::U8, node, step), gradient::GradientFilter { threshold });
     Some((Box::new(Filtering { shape: Shape::of(node), window, filter: Box::new(filter) }), inputs))
 }
