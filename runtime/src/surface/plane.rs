@@ -95,6 +95,13 @@ impl Plane {
         if self.is_tiled() { left.min(RUN - (x + self.origin[0]) % RUN) } else { left }
     }
 
+    /// The rows from `y` to the end of its block.
+    pub(crate) fn rows_to_block_end(&self, y: usize) -> usize {
+        let Tiling::BlockLinear { gobs } = self.tiling else { return 1 };
+        let rows = gobs as usize * GOB_ROWS;
+        rows - (y + self.origin[1]) % rows
+    }
+
     pub(crate) fn is_tiled(&self) -> bool {
         self.tiling != Tiling::PitchLinear
     }

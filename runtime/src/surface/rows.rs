@@ -150,7 +150,7 @@ pub(crate) fn prefetch(address: *const u8) {
 }
 
 fn prefetch_gob(start: *const u8, plane: &Plane, x: usize, y: usize) {
-    let gob = start.wrapping_add(plane.address(x + PREFETCH_GOBS * GOB_WIDTH, y));
+    let gob = start.wrapping_add(plane.address(x, y));
     (0..GOB_BYTES).step_by(64).for_each(|line| prefetch(gob.wrapping_add(line)));
 }
 
@@ -166,7 +166,7 @@ pub(crate) fn copy_rows(from: &Rows, to: &mut RowsMut) {
         let (mut done, mut rows) = (0, 1);
         if tiled.is_some_and(|plane| is_gob_corner(&plane, 0, y)) && y + GOB_ROWS <= end {
             (done, rows) = (row_bytes / GOB_WIDTH * GOB_WIDTH, GOB_ROWS);
-            if from.plane.is_tiled() { detile_gobs(from, to, y, done) } else { tile_gobs(from, to, y, done) }
+            if from.plane.is_tiled() { rows = detile_gobs(from, to, y, done) } else { tile_gobs(from, to, y, done) }
         }
         for y in y..y + rows {
             let mut x = done;
@@ -195,18 +195,29 @@ fn store_run(to: &mut [u8; RUN], from: &[u8], streams: bool) {
     copy_run(to, from);
 }
 
-fn detile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) {
-    let lines: [*mut u8; GOB_ROWS] = std::array::from_fn(|row| to.run(0, y + row).as_mut_ptr());
-    let streams =
-        to.plane.span().len() >= STREAMED_BYTES && lines.iter().all(|line| line.addr().is_multiple_of(GOB_WIDTH));
+/// Copies `width` bytes of a row of GOBs from `y` on, or of several, and returns how many rows that was.
+fn detile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) -> usize {
+    let (first, pitch) = (to.start.as_ptr().wrapping_add(to.plane.address(0, y)), to.plane.pitch);
+    let is_aligned = (first.addr() | pitch).is_multiple_of(GOB_WIDTH);
+    let streams = cfg!(target_arch = "x86_64") && to.plane.span().len() >= STREAMED_BYTES && is_aligned;
+    // Streamed lines may go anywhere, so the source can be read a block at a time, in the order that it lies in.
+    let most = if streams { from.plane.rows_to_block_end(y) } else { GOB_ROWS };
+    let rows = most.min((to.rows.end - y) / GOB_ROWS * GOB_ROWS);
+    let column = |x| (y..y + rows).step_by(GOB_ROWS).map(move |y| (x, y));
+    let mut coming = (0..width).step_by(GOB_WIDTH).flat_map(column).skip(PREFETCH_GOBS);
     for x in (0..width).step_by(GOB_WIDTH) {
-        prefetch_gob(from.memory.as_ptr(), &from.plane, x, y);
-        let gob = from.run(x, y, GOB_BYTES);
-        for (row, line) in lines.iter().enumerate() {
-            // SAFETY: `to` is pitch-linear, so each line is a whole row of ours, and `width` is at most a row.
-            let line = unsafe { &mut *line.add(x).cast::<[[u8; RUN]; GOB_WIDTH / RUN]>() };
-            for (part, run) in line.iter_mut().enumerate() {
-                store_run(run, &gob[offset_in_gob(part * RUN, row)..], streams);
+        let gobs = from.run(x, y, rows * GOB_WIDTH).as_chunks::<GOB_BYTES>().0;
+        for (index, gob) in gobs.iter().enumerate() {
+            if let Some((x, y)) = coming.next() {
+                prefetch_gob(from.memory.as_ptr(), &from.plane, x, y);
+            }
+            for row in 0..GOB_ROWS {
+                // SAFETY: `to` is pitch-linear, the rows are ours, and `width` is at most a row.
+                let line: &mut [[u8; RUN]; GOB_WIDTH / RUN] =
+                    unsafe { &mut *first.add((index * GOB_ROWS + row) * pitch + x).cast() };
+                for (part, run) in line.iter_mut().enumerate() {
+                    store_run(run, &gob[offset_in_gob(part * RUN, row)..], streams);
+                }
             }
         }
     }
@@ -215,12 +226,13 @@ fn detile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) {
     unsafe {
         std::arch::x86_64::_mm_sfence()
     };
+    rows
 }
 
 fn tile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) {
     let lines: [&[u8]; GOB_ROWS] = std::array::from_fn(|row| from.run(0, y + row, width));
     for x in (0..width).step_by(GOB_WIDTH) {
-        prefetch_gob(to.start.as_ptr(), &to.plane, x, y);
+        prefetch_gob(to.start.as_ptr(), &to.plane, x + PREFETCH_GOBS * GOB_WIDTH, y);
         let gob = to.gob(x, y);
         for (row, line) in lines.iter().enumerate() {
             let line = &line[x..x + GOB_WIDTH];
