@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use planeflow::primitive::{Border, Filter, Lowering, Operation, Picture, StageError, Stencil};
 use planeflow::surface::{Bayer, BayerOrder, Element, Format, Layout, Tiling};
-use planeflow::{Camera, Distortion, FrameSpec, Graph, Intrinsics, Rect, Size};
+use planeflow::{Camera, Distortion, FrameSpec, Graph, Intrinsics, Plan, Rect, Size};
 use planeflow_pipelines::ops::Undistort;
 use planeflow_tests::{Target, assert_same_bytes, chain, packed, random, samples_of, surface_of, words};
 
@@ -22,6 +22,7 @@ crate::cases![
     zero_distortion_returns_the_input,
     levels_round_as_exact_arithmetic_does,
     large_frames_match_the_scalar_primitives,
+    outputs_too_large_to_cache_match_the_scalar_primitives,
 ];
 
 const TO_RGB: &str = "op = 'convert', format = 'rgb8'";
@@ -293,5 +294,26 @@ fn large_frames_match_the_scalar_primitives(target: Target) {
             &samples_of(&graph.reference().evaluate(&[input]).unwrap()[0]),
             source,
         );
+    }
+}
+
+/// From 4 MB on, the CPU writes whole lines past its caches, and the rest of a row as usual.
+fn outputs_too_large_to_cache_match_the_scalar_primitives(target: Target) {
+    let (aligned, odd) = ("format = 'rgb8', size = [1920, 700]", "format = 'rgb8', size = [1901, 705]");
+    for (source, stage) in [
+        (aligned, "op = 'flip', direction = 'horizontal'"),
+        (odd, "op = 'flip', direction = 'both'"),
+        (odd, "op = 'pad', left = 7, top = 3, border = 'mirror'"),
+        ("format = 'nv12', size = [1920, 700]", TO_RGB),
+        (
+            "format = 'gray8', size = [2112, 1901], layout = 'block-linear', block_height = 16",
+            "op = 'layout', to = 'pitch-linear'",
+        ),
+    ] {
+        let graph = chain(source, &[stage]);
+        let plan = Plan::new(&graph, &target.plan_options()).unwrap();
+        let input = random::frame(&mut Rng::with_seed(1), plan.buffers()[plan.sources()[0].buffer].layout.clone());
+        let found = target.run(&graph, &input);
+        assert_same_bytes(&found, &samples_of(&graph.reference().evaluate(&[input]).unwrap()[0]), stage);
     }
 }

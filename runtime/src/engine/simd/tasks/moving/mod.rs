@@ -7,6 +7,7 @@ mod octave;
 mod pick;
 mod picker;
 mod resample;
+mod reverse;
 mod strips;
 mod turn;
 mod warp;

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
-use fearless_simd::{u8x16, u8x32, u8x64};
+use fearless_simd::{u8x16, u8x64};
 
 use super::ends::CACHE_LINE;
+use super::reverse::reverse;
 use crate::engine::simd::isa::{Token, with_simd};
 use crate::engine::simd::streaming;
 use crate::engine::simd::tasks::{Blob, Span};
@@ -29,14 +30,24 @@ pub(super) struct Shuffle {
 /// How to use memory well, which changes no byte.
 #[derive(Clone, Copy)]
 pub(super) struct Advice {
-    /// From the line to one that will soon be read. The processor fetches ahead by itself only while addresses rise.
+    /// From the line to one that will soon be read.
     pub(super) ahead: isize,
     /// Whether the output is best written past the caches.
     pub(super) streams: bool,
 }
 
+impl Advice {
+    /// Asks for the `index`th cache line of what lies ahead of `line`. They are counted in the direction that the rows
+    /// go, as memory is fastest while addresses only rise or only fall.
+    #[inline(always)]
+    pub(super) fn fetch(self, line: &[u8], index: usize) {
+        let at = if self.ahead < 0 { line.len().wrapping_sub(1 + index * CACHE_LINE) } else { index * CACHE_LINE };
+        prefetch(line.as_ptr().wrapping_add(at).wrapping_offset(self.ahead));
+    }
+}
+
 pub(super) enum Picker {
-    /// The whole line backwards, in cells whose size divides a vector's.
+    /// The whole line backwards, in cells of three bytes or of a size that divides a vector's.
     Reversed { cell: usize },
     /// Done in the order of the fields.
     Steps {
@@ -73,8 +84,8 @@ impl Picker {
     pub(super) fn new(axis: &Axis, cell: usize, maps: &mut Blob) -> Self {
         let length = axis.from * cell;
         if axis.starts.iter().copied().eq((0..axis.from as u32).rev())
-            && VECTOR.is_multiple_of(cell)
-            && length >= 2 * VECTOR
+            && (cell == 3 || VECTOR.is_multiple_of(cell))
+            && length >= CACHE_LINE
         {
             return Self::Reversed { cell };
         }
@@ -97,7 +108,8 @@ impl Picker {
     pub(super) fn run(&self, isa: Token, maps: &[u8], line: &[u8], output: &mut [u8], advice: Advice) {
         let Advice { ahead, streams } = advice;
         match self {
-            &Self::Reversed { cell } => with_simd!(isa, simd => reverse(simd, cell, line, output, ahead)),
+            Self::Reversed { cell: 3 } => with_simd!(isa, simd => reverse(simd, 3, line, output, advice)),
+            &Self::Reversed { cell } => with_simd!(isa, simd => reverse(simd, cell, line, output, advice)),
             Self::Steps { shuffles, run: (run, to), singles, lengths } => {
                 assert_eq!([line.len(), output.len()], *lengths);
                 // SAFETY: the shuffles were made to fit lines of these lengths.
@@ -116,14 +128,16 @@ impl Picker {
 
 /// The system's copy may run backwards, which defeats fetching ahead.
 #[inline(always)]
-fn copy_fetching<S: Simd>(simd: S, from: &[u8], to: &mut [u8], Advice { ahead, streams }: Advice) {
-    let streams = streams && to.as_ptr().addr().is_multiple_of(CACHE_LINE);
+fn copy_fetching<S: Simd>(simd: S, from: &[u8], to: &mut [u8], advice: Advice) {
+    let head = (to.as_ptr().addr().wrapping_neg() % CACHE_LINE).min(to.len());
+    let ((from_head, from), (to_head, to)) = (from.split_at(head), to.split_at_mut(head));
     let ((from, from_tail), (to, to_tail)) = (from.as_chunks::<CACHE_LINE>(), to.as_chunks_mut::<CACHE_LINE>());
-    for (from, to) in from.iter().zip(to) {
-        prefetch(from.as_ptr().wrapping_offset(ahead));
-        // SAFETY: `to` is a line, and is aligned if it streams.
-        unsafe { streaming::put_line(u8x64::load_array_ref(simd, from), to.as_mut_ptr(), streams) };
+    for (index, (block, to)) in from.iter().zip(to).enumerate() {
+        advice.fetch(from.as_flattened(), index);
+        // SAFETY: `to` is a whole line of the cache.
+        unsafe { streaming::put_line(u8x64::load_array_ref(simd, block), to.as_mut_ptr(), advice.streams) };
     }
+    to_head.copy_from_slice(from_head);
     to_tail.copy_from_slice(from_tail);
 }
 
@@ -140,21 +154,4 @@ unsafe fn shuffle<S: Simd>(simd: S, shuffles: &[Shuffle], line: &[u8], output: &
         prefetch(from.as_ptr().wrapping_offset(ahead));
         u8x16::from_slice(simd, from).swizzle_dyn(u8x16::load_array_ref(simd, places)).store_slice(to);
     }
-}
-
-#[inline(always)]
-fn reverse<S: Simd>(simd: S, cell: usize, line: &[u8], output: &mut [u8], ahead: isize) {
-    let places = u8x32::block_splat(u8x16::from_fn(simd, |byte| byte as u8) ^ (VECTOR - cell) as u8);
-    for (from, to) in line.as_rchunks::<32>().1.iter().rev().zip(output.as_chunks_mut::<32>().0) {
-        prefetch(from.as_ptr().wrapping_offset(ahead));
-        reversed(u8x32::load_array_ref(simd, from), places).store_array(to);
-    }
-    // The last vector overlaps the one before it.
-    reversed(u8x32::from_slice(simd, &line[..32]), places).store_slice(&mut output[line.len() - 32..]);
-}
-
-#[inline(always)]
-fn reversed<S: Simd>(bytes: u8x32<S>, places: u8x32<S>) -> u8x32<S> {
-    let (low, high) = bytes.swizzle_dyn_within_blocks(places).split();
-    high.combine(low)
 }
