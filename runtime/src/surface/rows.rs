@@ -9,6 +9,8 @@ use super::plane::{GOB_BYTES, GOB_ROWS, GOB_WIDTH, RUN, offset_in_gob};
 
 /// How many GOBs ahead a copy asks for. Neighbouring GOBs lie a block apart, too far for the hardware to guess.
 const PREFETCH_GOBS: usize = 4;
+/// How many rows ahead a reader of one tiled row asks for. Two rows share their cache lines.
+const PREFETCH_ROWS: usize = 4;
 /// A plane this large would not stay in cache, so writing it need not read it first.
 const STREAMED_BYTES: usize = 2 << 20;
 
@@ -26,12 +28,26 @@ impl<'a> Rows<'a> {
     /// Row `y`: in place if pitch-linear, else gathered into `spare`.
     #[inline]
     pub(crate) fn row<'b>(&'b self, y: usize, spare: &'b mut [u8]) -> &'b [u8] {
+        self.row_before(y, y + PREFETCH_ROWS, spare)
+    }
+
+    /// As [`row`](Self::row). While it gathers, it asks for row `later`, which need not exist.
+    #[inline]
+    pub(crate) fn row_before<'b>(&'b self, y: usize, later: usize, spare: &'b mut [u8]) -> &'b [u8] {
         if !self.plane.is_tiled() {
             return self.run(0, y, self.plane.row_bytes);
         }
         let row = &mut spare[..self.plane.row_bytes];
-        self.copy_row(y, row);
+        self.gather(y, later, row);
         row
+    }
+
+    fn gather(&self, y: usize, later: usize, row: &mut [u8]) {
+        let ahead = self.plane.address(0, later).wrapping_sub(self.plane.address(0, y));
+        for_each_run(&self.plane, y, |columns, address| {
+            prefetch(self.memory.as_ptr().wrapping_add(address).wrapping_add(ahead));
+            copy_run(&mut row[columns], &self.memory[address..]);
+        });
     }
 
     #[inline]
@@ -39,7 +55,7 @@ impl<'a> Rows<'a> {
         if !self.plane.is_tiled() {
             return row.copy_from_slice(self.run(0, y, self.plane.row_bytes));
         }
-        for_each_run(&self.plane, y, |columns, address| copy_run(&mut row[columns], &self.memory[address..]));
+        self.gather(y, y + PREFETCH_ROWS, row);
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use fearless_simd::{i16x16, u8x64};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::{Blob, Row, Shape, Span, Task, lookup};
+use super::{Blob, Input, Row, Shape, Span, Task, lookup};
 use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{load_signed, signing_offset};
 use crate::engine::simd::streaming::put_line;
@@ -155,7 +155,9 @@ impl Task for Point {
 
     fn run(&self, Row { isa, y, count, inputs, earlier, ring, own, streams, operands, .. }: &mut Row) {
         let input_bytes = *count * self.shape.bytes / self.output.bytes() * self.input.bytes();
-        let inputs = [0, inputs.len() - 1].map(|index| &inputs[index].line(*y, earlier, operands)[..input_bytes]);
+        let line = |input: &Input| &input.line(*y, earlier, operands)[..input_bytes];
+        let first = line(&inputs[0]);
+        let inputs = [first, inputs.get(1).map_or(first, line)];
         let output = &mut own[ring.offset(*y, 0)..][..*count * self.shape.bytes];
         with_simd!(*isa, simd => self.compute(simd, inputs, output, self.entries.of(operands.lookups), *streams));
     }

@@ -226,17 +226,17 @@ impl Task for DirectMatrix {
         let planes = unsafe { [operands.inputs[a.input].rows(a.plane), operands.inputs[b.input].rows(b.plane)] };
         let (first, spare) = spare.split_at_mut(self.shape.spare / 3);
         let (second, spare) = spare.split_at_mut(self.shape.spare / 3);
-        let first = planes[0].row(a.rows[*y] as usize, first);
+        let later = |Pair { rows, .. }: &Pair| rows[(*y + ROWS_AHEAD).min(rows.len() - 1)] as usize;
+        let first = planes[0].row_before(a.rows[*y] as usize, later(a), first);
         let is_same = (a.input, a.plane, a.rows[*y]) == (b.input, b.plane, b.rows[*y]);
-        let second = if is_same { first } else { planes[1].row(b.rows[*y] as usize, second) };
+        let second = if is_same { first } else { planes[1].row_before(b.rows[*y] as usize, later(b), second) };
         // Where rows are skipped, what follows a row in memory is not what is read next.
         let ahead = |index: usize| {
-            let (Pair { rows, .. }, plane) = (&self.pairs[index], planes[index].plane);
-            let later = rows[(*y + ROWS_AHEAD).min(rows.len() - 1)] as isize - rows[*y] as isize;
-            if (0..=ROWS_AHEAD as isize).contains(&later) {
-                streaming::AHEAD as isize
-            } else {
-                later * plane.pitch as isize
+            let (pair, plane) = (&self.pairs[index], &planes[index].plane);
+            match later(pair) as isize - pair.rows[*y] as isize {
+                _ if plane.is_tiled() => 0,
+                rows if (0..=ROWS_AHEAD as isize).contains(&rows) => streaming::AHEAD as isize,
+                rows => rows * plane.pitch as isize,
             }
         };
         let sources = [(first, ahead(0)), (second, ahead(1))];
