@@ -14,6 +14,8 @@ from job import JOBS_FOLDER, Job, Table, load_job
 JOBS = ("nv12-tensor", "raw-tensor", "rectify", "edges", "detile")
 SIZES = {"VGA": [640, 480], "720p": [1280, 720], "1080p": [1920, 1080], "4K": [3840, 2160], "8K": [7680, 4320]}
 CAMERAS = (1, 4, 16)
+# A shared CPU slows down for seconds at a time, so there each case gets its best of several turns.
+TURNS = {"cpu": 5, "gpu": 1}
 FISHEYE = """image_width: 1920
 image_height: 1080
 distortion_model: equidistant
@@ -56,9 +58,15 @@ def pipeline(job: Job, changes: Table, cameras: int = 1) -> str:
 class Timer:
     def __init__(self, binary: str, engine: str, scratch: Path) -> None:
         self._command, self._scratch = [binary, "bench", "--engine", engine, "--json", "--repeat", "5"], scratch
+        self._turns = TURNS[engine]
         (scratch / "fisheye.yaml").write_text(FISHEYE)
 
-    def times_us(self, texts: list[str], threads: int = 1) -> list[float]:
+    def times_us(self, texts: list[str], threads: tuple[int, ...] = (1,)) -> list[float]:
+        """Of every text on the first count of threads, then on the next."""
+        turns = [[time for count in threads for time in self._turn(texts, count)] for _ in range(self._turns)]
+        return [min(times) for times in zip(*turns, strict=True)]
+
+    def _turn(self, texts: list[str], threads: int) -> list[float]:
         paths = [self._scratch / f"{index}.toml" for index in range(len(texts))]
         for path, text in zip(paths, texts, strict=True):
             path.write_text(text)
@@ -71,7 +79,7 @@ class Timer:
 
 
 def table(title: str, columns: list[str], rows: list[str], figures: list[float]) -> str:
-    cells = [f"{figure:.3g}" for figure in figures]
+    cells = [f"{figure:.3g}" if figure < 100 else f"{figure:.0f}" for figure in figures]
     lines = [" | ".join([name, *cells[index * len(columns) :][: len(columns)]]) for index, name in enumerate(rows)]
     return "".join(f"| {line} |\n" for line in [" | ".join([title, *columns]), "---" + " | --:" * len(columns), *lines])
 
@@ -94,7 +102,7 @@ def tables(timer: Timer, engine: str) -> Iterator[str]:
     yield table("Variant", ["Time, as a multiple of the job's"], list(VARIANTS), ratios)
 
     if engine == "cpu":
-        pairs = [[timer.times_us([pipeline(job, {})], threads)[0] for threads in (1, 2)] for job in jobs.values()]
+        pairs = [timer.times_us([pipeline(job, {})], threads=(1, 2)) for job in jobs.values()]
         yield table("Job", ["Speed on two threads"], list(jobs), [one / two for one, two in pairs])
 
 
