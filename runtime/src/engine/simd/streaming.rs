@@ -103,15 +103,22 @@ impl<'a, S: Simd> Blocks<'a, S> {
 
 /// Streams all whole lines of `to`.
 pub(super) fn copy(isa: Token, from: &[u8], to: &mut [u8]) {
+    with_simd!(isa, simd => copy_by_lines(simd, from, to, true, |_| ()));
+}
+
+/// Copies forwards, and calls `before` with the index of each whole line of `to`, which are what `streams`.
+#[inline(always)]
+pub(super) fn copy_by_lines<S: Simd>(simd: S, from: &[u8], to: &mut [u8], streams: bool, before: impl Fn(usize)) {
     let head = (to.as_ptr().addr().wrapping_neg() % LINE).min(to.len());
     let ((to_head, to), (from_head, from)) = (to.split_at_mut(head), from.split_at(head));
     let ((to, to_tail), (from, from_tail)) = (to.as_chunks_mut::<LINE>(), from.as_chunks::<LINE>());
+    for (index, (to, from)) in to.iter_mut().zip(from).enumerate() {
+        before(index);
+        // SAFETY: `to` is a line.
+        unsafe { put_line(u8x64::load_array_ref(simd, from), to.as_mut_ptr(), streams) };
+    }
     to_head.copy_from_slice(from_head);
     to_tail.copy_from_slice(from_tail);
-    with_simd!(isa, simd => for (to, from) in to.iter_mut().zip(from) {
-        // SAFETY: `to` is a line.
-        unsafe { put_line(u8x64::load_array_ref(simd, from), to.as_mut_ptr(), true) };
-    });
 }
 
 pub(super) fn fence() {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
-use fearless_simd::{u8x16, u8x64};
+use fearless_simd::u8x16;
 
 use super::ends::CACHE_LINE;
 use super::reverse::reverse;
@@ -118,27 +118,14 @@ impl Picker {
                 if streams && ahead >= 0 && shuffles.of(maps).is_empty() {
                     streaming::copy(isa, from, to);
                 } else {
-                    with_simd!(isa, simd => copy_fetching(simd, from, to, advice));
+                    // The system's copy may run backwards, which defeats fetching ahead.
+                    let fetch = |index| advice.fetch(from, index);
+                    with_simd!(isa, simd => streaming::copy_by_lines(simd, from, to, streams, fetch));
                 }
                 singles.iter().for_each(|&[from, to]| output[to as usize] = line[from as usize]);
             }
         }
     }
-}
-
-/// The system's copy may run backwards, which defeats fetching ahead.
-#[inline(always)]
-fn copy_fetching<S: Simd>(simd: S, from: &[u8], to: &mut [u8], advice: Advice) {
-    let head = (to.as_ptr().addr().wrapping_neg() % CACHE_LINE).min(to.len());
-    let ((from_head, from), (to_head, to)) = (from.split_at(head), to.split_at_mut(head));
-    let ((from, from_tail), (to, to_tail)) = (from.as_chunks::<CACHE_LINE>(), to.as_chunks_mut::<CACHE_LINE>());
-    for (index, (block, to)) in from.iter().zip(to).enumerate() {
-        advice.fetch(from.as_flattened(), index);
-        // SAFETY: `to` is a whole line of the cache.
-        unsafe { streaming::put_line(u8x64::load_array_ref(simd, block), to.as_mut_ptr(), advice.streams) };
-    }
-    to_head.copy_from_slice(from_head);
-    to_tail.copy_from_slice(from_tail);
 }
 
 /// # Safety
