@@ -213,6 +213,7 @@ fn store_run(to: &mut [u8; RUN], from: &[u8], streams: bool) {
 
 /// Copies `width` bytes of a row of GOBs from `y` on, or of several, and returns how many rows that was.
 fn detile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) -> usize {
+    assert!(to.rows.contains(&y) && width <= to.plane.row_bytes && !to.plane.is_tiled());
     let (first, pitch) = (to.start.as_ptr().wrapping_add(to.plane.address(0, y)), to.plane.pitch);
     let is_aligned = (first.addr() | pitch).is_multiple_of(GOB_WIDTH);
     let streams = cfg!(target_arch = "x86_64") && to.plane.span().len() >= STREAMED_BYTES && is_aligned;
