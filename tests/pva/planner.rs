@@ -34,17 +34,26 @@ fn each_benchmark_job_is_one_step_on_every_vpu_of_every_generation() {
     }
 }
 
-/// Otherwise the conformance suite could pass by running everything on the CPU. Some must go: a formula that reads a
-/// whole picture as its table, or a warp that scatters its taps, does not fit the first generation's VMEM.
+/// Otherwise the conformance suite could pass by running everything on the CPU. A formula that fetches from a whole
+/// second picture seldom fits the first generation's VMEM, so the other stages have a tighter bound of their own.
 #[test]
 fn few_random_stages_are_sent_to_the_cpu() {
-    let (mut stages, mut evicted) = (0, Vec::new());
+    let (mut stages, mut evicted, mut others) = (0, Vec::new(), Vec::new());
     for case in (0..400).map(|seed| random::case(&mut Rng::with_seed(seed))) {
         let plan = Plan::new(&case.graph, &Target::Pva(1).plan_options()).unwrap();
         stages += case.stages.len();
-        evicted.extend(plan.warnings().iter().filter(|warning| warning.contains("as the PVA cannot")).cloned());
+        for warning in plan.warnings().iter().filter(|warning| warning.contains("as the PVA cannot")) {
+            // A stage is named after its line of the description.
+            let mut lines = case.description.lines().enumerate();
+            let (_, line) = lines.find(|(index, _)| warning.starts_with(&format!("stage \"stage {index}\""))).unwrap();
+            evicted.push(warning.clone());
+            if !(line.contains("RandomFormula") && line.contains("inputs: 2")) {
+                others.push(line.to_owned());
+            }
+        }
     }
     assert!(evicted.len() * 20 < stages, "of {stages}: {evicted:#?}");
+    assert!(others.len() * 100 < stages, "of {stages}: {others:#?}");
 }
 
 /// A lookup of 128 KiB.
