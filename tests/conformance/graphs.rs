@@ -35,7 +35,7 @@ fn random_shapes(random: &mut Rng, plan: &Plan, cpu: &CpuOptions) -> Tuning {
         let mut shape = Shape::default();
         shape.threads = Some([1, 3, 64, 96, 128, 256, 512][random.usize(..7)]);
         shape.tile = (random.u8(..4) != 0).then(|| [16 << random.u32(..5), 2 * random.u32(1..=32)]);
-        shape.skips_shared_memory = random.u8(..4) == 0;
+        shape.skips_shared_memory = random.u8(..3) == 0;
         cache.update(key, Entry::of_kernel("random", shape, 2, 1)).unwrap();
     }
     Tuning::new(cache, cpu)
@@ -43,7 +43,8 @@ fn random_shapes(random: &mut Rng, plan: &Plan, cpu: &CpuOptions) -> Tuning {
 
 fn check(target: Target, seed: u64) {
     let random = &mut Rng::with_seed(seed);
-    let random::Case { mut graph, layouts, stages, description } = random::case(random);
+    let random::Case { mut graph, layouts, stages, description } =
+        if seed % 7 == 6 { random::small_filters(random) } else { random::case(random) };
     let mut options = target.plan_options();
     (options.fuse, options.frames_in_flight) = (random.u8(..5) != 0, random.usize(1..=2));
     if random.u8(..5) == 0 {
@@ -54,10 +55,10 @@ fn check(target: Target, seed: u64) {
             .for_each(|(stage, engine)| graph.place(stage, engine));
     }
     let cpu = target.cpu_options(random.usize(1..=4));
-    let context = format!("seed {seed}, {options:?}, {cpu:?}\n{description}");
     if random.bool() {
         options.tuning = Some(random_shapes(random, &Plan::new(&graph, &options).unwrap(), &cpu));
     }
+    let context = format!("seed {seed}, {options:?}, {cpu:?}\n{description}");
     let plan = Plan::new(&graph, &options).unwrap();
     assert!(options.tuning.is_none() || plan.steps().iter().all(|step| step.is_copy() || step.shape().is_some()));
     let session = Session::start(&plan, &cpu).unwrap_or_else(|error| panic!("{error}\n{context}"));

@@ -31,6 +31,19 @@ fn convolve(random: &mut Rng, format: Option<Format>) -> Convolve {
     convolve
 }
 
+pub(super) fn small(random: &mut Rng) -> Described {
+    let sides = [0; 2].map(|_| pick(random, &[1, 3, 3, 5]));
+    match random.u8(..9) {
+        0 | 1 => described(Gaussian::new(pick(random, &[3, 5]), border(random))),
+        2 | 3 => described(Gradient::new(Norm::L1, border(random))),
+        4 => described(Threshold::new(between(random, -2.0, 400.0))),
+        5 => described(BoxBlur::new(sides, border(random))),
+        6 => described(Median::new([3, 3], border(random))),
+        7 => described(Erode::new(sides, Footprint::Cross, border(random))),
+        _ => described(Sobel::new([1, 0], 3, border(random))),
+    }
+}
+
 pub(super) fn operation(random: &mut Rng, input: &FrameSpec) -> Described {
     let shape = pick(random, &[Footprint::Rect, Footprint::Cross, Footprint::Ellipse]);
     let formats = match input.format.is_gray() {

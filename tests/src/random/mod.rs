@@ -12,6 +12,7 @@ mod raw;
 use std::fmt::Write;
 
 use fastrand::Rng;
+use operations::Described;
 use planeflow::surface::{Element, Format, Layout, Surface, Tiling};
 use planeflow::{FrameSpec, Graph, NodeId, Size};
 
@@ -101,8 +102,18 @@ pub struct Case {
 
 /// A graph of one or two sources and up to seven stages, of real operations and of bare primitives.
 pub fn case(random: &mut Rng) -> Case {
+    let format = format(random);
+    case_of(random, format, 7, operations::operation)
+}
+
+/// A graph of up to three small filters of grey bytes, which engines fuse in ways of their own.
+pub fn small_filters(random: &mut Rng) -> Case {
+    case_of(random, Format::Gray8, 3, |random, _| filter::small(random))
+}
+
+fn case_of(random: &mut Rng, format: Format, most: usize, operation: fn(&mut Rng, &FrameSpec) -> Described) -> Case {
     let mut case = Case { graph: Graph::new(), layouts: Vec::new(), stages: Vec::new(), description: String::new() };
-    let (format, size, mut nodes) = (format(random), size(random), Vec::new());
+    let (size, mut nodes) = (size(random), Vec::new());
     for index in 0..pick(random, &[1, 1, 1, 2]) {
         let layout = layout(random, format, size);
         writeln!(case.description, "source {index}: {format:?} {layout:?}").unwrap();
@@ -110,11 +121,11 @@ pub fn case(random: &mut Rng) -> Case {
             .push(case.graph.source(&format!("source {index}"), FrameSpec::new(format, size), layout.clone()).unwrap());
         case.layouts.push(layout);
     }
-    let (wanted, mut unread) = (random.usize(1..=7), nodes.clone());
+    let (wanted, mut unread) = (random.usize(1..=most), nodes.clone());
     // Most operations refuse most formats, and trying is the simplest way to find one that fits.
     for _ in 0..200 {
         let first = if random.u8(..6) == 0 { pick(random, &nodes) } else { nodes[nodes.len() - 1] };
-        let (operation, description) = operations::operation(random, case.graph.spec(first).unwrap());
+        let (operation, description) = operation(random, case.graph.spec(first).unwrap());
         let inputs = &[first, pick(random, &nodes), pick(random, &nodes), pick(random, &nodes)][..operation.inputs()];
         if let Ok(stage) = case.graph.stage(&format!("stage {}", nodes.len()), &*operation, inputs) {
             let FrameSpec { format, size, .. } = case.graph.spec(stage).unwrap();

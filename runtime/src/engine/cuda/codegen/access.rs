@@ -22,14 +22,20 @@ pub(super) fn plane_alignment(plane: &Plane) -> usize {
     alignment_of((plane.offset | plane.pitch | plane.origin[0]) as i64)
 }
 
-/// An expression for the offset of byte column `x` of row `y`.
-pub(super) fn plane_offset(plane: &Plane, x: &str, y: &Coord) -> String {
-    let kind = if i32::try_from(plane.span().end).is_ok() { "int" } else { "long long" };
+/// An expression for a pointer to byte `step` from byte column `x` of row `y`, in the surface at `surface`.
+pub(super) fn plane_address(surface: &str, plane: &Plane, (x, step): (&str, i32), y: &Coord) -> String {
     let Plane { offset, pitch, origin: [left, top], .. } = *plane;
+    let kind = if i32::try_from(plane.span().end).is_ok() { "int" } else { "long long" };
     match plane.tiling {
-        Tiling::PitchLinear => format!("(({kind}){y} * {pitch} + {x} + {offset})"),
+        // Constants go last, where the load itself adds them.
+        Tiling::PitchLinear => {
+            let (row, rows) = if y.direction.is_none() { (y.base.clone(), y.offset) } else { (y.to_string(), 0) };
+            let constant = offset as i64 + i64::from(rows) * pitch as i64 + i64::from(step);
+            format!("{surface} + (({kind}){row} * {pitch} + {x}) + {constant}ll")
+        }
         Tiling::BlockLinear { gobs } => {
-            format!("(tiled<{kind}, {}, {}>({x} + {left}, {y} + {top}) + {offset})", gobs.ilog2(), pitch / GOB_WIDTH)
+            let (gobs, across) = (gobs.ilog2(), pitch / GOB_WIDTH);
+            format!("{surface} + (tiled<{kind}, {gobs}, {across}>({x} + {step} + {left}, {y} + {top}) + {offset})")
         }
     }
 }
@@ -56,6 +62,7 @@ impl Cells<'_> {
         let of = |pixels: usize| alignment_of((pixels * self.cell_bytes()) as i64);
         match self {
             Self::Plane { plane, .. } => of(x.alignment).min(plane_alignment(plane)),
+            Self::Window(Window { held_reach: Some(_), .. }) => 4,
             Self::Window(window) => of(x.alignment).min(of(window.phase.alignment(0))).min(of(window.pitch)),
         }
     }
@@ -68,12 +75,15 @@ impl Cells<'_> {
         let load = match self {
             Self::Plane { input, plane, .. } => {
                 let last = ((plane.row_bytes - 1) / bytes * bytes) as i32;
-                let mut column = format!("({} * {cell} + {start})", x.base);
+                let (mut column, mut step) = (format!("{} * {cell}", x.base), start);
                 if x.bounds.0 * cell + start < 0 || x.bounds.1 * cell + start > last {
-                    column = emitter.int(format!("clamp({column}, 0, {last})"));
+                    (column, step) = (emitter.int(format!("clamp({column} + {start}, 0, {last})")), 0);
                 }
-                let offset = plane_offset(plane, &column, &y.clamped(emitter, plane.rows as u32));
-                format!("__ldg((const {kind}*)(s.inputs[{input}] + {offset}))")
+                let (surface, y) = (format!("s.inputs[{input}]"), y.clamped(emitter, plane.rows as u32));
+                format!("__ldg((const {kind}*)({}))", plane_address(&surface, plane, (&column, step), &y))
+            }
+            Self::Window(window @ Window { held_reach: Some(_), .. }) => {
+                return (window.held_word(emitter, start / 4, y.offset), within);
             }
             Self::Window(window) => {
                 let (origin, pitch) = (window.phase.origin_name(), window.pitch as i32);

@@ -51,15 +51,16 @@ impl Coord {
         Some((of_base + self.offset.rem_euclid(2) as usize) % 2)
     }
 
-    /// The corner of a patch that touches the picture, and whether the phase has patches that do not.
-    pub(super) fn of_patch(name: &str, phase: &Phase, axis: usize) -> (Self, bool) {
+    /// The corner of any of the phase's patches, and of one that touches the picture.
+    pub(super) fn of_patches(name: &str, phase: &Phase, axis: usize) -> (Self, Self) {
         let (side, alignment) = (phase.patch[axis] as i32, phase.alignment(axis));
         let length = [phase.size.width, phase.size.height][axis] as i32;
         let origins = || phase.origins.iter().map(|origin| origin[axis]);
         let all = (origins().min().unwrap_or(0), origins().max().unwrap_or(0) + phase.extent[axis] as i32 - side);
-        let touching = (alignment as i32 - side, (length - 1) / alignment as i32 * alignment as i32);
+        let step = if origins().all(|origin| origin % side == 0) { side } else { alignment as i32 };
+        let touching = (step - side, (length - 1) / step * step);
         let bounds = (all.0.max(touching.0), all.1.min(touching.1));
-        (Self { alignment, ..Self::new(name.into(), bounds) }, bounds != all)
+        [all, bounds].map(|bounds| Self { alignment, ..Self::new(name.into(), bounds) }).into()
     }
 
     pub(super) fn plus(&self, offset: i32) -> Self {

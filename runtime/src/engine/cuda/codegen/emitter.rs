@@ -37,6 +37,10 @@ pub(super) struct Emitter {
     /// Each expression's variable, by its number.
     known: HashMap<String, usize>,
     variables: usize,
+    /// The words of windows in registers, by window, word and row.
+    pub(super) held: HashMap<(String, i32, i32), String>,
+    /// For a word that was packed from others, where each of its bytes came from.
+    pub(super) packed: HashMap<String, Vec<(String, usize)>>,
 }
 
 impl Emitter {
@@ -88,6 +92,9 @@ impl Emitter {
 
     /// The unsigned byte `index` of `word`.
     pub(super) fn byte(&mut self, word: &str, index: usize) -> Value {
+        if let Some((source, index)) = self.packed.get(word).map(|bytes| bytes[index].clone()) {
+            return self.byte(&source, index);
+        }
         // The compiler would take two instructions for a byte in the middle.
         let is_inner = matches!(index, 1 | 2);
         let byte = if is_inner {

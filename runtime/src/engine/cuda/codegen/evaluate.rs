@@ -20,6 +20,8 @@ pub(super) struct Evaluator<'a> {
     pub(super) emitter: &'a mut Emitter,
     pub(super) tables: &'a mut Tables,
     pub(super) known: HashMap<(usize, [Coord; 2], bool), Vec<Value>>,
+    /// For each warp that reads a window through a map, the entries of the patch's pixels, row by row.
+    pub(super) maps: HashMap<usize, Vec<String>>,
 }
 
 /// The choice among four options by the Bayer phase of a pixel.

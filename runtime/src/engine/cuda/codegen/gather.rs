@@ -1,5 +1,7 @@
 //! Warps. Affine points are computed. Others come from a map: of 4 bytes a pixel into a window, else of 8.
 
+use std::collections::HashMap;
+
 use super::access::{extract, vector_type};
 use super::coord::Coord;
 use super::emitter::{Emitter, Value};
@@ -8,26 +10,35 @@ use super::tiling::{Phase, WINDOW_HEADER, Window};
 use crate::primitive::{Node, OUTSIDE, Primitive, Slope, Warp};
 use crate::surface::Element;
 
-/// For each tile and each pixel of its phase: the top-left tap's cell in the window, and the two fractions.
+/// The entries of a map that a thread loads at once.
+fn together(phase: &Phase) -> usize {
+    1 << (phase.patch[0] * phase.patch[1]).trailing_zeros().min(2)
+}
+
+/// Each pixel's top-left tap's cell in the window, and its two fractions. They are in the order in which they are
+/// loaded: by tile, then by load, then by patch.
 fn window_map(points: &[[i32; 2]], phase: &Phase, window: &Window) -> Vec<u32> {
-    let [columns, rows] = phase.extent.map(|side| side as i32);
-    let (width, height) = (phase.size.width as i32, phase.size.height as i32);
-    let mut map = Vec::with_capacity(phase.origins.len() * (columns * rows) as usize);
+    let ([columns, rows], patches, together) = (phase.patch, phase.patches(), together(phase));
+    let (width, height, across) = (phase.size.width as i32, phase.size.height as i32, phase.extent[0] / columns);
+    let offset = |entry: usize| {
+        let (patch, pixel) = (entry / together % patches, entry / together / patches * together + entry % together);
+        [patch % across * columns + pixel % columns, patch / across * rows + pixel / columns].map(|at| at as i32)
+    };
+    let offsets: Vec<[i32; 2]> = (0..patches * columns * rows).map(offset).collect();
+    let mut map = Vec::with_capacity(phase.origins.len() * offsets.len());
     for (&[left, top], &[window_left, window_top]) in phase.origins.iter().zip(&window.phase.origins) {
-        for y in top..top + rows {
-            map.extend((left..left + columns).map(|x| {
-                let is_inside = (0..width).contains(&x) && (0..height).contains(&y);
-                match if is_inside { points[(y * width + x) as usize] } else { OUTSIDE } {
-                    // The header's zeros, with all the weight on them.
-                    OUTSIDE => 0,
-                    [x, y] => {
-                        let cell = ((y >> 8) - window_top) * window.pitch as i32 + (x >> 8) - window_left;
-                        let cell = cell as u32 + (WINDOW_HEADER / window.cell_bytes) as u32;
-                        cell << 16 | (y as u32 & 255) << 8 | x as u32 & 255
-                    }
+        map.extend(offsets.iter().map(|[x, y]| [left + x, top + y]).map(|[x, y]| {
+            let is_inside = (0..width).contains(&x) && (0..height).contains(&y);
+            match if is_inside { points[(y * width + x) as usize] } else { OUTSIDE } {
+                // The header's zeros, with all the weight on them.
+                OUTSIDE => 0,
+                [x, y] => {
+                    let cell = ((y >> 8) - window_top) * window.pitch as i32 + (x >> 8) - window_left;
+                    let cell = cell as u32 + (WINDOW_HEADER / window.cell_bytes) as u32;
+                    cell << 16 | (y as u32 & 255) << 8 | x as u32 & 255
                 }
-            }));
-        }
+            }
+        }));
     }
     map
 }
@@ -63,14 +74,20 @@ fn term(emitter: &mut Emitter, step: i32, index: &Coord) -> String {
 /// A point in 256ths of a pixel, and the condition that it is inside. Otherwise it means nothing.
 type Point = ([String; 2], String);
 
+/// What a warp's points are computed from, if they need no map.
+fn slopes(warp: &Warp) -> Option<[Slope; 2]> {
+    warp.slopes().filter(|_| warp.is_dense())
+}
+
 /// The point of a pixel inside the picture, as `Warp::row` defines it, if it can be computed.
 fn computed(emitter: &mut Emitter, warp: &Warp, [x, y]: At) -> Option<Point> {
-    let slopes = warp.slopes().filter(|_| warp.is_dense())?;
+    let slopes = slopes(warp)?;
     let (column, row, mut inside) = (x.plus(warp.columns[0] as i32), y.plus(warp.rows[0] as i32), String::from("true"));
     let point = [0, 1].map(|axis| {
         let (Slope { steps, constant }, [low, high]) = (slopes[axis], warp.limits()[axis]);
         let (across, down) = (term(emitter, steps[0], &column), term(emitter, steps[1], &row));
-        let at = emitter.int(format!("({across} + ({down} + {constant})) >> {} & {}", Slope::POINT_SHIFT, warp.mask()));
+        let exact = format!("({across} + ({down} + {constant})) >> {}", Slope::POINT_SHIFT);
+        let at = emitter.int(if warp.is_nearest() { format!("masked({exact}, {})", warp.mask()) } else { exact });
         if warp.replicates() {
             return emitter.int(format!("clamp({at}, {low}, {high})"));
         }
@@ -100,7 +117,7 @@ impl Evaluator<'_> {
                 from_window(self.emitter, node, warp, window, place)
             }
             (Some(window), None) => {
-                let place = self.mapped_place(index, window, [x, y]);
+                let place = self.mapped_place(index, [x, y]);
                 from_window(self.emitter, node, warp, window, place)
             }
             (None, Some((point, inside))) => {
@@ -147,32 +164,30 @@ impl Evaluator<'_> {
         (0..node.lanes).map(lane).collect()
     }
 
-    /// A pointer to the map into `window`. It is remembered for this phase only, and not by the window's address, which
-    /// a window of the next layer may come to have.
-    fn map_into(&mut self, index: usize, window: &Window, kind: &str) -> String {
-        let key = (index, [0; 2].map(|_| Coord::new(window.name(), (0, 0))), true);
-        let mut add = || self.tables.add(kind, &window_map(self.tiler.points(index), self.phase, window));
-        self.known.entry(key).or_insert_with(|| vec![Value::new(add(), Element::U8)])[0].name.clone()
+    /// Loads the entries of patch number `patch` for each warp that reads a window through a map.
+    pub(super) fn load_maps(&mut self, patch: &str) -> HashMap<usize, Vec<String>> {
+        let (phase, together) = (self.phase, together(self.phase));
+        let (kind, loads) = (vector_type(4 * together), phase.patch[0] * phase.patch[1] / together);
+        let is_mapped = |window: &&Window| match &self.bound.program.nodes[window.reader].primitive {
+            Primitive::Gather(warp) => warp.as_quarter_turn().is_none() && slopes(warp).is_none(),
+            _ => false,
+        };
+        let entries = |window: &Window| {
+            let map = self.tables.add(kind, &window_map(self.tiler.points(window.reader), phase, window));
+            let first = format!("{map} + ((u32)tile * {} + {patch})", loads * phase.patches());
+            let load = |load: usize| {
+                let words = self.emitter.typed(kind, format!("__ldg({first} + {})", load * phase.patches()));
+                let members = if together == 1 { &[""] } else { &[".x", ".y", ".z", ".w"][..together] };
+                members.iter().map(move |member| format!("{words}{member}"))
+            };
+            (window.reader, (0..loads).flat_map(load).collect())
+        };
+        phase.windows.iter().filter(is_mapped).map(entries).collect()
     }
 
-    fn mapped_place(&mut self, index: usize, window: &Window, [x, y]: At) -> Place {
-        let phase = self.phase;
-        let together = phase.patch[0].min(4) as i32;
-        let kind = vector_type(4 * together as usize);
-        let map = self.map_into(index, window, kind);
-        let ([columns, rows], first) = (phase.extent, x.offset / together * together);
-        let place = format!(
-            "((u32)tile * {rows} + row + {}) * {} + (u32)(column + {first}) / {together}",
-            y.offset,
-            columns as i32 / together
-        );
-        let entries = self.emitter.typed(kind, format!("__ldg({map} + {place})"));
-        let entry = if together == 1 {
-            entries
-        } else {
-            format!("{entries}.{}", ["x", "y", "z", "w"][(x.offset - first) as usize])
-        };
-        (format!("((u32){entry} >> 16)"), [0, 1].map(|byte| self.emitter.byte(&entry, byte).name))
+    fn mapped_place(&mut self, index: usize, [x, y]: At) -> Place {
+        let entry = &self.maps[&index][y.offset as usize * self.phase.patch[0] + x.offset as usize];
+        (format!("((u32){entry} >> 16)"), [0, 1].map(|byte| self.emitter.byte(entry, byte).name))
     }
 }
 

@@ -15,14 +15,20 @@ struct Surfaces {
 
 INLINE int clamp(int value, int low, int high) { return min(max(value, low), high); }
 
+// NVRTC 13 can lose a shift that follows a mask and a clamp which it finds needless, so this mask is hidden from it.
+INLINE int masked(int value, int mask) { asm("and.b32 %0, %0, %1;" : "+r"(value) : "r"(mask)); return value; }
+
 INLINE int replicate(int index, int length) { return clamp(index, 0, length - 1); }
 
 // Right up to 128 pixels outside, which covers every filter, and inside the picture for any index.
 INLINE int mirror(int index, int length) {
     if (length == 1) return 0;
-    int period = 2 * (length - 1), folded = length > 128 ? abs(index) : abs(index) % period;
+    int period = 2 * (length - 1), distance = max(index, -index), folded = length > 128 ? distance : distance % period;
     return max(min(folded, period - folded), 0);
 }
+
+// `row`, but not before `earlier` is known. The compiler cannot tell that a surface's address is even.
+INLINE int after(int row, int earlier, const u8* surface) { return row | earlier & ((int)(long long)surface & 1); }
 
 // The offset of byte `x` of row `y` in a block-linear plane.
 template <typename Offset, int LOG_GOBS, int BLOCKS_ACROSS>
@@ -38,6 +44,7 @@ INLINE void extend(Cell* window, int left, int top, int width, int height) {
     if (left >= 0 && top >= 0 && left + COLUMNS <= width && top + ROWS <= height) return;
     __syncthreads();
     const int SIDES = 2 * RX * ROWS;
+#pragma unroll 1
     for (int item = threadIdx.x; item < SIDES + 2 * RY * COLUMNS; item += THREADS) {
         int x, y;
         if (item < SIDES) {
@@ -59,6 +66,13 @@ INLINE void extend(Cell* window, int left, int top, int width, int height) {
 }
 
 // ---- Integers
+
+// Kept as one sum, which the compiler would otherwise take apart.
+INLINE u32 add_three(u32 a, u32 b, u32 c) {
+    u32 sum;
+    asm("{ .reg .b32 t; add.s32 t, %1, %2; add.s32 %0, t, %3; }" : "=r"(sum) : "r"(a), "r"(b), "r"(c));
+    return sum;
+}
 
 // `sum` plus four unsigned bytes times four signed weights.
 INLINE int dot4(int bytes, int weights, int sum) {
@@ -82,7 +96,7 @@ INLINE int signed_dot2(int weights, u32 bytes, int sum) {
     return sum;
 }
 
-// Of two bytes at once, each in half of a word. As half-precision floats they are in the same order.
+// Of two small numbers at once, each in half of a word. As half-precision floats they are in the same order.
 #if __CUDA_ARCH__ >= 800
 INLINE int min_pairs(int a, int b) { int c; asm("min.f16x2 %0, %1, %2;" : "=r"(c) : "r"(a), "r"(b)); return c; }
 INLINE int max_pairs(int a, int b) { int c; asm("max.f16x2 %0, %1, %2;" : "=r"(c) : "r"(a), "r"(b)); return c; }
@@ -91,15 +105,10 @@ INLINE int min_pairs(int a, int b) { return __vminu2(a, b); }
 INLINE int max_pairs(int a, int b) { return __vmaxu2(a, b); }
 #endif
 
-// Of two half-precision floats at once. `smooth_halves` weighs by 1, 2 and 1.
+// Of two half-precision floats at once.
 INLINE int add_halves(int a, int b) { int c; asm("add.rn.f16x2 %0, %1, %2;" : "=r"(c) : "r"(a), "r"(b)); return c; }
 INLINE int subtract_halves(int a, int b) { int c; asm("sub.rn.f16x2 %0, %1, %2;" : "=r"(c) : "r"(a), "r"(b)); return c; }
 INLINE int abs_halves(int a) { int c; asm("abs.f16x2 %0, %1;" : "=r"(c) : "r"(a)); return c; }
-INLINE int smooth_halves(int a, int b, int c) {
-    int sum;
-    asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(sum) : "r"(b), "r"(0x40004000), "r"(add_halves(a, c)));
-    return sum;
-}
 
 // Four bytes, of all ones where a half is negative. They come from `even` and `odd` in turn.
 INLINE int spread_signs(int even, int odd) { int c; asm("prmt.b32 %0, %1, %2, 0xfbd9;" : "=r"(c) : "r"(even), "r"(odd)); return c; }
@@ -114,6 +123,11 @@ INLINE int pack_saturated(int a, int b, int c, int d) {
 #else
     return clamp(a, 0, 255) | clamp(b, 0, 255) << 8 | clamp(c, 0, 255) << 16 | clamp(d, 0, 255) << 24;
 #endif
+}
+
+// Word `place` of four pixels of three bytes, which four threads in a row hold.
+INLINE int traded(int pixel, int place) {
+    return __byte_perm(pixel, __shfl_down_sync(~0u, pixel, 1), place == 0 ? 0x4210 : place == 1 ? 0x5421 : 0x6542);
 }
 
 INLINE int gain(int sample, int black, u32 fraction, u32 whole, u32 top) {

@@ -1,42 +1,15 @@
 //! Writing one row of a patch, in the widest aligned pieces.
 
-use super::access::{plane_alignment, plane_offset, vector_type};
+use super::access::{plane_address, plane_alignment, vector_type};
 use super::coord::{Coord, alignment_of};
 use super::emitter::{Emitter, Value};
+use super::pack::{Byte, pack};
 use super::tiling::{WINDOW_HEADER, Window};
+use crate::Size;
 use crate::surface::{Component, Element, Layout};
-
-/// Byte `.1` of a value.
-type Byte<'a> = (&'a Value, usize);
 
 fn bytes_of<'a>(samples: impl Iterator<Item = &'a Value>, sample_bytes: usize) -> Vec<Byte<'a>> {
     samples.flat_map(|sample| (0..sample_bytes).map(move |byte| (sample, byte))).collect()
-}
-
-/// A word whose low bytes are `bytes`: one, two or four of them.
-fn pack(emitter: &mut Emitter, bytes: &[Byte]) -> String {
-    if let Some([a, b, c, d]) =
-        bytes.iter().map(|(value, _)| value.unsaturated.as_ref()).collect::<Option<Vec<_>>>().as_deref()
-    {
-        return emitter.int(format!("pack_saturated({a}, {b}, {c}, {d})"));
-    }
-    let mut places: Vec<(String, usize)> =
-        bytes.iter().map(|(value, byte)| (value.byte_of.0.clone(), value.byte_of.1 + byte)).collect();
-    if places.iter().enumerate().all(|(index, (word, place))| *word == places[0].0 && *place == index) {
-        return places.swap_remove(0).0;
-    }
-    // One instruction picks bytes from two words.
-    let mut words: Vec<String> = places.iter().map(|(word, _)| word.clone()).collect();
-    words.sort();
-    words.dedup();
-    if words.len() > 2 {
-        let halves = [pack(emitter, &bytes[..2]), pack(emitter, &bytes[2..])];
-        places = (0..4).map(|byte| (halves[byte / 2].clone(), byte % 2)).collect();
-        words = halves.into();
-    }
-    let nibble = |(word, place): &(String, usize)| place + if *word == words[0] { 0 } else { 4 };
-    let selector: usize = places.iter().enumerate().map(|(index, place)| nibble(place) << (4 * index)).sum();
-    emitter.int(format!("__byte_perm({}, {}, {selector:#x})", words[0], words[words.len() - 1]))
 }
 
 /// Stores `bytes` in pieces of at most `widest`, where `address` gives the pointer to each piece by its first byte.
@@ -84,6 +57,37 @@ pub(super) fn to_output(
     }
 }
 
+/// Whether pixels are three bytes, and every four of them are three aligned words.
+pub(super) fn suits_trading(layout: &Layout) -> bool {
+    let [plane] = layout.planes() else { return false };
+    let width = layout.size().width as usize;
+    layout.format().element() == Element::U8
+        && plane.row_bytes == 3 * width
+        && width.is_multiple_of(4)
+        && plane_alignment(plane) >= 4
+}
+
+/// Stores a thread's one pixel. Each takes the next one's, so that three threads of four have a word to store.
+pub(super) fn by_trading(
+    emitter: &mut Emitter,
+    layout: &Layout,
+    components: &[Component],
+    [x, y]: [&Coord; 2],
+    pixel: &[Value],
+) {
+    let mut bytes: Vec<Byte> = vec![(&pixel[0], 0); 3];
+    components.iter().zip(pixel).for_each(|(component, value)| bytes[component.lane].0 = value);
+    let own = pack(emitter, &[bytes[0], bytes[1], bytes[2], bytes[2]]);
+    let word = emitter.int(format!("traded({own}, {x} & 3)"));
+    let address = plane_address("s.output", &layout.planes()[0], (&format!("({x} * 3 + ({x} & 3))"), 0), y);
+    let (Size { width, height }, has_word) = (layout.size(), format!("({x} & 3) < 3"));
+    emitter.line(format!(
+        "if ({has_word} && {} && {}) *(int*)({address}) = {word};",
+        x.inside(width),
+        y.inside(height)
+    ));
+}
+
 fn to_plane(
     emitter: &mut Emitter,
     layout: &Layout,
@@ -97,7 +101,7 @@ fn to_plane(
     let Some(lanes) = stored.first().map(|&at| components[at].lanes) else { return };
     let (plane, sample_bytes) = (&layout.planes()[index], layout.format().element().bytes());
     let cell = lanes * sample_bytes;
-    let address = |byte: usize| format!("s.output + {}", plane_offset(plane, &format!("({x} * {cell} + {byte})"), y));
+    let address = |byte: usize| plane_address("s.output", plane, (&format!("{x} * {cell}"), byte as i32), y);
     if stored.len() == lanes {
         let samples = pixels.iter().flat_map(|pixel| stored.iter().map(|&at| &pixel[at]));
         let widest = alignment_of((x.alignment * cell) as i64).min(plane_alignment(plane));

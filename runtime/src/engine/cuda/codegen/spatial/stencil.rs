@@ -118,15 +118,29 @@ fn blur_in_pairs(
     if !is_blur || window.cell_bytes > 1 || Cells::Window(window).piece_bytes(x) < 4 {
         return None;
     }
-    let (source, first) = (Source { window, lane: 0, turn: None }, x.plus(-(x.offset & 2)));
+    let (source, width) = (Source { window, lane: 0, turn: None }, window.phase.patch[0] as i32);
+    // The columns that a thread computes on the left of its patch pair with those on the right.
+    let is_beside = window.held_reach.is_some() && !(0..width).contains(&x.offset);
+    let partner = if is_beside { width - 1 - x.offset } else { x.offset ^ 2 };
+    let pair = [x.offset.min(partner), x.offset.max(partner)].map(|offset| x.plus(offset - x.offset));
+    // Each row's sum starts from its share of the rounding, which costs nothing.
+    let (half, total) = (stencil.half(), down.iter().map(|&weight| i32::from(weight)).sum::<i32>().max(1));
+    let (share, rest) = ((half / total).to_string(), format!("{}u", ((half % total) << scale) * 0x1_0001));
     let row = |(weight, dy): (i16, i32)| {
-        let second = row_sum(emitter, "0", &across, source, [&first.plus(2), &y.plus(dy)]);
-        let start = emitter.int(format!("(u32){second} << 16"));
-        (weight << scale, format!("(u32){}", row_sum(emitter, &start, &across, source, [&first, &y.plus(dy)])))
+        let [first, second] = pair.each_ref().map(|x| row_sum(emitter, &share, &across, source, [x, &y.plus(dy)]));
+        (weight << scale, format!("(u32){}", emitter.int(format!("{first} + ((u32){second} << 16)"))))
     };
     let terms: Vec<_> = down.into_iter().zip(-(stencil.radius[1] as i32)..).map(row).collect();
-    let sums = weighted_sum(emitter, &format!("{}u", (stencil.half() << scale) * 0x1_0001), terms.into_iter());
-    Some(emitter.byte(&sums, 1 + (x.offset & 2) as usize))
+    let sums = match &terms[..] {
+        // Neighbouring rows share the binomial's sums of three.
+        [(1, a), (4, b), (6, c), (4, d), (1, e)] => {
+            let [above, level, below] =
+                [[a, b, c], [b, c, d], [c, d, e]].map(|[a, b, c]| emitter.int(format!("add_three({a}, {b}, {c})")));
+            emitter.int(format!("{rest} + 3 * (u32){level} + add_three({above}, {below}, {c})"))
+        }
+        _ => weighted_sum(emitter, &rest, terms.into_iter()),
+    };
+    Some(emitter.byte(&sums, if x.offset < partner { 1 } else { 3 }))
 }
 
 /// `start` plus one row of `weights`, centred on `x`.
