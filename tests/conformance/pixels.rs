@@ -279,7 +279,7 @@ fn large_frames_match_the_scalar_primitives(target: Target) {
     };
     let edges = ["op = 'gaussian', size = 5", "op = 'gradient'", "op = 'threshold', above = 96"];
     for (source, stages) in [
-        ("format = 'gray8', size = [2308, 1851]", &edges[..]),
+        ("format = 'gray8', size = [2368, 1851]", &edges[..]),
         ("format = 'nv12', size = [1282, 722]", &[TO_RGB, undistort]),
         ("format = 'bgr8', size = [644, 362]", &[undistort]),
         ("format = 'bayer-grbg12', size = [1200, 675]", &develop("op = 'letterbox', size = [400, 400]")),
@@ -302,6 +302,8 @@ fn outputs_too_large_to_cache_match_the_scalar_primitives(target: Target) {
     for (source, stage) in [
         (aligned, "op = 'flip', direction = 'horizontal'"),
         (odd, "op = 'flip', direction = 'both'"),
+        ("format = 'gray8', size = [2112, 1901]", "op = 'gaussian', size = 5, border = 'mirror'"),
+        ("format = 'gray8', size = [1472, 1403]", "op = 'gradient'"),
         (odd, "op = 'pad', left = 7, top = 3, border = 'mirror'"),
         ("format = 'nv12', size = [1920, 700]", TO_RGB),
         (

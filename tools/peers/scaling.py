@@ -40,10 +40,9 @@ def inline(table: Table) -> str:
     return "{ " + ", ".join(f"{key} = {json.dumps(value)}" for key, value in table.items()) + " }"
 
 
-def pipeline(job: Job, changes: Table, cameras: int = 1) -> str:
-    """The job with other keys in its source. A letterbox keeps its ratio to the source."""
+def pipeline(job: Job, changes: Table, cameras: int = 1, side: int = 640) -> str:
+    """The job with other keys in its source, and a letterbox of this side if it has one."""
     source = {"calibration": str(JOBS_FOLDER / "lens.yaml"), "calibration_fit": "scale", **job.source, **changes}
-    side = 640 * source["size"][0] // 1920
     stages = [{key: value for key, value in stage.items() if key != "calibration"} for stage in job.stages]
     stages = [{**stage, "size": [side, side]} if stage["op"] == "letterbox" else stage for stage in stages]
     tables: dict[str, list[Table]] = {"source": [], "stage": [], "sink": []}
@@ -87,7 +86,8 @@ def table(title: str, columns: list[str], rows: list[str], figures: list[float])
 def tables(timer: Timer, engine: str) -> Iterator[str]:
     jobs = {name: load_job(name) for name in JOBS}
     cases = [(job, size) for job in jobs.values() for size in SIZES.values()]
-    times = timer.times_us([pipeline(job, {"size": size}) for job, size in cases])
+    # Every size divides by 2.5, so that each does the same work for a pixel.
+    times = timer.times_us([pipeline(job, {"size": size}, side=size[0] * 2 // 5) for job, size in cases])
     per_pixel = [1e6 * time / size[0] / size[1] for time, (_, size) in zip(times, cases, strict=True)]
     yield table("µs for a million pixels", list(SIZES), list(jobs), per_pixel)
 

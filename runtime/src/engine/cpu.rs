@@ -1,10 +1,11 @@
-//! The CPU engine: threads take a band of the output each, and run it as SIMD over rows.
+//! The CPU engine: threads take bands of the output, and run them as SIMD over rows.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::crew::Crew;
-use super::simd::{Blob, Isa, Operand, Operands, RowCode, Token, band_rows};
+use super::simd::{Blob, Isa, Operand, Operands, RowCode, Runner, Token, band_rows};
 use super::{Backend, Bound, Code, EngineError, EngineKind, Executed, FusionLimits, Kernel, Queue};
 use crate::fence::Event;
 use crate::memory::{Allocator, HostAllocator, MemoryKind};
@@ -95,10 +96,10 @@ impl Backend for Cpu {
             let code = HostCode::new(routine, &bound.inputs, &bound.output, self.isa, self.bands(bound));
             return Ok(Box::new(code.ok_or_else(|| EngineError::lacks_routine(routine))?));
         }
-        let mut lookups = Blob::default();
-        let rows = RowCode::new(&bound.program, &bound.output, self.bands(bound), &mut lookups);
+        let (mut lookups, threads) = (Blob::default(), self.bands(bound));
+        let rows = RowCode::new(&bound.program, &bound.output, Runner::Threads(threads), &mut lookups);
         self.crew.reserve(rows.scratch_bytes());
-        Ok(Box::new(CpuCode { isa: self.isa, rows, lookups }))
+        Ok(Box::new(CpuCode { isa: self.isa, threads, rows, lookups }))
     }
 
     fn other_shapes(&self, bound: &Bound) -> Vec<Shape> {
@@ -133,6 +134,7 @@ pub(crate) fn bands(bound: &Bound, threads: usize) -> usize {
 
 struct CpuCode {
     isa: Token,
+    threads: usize,
     rows: RowCode,
     lookups: Blob,
 }
@@ -211,8 +213,9 @@ impl Queue for CpuQueue {
             outcome.map_err(|_| Failure::new("a delegate panicked; its message is above"))??;
             return Ok(Executed { on_host: Some([start, now()]), modelled: None });
         }
-        let CpuCode { isa, rows, lookups } = kernel.code();
-        self.0.run(rows.bands(), &|band, scratch| {
+        let CpuCode { isa, threads, rows, lookups } = kernel.code();
+        let untaken = AtomicUsize::new(*threads);
+        self.0.run(*threads, &|mut band, scratch| {
             let inputs: heapless::Vec<Operand, MAX_INPUTS> = inputs.iter().map(Operand::of).collect();
             let operands = Operands {
                 inputs: &inputs,
@@ -220,8 +223,11 @@ impl Queue for CpuQueue {
                 lookups: lookups.bytes(),
                 maps: rows.maps.bytes(),
             };
-            // SAFETY: the stream has ordered all other work on the surfaces around this, and each band runs once.
-            unsafe { rows.run(*isa, band, scratch.parts(), &operands) }
+            while band < rows.bands() {
+                // SAFETY: the stream has ordered all other work on the surfaces around this, and each band runs once.
+                unsafe { rows.run(*isa, band, scratch.parts(), &operands) };
+                band = untaken.fetch_add(1, Ordering::Relaxed);
+            }
         })
     }
 

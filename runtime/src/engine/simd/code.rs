@@ -36,7 +36,7 @@ pub(super) struct Stage {
 
 impl Stage {
     fn streams(&self, operands: &Operands, line: &[u8]) -> bool {
-        self.in_place.is_some_and(|plane| streaming::suits(plane.plane(operands), line))
+        self.in_place.is_some_and(|plane| streaming::suits(plane.plane(operands), line.as_ptr()))
     }
 
     /// Calls `visit` with each task and row that `row` reads.
@@ -47,6 +47,15 @@ impl Stage {
             read.chunk_by(|a, b| a.node == b.node).for_each(|channels| visit(channels[0].node, row));
         });
     }
+}
+
+/// What the code is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::engine) enum Runner {
+    /// This many, which take bands in turn.
+    Threads(usize),
+    /// The PVA model, whose rings must be as small as can be.
+    Tile,
 }
 
 pub(in crate::engine) struct RowCode {
@@ -114,7 +123,7 @@ fn add_sparse(
 }
 
 impl RowCode {
-    pub(in crate::engine) fn new(program: &Program, output: &Layout, bands: usize, lookups: &mut Blob) -> Self {
+    pub(in crate::engine) fn new(program: &Program, output: &Layout, runner: Runner, lookups: &mut Blob) -> Self {
         let interleaved = Interleaved::of(program, output);
         let (program, output) = interleaved.as_ref().map_or((program, output), |it| (&it.program, &it.output));
         let (mut stages, mut maps) = (Vec::new(), Blob::default());
@@ -157,13 +166,15 @@ impl RowCode {
         }
         in_place::mark(&mut stages);
 
-        let band = |index| {
-            let rows = band_rows(output.size().height as usize, index, bands);
-            let stores_of = |y: usize| {
-                stores.iter().filter(move |(_, by)| y.is_multiple_of(*by)).map(move |&(task, by)| (task, y / by))
-            };
-            schedule::order(&stages, rows.flat_map(stores_of))
+        let stores_of = |y: usize| {
+            stores.iter().filter(move |(_, by)| y.is_multiple_of(*by)).map(move |&(task, by)| (task, y / by))
         };
+        let (rows, wanted) = (output.size().height as usize, |rows: Range<usize>| rows.flat_map(stores_of).collect());
+        let bands = match runner {
+            Runner::Threads(threads) => schedule::bands(&stages, rows, threads, wanted),
+            Runner::Tile => 1,
+        };
+        let band = |index| schedule::order(&stages, &wanted(band_rows(rows, index, bands)), runner != Runner::Tile);
         let bands: Vec<Vec<Step>> = (0..bands).map(band).collect();
         bands.iter().for_each(|steps| schedule::fit_rings(&mut stages, steps));
 
@@ -224,6 +235,7 @@ impl RowCode {
                 ring,
                 own,
                 streams,
+                output: None,
                 spare,
                 taps,
                 operands,
@@ -240,24 +252,26 @@ impl RowCode {
             let stage = &self.stages[usize::from(step.task)];
             let (y, follows, inputs) = (step.row.into(), step.follows, &stage.inputs[..]);
             let (earlier, own) = rings.split_at_mut(stage.ring.start);
-            let (ring, own, streams) = match stage.in_place.and_then(|plane| plane.row(operands, y)) {
-                Some(_) if stage.copies.is_some() => continue,
-                // SAFETY: as above.
-                Some(mut line) => unsafe {
-                    (in_place::ring(line.len()), line.as_mut(), stage.streams(operands, line.as_ref()))
-                },
-                None => (stage.ring, own, false),
-            };
+            let (ring, own, streams) =
+                match stage.in_place.filter(|_| step.count == 1).and_then(|plane| plane.row(operands, y)) {
+                    Some(_) if stage.copies.is_some() => continue,
+                    // SAFETY: as above.
+                    Some(mut line) => unsafe {
+                        (in_place::ring(line.len()), line.as_mut(), stage.streams(operands, line.as_ref()))
+                    },
+                    None => (stage.ring, own, false),
+                };
             stage.task.run(&mut Row {
                 isa,
                 y,
-                count: 1,
+                count: step.count.into(),
                 follows,
                 inputs,
                 earlier,
                 ring,
                 own,
                 streams,
+                output: stage.in_place,
                 spare,
                 taps,
                 operands,

@@ -148,12 +148,60 @@ pub(super) fn in_order<S: Simd>([low, high]: [i16x16<S>; 2]) -> [i16x16<S>; 2] {
     [low, high]
 }
 
-/// The sum of each pair of bytes.
+/// The weighted sum of each pair of bytes. The weights are not negative, and total at most 127.
 #[inline(always)]
-pub(super) fn add_pairs<S: Simd>(bytes: u8x32<S>) -> i16x16<S> {
-    on_avx2!(bytes.simd, from_raw(bytes.simd, _mm256_maddubs_epi16(raw(bytes), _mm256_set1_epi8(1))));
+pub(super) fn weigh_neighbours<S: Simd>(bytes: u8x32<S>, [a, b]: [i16; 2]) -> i16x16<S> {
+    // One byte alone takes a mask or a shift, and no register for weights.
+    if a + b > 1 {
+        on_avx2!(bytes.simd, from_raw(bytes.simd, _mm256_maddubs_epi16(raw(bytes), _mm256_set1_epi16(a | b << 8))));
+    }
     let pairs: u16x16<S> = bytes.bitcast();
-    ((pairs & 255) + (pairs >> 8)).cast_signed()
+    (pairs & 255).cast_signed() * a + (pairs >> 8).cast_signed() * b
+}
+
+/// Adds each pair of bytes. Its weights are hidden from the compiler, which would otherwise find that the sums are
+/// positive, and then take three instructions for the size of a difference between them.
+#[derive(Clone, Copy)]
+pub(super) struct PairAdder<S: Simd>(u8x32<S>);
+
+impl<S: Simd> PairAdder<S> {
+    #[inline(always)]
+    pub(super) fn new(simd: S) -> Self {
+        Self(u8x32::splat(simd, std::hint::black_box(1)))
+    }
+
+    #[inline(always)]
+    pub(super) fn simd(self) -> S {
+        self.0.simd
+    }
+
+    #[inline(always)]
+    pub(super) fn add(self, bytes: u8x32<S>) -> i16x16<S> {
+        on_avx2!(bytes.simd, from_raw(bytes.simd, _mm256_maddubs_epi16(raw(bytes), raw(self.0))));
+        weigh_neighbours(bytes, [1, 1])
+    }
+}
+
+/// Each lane's 256ths, rounded, in its low byte. The high bytes mean nothing.
+#[inline(always)]
+pub(super) fn rounded_high_bytes<S: Simd>(words: i16x16<S>) -> i16x16<S> {
+    on_avx2!(words.simd, from_raw(words.simd, _mm256_mulhrs_epi16(raw(words), _mm256_set1_epi16(128))));
+    (words + 128) >> 8
+}
+
+/// The low bytes of `low` and the high bytes of `high`.
+#[inline(always)]
+pub(super) fn mix_bytes<S: Simd>(low: i16x16<S>, high: i16x16<S>) -> u8x32<S> {
+    i16x16::splat(low.simd, 1).to_bytes().simd_eq(1).select(low.to_bytes(), high.to_bytes())
+}
+
+/// # Safety
+///
+/// There are 32 bytes at `start`.
+#[inline(always)]
+pub(super) unsafe fn load_at<S: Simd>(simd: S, start: *const u8) -> u8x32<S> {
+    // SAFETY: as the caller promises.
+    u8x32::load_array_ref(simd, unsafe { &*start.cast() })
 }
 
 /// `even` and `odd` in turn.

@@ -15,7 +15,7 @@ mod schedule;
 mod streaming;
 mod tasks;
 
-pub(super) use code::{RowCode, band_rows};
+pub(super) use code::{RowCode, Runner, band_rows};
 pub use isa::Isa;
 pub(crate) use isa::Token;
 pub(super) use operands::{Blob, Operand, Operands};

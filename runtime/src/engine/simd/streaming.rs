@@ -1,5 +1,7 @@
 //! Writing past the caches, which saves reading each line of the output before it is written.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x32, u8x64};
 
@@ -17,10 +19,10 @@ pub(super) fn pays(plane: &Plane) -> bool {
     cfg!(target_arch = "x86_64") && !plane.is_tiled() && plane.row_bytes * plane.rows >= LEAST_BYTES
 }
 
-/// Whether [`put`] should stream to `row` of `plane`.
+/// Whether [`put`] should stream to the row of `plane` that starts at `row`.
 #[inline]
-pub(super) fn suits(plane: &Plane, row: &[u8]) -> bool {
-    pays(plane) && row.as_ptr().addr().is_multiple_of(LINE)
+pub(super) fn suits(plane: &Plane, row: *const u8) -> bool {
+    pays(plane) && row.addr().is_multiple_of(LINE)
 }
 
 /// Stores a vector, past the caches if it `streams`. Other threads then see it only after [`fence`].
@@ -48,6 +50,44 @@ pub(super) unsafe fn put_line<S: Simd>(line: u8x64<S>, to: *mut u8, streams: boo
     unsafe {
         put(low, to, streams);
         put(high, to.add(32), streams);
+    }
+}
+
+/// Where the same 32 bytes of several rows go.
+#[derive(Clone, Copy)]
+pub(super) struct Column<'a, const ROWS: usize>(&'a [*mut u8; ROWS], usize);
+
+impl<const ROWS: usize> Column<'_, ROWS> {
+    #[inline(always)]
+    pub(super) fn put<S: Simd>(self, row: usize, vector: u8x32<S>) {
+        // SAFETY: only `put_columns` makes one, from rows that have these bytes.
+        unsafe { put(vector, self.0[row].add(self.1), false) }
+    }
+}
+
+/// Has `fill` write `bytes` of each row, a column at a time. If they stream, a line is first made whole: any store
+/// between its halves would have it sent in pieces, at a tenth of the speed.
+///
+/// # Safety
+///
+/// The rows may be written, `bytes` are whole lines, and the rows start on a line if they stream.
+#[inline(always)]
+pub(super) unsafe fn put_columns<S: Simd, const ROWS: usize>(
+    simd: S,
+    (rows, streams): &([*mut u8; ROWS], bool),
+    bytes: Range<usize>,
+    mut fill: impl FnMut(usize, Column<ROWS>),
+) {
+    let mut lines = [u8x64::splat(simd, 0); ROWS];
+    let lines = lines.each_mut().map(|line| std::ptr::from_mut(line).cast::<u8>());
+    for at in bytes.step_by(32) {
+        fill(at, if *streams { Column(&lines, at % LINE) } else { Column(rows, at) });
+        if *streams && at % LINE > 0 {
+            for (line, row) in lines.iter().zip(rows) {
+                // SAFETY: the line is ours, and the row is as the caller promises.
+                unsafe { put_line(u8x64::load_array_ref(simd, &*line.cast()), row.add(at - 32), true) };
+            }
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use super::super::timing::cycles_of;
 use super::super::{CompileError, Machine};
 use super::{Derived, assemble, shares};
 use crate::engine::Bound;
-use crate::engine::simd::{Blob, RowCode};
+use crate::engine::simd::{Blob, RowCode, Runner};
 use crate::primitive::Primitive;
 use crate::surface::{Cell, Layout};
 use crate::{Rect, Size};
@@ -39,7 +39,12 @@ impl TileCode {
         };
         let loads = loads.into_iter().zip(load_cells(bound)).map(in_cells).collect();
         let output = bound.output.resized(region.size);
-        Self { rows: RowCode::new(&program, &output, 1, lookups), loads, output, cycles: cycles_of(&program) }
+        Self {
+            rows: RowCode::new(&program, &output, Runner::Tile, lookups),
+            loads,
+            output,
+            cycles: cycles_of(&program),
+        }
     }
 }
 

@@ -27,6 +27,7 @@ use super::isa::Token;
 use super::lookahead::Transfer;
 use super::operands::{Blob, Operands, Span};
 use super::ring::{Ring, padded_bytes};
+use super::streaming;
 use crate::primitive::{Node, Primitive, Program};
 use crate::surface::Layout;
 
@@ -78,7 +79,8 @@ impl Input {
 pub(super) struct Row<'a> {
     pub(super) isa: Token,
     pub(super) y: usize,
-    /// Rows from `y` on that it takes as one line. Only a placeless task that works in place gets more than 1.
+    /// Rows from `y` on. A placeless task that works in place may get a band as one line, and one that
+    /// [takes groups](Task::takes_groups) may get a group.
     pub(super) count: usize,
     /// Whether the last row that the task computed was `y - 1`, which its ring then still holds.
     pub(super) follows: bool,
@@ -90,10 +92,29 @@ pub(super) struct Row<'a> {
     pub(super) own: &'a mut [u8],
     /// Whether `own` is a row of the output that is best written past the caches.
     pub(super) streams: bool,
+    /// Where a group's rows go, as far as this frame's surface lets them do without the ring.
+    pub(super) output: Option<InPlace>,
     pub(super) spare: &'a mut [u8],
     pub(super) taps: &'a mut Vec<Tap>,
     /// Of whose output this thread alone writes the rows that it is asked to store.
     pub(super) operands: &'a Operands<'a>,
+}
+
+impl Row<'_> {
+    /// Where each of `N` rows' line of `bytes` starts, and whether they are best written past the caches.
+    fn results<const N: usize>(&mut self, lane: usize, bytes: usize) -> ([*mut u8; N], bool) {
+        assert!(self.count == N && self.ring.offset(self.ring.rows - 1, lane) + bytes <= self.own.len());
+        let (own, mut streams) = (self.own.as_mut_ptr(), true);
+        if N == 1 {
+            return ([own.wrapping_add(self.ring.offset(self.y, lane)); N], self.streams);
+        }
+        let start = |y: usize| {
+            let line = self.output.and_then(|plane| Some((plane.plane(self.operands), plane.row(self.operands, y)?)));
+            streams &= line.is_some_and(|(plane, line)| streaming::suits(plane, line.as_ptr().cast()));
+            line.map_or(own.wrapping_add(self.ring.offset(y, lane)), |(_, line)| line.as_ptr().cast())
+        };
+        (std::array::from_fn(|index| self.y + index).map(start), streams)
+    }
 }
 
 pub(super) trait Task: Send + Sync {
@@ -121,6 +142,11 @@ pub(super) trait Task: Send + Sync {
 
     /// Whether it touches nothing of its own ring but the current row's line, which may then be the output's row.
     fn writes_in_place(&self) -> bool {
+        false
+    }
+
+    /// Whether it computes a [group](super::schedule::GROUP) of rows faster than one row after another.
+    fn takes_groups(&self) -> bool {
         false
     }
 

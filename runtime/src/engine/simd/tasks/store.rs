@@ -75,7 +75,7 @@ pub(super) fn fill_row(
     // SAFETY: the schedule gives each row of the output to one band.
     let mut rows = unsafe { RowsMut::band(operands.output.start, plane, y..y + 1) };
     rows.write(y, spare, |row| {
-        let streams = streaming::suits(&plane, row);
+        let streams = streaming::suits(&plane, row.as_ptr());
         fill(row, streams);
     });
 }

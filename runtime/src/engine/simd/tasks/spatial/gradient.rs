@@ -1,88 +1,121 @@
 //! The sum of the sizes of a byte picture's two Sobel derivatives, and perhaps its threshold, in one pass.
 //!
-//! `|x| + |y|` is the larger of `|x + y|` and `|x - y|`, and each of those is twice a sum of three differences. Those
-//! are differences of neighbouring bytes' sums too, which need no shuffle if even and odd pixels are kept apart.
+//! It is twice the larger of the diagonal differences between the four 2x2 boxes that hold the pixel. The rows of a
+//! group share their boxes, which need no shuffle if even and odd pixels are kept apart.
 
+use fearless_simd::i16x16;
 use fearless_simd::prelude::*;
-use fearless_simd::{i16x16, u8x32};
 
-use super::{LineFilter, Row, Window};
+use super::{LineFilter, Row, Window, for_each_line};
 use crate::engine::simd::isa::with_simd;
-use crate::engine::simd::lanes::{add_pairs, in_order, pair};
-use crate::engine::simd::streaming::put;
+use crate::engine::simd::lanes::{PairAdder, in_order, load_at, mix_bytes, pair};
+use crate::engine::simd::schedule::GROUP;
+use crate::engine::simd::streaming::{put_columns, put_line};
 
 pub(super) struct GradientFilter {
     /// Sums above this give 255, and the others 0.
     pub(super) threshold: Option<f32>,
 }
 
-/// Calls `store` with the first of each 32 pixels, and half the sums of the even ones and of the odd ones.
+/// Calls `store` with each row, and half the sums of the even and of the odd ones among 32 pixels from `x` on.
+///
+/// # Safety
+///
+/// Each line has those pixels and two more.
 #[inline(always)]
-fn halves<S: Simd>(simd: S, window: &Window, lines: [&[u8]; 3], mut store: impl FnMut(usize, [i16x16<S>; 2])) {
-    let (left, zero) = (window.place(-1), i16x16::splat(simd, 0));
-    assert!(lines.iter().all(|line| line.len() >= left + 2 + window.samples));
-    for x in (0..window.samples / 32).map(|vector| 32 * vector) {
-        let mut pairs = [[zero; 3]; 3];
-        for (pairs, line) in pairs.iter_mut().zip(lines) {
-            for (dx, pair) in pairs.iter_mut().enumerate() {
-                // SAFETY: the lines' lengths were checked above.
-                *pair = add_pairs(u8x32::load_array_ref(simd, unsafe { &*line.as_ptr().add(left + x + dx).cast() }));
-            }
+unsafe fn halves<S: Simd, const LINES: usize>(
+    adder: PairAdder<S>,
+    lines: &[*const u8; LINES],
+    x: usize,
+    mut store: impl FnMut(usize, [i16x16<S>; 2]),
+) {
+    let [mut pairs, mut boxes] = [[i16x16::splat(adder.simd(), 0); 3]; 2];
+    for_each_line!(index, line in lines, {
+        let upper = boxes;
+        for (dx, (pair, sum)) in pairs.iter_mut().zip(&mut boxes).enumerate() {
+            // SAFETY: as the caller promises.
+            let next = adder.add(unsafe { load_at(adder.simd(), line.add(x + dx)) });
+            (*pair, *sum) = (next, *pair + next);
         }
-        let ([top, level, bottom], mut sizes) = (pairs, [zero; 2]);
-        for (before, size) in sizes.iter_mut().enumerate() {
-            let across = level[before + 1] - level[before];
-            let (falling, rising) = (bottom[before + 1] - top[before], top[before + 1] - bottom[before]);
-            *size = (across + falling).abs().max((across + rising).abs());
+        if let Some(row) = index.checked_sub(2) {
+            let even = (boxes[1] - upper[0]).abs().max((boxes[0] - upper[1]).abs());
+            store(row, [even, (boxes[2] - upper[1]).abs().max((boxes[1] - upper[2]).abs())]);
         }
-        store(x, sizes);
-    }
+    });
 }
 
 impl GradientFilter {
+    fn rows<const ROWS: usize, const LINES: usize>(&self, window: &Window, row: &mut Row) {
+        let (input, samples) = (&row.inputs[0], window.samples);
+        (0..ROWS + 2).step_by(3).for_each(|dy| window.extend(row.earlier, input, row.y + dy.min(ROWS - 1)));
+        let lines: [_; LINES] = std::array::from_fn(|index| {
+            window.line(row.earlier, input, row.y, index as isize - 1)[window.place(-1)..][..samples + 2].as_ptr()
+        });
+        let results = row.results::<ROWS>(0, samples * window.output.bytes());
+        // SAFETY: the lines' lengths were checked above, and the results are this task's.
+        with_simd!(row.isa, simd => unsafe { self.compute(simd, &lines, samples, &results) });
+    }
+
+    /// # Safety
+    ///
+    /// Each line has `samples` and two more. The results have as many, and start on a line if they stream.
     #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S, window: &Window, lines: [&[u8]; 3], output: &mut [u8], streams: bool) {
-        assert_eq!(output.len(), window.samples * if self.threshold.is_some() { 1 } else { 2 });
-        let output = output.as_mut_ptr();
-        // SAFETY: the output's length was checked above, and a row that streams starts on a line.
-        unsafe {
-            if let Some(level) = self.threshold {
-                let half = i16x16::splat(simd, (level / 2.0).floor() as i16);
-                let is_even = i16x16::splat(simd, 1).to_bytes().simd_eq(1);
-                halves(
-                    simd,
-                    window,
-                    lines,
-                    #[inline(always)]
-                    |x, [even, odd]| {
-                        let [even, odd]: [i16x16<S>; 2] =
-                            [even.simd_gt(half).to_vector(), odd.simd_gt(half).to_vector()];
-                        let masks = is_even.select(even.to_bytes(), odd.to_bytes());
-                        put(masks, output.add(x), streams);
-                    },
-                );
-            } else {
-                halves(
-                    simd,
-                    window,
-                    lines,
-                    #[inline(always)]
-                    |x, [even, odd]| {
-                        let [low, high] = in_order(pair(even + even, odd + odd));
-                        put(low.to_bytes(), output.add(2 * x), streams);
-                        put(high.to_bytes(), output.add(2 * x + 32), streams);
-                    },
-                );
+    unsafe fn compute<S: Simd, const ROWS: usize, const LINES: usize>(
+        &self,
+        simd: S,
+        lines: &[*const u8; LINES],
+        samples: usize,
+        results: &([*mut u8; ROWS], bool),
+    ) {
+        let (adder, &(rows, streams)) = (PairAdder::new(simd), results);
+        let Some(level) = self.threshold else {
+            for x in (0..samples).step_by(32) {
+                // SAFETY: as the caller promises.
+                unsafe {
+                    halves(
+                        adder,
+                        lines,
+                        x,
+                        #[inline(always)]
+                        |row, [even, odd]| {
+                            let [low, high] = in_order(pair(even + even, odd + odd));
+                            put_line(low.to_bytes().combine(high.to_bytes()), rows[row].add(2 * x), streams);
+                        },
+                    );
+                }
             }
+            return;
+        };
+        let half = i16x16::splat(simd, (level / 2.0).floor() as i16);
+        // SAFETY: as the caller promises.
+        unsafe {
+            put_columns(
+                simd,
+                results,
+                0..samples,
+                #[inline(always)]
+                |x, column| {
+                    halves(
+                        adder,
+                        lines,
+                        x,
+                        #[inline(always)]
+                        |row, [even, odd]| {
+                            column.put(row, mix_bytes(even.simd_gt(half).to_vector(), odd.simd_gt(half).to_vector()));
+                        },
+                    );
+                },
+            );
         }
     }
 }
 
 impl LineFilter for GradientFilter {
-    fn run(&self, window: &Window, Row { isa, y, inputs, earlier, ring, own, streams, .. }: &mut Row) {
-        window.extend(earlier, &inputs[0], *y);
-        let (lines, output) =
-            ([-1, 0, 1].map(|dy| window.line(earlier, &inputs[0], *y, dy)), window.result(own, ring, *y, 0));
-        with_simd!(*isa, simd => self.compute(simd, window, lines, output, *streams));
+    fn takes_groups(&self) -> bool {
+        true
+    }
+
+    fn run(&self, window: &Window, row: &mut Row) {
+        if row.count == 1 { self.rows::<1, 3>(window, row) } else { self.rows::<GROUP, { GROUP + 2 }>(window, row) }
     }
 }

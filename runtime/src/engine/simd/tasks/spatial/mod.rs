@@ -1,6 +1,7 @@
 //! The filters over a window.
 
 mod bilateral;
+mod binomial;
 mod convolution;
 mod demosaic;
 mod extreme;
@@ -19,6 +20,18 @@ use super::{Row, Shape, Task};
 use crate::primitive::{Channel, Gradient, Node, Order, Program, Spatial};
 use crate::surface::Element;
 
+/// A loop over the lines that a group reads, written out. Left as a loop, it moves its sums between registers each turn.
+macro_rules! for_each_line {
+    ($index:ident, $line:ident in $lines:expr, $body:block) => {
+        for_each_line!($index, $line in $lines, $body, 0 1 2 3 4 5 6 7 8 9 10 11)
+    };
+    ($index:ident, $line:ident in $lines:expr, $body:block, $($each:literal)*) => {{
+        assert!($lines.len() <= [$($each),*].len());
+        $(if let ($index, Some($line)) = ($each as usize, $lines.get($each)) $body)*
+    }};
+}
+use for_each_line;
+
 trait LineFilter: Send + Sync + 'static {
     /// What it needs besides `plain`, the room for its results.
     fn shape(&self, _window: &Window, plain: Shape) -> Shape {
@@ -32,6 +45,10 @@ trait LineFilter: Send + Sync + 'static {
 
     /// Whether it reads only [`Window::row`], and so needs no margins.
     fn starts_down(&self) -> bool {
+        false
+    }
+
+    fn takes_groups(&self) -> bool {
         false
     }
 
@@ -66,6 +83,10 @@ impl Task for Filtering {
         !self.filter.slides() && self.shape.lanes == 1
     }
 
+    fn takes_groups(&self) -> bool {
+        self.filter.takes_groups()
+    }
+
     fn run(&self, row: &mut Row) {
         self.filter.run(&self.window, row);
     }
@@ -87,6 +108,7 @@ pub(super) fn task(spatial: &Spatial, feeder: &Node, node: &Node, step: usize) -
     let filter: Box<dyn LineFilter> = match spatial {
         Spatial::Stencil(stencil) => match demosaic::DemosaicFilter::of(stencil, &window) {
             Some(demosaic) => Box::new(demosaic),
+            None if binomial::suits(stencil, &window) => Box::new(binomial::Binomial::new(stencil, &window)),
             None => Box::new(stencil::StencilFilter::new(stencil, &window)),
         },
         Spatial::Rank(rank) if rank.order == Order::Median => Box::new(median::Median::new(rank)),

@@ -1,14 +1,14 @@
 //! Small separable filters of bytes, with both passes in one loop.
 //!
-//! They give unscaled 16-bit sums, or bytes if they are 5x5 blurs. They are light enough to be bound by memory, which two loops would each leave idle for half
-//! of the time.
+//! They give unscaled 16-bit sums, or bytes if they are 5x5 blurs. They are light enough to be bound by memory, which
+//! two loops would each leave idle for half of the time.
 
+use fearless_simd::i16x16;
 use fearless_simd::prelude::*;
-use fearless_simd::{i16x16, u8x32};
 
 use super::Window;
 use crate::engine::simd::isa::{Token, with_simd};
-use crate::engine::simd::lanes::{byte_weights, in_order, look_ahead, to_bytes, weigh_bytes};
+use crate::engine::simd::lanes::{byte_weights, in_order, load_at, look_ahead, to_bytes, weigh_bytes};
 use crate::engine::simd::ring::{CHUNK, MARGIN};
 use crate::engine::simd::streaming::put;
 use crate::engine::simd::tasks::sum::Line;
@@ -129,7 +129,7 @@ impl<S: Simd, const PAIRS: usize, const TAPS: usize, const BLURS: bool> Passes<'
             // SAFETY: as the caller promises.
             unsafe {
                 for ([a, b], weights) in self.down {
-                    let [low, high] = weigh_bytes(vector(self.simd, a.add(x)), vector(self.simd, b.add(x)), weights);
+                    let [low, high] = weigh_bytes(load_at(self.simd, a.add(x)), load_at(self.simd, b.add(x)), weights);
                     sums = [sums[0] + low, sums[1] + high];
                 }
                 let [low, high] = in_order(sums);
@@ -156,7 +156,7 @@ impl<S: Simd, const PAIRS: usize, const TAPS: usize, const BLURS: bool> Passes<'
             // SAFETY: as the caller promises.
             unsafe {
                 for (offset, weight) in self.across {
-                    sum += vector(self.simd, between.add(offset + at)).bitcast::<i16x16<S>>() * weight;
+                    sum += load_at(self.simd, between.add(offset + at)).bitcast::<i16x16<S>>() * weight;
                 }
                 put(sum.to_bytes(), results.add(at), streams);
             }
@@ -171,19 +171,10 @@ impl<S: Simd, const PAIRS: usize, const TAPS: usize, const BLURS: bool> Passes<'
             let ((near, weight), (far, _)) = (self.across[tap], self.across[TAPS - 1 - tap]);
             // SAFETY: as the caller promises.
             let [near, far]: [i16x16<S>; 2] = unsafe {
-                [vector(self.simd, between.add(near)).bitcast(), vector(self.simd, between.add(far)).bitcast()]
+                [load_at(self.simd, between.add(near)).bitcast(), load_at(self.simd, between.add(far)).bitcast()]
             };
             sum += if 2 * tap + 1 == TAPS { near } else { near + far } * weight;
         }
         (sum.cast_unsigned() >> self.shift).cast_signed()
     }
-}
-
-/// # Safety
-///
-/// There are 32 bytes at `start`.
-#[inline(always)]
-unsafe fn vector<S: Simd>(simd: S, start: *const u8) -> u8x32<S> {
-    // SAFETY: as the caller promises.
-    u8x32::load_array_ref(simd, unsafe { &*start.cast() })
 }

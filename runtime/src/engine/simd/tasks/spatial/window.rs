@@ -12,6 +12,8 @@ pub(super) struct Window {
     /// Down the picture.
     pub(super) radius: isize,
     pub(super) rows: usize,
+    /// In pixels.
+    pub(super) width: usize,
     /// For a 3x3 window of bytes: the pixels that stand in beyond each end of a row, unless they are zero.
     pub(super) beside: Option<[Option<usize>; 2]>,
     pub(super) input: Element,
@@ -43,6 +45,7 @@ impl Window {
             surround,
             radius,
             rows: node.size.height as usize,
+            width,
             beside,
             input,
             output: node.element,
