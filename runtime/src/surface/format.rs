@@ -234,6 +234,7 @@ impl Format {
     }
 
     /// How its samples share bytes, if they do.
+    #[doc(hidden)]
     pub fn packing(self) -> Option<Packing> {
         if let Self::Bayer(bayer) = self { bayer.packing() } else { None }
     }

@@ -230,6 +230,7 @@ impl Layout {
     }
 
     /// The bytes that hold samples.
+    #[doc(hidden)]
     pub fn sample_bytes(&self) -> usize {
         self.planes.iter().map(|plane| plane.row_bytes * plane.rows).sum()
     }
@@ -240,6 +241,7 @@ impl Layout {
     }
 
     /// Whether both have one format and size, however they lie in memory.
+    #[doc(hidden)]
     pub fn same_picture(&self, other: &Self) -> bool {
         (self.format, self.size) == (other.format, other.size)
     }

@@ -19,6 +19,7 @@ pub(crate) use format::{Cell, MAX_PLANES};
 pub use format::{Component, Element, Format, Tensor, UnknownFormat};
 pub use layout::{Layout, LayoutError};
 pub use mapping::{AccessError, ReadGuard, WriteGuard};
+#[doc(hidden)]
 pub use packing::Packing;
 pub use plane::{Plane, Tiling};
 pub use pool::Pool;
