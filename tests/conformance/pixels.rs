@@ -306,6 +306,10 @@ fn outputs_too_large_to_cache_match_the_scalar_primitives(target: Target) {
         ("format = 'gray8', size = [1472, 1403]", "op = 'gradient'"),
         (odd, "op = 'pad', left = 7, top = 3, border = 'mirror'"),
         ("format = 'nv12', size = [1920, 700]", TO_RGB),
+        ("format = 'rgb8', size = [640, 530]", "op = 'tensor'"),
+        ("format = 'rgb8', size = [641, 530]", "op = 'tensor'"),
+        ("format = 'nv12', size = [2112, 1270]", "op = 'convert', format = 'i420'"),
+        ("format = 'i420', size = [2098, 1280]", "op = 'convert', format = 'nv12'"),
         (
             "format = 'gray8', size = [2112, 1901], layout = 'block-linear', block_height = 16",
             "op = 'layout', to = 'pitch-linear'",

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::crew::Crew;
-use super::simd::{Blob, Isa, Operand, Operands, RowCode, Runner, Token, band_rows};
+use super::simd::{Blob, Isa, Operand, Operands, RowCode, Runner, Token, band_rows, streaming_pays};
 use super::{Backend, Bound, Code, EngineError, EngineKind, Executed, FusionLimits, Kernel, Queue};
 use crate::fence::Event;
 use crate::memory::{Allocator, HostAllocator, MemoryKind};
@@ -220,6 +220,7 @@ impl Queue for CpuQueue {
             let operands = Operands {
                 inputs: &inputs,
                 output: Operand::of(output),
+                streams: streaming_pays(output),
                 lookups: lookups.bytes(),
                 maps: rows.maps.bytes(),
             };

@@ -35,10 +35,6 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    fn streams(&self, operands: &Operands, line: &[u8]) -> bool {
-        self.in_place.is_some_and(|plane| streaming::suits(plane.plane(operands), line.as_ptr()))
-    }
-
     /// Calls `visit` with each task and row that `row` reads.
     pub(super) fn for_each_read(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
         self.fetched.iter().for_each(|&(task, rows)| (0..rows).for_each(|row| visit(task, row)));
@@ -223,7 +219,7 @@ impl RowCode {
         if let Some((stage, inputs, mut line, rows)) = self.as_one_line(band, operands) {
             // SAFETY: rows of the output are computed only for the band that stores them.
             let (y, count, ring, own) = (rows.start, rows.len(), in_place::ring(line.len()), unsafe { line.as_mut() });
-            let streams = stage.streams(operands, own);
+            let streams = streaming::suits(operands, own.as_ptr());
             let (follows, inputs, earlier) = (false, &inputs[..], &mut [][..]);
             stage.task.run(&mut Row {
                 isa,
@@ -257,7 +253,7 @@ impl RowCode {
                     Some(_) if stage.copies.is_some() => continue,
                     // SAFETY: as above.
                     Some(mut line) => unsafe {
-                        (in_place::ring(line.len()), line.as_mut(), stage.streams(operands, line.as_ref()))
+                        (in_place::ring(line.len()), line.as_mut(), streaming::suits(operands, line.as_ptr().cast()))
                     },
                     None => (stage.ring, own, false),
                 };

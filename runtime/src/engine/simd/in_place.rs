@@ -7,7 +7,7 @@ use super::lookahead::Transfer;
 use super::operands::Operands;
 use super::ring::Ring;
 use crate::primitive::{Primitive, Program};
-use crate::surface::{Element, Plane};
+use crate::surface::Element;
 
 /// A plane whose rows are just what a ring's lines would be: one lane, and whole chunks.
 #[derive(Clone, Copy)]
@@ -21,11 +21,6 @@ pub(super) struct InPlace {
 impl InPlace {
     pub(super) fn joining(self, count: usize) -> Self {
         Self { count, ..self }
-    }
-
-    /// In this frame's output.
-    pub(super) fn plane<'a>(&self, operands: &Operands<'a>) -> &'a Plane {
-        &operands.output.planes[self.transfer.plane]
     }
 
     /// The rows from `y` on, unless this frame's surface is tiled, misaligned, or has gaps between them.

@@ -5,7 +5,6 @@
 use super::code::Stage;
 use super::operands::Operands;
 use super::schedule::Step;
-use super::streaming;
 use crate::surface::rows::prefetch;
 
 const LINE: usize = 64;
@@ -75,7 +74,7 @@ impl Lookahead<'_> {
         {
             let operand = transfer.input.map_or(self.operands.output, |input| self.operands.inputs[input]);
             let plane = &operand.planes[transfer.plane];
-            let is_streamed = transfer.input.is_none() && streaming::pays(plane);
+            let is_streamed = transfer.input.is_none() && self.operands.streams;
             // Tiles hold several rows each, so most of a tiled row has come with the one before.
             let bytes =
                 if step <= now || plane.is_tiled() || is_streamed { 0 } else { transfer.bytes.next_multiple_of(LINE) };

@@ -20,3 +20,4 @@ pub use isa::Isa;
 pub(crate) use isa::Token;
 pub(super) use operands::{Blob, Operand, Operands};
 pub(super) use ring::{Scratch, Taps};
+pub(super) use streaming::pays as streaming_pays;

@@ -39,6 +39,8 @@ impl<'a> Operand<'a> {
 pub(in crate::engine) struct Operands<'a> {
     pub(in crate::engine) inputs: &'a [Operand<'a>],
     pub(in crate::engine) output: Operand<'a>,
+    /// Whether the output is best written past the caches.
+    pub(in crate::engine) streams: bool,
     /// The bytes of the [`Blob`]s that the code was built with.
     pub(in crate::engine) lookups: &'a [u8],
     pub(in crate::engine) maps: &'a [u8],

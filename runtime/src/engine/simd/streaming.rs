@@ -6,23 +6,26 @@ use fearless_simd::prelude::*;
 use fearless_simd::{u8x32, u8x64};
 
 use super::isa::{Token, with_simd};
-use crate::surface::Plane;
+use super::operands::Operands;
+use crate::surface::{Plane, Surface};
 
 const LINE: usize = 64;
 /// How far ahead a loop with many steps for each line asks for its input, which the core would not reach by itself.
 pub(super) const AHEAD: usize = 1536;
-/// A plane this large would have left the caches before it is read.
+/// A surface this large would have left the caches before it is read.
 const LEAST_BYTES: usize = 4_000_000;
 
 /// Arm's cores notice whole lines being written, and skip reading them by themselves.
-pub(super) fn pays(plane: &Plane) -> bool {
-    cfg!(target_arch = "x86_64") && !plane.is_tiled() && plane.row_bytes * plane.rows >= LEAST_BYTES
+pub(in crate::engine) fn pays(output: &Surface) -> bool {
+    // A view, such as the inside of a letterbox, is read with the rest of its surface.
+    let is_large = output.buffer.block.bytes() >= LEAST_BYTES;
+    cfg!(target_arch = "x86_64") && is_large && !output.layout().planes().iter().any(Plane::is_tiled)
 }
 
-/// Whether [`put`] should stream to the row of `plane` that starts at `row`.
+/// Whether [`put`] should stream to the row of the output that starts at `row`.
 #[inline]
-pub(super) fn suits(plane: &Plane, row: *const u8) -> bool {
-    pays(plane) && row.addr().is_multiple_of(LINE)
+pub(super) fn suits(operands: &Operands, row: *const u8) -> bool {
+    operands.streams && row.addr().is_multiple_of(LINE)
 }
 
 /// Stores a vector, past the caches if it `streams`. Other threads then see it only after [`fence`].

@@ -313,6 +313,7 @@ fn compute(
         let operands = Operands {
             inputs: &inputs,
             output: Operand { start, planes: targets },
+            streams: false,
             lookups: bytes(lookups).as_ref(),
             maps: bytes(maps).as_ref(),
         };

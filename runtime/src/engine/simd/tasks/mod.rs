@@ -109,9 +109,9 @@ impl Row<'_> {
             return ([own.wrapping_add(self.ring.offset(self.y, lane)); N], self.streams);
         }
         let start = |y: usize| {
-            let line = self.output.and_then(|plane| Some((plane.plane(self.operands), plane.row(self.operands, y)?)));
-            streams &= line.is_some_and(|(plane, line)| streaming::suits(plane, line.as_ptr().cast()));
-            line.map_or(own.wrapping_add(self.ring.offset(y, lane)), |(_, line)| line.as_ptr().cast())
+            let line = self.output.and_then(|plane| plane.row(self.operands, y));
+            streams &= line.is_some_and(|line| streaming::suits(self.operands, line.as_ptr().cast()));
+            line.map_or(own.wrapping_add(self.ring.offset(y, lane)), |line| line.as_ptr().cast())
         };
         (std::array::from_fn(|index| self.y + index).map(start), streams)
     }

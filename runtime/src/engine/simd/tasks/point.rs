@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
-use fearless_simd::{i16x16, u8x64};
+use fearless_simd::{f32x16, i16x16, i32x16, u8x64};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
@@ -32,6 +32,25 @@ fn map<A: Pod, B: Pod>(input: &[u8], output: &mut [u8], function: impl Fn(A) -> 
 fn zip<T: Pod>([a, b]: [&[u8]; 2], output: &mut [u8], function: impl Fn(T, T) -> T) {
     let pairs = cast_slice(a).iter().zip(cast_slice(b));
     cast_slice_mut(output).iter_mut().zip(pairs).for_each(|(result, (&a, &b))| *result = function(a, b));
+}
+
+#[inline(always)]
+fn scale<S: Simd, T: Pod + Into<i32>>(
+    simd: S,
+    [factor, offset]: [f32; 2],
+    input: &[u8],
+    output: &mut [u8],
+    streams: bool,
+) {
+    if !streams {
+        return map(input, output, |sample: T| sample.into() as f32 * factor + offset);
+    }
+    for (line, samples) in output.as_chunks_mut::<64>().0.iter_mut().zip(cast_slice::<u8, T>(input).as_chunks::<16>().0)
+    {
+        let floats: f32x16<S> = i32x16::load_array(simd, samples.map(T::into)).to_float();
+        // SAFETY: a row that streams starts on a line.
+        unsafe { put_line((floats * factor + offset).to_bytes(), line.as_mut_ptr(), true) };
+    }
 }
 
 #[inline(always)]
@@ -113,9 +132,9 @@ impl Point {
                 };
             }
             (&Primitive::Threshold(level), _) => self.threshold(simd, level, input, output),
-            (&Primitive::Scale([factor, offset]), U8) => map(input, output, |x: u8| f32::from(x) * factor + offset),
-            (&Primitive::Scale([factor, offset]), U16) => map(input, output, |x: u16| f32::from(x) * factor + offset),
-            (&Primitive::Scale([factor, offset]), _) => map(input, output, |x: i16| f32::from(x) * factor + offset),
+            (&Primitive::Scale(by), U8) => scale::<S, u8>(simd, by, input, output, streams),
+            (&Primitive::Scale(by), U16) => scale::<S, u16>(simd, by, input, output, streams),
+            (&Primitive::Scale(by), _) => scale::<S, i16>(simd, by, input, output, streams),
             (Primitive::Cast, F16) => {
                 cast_slice::<u8, f16>(input).convert_to_f32_slice(cast_slice_mut(output));
                 cast_slice_mut::<u8, u32>(output).iter_mut().for_each(|bits| *bits = canonical(f32::from_bits(*bits)));

@@ -75,7 +75,7 @@ pub(super) fn fill_row(
     // SAFETY: the schedule gives each row of the output to one band.
     let mut rows = unsafe { RowsMut::band(operands.output.start, plane, y..y + 1) };
     rows.write(y, spare, |row| {
-        let streams = streaming::suits(&plane, row.as_ptr());
+        let streams = streaming::suits(operands, row.as_ptr());
         fill(row, streams);
     });
 }
@@ -124,6 +124,17 @@ fn stream_triples<S: Simd>(simd: S, lines: &[&[u8]], row: &mut [u8]) {
     }
 }
 
+#[inline(always)]
+fn stream_pairs<S: Simd>(simd: S, lines: &[&[u8]], row: &mut [u8]) {
+    let (whole, rest) = row.as_chunks_mut::<64>();
+    for ((line, a), b) in whole.iter_mut().zip(lines[0].as_chunks().0).zip(lines[1].as_chunks().0) {
+        let (low, high) = u8x32::load_array_ref(simd, a).interleave(u8x32::load_array_ref(simd, b));
+        // SAFETY: a row that streams starts on a line.
+        unsafe { streaming::put_line(low.combine(high), line.as_mut_ptr(), true) };
+    }
+    merge::<u8, 2>(&[0, 1].map(|lane| &lines[lane][32 * whole.len()..]), rest);
+}
+
 impl Task for Store {
     fn shape(&self) -> Shape {
         self.shape
@@ -146,9 +157,8 @@ impl Task for Store {
                 let mut lines = [&[][..]; MAX_PLANES];
                 (0..lanes).for_each(|index| lines[self.components[index].0.lane] = line(index));
                 return match (lanes, self.sample_bytes) {
-                    (1, _) if streaming::pays(&operands.output.planes[self.plane]) => {
-                        streaming::copy(*isa, lines[0], row)
-                    }
+                    (1, _) if operands.streams => streaming::copy(*isa, lines[0], row),
+                    (2, 1) if streams => with_simd!(*isa, simd => stream_pairs(simd, &lines, row)),
                     (3, 1) if streams && isa.isa() == Isa::Avx2 => {
                         with_simd!(*isa, simd => stream_triples(simd, &lines, row))
                     }

@@ -2,7 +2,6 @@
 
 use super::ends::Ends;
 use super::picker::{Advice, Picker};
-use crate::engine::simd::streaming;
 use crate::engine::simd::tasks::{Blob, Row, Shape, Task};
 use crate::primitive::Resample;
 
@@ -34,7 +33,7 @@ impl Task for Pick {
     fn run(&self, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
         let source = self.ends.open(operands, inputs, earlier);
         let (row, next) = (self.rows[*y] as usize, self.rows[(*y + ROWS_AHEAD).min(self.rows.len() - 1)] as usize);
-        let streams = self.ends.target.is_some_and(|plane| streaming::pays(&operands.output.planes[plane]));
+        let streams = self.ends.target.is_some() && operands.streams;
         let advice = Advice { ahead: source.distance(row, next), streams };
         let (for_target, for_source) = spare.split_at_mut(self.ends.target_bytes());
         for lane in 0..self.ends.lanes {
