@@ -279,7 +279,8 @@ fn large_frames_match_the_scalar_primitives(target: Target) {
     };
     let edges = ["op = 'gaussian', size = 5", "op = 'gradient'", "op = 'threshold', above = 96"];
     for (source, stages) in [
-        ("format = 'gray8', size = [2368, 1851]", &edges[..]),
+        ("format = 'gray8', size = [2306, 1850]", &edges[..]),
+        ("format = 'gray8', size = [2368, 1851]", &edges),
         ("format = 'nv12', size = [1282, 722]", &[TO_RGB, undistort]),
         ("format = 'bgr8', size = [644, 362]", &[undistort]),
         ("format = 'bayer-grbg12', size = [1200, 675]", &develop("op = 'letterbox', size = [400, 400]")),
