@@ -57,8 +57,8 @@ impl Cpu {
         Ok(Self { isa, crew: Arc::new(Crew::new(threads)?), allocator: Arc::default() })
     }
 
-    fn bands(&self, bound: &Bound) -> usize {
-        bands(bound, self.crew.threads())
+    fn threads_for(&self, bound: &Bound) -> usize {
+        kernel_threads(bound, self.crew.threads())
     }
 }
 
@@ -93,10 +93,10 @@ impl Backend for Cpu {
             if let Some(delegate) = &routine.delegate {
                 return Ok(Box::new(DelegateCode::new(delegate)?));
             }
-            let code = HostCode::new(routine, &bound.inputs, &bound.output, self.isa, self.bands(bound));
+            let code = HostCode::new(routine, &bound.inputs, &bound.output, self.isa, self.threads_for(bound));
             return Ok(Box::new(code.ok_or_else(|| EngineError::lacks_routine(routine))?));
         }
-        let (mut lookups, threads) = (Blob::default(), self.bands(bound));
+        let (mut lookups, threads) = (Blob::default(), self.threads_for(bound));
         let rows = RowCode::new(&bound.program, &bound.output, Runner::Threads(threads), &mut lookups);
         self.crew.reserve(rows.scratch_bytes());
         Ok(Box::new(CpuCode { isa: self.isa, threads, rows, lookups }))
@@ -109,7 +109,7 @@ impl Backend for Cpu {
         let most = self.crew.threads();
         let counts = (1..=most).filter(|&threads| threads.is_power_of_two() || [most, most * 3 / 4].contains(&threads));
         let shape = |threads| Shape { threads: Some(threads as u32), ..Shape::default() };
-        counts.filter(|&threads| threads != self.bands(bound)).map(shape).collect()
+        counts.filter(|&threads| threads != self.threads_for(bound)).map(shape).collect()
     }
 
     fn open_queue(&self) -> Result<Box<dyn Queue>, EngineError> {
@@ -127,7 +127,7 @@ pub(crate) fn useful_threads(bytes: usize, threads: usize) -> usize {
 }
 
 /// How many of `threads` share a kernel.
-pub(crate) fn bands(bound: &Bound, threads: usize) -> usize {
+pub(crate) fn kernel_threads(bound: &Bound, threads: usize) -> usize {
     let bytes = bound.inputs.iter().chain([&bound.output]).map(Layout::sample_bytes).sum();
     bound.shape.threads.map_or(useful_threads(bytes, threads), |chosen| threads.min(chosen as usize))
 }

@@ -15,7 +15,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 pub use cpu::CpuOptions;
-pub(crate) use cpu::{bands, useful_threads};
+pub(crate) use cpu::{kernel_threads, useful_threads};
 pub(crate) use kernel::Bound;
 pub use kernel::Kernel;
 use serde::{Deserialize, Serialize};

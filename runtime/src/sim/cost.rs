@@ -5,7 +5,7 @@ use super::fault::Faults;
 use super::resources::{Resource, Work};
 use super::{Cost, Platform, Setup, SimError};
 use crate::EngineKind;
-use crate::engine::{bands, useful_threads};
+use crate::engine::{kernel_threads, useful_threads};
 use crate::plan::{Lane, Plan, Step};
 use crate::profile::Basis;
 use crate::tune::{Key, REST, TimingCache};
@@ -17,7 +17,8 @@ const GPU_WAKE_NS: f64 = 10e3;
 fn cores(step: &Step, setup: &Setup, platform: &Platform) -> f64 {
     let cores = platform.cpu_cores as usize;
     let threads = setup.cpu.threads.unwrap_or(cores);
-    let useful = step.kernel.as_ref().map_or(useful_threads(step.bytes_read, threads), |bound| bands(bound, threads));
+    let useful =
+        step.kernel.as_ref().map_or(useful_threads(step.bytes_read, threads), |bound| kernel_threads(bound, threads));
     useful.min(cores) as f64
 }
 
