@@ -1,7 +1,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
-use super::{Allocator, AllocatorInfo, Block, Ledger, MemoryError, MemoryKind, Statistics};
+use super::{Allocator, AllocatorInfo, Block, Ledger, MemoryError, MemoryKind, Statistics, check_physical};
 
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
@@ -10,18 +10,6 @@ const HUGE_PAGE: usize = 2 << 20;
 #[derive(Debug, Default)]
 pub struct HostAllocator {
     ledger: Ledger,
-}
-
-/// Refuses more than the machine has. The system would grant it, and kill the process when it is written.
-pub(crate) fn check_physical(bytes: usize) -> Result<(), MemoryError> {
-    // SAFETY: plain queries.
-    let [pages, page] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
-    match usize::try_from(pages.saturating_mul(page)) {
-        Ok(total) if pages > 0 && bytes > total => {
-            Err(MemoryError::Exhausted { bytes, kind: MemoryKind::Host, reason: format!("the machine has {total}") })
-        }
-        _ => Ok(()),
-    }
 }
 
 fn layout(bytes: usize) -> Option<Layout> {

@@ -2,6 +2,7 @@
 
 mod budget;
 mod host;
+mod limit;
 
 use std::fmt;
 use std::ptr::NonNull;
@@ -9,7 +10,7 @@ use std::sync::Mutex;
 
 pub use budget::Budget;
 pub use host::HostAllocator;
-pub(crate) use host::check_physical;
+pub(crate) use limit::check_physical;
 
 use crate::sync::lock;
 

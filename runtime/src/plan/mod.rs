@@ -13,6 +13,7 @@ pub use parts::{Buffer, Lane, Place, Port, Step};
 
 use crate::engine::{cuda, pva};
 use crate::graph::{Graph, GraphNode, NodeId, Role};
+use crate::memory::{MemoryError, MemoryKind, check_physical};
 use crate::tune::{Choices, Goal, Key, Tuning};
 use crate::{EngineError, EngineKind};
 
@@ -287,6 +288,13 @@ impl Plan {
     /// each CPU thread works on, and what the CUDA driver takes.
     pub fn peak_bytes(&self) -> usize {
         self.charges().map(|(_, bytes)| bytes).sum()
+    }
+
+    /// Refuses a plan whose pools and tables this process cannot have. [`Session::start`](crate::Session::start) does
+    /// that too, so call it only before work that should not be done in vain.
+    pub fn check_host_memory(&self) -> Result<(), MemoryError> {
+        let on_host = self.charges().filter(|(buffer, _)| buffer.memory != MemoryKind::Device);
+        check_physical(on_host.map(|(_, bytes)| bytes).sum())
     }
 
     /// Whether the GPU runs a kernel for `step`. Its other copies are for the copy engines.

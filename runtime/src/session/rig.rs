@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{SessionError, Streams};
 use crate::engine::Bound;
-use crate::memory::{Allocator, MemoryKind, check_physical};
+use crate::memory::{Allocator, MemoryKind};
 use crate::plan::{Buffer, Lane, Plan, Step, Track};
 use crate::primitive::{MAX_INPUTS, Padding};
 use crate::profile::Profiler;
@@ -33,9 +33,7 @@ impl Rig {
         profiler: Option<&Arc<Profiler>>,
         returned: &Arc<Signal>,
     ) -> Result<Self, SessionError> {
-        check_physical(
-            plan.buffers().iter().filter(|buffer| buffer.memory != MemoryKind::Device).map(Buffer::bytes).sum(),
-        )?;
+        plan.check_host_memory()?;
         let mut rig = Self { plan: plan.clone(), streams: Vec::new(), pools: Vec::new() };
         let uses_gpu = plan.steps().iter().any(|step| step.lane.engine() == EngineKind::Gpu);
         for track @ (lane, branch) in [HOST].into_iter().chain(uses_gpu.then_some(UPLOAD)).chain(plan.tracks()) {

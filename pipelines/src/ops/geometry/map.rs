@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
 
-use byteorder::{BigEndian, ByteOrder, LittleEndian};
 use planeflow::{MAX_SIDE, Size};
 
 use super::moves::sides;
 use crate::Error;
-use crate::io::npy::{Header, LONGEST_HEADER, read_header};
+use crate::io::npy::{Header, Kind};
 
 pub(super) struct Map {
     pub(super) size: Size,
@@ -21,19 +20,6 @@ impl std::fmt::Debug for Map {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Map({})", self.size)
     }
-}
-
-/// The bytes of a number of NumPy's type `code`, and how to read them.
-type Decoder = (usize, fn(&[u8]) -> f32);
-
-fn decoder(code: &str) -> Option<Decoder> {
-    Some(match code {
-        "<f4" => (4, LittleEndian::read_f32),
-        ">f4" => (4, BigEndian::read_f32),
-        "<f8" => (8, |bytes| LittleEndian::read_f64(bytes) as f32),
-        ">f8" => (8, |bytes| BigEndian::read_f64(bytes) as f32),
-        _ => return None,
-    })
 }
 
 fn size_of_map(shape: &[u64]) -> Option<Size> {
@@ -50,22 +36,21 @@ impl Map {
              from 1 to {MAX_SIDE} a side"
         );
         let refusal = |fault: &str| Error::new(format!("{path:?} {fault}"), &help);
-        let Header { shape, type_code, is_fortran } = read_header(&mut file.by_ref().take(LONGEST_HEADER))
-            .ok_or_else(|| refusal("has no .npy header that can be read"))?;
-        let (size, (item, decode)) = size_of_map(&shape)
-            .zip(decoder(&type_code))
+        let header = Header::read(&mut file).ok_or_else(|| refusal("has no .npy header that can be read"))?;
+        let Header { shape, type_code, kind, item_bytes, .. } = &header;
+        let size = size_of_map(shape)
+            .filter(|_| *kind == Some(Kind::Float) && *item_bytes >= 4)
             .ok_or_else(|| refusal(&format!("holds {shape:?} of {type_code:?}, which is not a map")))?;
 
         // Memory grows with what the file holds, not with what it claims.
-        let (mut bytes, [width, height]) = (Vec::new(), sides(size).map(|side| side as usize));
-        let length = 2 * width * height * item;
-        file.take(length as u64).read_to_end(&mut bytes).map_err(unreadable)?;
-        if bytes.len() < length {
+        let mut bytes = Vec::new();
+        let length = header.data_bytes();
+        file.take(length).read_to_end(&mut bytes).map_err(unreadable)?;
+        if (bytes.len() as u64) < length {
             return Err(refusal(&format!("ends after {} of its {length} bytes of points", bytes.len())));
         }
-        let [across, down, next] = if is_fortran { [height, 1, width * height] } else { [2, 2 * width, 1] };
-        let point = |x: usize, y: usize| [0, next].map(|step| decode(&bytes[(x * across + y * down + step) * item..]));
-        Ok(Self { size, points: (0..width * height).map(|index| point(index % width, index / width)).collect() })
+        let point = |index: usize| [0, 1].map(|axis| header.number(&bytes, header.place(2 * index + axis)) as f32);
+        Ok(Self { size, points: (0..size.area() as usize).map(point).collect() })
     }
 
     /// Interpolated between pixels, and continued in straight lines past the outer ones.

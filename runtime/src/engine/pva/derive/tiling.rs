@@ -1,12 +1,13 @@
 //! Chooses the tile: the one that moves and computes least, among those that fit VMEM.
 
+use super::super::error::at_most;
 use super::super::timing::cycles_of;
 use super::super::{CompileError, Machine};
 use super::{Derived, assemble, shares};
 use crate::engine::Bound;
 use crate::engine::simd::{Blob, RowCode, Runner};
 use crate::primitive::Primitive;
-use crate::surface::{Cell, Layout};
+use crate::surface::{Cell, Layout, Plane};
 use crate::{Rect, Size};
 
 const WIDTHS: [u32; 10] = [4096, 2048, 1024, 512, 256, 128, 64, 32, 8, 2];
@@ -14,6 +15,9 @@ const HEIGHTS: [u32; 7] = [128, 64, 32, 16, 8, 4, 2];
 /// What starting a tile and a row of it are worth, in bytes moved.
 const TILE_OVERHEAD: usize = 4096;
 const ROW_OVERHEAD: usize = 1024;
+/// A plan holds each tile's code and maps, so these bound its time and memory.
+const MOST_TILES: usize = 8192;
+const MOST_MAP_BYTES: usize = 64 << 20;
 
 /// The code for one tile of the output.
 pub(super) struct TileCode {
@@ -46,6 +50,12 @@ impl TileCode {
             cycles: cycles_of(&program),
         }
     }
+
+    /// The bytes of each window that it fetches, and of its maps.
+    fn fetched(&self, bound: &Bound) -> impl Iterator<Item = usize> {
+        let inputs = self.loads.iter().zip(load_cells(bound));
+        inputs.map(|(load, cell)| load.size.area() as usize * cell.bytes).chain([self.rows.maps.bytes().len()])
+    }
 }
 
 /// The cell of each of the program's loads.
@@ -60,24 +70,55 @@ fn grid(size: Size, tile: Size) -> [u32; 2] {
     [size.width.div_ceil(tile.width), size.height.div_ceil(tile.height)]
 }
 
-/// The busiest VPU's work with such tiles, going by a corner tile and a middle one, unless they do not fit.
-fn estimate(machine: &Machine, bound: &Bound, tile: Size, lookups: &mut Blob) -> Option<usize> {
-    let (bank, [across, down]) = (machine.generation.superbank_bytes, grid(bound.output.size(), tile));
-    let outputs: Vec<usize> = bound.output.resized(tile).planes().iter().map(|plane| plane.padded_bytes()).collect();
-    outputs.iter().all(|&bytes| 2 * bytes <= bank).then_some(())?;
-    let work = |place| {
-        let code = TileCode::new(bound, tile, place, lookups);
-        let inputs =
-            code.loads.iter().zip(load_cells(bound)).map(|(load, cell)| load.size.area() as usize * cell.bytes);
-        let moved: Vec<usize> = inputs.chain(outputs.iter().copied()).chain([code.rows.maps.bytes().len()]).collect();
-        let (bytes, scratch) = (moved.iter().sum::<usize>(), code.rows.scratch_bytes());
-        let fits = moved.iter().all(|&bytes| 2 * bytes <= bank) && scratch <= bank;
-        let rows = code.loads.iter().map(|load| load.size.height as usize).max().unwrap_or(0);
-        let work = bytes + 16 * code.cycles as usize + TILE_OVERHEAD + ROW_OVERHEAD * rows;
-        (fits && 2 * bytes + scratch + lookups.bytes().len() <= bank * machine.generation.superbanks).then_some(work)
-    };
-    let [corner, middle] = [[0, 0], [(across - 1) / 2, (down - 1) / 2]].map(work);
-    Some(corner?.max(middle?) * across as usize * (down as usize).div_ceil(machine.vpus()))
+/// What a size of tile would cost.
+struct Estimate {
+    tile: Size,
+    /// The busiest VPU's.
+    work: usize,
+    tiles: usize,
+    map_bytes: usize,
+}
+
+impl Estimate {
+    /// Going by a corner tile and a middle one, unless they do not fit.
+    fn new(machine: &Machine, bound: &Bound, tile: Size, lookups: &mut Blob) -> Option<Self> {
+        let bank = machine.generation.superbank_bytes;
+        let [across, down] = grid(bound.output.size(), tile);
+        let outputs: Vec<usize> = bound.output.resized(tile).planes().iter().map(Plane::padded_bytes).collect();
+        outputs.iter().all(|&bytes| 2 * bytes <= bank).then_some(())?;
+        let mut map_bytes = 0;
+        let work = |place| {
+            let code = TileCode::new(bound, tile, place, lookups);
+            map_bytes = code.rows.maps.bytes().len().max(map_bytes);
+            let moved: Vec<usize> = code.fetched(bound).chain(outputs.iter().copied()).collect();
+            let bytes: usize = moved.iter().sum();
+            let scratch = code.rows.scratch_bytes();
+            let fits = moved.iter().all(|&bytes| 2 * bytes <= bank) && scratch <= bank;
+            let rows = code.loads.iter().map(|load| load.size.height as usize).max().unwrap_or(0);
+            let work = bytes + 16 * code.cycles as usize + TILE_OVERHEAD + ROW_OVERHEAD * rows;
+            (fits && 2 * bytes + scratch + lookups.bytes().len() <= bank * machine.generation.superbanks)
+                .then_some(work)
+        };
+        let [corner, middle] = [[0, 0], [(across - 1) / 2, (down - 1) / 2]].map(work);
+        let work = corner?.max(middle?) * across as usize * (down as usize).div_ceil(machine.vpus());
+        let tiles = across as usize * down as usize;
+        Some(Self { tile, work, tiles, map_bytes: map_bytes * tiles })
+    }
+
+    fn check_size(&self) -> Result<(), CompileError> {
+        let rule = "a derived program must be small enough to plan";
+        at_most(rule, "the number of tiles", self.tiles, MOST_TILES)?;
+        at_most(rule, "the bytes of its maps", self.map_bytes, MOST_MAP_BYTES)
+    }
+}
+
+fn too_large_for_vmem() -> CompileError {
+    CompileError::new(
+        "every tile must fit VMEM",
+        "the largest tile's need",
+        "more than there is",
+        "smaller, as a gentler warp or resize makes it",
+    )
 }
 
 impl Derived {
@@ -97,24 +138,24 @@ impl Derived {
         let tile = |width, height: u32| {
             Size::new(evened(width, size.width, step), height.min(size.height.next_multiple_of(2)))
         };
-        let tallest = |width| {
-            let estimated = HEIGHTS.into_iter().filter_map(|height| {
-                Some((estimate(machine, bound, tile(width, height), &mut lookups)?, tile(width, height)))
-            });
-            estimated.collect::<Vec<_>>()
-        };
-        let mut candidates: Vec<(usize, Size)> =
-            WIDTHS.into_iter().filter(|&width| width / 2 <= size.width).flat_map(tallest).collect();
-        candidates.sort_by_key(|&(work, _)| work);
+        let widths = WIDTHS.into_iter().filter(|&width| width / 2 <= size.width);
+        let tiles = widths.flat_map(|width| HEIGHTS.map(|height| tile(width, height)));
+        let mut candidates: Vec<Estimate> =
+            tiles.filter_map(|tile| Estimate::new(machine, bound, tile, &mut lookups)).collect();
+        candidates.sort_by_key(|estimate| estimate.work);
 
         // Other tiles may need more than the two that were estimated. Then only smaller ones are worth a try.
-        let (mut largest, mut refusal) = (u64::MAX, None);
-        for (_, tile) in candidates {
-            if tile.area() <= largest {
-                match Self::with_tile(machine, bound, tile, &mut lookups) {
+        let mut largest = u64::MAX;
+        let mut refusal = None;
+        for estimate in candidates {
+            if let Err(error) = estimate.check_size() {
+                refusal.get_or_insert(error);
+            } else if estimate.tile.area() <= largest {
+                match Self::with_tile(machine, bound, estimate.tile, &mut lookups) {
                     Ok(derived) => return Ok(derived),
-                    Err(error) => (largest, refusal) = (tile.area() * 3 / 4, Some(error)),
+                    Err(error) => refusal = Some(error),
                 }
+                largest = estimate.tile.area() * 3 / 4;
             }
         }
         // Failing on the first tile alone names the limit without building millions of them.
@@ -127,19 +168,20 @@ impl Derived {
             vec![TileCode::new(bound, smallest, [0, 0], &mut lookups)],
             &lookups,
         )?;
-        Err(refusal.unwrap_or(CompileError::new(
-            "every tile must fit VMEM",
-            "the largest tile's need",
-            "more than there is",
-            "smaller, as a gentler warp or resize makes it",
-        )))
+        Err(refusal.unwrap_or_else(too_large_for_vmem))
     }
 
     fn with_tile(machine: &Machine, bound: &Bound, tile: Size, lookups: &mut Blob) -> Result<Self, CompileError> {
         let [across, down] = grid(bound.output.size(), tile);
         let program = |rows: std::ops::Range<usize>| {
             let places = rows.clone().flat_map(|row| (0..across).map(move |column| [column, row as u32]));
-            let tiles = places.map(|place| TileCode::new(bound, tile, place, lookups)).collect();
+            // The first tile that cannot fit ends the attempt, before the rest are built.
+            let fitting = |place| {
+                let code = TileCode::new(bound, tile, place, lookups);
+                let fits = code.fetched(bound).all(|bytes| 2 * bytes <= machine.generation.superbank_bytes);
+                fits.then_some(code).ok_or_else(too_large_for_vmem)
+            };
+            let tiles = places.map(fitting).collect::<Result<_, _>>()?;
             assemble::program(machine, bound, tile, rows, tiles, lookups)
         };
         shares(down as usize, machine.vpus()).map(program).collect::<Result<_, _>>().map(Self::new)
