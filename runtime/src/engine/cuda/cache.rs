@@ -77,4 +77,10 @@ mod tests {
         assert_eq!(get("a", "third"), b"third");
         assert_eq!(get("b", "other"), b"other");
     }
+
+    #[test]
+    fn a_kernel_of_version_1_is_still_read() {
+        let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/stored/kernel-1.bin");
+        assert!(read(&stored).unwrap().starts_with(b"\x7fELF"));
+    }
 }
