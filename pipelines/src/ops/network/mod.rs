@@ -8,6 +8,7 @@ mod heads;
 mod infer;
 mod labels;
 mod model;
+mod model_files;
 mod nms;
 mod overlay;
 mod places;

@@ -1,9 +1,8 @@
 //! An ONNX file in ONNX Runtime.
 
 use std::ffi::c_void;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
-use std::time::SystemTime;
 
 use half::f16;
 use ort::ep::{CUDA, ExecutionProviderDispatch, TensorRT};
@@ -18,6 +17,7 @@ use planeflow::surface::Element;
 
 use super::Provider;
 use super::arrays::Array;
+use super::model_files::ModelFiles;
 
 /// The variable is the one that `ort`'s other users know.
 const LIBRARY_VARIABLE: &str = "ORT_DYLIB_PATH";
@@ -38,6 +38,10 @@ static LIBRARY: LazyLock<Result<(), StageError>> = LazyLock::new(|| {
         _ => log::trace!("ONNX Runtime: {message}"),
     };
     environment.with_telemetry(false).with_logger(Arc::new(log)).commit();
+    // `ort` would release it at exit, after the library's own destructors, which crashes every version before 1.23.
+    let environment = ort::environment::Environment::current()
+        .map_err(|error| StageError::new(format!("ONNX Runtime cannot start: {}", cause(error)), "install it again"))?;
+    std::mem::forget(environment);
     Ok(())
 });
 
@@ -77,7 +81,7 @@ pub(super) struct Call {
 
 pub(super) struct Model {
     pub(super) setup: Setup,
-    modified: Option<SystemTime>,
+    files: ModelFiles,
     pub(super) inputs: Vec<Port>,
     pub(super) outputs: Vec<Port>,
     session: Mutex<Session>,
@@ -93,12 +97,19 @@ pub(super) fn cause(error: impl ToString) -> String {
     error.to_string().replace(';', ",").split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches('.').into()
 }
 
-fn providers(Setup { provider, fp16, .. }: &Setup) -> Vec<ExecutionProviderDispatch> {
+/// Where TensorRT keeps the engine of these very weights. It names an engine by the graph alone.
+fn engine_folder(setup: &Setup, files: &ModelFiles) -> Result<Option<PathBuf>, StageError> {
+    let Some(cache) = planeflow::cuda::cache_folder().filter(|_| setup.provider == Provider::Tensorrt) else {
+        return Ok(None);
+    };
+    Ok(Some(cache.join(if setup.fp16 { "tensorrt-fp16" } else { "tensorrt" }).join(files.digest()?)))
+}
+
+fn providers(Setup { provider, fp16, .. }: &Setup, engines: Option<PathBuf>) -> Vec<ExecutionProviderDispatch> {
     let cuda = CUDA::default().build();
     let mut tensor_rt = TensorRT::default().with_fp16(*fp16);
     // Building an engine takes minutes on a board.
-    if let Some(folder) = planeflow::cuda::cache_folder().filter(|_| *provider == Provider::Tensorrt) {
-        let folder = folder.join(if *fp16 { "tensorrt-fp16" } else { "tensorrt" });
+    if let Some(folder) = engines {
         tensor_rt = tensor_rt.with_engine_cache(std::fs::create_dir_all(&folder).is_ok());
         tensor_rt = tensor_rt.with_engine_cache_path(folder.display());
     }
@@ -110,20 +121,13 @@ fn providers(Setup { provider, fp16, .. }: &Setup) -> Vec<ExecutionProviderDispa
     wanted.into_iter().map(ExecutionProviderDispatch::error_on_failure).collect()
 }
 
-fn builder(setup: &Setup) -> ort::Result<SessionBuilder> {
+fn builder(setup: &Setup, engines: Option<PathBuf>) -> ort::Result<SessionBuilder> {
     // Threads that spin after a run would take the cores from the stages around it.
     Ok(Session::builder()?
         .with_log_level(LogLevel::Warning)?
         .with_intra_threads(setup.threads.unwrap_or(0))?
         .with_intra_op_spinning(false)?
-        .with_execution_providers(providers(setup))?)
-}
-
-fn modified(path: &Path) -> Result<Option<SystemTime>, StageError> {
-    let about = std::fs::File::open(path).and_then(|file| file.metadata()).map_err(|error| {
-        StageError::new(format!("cannot read the model {path:?}: {error}"), "give the path of an ONNX file").at("model")
-    })?;
-    Ok(about.modified().ok())
+        .with_execution_providers(providers(setup, engines))?)
 }
 
 /// Copies an output's values as floats, and returns whether there were as many.
@@ -145,14 +149,15 @@ impl Model {
     /// Loading is slow, so a model that is in use is shared: by a new plan, and by stages with the same keys.
     pub(super) fn open(setup: Setup) -> Result<Arc<Self>, StageError> {
         static OPEN: Mutex<Vec<Weak<Model>>> = Mutex::new(Vec::new());
-        let (modified, mut open) = (modified(&setup.path)?, lock(&OPEN));
+        let mut open = lock(&OPEN);
         open.retain(|model| model.strong_count() > 0);
-        let is_same = |model: &Arc<Self>| model.setup == setup && model.modified == modified;
+        let is_same = |model: &Arc<Self>| model.setup == setup && model.files.are_unchanged();
         if let Some(model) = open.iter().filter_map(Weak::upgrade).find(is_same) {
             return Ok(model);
         }
+        let files = ModelFiles::find(&setup.path)?;
         LIBRARY.clone()?;
-        let mut builder = builder(&setup).map_err(|error| {
+        let mut builder = builder(&setup, engine_folder(&setup, &files)?).map_err(|error| {
             let message = format!("ONNX Runtime lacks the {} provider: {}", setup.provider, cause(error));
             StageError::new(message, "install a build that has it, with its libraries, or use `provider = \"cpu\"`")
                 .at("provider")
@@ -161,9 +166,12 @@ impl Model {
             let message = format!("ONNX Runtime cannot load {:?}: {}", setup.path, cause(error));
             StageError::new(message, "check that it is a whole ONNX file, or export it again").at("model")
         })?;
+        if !files.are_unchanged() {
+            let message = format!("{:?} changed while it was being loaded", setup.path);
+            return Err(StageError::new(message, "try again once it is written").at("model"));
+        }
         let [inputs, outputs] = [session.inputs(), session.outputs()].map(|all| all.iter().map(Port::of).collect());
-        let model =
-            Arc::new(Self { setup, modified, inputs, outputs, session: session.into(), trials: Mutex::default() });
+        let model = Arc::new(Self { setup, files, inputs, outputs, session: session.into(), trials: Mutex::default() });
         open.push(Arc::downgrade(&model));
         Ok(model)
     }
