@@ -49,7 +49,8 @@ pub use dot::dot_label;
 pub use engine::{CpuOptions, Engine, EngineError, EngineKind, Isa, Kernel, cuda, pva};
 pub use fence::{Failure, Fence, WaitError};
 pub use frame::{
-    Camera, CameraError, ColorMatrix, ColorRange, Content, Distortion, Frame, FrameSpec, Intrinsics, Parallax, Stamp,
+    Camera, CameraError, ColorMatrix, ColorRange, Content, Distortion, Frame, FrameSpec, Intrinsics, Parallax, Scan,
+    Stamp, Tags,
 };
 pub use geometry::{MAX_SIDE, Rect, Size, SizeError};
 pub use graph::{Graph, GraphError, MAX_STAGES, NodeId, Policy, Queue, Reference, Stamping};

@@ -23,6 +23,7 @@ pub use color::*;
 pub use filter::*;
 pub use geometry::*;
 pub use network::*;
+use planeflow::FrameSpec;
 use planeflow::primitive::{Channel, Picture, StageError};
 use planeflow::surface::{Bayer, Component, Format};
 pub use raw::*;
@@ -70,6 +71,14 @@ fn white(format: Format) -> Option<u16> {
         Format::Bayer(mosaic) => Some(mosaic.white()),
         _ => format.element().range().filter(|&(low, _)| low == 0).map(|(_, high)| high as u16),
     }
+}
+
+/// The samples of black and of white in unsigned grey or RGB.
+fn black_and_white(input: &Picture) -> Result<[f64; 2], StageError> {
+    let FrameSpec { format, tags, .. } = input.spec;
+    let largest = white(format).filter(|_| format.is_gray() || format.is_rgb());
+    let largest = largest.ok_or_else(|| wrong_format(input, "unsigned grey or RGB", Format::Rgb8))?;
+    Ok(tags.levels.unwrap_or([0, largest]).map(f64::from))
 }
 
 /// Applies `process` to each run of channels of one size (luma, then chroma), given the run's place and component.

@@ -3,6 +3,7 @@
 mod camera;
 mod content;
 mod distortion;
+mod tags;
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use std::time::Duration;
 pub use camera::{Camera, CameraError, Intrinsics, Parallax};
 pub use content::Content;
 pub use distortion::Distortion;
+pub use tags::{Scan, Tags};
 
 use crate::profile::Receipt;
 use crate::surface::{Format, Surface};
@@ -30,6 +32,11 @@ pub enum ColorMatrix {
 }
 
 impl ColorMatrix {
+    /// What players take YUV of `size` to be, when nothing says: BT.709 from 1280 columns or 577 rows, and else BT.601.
+    pub fn usual_for(size: Size) -> Self {
+        if size.width >= 1280 || size.height > 576 { Self::Bt709 } else { Self::Bt601 }
+    }
+
     /// The shares of red, green and blue in luma.
     pub fn luma_weights(self) -> [f64; 3] {
         let (red, blue) = match self {
@@ -66,6 +73,10 @@ pub struct FrameSpec {
     pub color: ColorMatrix,
     /// The range that goes with `color`.
     pub range: ColorRange,
+    /// Whether nothing has stated `color`, so that a conversion to YUV takes the [usual](ColorMatrix::usual_for) one.
+    pub is_color_open: bool,
+    /// The shape of its pixels, its interlacing and the like.
+    pub tags: Tags,
     /// The camera that would take this picture, if known. It follows resizes, crops, pads, flips, quarter turns and
     /// undistortion.
     pub camera: Option<Camera>,
@@ -80,8 +91,19 @@ pub struct FrameSpec {
 impl FrameSpec {
     /// A source's picture, in limited-range BT.601 if it is YUV.
     pub fn new(format: Format, size: Size) -> Self {
-        let (color, range, camera, has_lost_camera, steps_back, source_size, content) = Default::default();
-        Self { format, size, color, range, camera, has_lost_camera, steps_back, source_size, content }
+        Self {
+            format,
+            size,
+            color: ColorMatrix::default(),
+            range: ColorRange::default(),
+            is_color_open: false,
+            tags: Tags::default(),
+            camera: None,
+            has_lost_camera: false,
+            steps_back: Vec::new(),
+            source_size: None,
+            content: None,
+        }
     }
 
     /// Where a point of this picture lies in the source's. (0, 0) is the top-left corner of the top-left pixel.
@@ -98,13 +120,16 @@ impl FrameSpec {
     /// A negative scale mirrors it.
     pub fn moved(&self, size: Size, scale: [f64; 2], shift: [f64; 2]) -> Self {
         let camera = self.camera.as_ref().map(|camera| camera.moved(size, scale, shift));
-        self.warped(size, camera, move |point| [0, 1].map(|axis| (point[axis] - shift[axis]) / scale[axis]))
+        let back = move |point: [f64; 2]| [0, 1].map(|axis| (point[axis] - shift[axis]) / scale[axis]);
+        Self { tags: self.tags.moved(scale, shift[1]), ..self.warped(size, camera, back) }
     }
 
     /// The picture with its rows as columns.
     pub fn transposed(&self) -> Self {
         let size = Size::new(self.size.height, self.size.width);
-        self.warped(size, self.camera.as_ref().map(Camera::transposed), |[x, y]| [y, x])
+        let mut spec = self.warped(size, self.camera.as_ref().map(Camera::transposed), |[x, y]| [y, x]);
+        spec.tags.pixel_aspect = self.tags.pixel_aspect.map(f64::recip);
+        spec
     }
 
     /// Whether there was a camera, until a warp that no camera model can describe.
@@ -123,12 +148,18 @@ impl FrameSpec {
         let has_lost_camera = camera.is_none() && (self.camera.is_some() || self.has_lost_camera);
         let mut spec = Self { size, camera, has_lost_camera, source_size: Some(self.source_size()), ..self.clone() };
         spec.steps_back.push(Arc::new(back));
+        spec.tags.scan = Scan::Progressive;
         spec
     }
 
     /// The same picture in another format.
     pub fn with_format(&self, format: Format) -> Self {
-        Self { format, ..self.clone() }
+        if format == self.format { self.clone() } else { self.spanning(format) }
+    }
+
+    /// The same picture in `format`, with black and white at the ends of its range.
+    pub fn spanning(&self, format: Format) -> Self {
+        Self { format, tags: Tags { levels: None, ..self.tags }, ..self.clone() }
     }
 }
 

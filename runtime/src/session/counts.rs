@@ -60,6 +60,9 @@ pub struct SourceCounts {
     pub bad_stamps: BadStamps,
     /// The nearest that one of its unmatched frames came to a partner.
     pub nearest_miss: Option<Duration>,
+    /// A bit for each of the latest frames that started or found no partner, newest lowest. It is set for the latter.
+    #[doc(hidden)]
+    pub latest_misses: u128,
 }
 
 /// A session's frames so far. The lists are in the plan's order.

@@ -190,8 +190,9 @@ impl<In, Out> Scheduler<In, Out> {
             }
             self.sources[source].edge.waiting.pop_front();
             self.counts.drop_frames(Place::Source(source), DropCause::Unmatched, 1);
-            let nearest = &mut self.counts.sources[source].nearest_miss;
-            *nearest = Some(nearest.unwrap_or(Duration::MAX).min(newest - oldest));
+            let counts = &mut self.counts.sources[source];
+            counts.nearest_miss = Some(counts.nearest_miss.unwrap_or(Duration::MAX).min(newest - oldest));
+            counts.latest_misses = counts.latest_misses << 1 | 1;
         }
     }
 
@@ -227,6 +228,7 @@ impl<In, Out> Scheduler<In, Out> {
         (flow.started, flow.running) = (flow.started + 1, flow.running + usize::from(flow.most_running.is_some()));
         for &source in &flow.sources {
             self.counts.sources[source].started += 1;
+            self.counts.sources[source].latest_misses <<= 1;
             self.sources[source]
                 .edge
                 .waiting

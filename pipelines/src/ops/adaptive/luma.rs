@@ -21,5 +21,5 @@ pub(super) fn with_luma(
     if spec.format.is_yuv() && spec.range == ColorRange::Limited {
         luma = lowering.matrix(&[luma], &[vec![219.0 / 255.0]], &[16.0], Element::U8)?[0];
     }
-    Ok(Picture::new(spec.clone(), [&[luma], &channels[1..]].concat()))
+    Ok(Picture::new(spec.spanning(spec.format), [&[luma], &channels[1..]].concat()))
 }

@@ -17,7 +17,7 @@ pub struct Convert {
     #[serde(deserialize_with = "keys::parsed")]
     #[schemars(with = "String")]
     pub format: Format,
-    /// The matrix of a YUV result. By default the source's; encoders of HD video expect `bt709`.
+    /// The matrix of a YUV result. By default the source's, or if that has none, `bt709` for HD and else `bt601`.
     #[serde(default, deserialize_with = "spelt::<_, keys::ColorKey, _>")]
     #[schemars(with = "Option<keys::ColorKey>")]
     pub color: Option<ColorMatrix>,
@@ -96,6 +96,20 @@ fn to_element(lowering: &mut Lowering, channel: Channel, to: Element) -> Result<
     }
 }
 
+/// `input` with the black and white that its file states at the ends of the range, unless `to` can keep its samples.
+fn stretched(input: &Picture, to: Format, lowering: &mut Lowering) -> Result<Picture, StageError> {
+    let Picture { spec, channels, .. } = input;
+    let keeps_samples = match to.element() {
+        Element::U8 => false,
+        Element::U16 => spec.format.element() == Element::U16,
+        _ => true,
+    };
+    let Some([black, top]) = spec.tags.levels.filter(|_| !keeps_samples) else { return Ok(input.clone()) };
+    let gain = f64::from(white(spec.format).unwrap_or(top)) / f64::from(top.saturating_sub(black));
+    let channels = channels.iter().map(|&channel| lowering.gain(channel, black, [gain; 4], spec.format.element()));
+    Ok(Picture::new(spec.spanning(spec.format), channels.collect::<Result<_, _>>()?))
+}
+
 impl Convert {
     fn output(&self, input: &FrameSpec) -> Result<FrameSpec, StageError> {
         let stated = [("color", self.color.is_some()), ("range", self.range.is_some())];
@@ -104,7 +118,14 @@ impl Convert {
             return Err(StageError::new(message, "to say what the input is, set it on the source").at(key));
         }
         let mut spec = input.with_format(self.format);
-        (spec.color, spec.range) = (self.color.unwrap_or(spec.color), self.range.unwrap_or(spec.range));
+        if self.format.is_yuv() {
+            let inherited = if input.is_color_open { ColorMatrix::usual_for(input.size) } else { input.color };
+            spec.color = self.color.unwrap_or(inherited);
+            spec.range = self.range.unwrap_or(input.range);
+            spec.is_color_open = false;
+        } else if self.format.element() == Element::U16 && input.format.element() == Element::U16 {
+            spec.tags.levels = input.tags.levels;
+        }
         Ok(spec)
     }
 
@@ -140,7 +161,8 @@ impl Operation for Convert {
     }
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
-        let (input, to) = (&inputs[0], self.format);
+        let to = self.format;
+        let input = &stretched(&inputs[0], to, lowering)?;
         let (from, spec) = (input.spec.format, self.output(&input.spec)?);
         if from.is_yuv() && to.is_yuv() {
             let channels = between_yuvs(input, &spec, lowering)?;

@@ -3,7 +3,7 @@ use planeflow::surface::{Element, Format};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::ops::{white, wrong_format};
+use crate::ops::black_and_white;
 
 /// A transfer function from linear light.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -48,17 +48,15 @@ impl Operation for Gamma {
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         let Picture { spec, channels, .. } = &inputs[0];
-        let white = white(spec.format).filter(|_| spec.format.is_gray() || spec.format.is_rgb());
-        let white = f64::from(white.ok_or_else(|| wrong_format(&inputs[0], "unsigned grey or RGB", Format::Rgb8))?);
+        let [black, white] = black_and_white(&inputs[0])?;
+        let share = |value: u16| ((f64::from(value) - black) / (white - black)).clamp(0.0, 1.0);
         let (colors, alpha) = channels.split_at(channels.len().min(3));
         let mut results = Vec::new();
         for (channels, curve) in
             [(colors, self.curve), (alpha, Curve::Linear)].into_iter().filter(|(channels, _)| !channels.is_empty())
         {
             results.extend(
-                lowering.table(channels, Element::U8, |value| {
-                    (255.0 * curve.encode(f64::from(value) / white) + 0.5) as u16
-                })?,
+                lowering.table(channels, Element::U8, |value| (255.0 * curve.encode(share(value)) + 0.5) as u16)?,
             );
         }
         let format = match spec.format {
@@ -67,6 +65,6 @@ impl Operation for Gamma {
             Format::Rgba16 => Format::Rgba8,
             bytes => bytes,
         };
-        Ok(Picture::new(spec.with_format(format), results))
+        Ok(Picture::new(spec.spanning(format), results))
     }
 }

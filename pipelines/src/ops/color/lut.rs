@@ -65,6 +65,6 @@ impl Operation for Lut {
                 return Err(StageError::new(message, "give one table, or one for each channel").at("table"));
             }
         };
-        Ok(Picture::new(spec.clone(), results))
+        Ok(Picture::new(spec.spanning(spec.format), results))
     }
 }

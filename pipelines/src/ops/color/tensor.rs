@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::keys;
-use crate::ops::{white, wrong_format};
+use crate::ops::{black_and_white, wrong_format};
 
 /// A tensor's element.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -89,10 +89,9 @@ impl Operation for ToTensor {
         let Picture { spec, channels, .. } = &inputs[0];
         let element = if self.dtype == TensorType::F16 { Element::F16 } else { Element::F32 };
         let mut colors = channels[..channels.len().min(3)].to_vec();
-        let white = white(spec.format).filter(|_| spec.format.is_gray() || spec.format.is_rgb());
+        let [black, white] = black_and_white(&inputs[0])?;
         let tensor = Tensor::new(element, colors.len(), self.layout == TensorLayout::Chw);
-        let (white, tensor) =
-            white.zip(tensor).ok_or_else(|| wrong_format(&inputs[0], "unsigned grey or RGB", Format::Rgb8))?;
+        let tensor = tensor.ok_or_else(|| wrong_format(&inputs[0], "unsigned grey or RGB", Format::Rgb8))?;
 
         let (means, deviations) =
             (keys::per_channel("mean", &self.mean, colors.len())?, keys::per_channel("std", &self.std, colors.len())?);
@@ -105,7 +104,8 @@ impl Operation for ToTensor {
             colors.reverse();
         }
         for (color, (mean, deviation)) in colors.iter_mut().zip(means.into_iter().zip(deviations)) {
-            let (factor, offset) = ((1.0 / (f64::from(white) * deviation)) as f32, (-mean / deviation) as f32);
+            let factor = (1.0 / ((white - black) * deviation)) as f32;
+            let offset = (-(mean + black / (white - black)) / deviation) as f32;
             if deviation <= 0.0 || !factor.is_finite() || !offset.is_finite() {
                 return Err(StageError::new(
                     format!("a `std` of {deviation} cannot divide"),

@@ -4,8 +4,8 @@ use planeflow::{ColorRange, FrameSpec};
 
 /// Output `r` is `rows[r] . input + offsets[r]`.
 pub(crate) struct Affine {
-    pub(in crate::ops) rows: Vec<Vec<f64>>,
-    pub(in crate::ops) offsets: Vec<f64>,
+    pub(crate) rows: Vec<Vec<f64>>,
+    pub(crate) offsets: Vec<f64>,
 }
 
 /// The code of black, and the spans of luma and chroma as shares of 255.
@@ -17,7 +17,7 @@ fn excursions(range: ColorRange) -> (f64, f64, f64) {
 }
 
 impl Affine {
-    pub(in crate::ops) fn yuv_to_rgb(spec: &FrameSpec) -> Self {
+    pub(crate) fn yuv_to_rgb(spec: &FrameSpec) -> Self {
         let ([kr, kg, kb], (black, luma, chroma)) = (spec.color.luma_weights(), excursions(spec.range));
         let (y, red, blue) = (1.0 / luma, 2.0 * (1.0 - kr) / chroma, 2.0 * (1.0 - kb) / chroma);
         let rows = vec![vec![y, 0.0, red], vec![y, -blue * kb / kg, -red * kr / kg], vec![y, blue, 0.0]];

@@ -13,7 +13,7 @@ use crate::ops::{white, wrong_format};
 pub struct Levels {
     /// The value of black, in the input's depth. 0 by default.
     pub black: u16,
-    /// The value of white. By default the largest of the input's depth.
+    /// The value of white. By default what the file says, or the largest of the input's depth.
     pub white: Option<u16>,
     /// One gain, or those of red, green and blue. 1 by default.
     #[serde(deserialize_with = "keys::numbers")]
@@ -43,7 +43,8 @@ impl Operation for Levels {
         };
         let wrong = || wrong_format(&inputs[0], "a mosaic, unsigned grey, or RGB without alpha", Format::Rgb8);
         let (format, largest) = format.zip(white(spec.format)).ok_or_else(wrong)?;
-        let (black, white) = (self.black, self.white.unwrap_or(largest));
+        let black = self.black;
+        let white = self.white.or(spec.tags.levels.map(|[_, white]| white)).unwrap_or(largest);
         if white > largest || black >= white {
             let help = format!("keep `black` below `white`, and `white` at most {largest}");
             let error = StageError::new(format!("black {black} and white {white} do not fit {}", spec.format), help);
@@ -58,6 +59,6 @@ impl Operation for Levels {
             let by_phase = [0, 1, 2, 3].map(|phase| gains[color(phase)] * 65535.0 / f64::from(white - black));
             lowering.gain(channel, black, by_phase, Element::U16).map_err(|error| error.at("gains"))
         });
-        Ok(Picture::new(spec.with_format(format), stretched.collect::<Result<_, _>>()?))
+        Ok(Picture::new(spec.spanning(format), stretched.collect::<Result<_, _>>()?))
     }
 }

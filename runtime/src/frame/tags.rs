@@ -1,0 +1,50 @@
+//! What a file says about showing its pictures, beyond their samples.
+
+use serde::{Deserialize, Serialize};
+
+/// The order in time of a picture's rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scan {
+    /// All were taken together.
+    #[default]
+    Progressive,
+    /// The even rows were taken first.
+    TopFirst,
+    /// The odd rows were taken first.
+    BottomFirst,
+}
+
+/// Tags that follow a picture from its source to a video sink.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Tags {
+    /// A pixel's width over its height, unless pixels are square.
+    pub pixel_aspect: Option<f64>,
+    /// Interlacing. It is lost when rows are mixed.
+    pub scan: Scan,
+    /// The colour primaries, by their number in ITU-T H.273.
+    pub primaries: Option<u8>,
+    /// The transfer curve, likewise.
+    pub transfer: Option<u8>,
+    /// The samples of black and of white, in grey or RGB that does not span its format's range.
+    pub levels: Option<[u16; 2]>,
+}
+
+impl Tags {
+    /// After the picture is scaled by `scale` and moved down by `rows`.
+    pub(super) fn moved(self, scale: [f64; 2], rows: f64) -> Self {
+        let keeps_rows = scale[1].abs() == 1.0 && rows.fract() == 0.0;
+        // Mirrored, row 0 becomes row `rows - 1`.
+        let swaps_fields = (rows % 2.0 != 0.0) != (scale[1] < 0.0);
+        let scan = match self.scan {
+            _ if !keeps_rows => Scan::Progressive,
+            Scan::TopFirst if swaps_fields => Scan::BottomFirst,
+            Scan::BottomFirst if swaps_fields => Scan::TopFirst,
+            scan => scan,
+        };
+        let pixel_aspect = self.pixel_aspect.map(|aspect| aspect * (scale[1] / scale[0]).abs());
+        Self { pixel_aspect, scan, ..self }
+    }
+}
