@@ -7,13 +7,15 @@ use std::sync::Arc;
 
 use planeflow::primitive::StageError;
 
+use crate::secrets;
+
 /// A place in a pipeline file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Location {
     /// The file.
     pub path: PathBuf,
-    /// All its text.
+    /// All its text, with comments and whatever may be a password masked.
     pub text: Arc<str>,
     /// The bytes at fault.
     pub span: Range<usize>,
@@ -43,13 +45,15 @@ struct Details {
 impl Error {
     pub(crate) fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
         let help = Some(help.into()).filter(|help| !help.is_empty());
-        Self(Box::new(Details { message: message.into(), help, location: None, key: None, is_truncation: false }))
+        let message = secrets::redact(&message.into());
+        Self(Box::new(Details { message, help, location: None, key: None, is_truncation: false }))
     }
 
     /// From an error of the runtime, all of which read "cause; cure".
     #[doc(hidden)]
     pub fn from_runtime(error: impl fmt::Display) -> Self {
-        let text = error.to_string();
+        // Before it is split, which could cut an address in two.
+        let text = secrets::redact(&error.to_string());
         // A quoted name may hold a semicolon of its own.
         let (mut is_quoted, mut is_escaped) = (false, false);
         let starts_cure = |&(at, character): &(usize, char)| {
@@ -80,7 +84,10 @@ impl Error {
             std::io::ErrorKind::AlreadyExists | std::io::ErrorKind::NotADirectory => {
                 "check the path: one of its folders is a file"
             }
-            std::io::ErrorKind::StorageFull => "free some space, or write elsewhere",
+            std::io::ErrorKind::FileTooLarge => "set `rotate_size` below the limit on a file's size",
+            std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => {
+                "free some space, or write elsewhere"
+            }
             _ => "check that it is a file, and that its device works",
         };
         Self::new(format!("cannot {action} {path:?}: {error}"), help)
@@ -91,9 +98,17 @@ impl Error {
         let message = format!(
             "{path:?} ends with {left_over} bytes left over after {frames} whole frame(s) of {frame_bytes} bytes"
         );
-        let mut error = Self::new(message, help);
-        error.0.is_truncation = true;
-        error
+        Self::new(message, help).after_good_frames()
+    }
+
+    /// Marks the error of an input that was cut short.
+    pub(crate) fn after_good_frames(mut self) -> Self {
+        self.0.is_truncation = true;
+        self
+    }
+
+    pub(crate) fn panicked(what: &str) -> Self {
+        Self::new(format!("{what} panicked"), "that is a fault in planeflow; please report it")
     }
 
     pub(crate) fn is_truncation(&self) -> bool {
@@ -110,12 +125,12 @@ impl Error {
     }
 
     pub(crate) fn located(mut self, location: Location) -> Self {
-        self.0.location.get_or_insert(location);
+        self.0.location.get_or_insert_with(|| Location { text: secrets::mask_file(&location.text).into(), ..location });
         self
     }
 
     pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
-        self.0.message = format!("{subject}: {}", self.0.message);
+        self.0.message = format!("{}: {}", secrets::redact(&subject.to_string()), self.0.message);
         self
     }
 

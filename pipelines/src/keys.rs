@@ -142,6 +142,13 @@ pub(crate) fn milliseconds(key: &'static str, value: f64) -> Result<Duration, Er
     })
 }
 
+/// The value of a key that is a size, such as "64MiB".
+pub(crate) fn bytes(key: &'static str, text: &str) -> Result<u64, Error> {
+    parse_size::parse_size(text).map_err(|_| {
+        Error::new(format!("{text:?} is not a number of bytes"), "write it as \"64MiB\" or \"1.5GB\"").at_key(key)
+    })
+}
+
 /// OpenCV's default.
 pub(crate) fn mirror() -> Border {
     Border::Mirror

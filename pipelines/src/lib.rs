@@ -37,11 +37,14 @@ mod keys;
 mod list;
 pub mod ops;
 mod run;
+mod secrets;
 pub mod sim;
 
 pub use calibration::load_calibration;
 pub use error::{Error, Location};
 pub use file::{MAX_FILE_BYTES, Pipeline, json_schema};
 pub use golden::Goldens;
+pub use io::{Rotation, WholeFile, ffmpeg_version};
 pub use list::{Item, List};
 pub use run::{Control, Progress, RecordingSummary, RunOptions, SinkSummary, SourceStatus, Status, Summary};
+pub use secrets::redact;

@@ -34,13 +34,7 @@ pub(super) fn read(table: &Table, sinks: &[&str]) -> Result<Budget, Error> {
         return Err(Error::new("this budget limits nothing", "give `p99_latency_ms`, `drop_rate` or `memory`"));
     }
     let latency = |time| keys::milliseconds("p99_latency_ms", time);
-    let bytes = |text: String| {
-        let error = |_| {
-            Error::new(format!("{text:?} is not a number of bytes"), "write it as \"64MiB\" or \"1.5GB\"")
-                .at_key("memory")
-        };
-        parse_size::parse_size(&text).map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX)).map_err(error)
-    };
+    let bytes = |text: String| keys::bytes("memory", &text).map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
     let mut budget = Budget::default();
     (budget.sink, budget.drop_rate) = (sink, drop_rate);
     (budget.p99_latency, budget.memory_bytes) =

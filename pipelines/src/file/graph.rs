@@ -1,10 +1,10 @@
 //! From a file's tables to a graph and a plan.
 
-use planeflow::{Graph, GraphError, NodeId, Plan, PlanError, PlanOptions, Policy, Queue, Stamping};
+use planeflow::{ColorMatrix, Graph, GraphError, NodeId, Plan, PlanError, PlanOptions, Policy, Queue, Stamping};
 
-use super::{Entry, Pipeline, Sink, Source, Stage};
+use super::{Entry, Pipeline, Sink, Source, Stage, pairing};
 use crate::Error;
-use crate::io::{self, Described, Uri};
+use crate::io::{self, Clock, Described, Uri};
 
 fn blame<T>(entry: &Entry<T>) -> impl Fn(GraphError) -> Error {
     |error| entry.blame(Error::from(error.cause).about(format_args!("{} {:?}", error.role, error.name)))
@@ -30,7 +30,14 @@ fn add_sink(graph: &mut Graph, entry: &Entry<Sink>) -> Result<Vec<NodeId>, Error
     if let Some(spec) = inputs.first().and_then(|&input| graph.spec(input)) {
         io::check_content(&entry.value.uri, spec, entry.value.batch.is_some()).map_err(|error| entry.blame(error))?;
     }
-    let add = |(name, input): (String, NodeId)| graph.sink(&name, input).map_err(blame(entry));
+    let add = |(name, mut input): (String, NodeId)| {
+        let conversion = graph.spec(input).map(|spec| io::conversion(&entry.value.uri, spec));
+        for operation in conversion.transpose().map_err(|error| entry.blame(error))?.unwrap_or_default() {
+            input =
+                graph.stage(&format!("{name}/{}", operation.name()), &*operation, &[input]).map_err(blame(entry))?;
+        }
+        graph.sink(&name, input).map_err(blame(entry))
+    };
     entry.node_names().into_iter().zip(inputs).map(add).collect()
 }
 
@@ -54,11 +61,15 @@ impl Source {
     /// As `describe`, but a camera is taken at its table's word: whatever is plugged in here is not the board's.
     pub(crate) fn describe_unplugged(&self) -> Result<Described, Error> {
         if !self.uri.is_camera() {
-            return self.describe();
+            // A simulation has its own stamps, and takes a file with a rate for a camera.
+            let picture = Described { clock: None, ..self.describe()? };
+            return Ok(if self.is_live(&picture) { picture.live() } else { picture });
         }
         let unknown = || Error::new("a simulation does not open cameras", "give this one's `format` and `size`");
         let (format, size) = self.declared.format.zip(self.declared.size).ok_or_else(unknown)?;
-        Ok(Described { is_live: true, ..Described::new(self.declared.layout(format, size)?) })
+        // That of `pattern:`, which stands in for it.
+        let color = Some(ColorMatrix::Bt601);
+        Ok(Described { color, ..Described::new(self.declared.layout(format, size)?).live() })
     }
 }
 
@@ -71,15 +82,14 @@ impl Pipeline {
 
     /// The graph of these stages, for sources that give these pictures.
     pub(crate) fn graph_for(&self, pictures: &[Described], stages: &[Entry<Stage>]) -> Result<Graph, Error> {
-        let (mut graph, mut live) = (Graph::new(), Vec::new());
+        let mut graph = Graph::new();
+        let mut live = Vec::new();
         for (entry, picture) in self.sources.iter().zip(pictures) {
-            let (source, spec) = (&entry.value, entry.value.spec(picture).map_err(|error| entry.blame(error))?);
-            let (node, mut stamping) =
-                (graph.source(&entry.name, spec, picture.layout.clone()).map_err(blame(entry))?, Stamping::default());
-            (stamping.is_monotonic, stamping.tolerance) = (source.is_live(picture), source.tolerance);
-            graph.set_stamping(node, stamping);
-            graph.set_queue(node, queue(source.policy, source.depth, source.is_live(picture)));
-            live.extend(source.is_live(picture).then_some(node));
+            let source = &entry.value;
+            let spec = source.spec(picture).map_err(|error| entry.blame(error))?;
+            let node = graph.source(&entry.name, spec, picture.layout.clone()).map_err(blame(entry))?;
+            graph.set_queue(node, queue(source.policy, source.depth, source.cannot_wait(picture)));
+            live.extend(source.cannot_wait(picture).then_some(node));
         }
         for entry in stages {
             let stage = graph
@@ -88,8 +98,9 @@ impl Pipeline {
             entry.value.engine.into_iter().for_each(|engine| graph.place(stage, engine));
         }
         let sinks = self.sinks.iter().map(|entry| add_sink(&mut graph, entry)).collect::<Result<Vec<_>, _>>()?;
+        self.set_stamping(&mut graph, pictures)?;
         let upstream: Vec<NodeId> = graph.sinks().flat_map(|sink| graph.sources_of(sink)).collect();
-        for (Sink { uri, batch, policy, depth }, nodes) in self.sinks.iter().map(|entry| &entry.value).zip(sinks) {
+        for (Sink { uri, batch, policy, depth, .. }, nodes) in self.sinks.iter().map(|entry| &entry.value).zip(sinks) {
             for node in nodes {
                 let is_shared =
                     |source: &NodeId| batch.is_some() || upstream.iter().filter(|&other| other == source).count() > 1;
@@ -105,6 +116,19 @@ impl Pipeline {
             }
         }
         Ok(graph)
+    }
+
+    fn set_stamping(&self, graph: &mut Graph, pictures: &[Described]) -> Result<(), Error> {
+        let nodes: Vec<NodeId> = graph.sources().collect();
+        for flow in pairing::flows(graph) {
+            let mut stamping = Stamping::default();
+            stamping.tolerance = self.tolerance(&flow, pictures)?;
+            for place in flow {
+                stamping.is_monotonic = self.sources[place].value.clock(&pictures[place]) == Some(Clock::Monotonic);
+                graph.set_stamping(nodes[place], stamping);
+            }
+        }
+        Ok(())
     }
 
     /// `options`, with the file's memory budget if that is the smaller.

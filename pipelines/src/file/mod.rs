@@ -4,6 +4,7 @@ mod budget;
 mod cost;
 mod graph;
 mod json_schema;
+mod pairing;
 mod scenario;
 mod sink;
 mod source;
@@ -22,7 +23,7 @@ use serde::Deserialize;
 pub(crate) use sink::Sink;
 pub(crate) use source::{Source, Watch};
 pub use table::MAX_FILE_BYTES;
-pub(crate) use table::{Places, Table, read_text, schema};
+pub(crate) use table::{Places, Table, read_text, schema, text_of};
 pub(crate) use wiring::Entry;
 
 use crate::error::suggest;
@@ -121,13 +122,18 @@ fn read_all<T>(
 }
 
 /// The entry that `argument` (`NAME=URI`, or `URI` where there is only one entry) is meant for, and its URI.
-fn addressed<'a, T>(entries: &'a mut [Entry<T>], argument: &str, role: &str) -> Result<(&'a mut Entry<T>, Uri), Error> {
+fn addressed<'a, T>(
+    entries: &'a mut [Entry<T>],
+    argument: &'a str,
+    role: &str,
+) -> Result<(&'a mut Entry<T>, &'a str), Error> {
     let named = entries
         .iter()
         .enumerate()
         .find_map(|(index, entry)| Some((index, argument.strip_prefix(&entry.name)?.strip_prefix('=')?)));
     // A misspelt name must not become part of a file's.
-    let is_path = argument.split_once('=').is_none_or(|(name, _)| name.contains('/') || Path::new(argument).exists());
+    let is_path =
+        argument.split_once('=').is_none_or(|(name, _)| name.contains(['/', ':']) || Path::new(argument).exists());
     let (index, uri) = named.or((entries.len() == 1 && is_path).then_some((0, argument))).ok_or_else(|| {
         let names =
             suggest(argument.split_once('=').map_or("", |(name, _)| name), entries.iter().map(|entry| &*entry.name));
@@ -136,7 +142,7 @@ fn addressed<'a, T>(entries: &'a mut [Entry<T>], argument: &str, role: &str) -> 
             format!("write NAME=URI, or ./PATH for a path with `=` in it; for NAME, {names}"),
         )
     })?;
-    Ok((&mut entries[index], Uri::parse(uri, Path::new(""))?))
+    Ok((&mut entries[index], uri))
 }
 
 impl Pipeline {
@@ -191,23 +197,45 @@ impl Pipeline {
     /// Replaces a source's `uri` with `URI`, or with several sources `NAME=URI`. Paths are taken as they are.
     pub fn set_input(&mut self, argument: &str) -> Result<(), Error> {
         let (entry, uri) = addressed(&mut self.sources, argument, "source")?;
+        let uri = Uri::parse_source(uri, Path::new(""))?;
         // That was the test scene's length, and would cut the user's own frames short.
         if entry.value.uri == Uri::Pattern && uri != Uri::Pattern {
             entry.value.frames = None;
         }
-        (entry.value.uri, entry.is_redirected) = (uri, true);
+        entry.value.uri = uri;
+        entry.is_redirected = true;
         Ok(())
     }
 
     /// As [`set_input`](Self::set_input), for a sink.
     pub fn set_output(&mut self, argument: &str) -> Result<(), Error> {
-        addressed(&mut self.sinks, argument, "sink")
-            .map(|(entry, uri)| (entry.value.uri, entry.is_redirected) = (uri, true))
+        let (entry, uri) = addressed(&mut self.sinks, argument, "sink")?;
+        entry.value.uri = Uri::parse(uri, Path::new(""))?;
+        entry.is_redirected = true;
+        Ok(())
+    }
+
+    /// Whether a run takes frames that cannot be read again: a camera's, a pipe's, or those of a source with `fps`. Its
+    /// outputs are then written under their own names as it goes, and never replace an earlier run's.
+    pub fn is_capture(&self) -> bool {
+        self.sources.iter().any(|source| {
+            // When a recording takes a camera's place, `fps` was meant for the camera.
+            let is_replay = source.is_redirected && matches!(source.value.uri, Uri::Bag(..));
+            source.value.uri.is_fleeting() || source.value.declared.fps.is_some() && !is_replay
+        })
     }
 
     /// The limits that its `[[budget]]` tables set.
     pub fn budgets(&self) -> &[Budget] {
         &self.budgets
+    }
+
+    /// Whether the `[[source]]` and `[[sink]]` tables of `other` are written alike.
+    pub(crate) fn has_ends_of(&self, other: &Self) -> bool {
+        let ends = |pipeline: &Self| {
+            pipeline.text.parse::<toml::Table>().ok().map(|mut tables| ["source", "sink"].map(|key| tables.remove(key)))
+        };
+        ends(self) == ends(other)
     }
 
     /// Whether `other` has tables of the same names, which read the same tables.

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use planeflow::surface::{Format, Surface, Tiling};
-use planeflow::{Camera, FrameSpec, Policy, Size};
+use planeflow::{Camera, ColorMatrix, FrameSpec, Policy, Size};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::pairing::PairBy;
 use super::wiring::Entry;
 use super::{Pipeline, Table};
 use crate::calibration::Calibrated;
@@ -21,11 +22,11 @@ const DEFAULT_SILENCE: Duration = Duration::from_secs(2);
 /// Where frames come from.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Keys {
-    /// A picture, a folder of pictures, a `.y4m`, `.npy`, `.mcap`, video or headerless file, `-`, `pattern:`, `v4l2:DEVICE`, `rtsp://ADDRESS` or `gst:DESCRIPTION`.
+    /// A picture, a folder of pictures, a bag, a `.y4m`, `.npy`, video or headerless file, `-`, `pattern:`, `v4l2:DEVICE`, `rtsp://ADDRESS` or `gst:DESCRIPTION`. `${NAME}` is taken from the environment.
     uri: String,
     /// What other tables and `--input` call it. By default "source", numbered if that is taken.
     name: Option<String>,
-    /// The pixel format, such as "nv12", "bayer-rggb10", or MIPI-packed "bayer-rggb10p". Headerless input needs it; pictures and Y4M are rearranged to it.
+    /// The pixel format, such as "nv12", "bayer-rggb10", or MIPI-packed "bayer-rggb10p". Headerless input needs it; pictures and video are converted to it, as by `convert`.
     #[serde(default, deserialize_with = "keys::some_parsed")]
     #[schemars(with = "Option<String>")]
     format: Option<Format>,
@@ -39,6 +40,8 @@ pub(super) struct Keys {
     pitch: Vec<usize>,
     /// The byte of a frame at which each plane starts. By default they follow each other.
     offsets: Option<Vec<usize>>,
+    /// Bytes from one headerless frame to the next, where padding follows the last plane.
+    frame_bytes: Option<usize>,
     /// Pitch-linear by default.
     #[serde(default)]
     layout: keys::TilingKey,
@@ -46,24 +49,26 @@ pub(super) struct Keys {
     block_height: Option<u32>,
     /// How far a Bayer value lies from bit 0 of its word. 0 by default, but for a Jetson's own cameras.
     shift: Option<u32>,
-    /// The YUV matrix. By default what a camera or a video says, else BT.601.
+    /// The YUV matrix. By default what a camera or a video says, else BT.709 for HD and BT.601 below.
     color: Option<keys::ColorKey>,
     /// The YUV range. By default what the camera or the file says, else limited.
     range: Option<keys::RangeKey>,
-    /// A ROS, OpenCV, Kalibr or EuRoC file, or `FILE#CAMERA`, whose camera the frames then carry. By default an MCAP file's `CameraInfo`.
+    /// A calibration file, or `FILE#CAMERA`, whose camera the frames then carry. By default a bag's `CameraInfo`.
     calibration: Option<PathBuf>,
     /// By default the frames must have the calibration's size. "scale" takes them for a rescaled picture, and `[x, y, width, height]` for that part of the calibrated one.
     #[serde(default)]
     calibration_fit: CalibrationFit,
     /// The most frames to read, unless `--frames` says otherwise. By default all, or 100 of a `pattern:` with no `fps`.
     frames: Option<std::num::NonZeroU64>,
-    /// The rate to ask a camera for. A file or `pattern:` is given out at this rate, and is then live like a camera.
+    /// The rate to ask a camera for. A file or `pattern:` is given out at this rate. A file then waits for slow stages, and `pattern:` drops frames as a camera does.
     fps: Option<f64>,
-    /// What a full queue does. By default "keep-latest" if the source is live, else "block".
+    /// What a full queue does. By default "keep-latest" for a camera or a `pattern:` with `fps`, else "block".
     queue: Option<keys::PolicyKey>,
     /// The frames that its queue holds, from 1 to 64.
     queue_depth: Option<usize>,
-    /// Pairs its frames with those of the sources that it meets by timestamp, within this much, and not by order.
+    /// How its frames are paired with those of the sources that it meets. By default by time if all have times on one kind of clock.
+    pair_by: Option<PairBy>,
+    /// Pairs by time, within this much. By default within half of the shortest frame period.
     sync_tolerance_ms: Option<f64>,
     /// A camera that gives no good frame for this long is lost. 2000 by default.
     silence_ms: Option<f64>,
@@ -76,7 +81,7 @@ pub(super) struct Keys {
     /// A V4L2 camera's controls, such as `{ gain = 16 }`. `planeflow cameras` lists them.
     #[serde(default)]
     controls: BTreeMap<String, i64>,
-    /// The images of an MCAP file, unless `uri` is `FILE#TOPIC`. By default those under the source's name, or the only ones.
+    /// The images of a bag, unless `uri` is `FILE#TOPIC`. By default those under the source's name, or the only ones.
     topic: Option<String>,
     /// Whether a recording's parameter changes are applied, in place of this file's parameters. True by default.
     replay_changes: Option<bool>,
@@ -94,12 +99,11 @@ pub(crate) struct Source {
     pub(crate) watch: Watch,
     pub(super) policy: Option<Policy>,
     pub(super) depth: Option<usize>,
+    pub(super) pair_by: Option<PairBy>,
     pub(super) tolerance: Option<Duration>,
     pub(crate) uri: Uri,
     pub(crate) declared: Declared,
     pub(crate) frames: Option<u64>,
-    color: Option<keys::ColorKey>,
-    range: Option<keys::RangeKey>,
     pub(crate) replays_changes: bool,
     calibration: Option<(Calibrated, PathBuf)>,
     fit: CalibrationFit,
@@ -135,22 +139,24 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Er
         },
         policy: keys.queue.map(Into::into),
         depth: keys.queue_depth,
+        pair_by: keys.pair_by,
         tolerance: time("sync_tolerance_ms", keys.sync_tolerance_ms)?,
-        uri: Uri::parse(&keys.uri, &files.folder)?,
+        uri: Uri::parse_source(&keys.uri, &files.folder)?,
         declared: Declared {
             format,
             size: keys.size,
             tiling,
             pitch: keys.pitch,
             offsets: keys.offsets,
+            frame_bytes: keys.frame_bytes,
+            color: keys.color.map(Into::into),
+            range: keys.range.map(Into::into),
             fps: keys.fps,
             camera: CameraKeys { is_mjpeg: keys.mjpeg, shift: keys.shift, controls: keys.controls },
             name: String::new(),
             topic: keys.topic,
         },
         frames: keys.frames.map(u64::from),
-        color: keys.color,
-        range: keys.range,
         replays_changes: keys.replay_changes.unwrap_or(true),
         fit: keys.calibration_fit,
         calibration: camera.transpose().map_err(|error: Error| error.at_key("calibration"))?,
@@ -187,32 +193,40 @@ impl Source {
     /// What it gives: from the table alone if that is enough, so that a plan needs no input.
     pub(super) fn describe(&self) -> Result<Described, Error> {
         match (self.declared.format.zip(self.declared.size), io::camera::opener(&self.uri, &self.declared)) {
-            (Some((format, size)), _) if !self.uri.has_header() => self
-                .declared
-                .layout(format, size)
-                .map(|layout| Described { is_live: self.uri.is_live(), ..Described::new(layout) }),
+            (Some((format, size)), _) if !self.uri.has_header() && self.uri != Uri::Pattern => {
+                let mut picture = Described::new(self.declared.layout(format, size)?);
+                // As V4L2 has it unless a driver says otherwise.
+                picture.color = matches!(self.uri, Uri::V4l2(_)).then_some(ColorMatrix::Bt601);
+                Ok(if self.uri.is_live() { picture.live() } else { picture })
+            }
             (_, Some(mut open)) => open().map(|camera| camera.picture().clone()).map_err(|error| error.at_key("uri")),
             (_, None) => io::open(&self.uri, &self.declared).map(|reader| reader.picture().clone()),
         }
     }
 
-    /// Whether its frames come at their own pace, whether or not they are taken.
+    /// Whether its frames come at a pace of their own.
     pub(crate) fn is_live(&self, picture: &Described) -> bool {
-        picture.is_live || self.declared.fps.is_some() && !picture.is_replay
+        picture.is_live || self.declared.fps.is_some() && !picture.is_replay()
+    }
+
+    /// Whether they come whether or not they are taken. A file keeps to its `fps` only as far as it is let.
+    pub(crate) fn cannot_wait(&self, picture: &Described) -> bool {
+        picture.is_live || self.declared.fps.is_some() && self.uri == Uri::Pattern
     }
 
     /// `picture` as the stages see it, given the `spec` that the table's keys made of it.
     pub(crate) fn effective(&self, picture: &Described, spec: &FrameSpec) -> Described {
         let stated = self.calibration.as_ref().map(|(stated, _)| stated).or(picture.camera.as_ref());
         let camera = spec.camera.clone().zip(stated).map(|(camera, stated)| Calibrated { camera, ..*stated });
-        Described { color: Some(spec.color), range: Some(spec.range), camera, ..picture.clone() }
+        let color = (!spec.is_color_open).then_some(spec.color);
+        Described { color, range: Some(spec.range), camera, clock: self.clock(picture), ..picture.clone() }
     }
 
     fn camera(&self, picture: &Described, spec: &FrameSpec) -> Result<Option<Camera>, Error> {
         Ok(match (&self.calibration, &picture.camera) {
             (Some((stated, path)), _) => Some(self.fit.apply(&stated.camera, spec, &format!("{path:?}"))?),
             // It was fitted before it was recorded.
-            (None, Some(recorded)) if picture.is_replay => Some(recorded.camera.clone()),
+            (None, Some(recorded)) if picture.is_replay() => Some(recorded.camera.clone()),
             (None, Some(found)) => match self.fit.apply(&found.camera, spec, &format!("the camera of {}", self.uri)) {
                 // Nobody asked for it, and the stages may not need it.
                 Err(error) if self.fit == CalibrationFit::Exact => {
@@ -226,9 +240,7 @@ impl Source {
     }
 
     pub(super) fn spec(&self, picture: &Described) -> Result<FrameSpec, Error> {
-        let mut spec = FrameSpec::new(picture.layout.format(), picture.layout.size());
-        spec.color = self.color.map(Into::into).or(picture.color).unwrap_or(spec.color);
-        spec.range = self.range.map(Into::into).or(picture.range).unwrap_or(spec.range);
+        let mut spec = self.declared.spec(picture);
         if let Some(tagged) = picture.range.filter(|&tagged| tagged != spec.range && spec.format.is_yuv()) {
             log::warn!(
                 "{} says that its range is {tagged:?}, but `range` says {:?}, which is used",

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use image::RgbImage;
 use planeflow::FrameSpec;
-use planeflow::surface::{Element, Format, Layout, Surface, Tiling};
+use planeflow::surface::{Element, Format, Layout, Surface};
 
 use super::samples::Samples;
 use crate::Error;
-use crate::io::{self, CameraKeys, Declared, Expected, Outgoing, Protected, Uri};
+use crate::io::{self, Declared, Earlier, Expected, Outgoing, Protected, SinkFiles, Uri};
 
 pub(super) struct Files {
     /// The golden's path without its extension.
@@ -104,26 +104,13 @@ fn write(path: PathBuf, surface: &Surface) -> Result<PathBuf, Error> {
     let uri =
         Uri::parse(&format!("./{}", path.file_name().unwrap_or_default().display()), path.parent().unwrap_or(&path))?;
     let spec = &FrameSpec::new(surface.layout().format(), surface.layout().size());
-    let expected = Expected { spec, rate: [1, 1], frames: Some(1), slots: None, files: &[] };
-    if let Some(mut writer) = io::create(&uri, &expected, &mut Protected::default())? {
-        writer.write(Outgoing::unstamped(surface, spec))?;
-        writer.finish()?;
-    }
-    Ok(path)
+    let mut files = SinkFiles::plain(&uri, Expected::new(spec, [1, 1]), &mut Protected::default())?;
+    files.write(&[Outgoing::unstamped(surface, spec)], None)?;
+    files.finish()?.publish(Earlier::Replace).map(|()| path)
 }
 
 fn read_picture(path: PathBuf, layout: &Layout) -> Result<Samples, Error> {
-    let declared = Declared {
-        name: String::new(),
-        topic: None,
-        format: Some(layout.format()),
-        size: Some(layout.size()),
-        tiling: Tiling::PitchLinear,
-        pitch: Vec::new(),
-        offsets: None,
-        fps: None,
-        camera: CameraKeys { is_mjpeg: false, shift: None, controls: Default::default() },
-    };
+    let declared = Declared { format: Some(layout.format()), size: Some(layout.size()), ..Declared::default() };
     let mut reader = io::open(&Uri::Pictures(path), &declared)?;
     let surface = Surface::new(layout.clone()).map_err(Error::from_runtime)?;
     reader.read(&surface, &FrameSpec::new(layout.format(), layout.size()))?;

@@ -1,20 +1,22 @@
 //! What GStreamer sources and sinks share, and the sink.
 
+use std::cell::Cell;
 use std::os::fd::AsRawFd;
 
 use gstreamer::prelude::*;
 use gstreamer::{Buffer, ClockTime, Element, MessageType, MessageView, Pipeline, State, StateChangeSuccess};
 use gstreamer_app::AppSrc;
 use gstreamer_video::{
-    VideoColorMatrix, VideoColorPrimaries, VideoColorRange, VideoColorimetry, VideoFormat, VideoInfo,
-    VideoTransferFunction,
+    VideoColorMatrix, VideoColorPrimaries, VideoColorRange, VideoColorimetry, VideoFieldOrder, VideoFormat, VideoInfo,
+    VideoInterlaceMode, VideoTransferFunction,
 };
 use planeflow::surface::Format;
-use planeflow::{ColorMatrix, ColorRange, FrameSpec, Size};
+use planeflow::{ColorMatrix, ColorRange, FrameSpec, Scan, Size};
 
-use super::output::Output;
-use super::uri::Place;
-use super::{Expected, Media, Outgoing, Protected, Writer, planar, same_picture};
+use super::address::Address;
+use super::output::{Destination, Output};
+use super::video::{self, Codec, Encoding, Timeline};
+use super::{Expected, Media, Outgoing, Staged, Writer, planar, same_picture};
 use crate::Error;
 
 /// In the order in which a source prefers them, where it must convert.
@@ -45,15 +47,21 @@ pub(super) fn video_format(format: Format) -> Result<VideoFormat, Error> {
     FORMATS.iter().find(|(_, ours)| *ours == format).map(|(theirs, _)| *theirs).ok_or_else(unknown)
 }
 
+/// Without its `gst:`.
+pub(super) fn description(address: &Address) -> &str {
+    address.reveal().strip_prefix("gst:").unwrap_or_default()
+}
+
 /// A pipeline, which is shut down when this is dropped.
 pub(super) struct Running {
     pub(super) pipeline: Pipeline,
     pub(super) media: Media,
+    has_failed: Cell<bool>,
 }
 
 fn failed(media: &Media, why: impl std::fmt::Display) -> Error {
     Error::new(
-        format!("GStreamer failed on {media}: {why}"),
+        format!("GStreamer failed on {media}: {}", media.scrub(&why.to_string())),
         "try it with `gst-launch-1.0`; a plugin may need installing",
     )
 }
@@ -63,7 +71,8 @@ impl Running {
         gstreamer::init().map_err(|error| failed(media, error))?;
         let element = gstreamer::parse::launch_full(description, None, gstreamer::ParseFlags::FATAL_ERRORS)
             .map_err(|error| failed(media, error))?;
-        Ok(Self { pipeline: element.downcast().map_err(|_| failed(media, "it is no pipeline"))?, media: media.clone() })
+        let pipeline = element.downcast().map_err(|_| failed(media, "it is no pipeline"))?;
+        Ok(Self { pipeline, media: media.clone(), has_failed: Cell::new(false) })
     }
 
     /// The element that we added to the description.
@@ -85,9 +94,20 @@ impl Running {
             .bus()
             .and_then(|bus| bus.timed_pop_filtered(timeout, &[MessageType::Error, MessageType::Eos]));
         match message.as_ref().map(|message| message.view()) {
-            Some(MessageView::Error(error)) => Err(failed(&self.media, error.error())),
+            Some(MessageView::Error(error)) => {
+                self.has_failed.set(true);
+                Err(failed(&self.media, error.error()))
+            }
             other => Ok(other.is_some()),
         }
+    }
+
+    fn drain(&self, source: &AppSrc) -> Result<(), Error> {
+        if self.has_failed.get() {
+            return Err(failed(&self.media, "it has stopped"));
+        }
+        source.end_of_stream().map_err(|error| failed(&self.media, error))?;
+        self.has_ended(DRAINING)?.then_some(()).ok_or_else(|| failed(&self.media, "it did not finish"))
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {
@@ -106,23 +126,44 @@ struct Sink {
     source: AppSrc,
     info: VideoInfo,
     picture: (Format, Size),
-    frames: u64,
+    timeline: Timeline,
     packed: Vec<u8>,
     /// Dropped before the file that it writes.
     running: Running,
     file: Option<Output>,
 }
 
-fn encoder(path: &std::path::Path) -> Result<&'static str, Error> {
-    match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-        "mp4" => Ok("x264enc speed-preset=veryfast pass=qual ! mp4mux"),
-        "mov" => Ok("x264enc speed-preset=veryfast pass=qual ! qtmux"),
-        "mkv" => Ok("x264enc speed-preset=veryfast pass=qual ! matroskamux"),
-        other => Err(Error::new(
-            format!(".{other} files are only read"),
-            "write .mp4, .mov or .mkv, or give a `gst:` description",
-        )),
+/// The elements that write a file. A capture opens at every moment, with all but its last half second.
+fn encoder(spec: &FrameSpec, output: &Output) -> Result<String, Error> {
+    let encoding = Encoding::of(output.destination.place.path())?;
+    let is_stream = output.destination.is_capture || output.destination.file().is_none();
+    let mut codec = match encoding.codec {
+        // Without a buffer of 0, the default bit rate is a ceiling on constant quality.
+        Codec::H264 => "x264enc speed-preset=veryfast pass=qual quantizer=20 vbv-buf-capacity=0".to_owned(),
+        Codec::Vp9 => "vp9enc end-usage=q cq-level=24 deadline=1 cpu-used=6 lag-in-frames=0".into(),
+    };
+    if encoding.codec == Codec::H264 {
+        codec += if is_stream { " tune=zerolatency key-int-max=15" } else { "" };
+        codec += if is_interlaced(spec) { " interlaced=true" } else { "" };
     }
+    let fragments = if is_stream { " fragment-duration=400 streamable=true" } else { "" };
+    let muxer = match encoding.container {
+        "mp4" => format!("mp4mux trak-timescale=90000{fragments}"),
+        "mov" => format!("qtmux trak-timescale=90000{fragments}"),
+        "mpegts" => "mpegtsmux".into(),
+        "webm" => format!("webmmux streamable={is_stream}"),
+        _ => format!("matroskamux streamable={is_stream}"),
+    };
+    // H.264 has no odd sides in 4:2:0.
+    let is_even = spec.size.width.is_multiple_of(2) && spec.size.height.is_multiple_of(2);
+    let format = if is_even { "I420" } else { "Y444" };
+    let descriptor = output.file.as_raw_fd();
+    Ok(format!("videoconvert ! video/x-raw,format={format} ! {codec} ! {muxer} ! fdsink sync=false fd={descriptor}"))
+}
+
+/// H.264 codes fields only where each has whole chroma rows.
+fn is_interlaced(spec: &FrameSpec) -> bool {
+    spec.tags.scan != Scan::Progressive && spec.size.height.is_multiple_of(4)
 }
 
 fn colorimetry(spec: &FrameSpec) -> VideoColorimetry {
@@ -135,41 +176,41 @@ fn colorimetry(spec: &FrameSpec) -> VideoColorimetry {
     VideoColorimetry::new(range, matrix, VideoTransferFunction::Bt709, primaries)
 }
 
+fn video_info(media: &Media, Expected { spec, rate, .. }: &Expected) -> Result<VideoInfo, Error> {
+    let fraction = |[above, below]: [u32; 2]| gstreamer::Fraction::new(above as i32, below as i32);
+    let colorimetry = colorimetry(spec);
+    let mut info = VideoInfo::builder(video_format(spec.format)?, spec.size.width, spec.size.height)
+        .fps(fraction(*rate))
+        .par(fraction(video::fraction(spec.tags.pixel_aspect)))
+        .colorimetry_if(&colorimetry, spec.format.is_yuv());
+    if is_interlaced(spec) {
+        let is_top_first = spec.tags.scan == Scan::TopFirst;
+        let order = if is_top_first { VideoFieldOrder::TopFieldFirst } else { VideoFieldOrder::BottomFieldFirst };
+        info = info.interlace_mode(VideoInterlaceMode::Interleaved).field_order(order);
+    }
+    info.build().map_err(|error| failed(media, error))
+}
+
+/// `destination` is a file's.
 pub(super) fn create(
     media: &Media,
-    Expected { spec, rate, .. }: &Expected,
-    protected: &mut Protected,
+    destination: Option<&Destination>,
+    expected: &Expected,
 ) -> Result<Box<dyn Writer>, Error> {
-    let (tail, file) = match media {
-        Media::Description(text) => (text.clone(), None),
-        Media::Rtsp(_) => {
-            return Err(Error::new("an RTSP address is only read", "use `gst:` with `rtspclientsink` to publish"));
-        }
-        Media::File(_) if spec.size.width % 2 + spec.size.height % 2 > 0 => {
-            return Err(Error::new(
-                format!("H.264 cannot hold a picture of {}", spec.size),
-                "`resize` it to even sides",
-            ));
-        }
-        Media::File(path) => {
-            let (encoder, file) = (encoder(path)?, Output::create(&Place::File(path.clone()), protected)?);
-            let descriptor = file.file.get_ref().as_raw_fd();
-            (
-                format!("videoconvert ! video/x-raw,format=I420 ! {encoder} ! fdsink sync=false fd={descriptor}"),
-                Some(file),
-            )
-        }
+    let spec = &expected.spec;
+    let file = destination.map(Output::create).transpose()?;
+    let tail = match (&file, media) {
+        (Some(output), _) => encoder(spec, output)?,
+        (None, Media::Description(address)) => description(address).into(),
+        (None, _) => return Err(failed(media, "it is only read")),
     };
     let running = Running::parse(media, &format!("appsrc name=planeflow-end format=time ! {tail}"))?;
-    let (colorimetry, fps) = (colorimetry(spec), gstreamer::Fraction::new(rate[0] as i32, rate[1] as i32));
-    let info = VideoInfo::builder(video_format(spec.format)?, spec.size.width, spec.size.height).fps(fps);
-    let info = if spec.format.is_yuv() { info.colorimetry(&colorimetry) } else { info }
-        .build()
-        .map_err(|error| failed(media, error))?;
+    let info = video_info(media, expected)?;
     let source: AppSrc = running.end()?;
     source.set_caps(info.to_caps().ok().as_ref());
     running.set_state(State::Playing)?;
-    Ok(Box::new(Sink { source, info, picture: (spec.format, spec.size), frames: 0, packed: Vec::new(), running, file }))
+    let timeline = Timeline::new(expected);
+    Ok(Box::new(Sink { source, info, picture: (spec.format, spec.size), timeline, packed: Vec::new(), running, file }))
 }
 
 impl Writer for Sink {
@@ -177,7 +218,7 @@ impl Writer for Sink {
         same_picture(&self.running.media, self.picture, spec)
     }
 
-    fn write(&mut self, Outgoing { surface, .. }: Outgoing) -> Result<(), Error> {
+    fn write(&mut self, Outgoing { surface, stamp, .. }: Outgoing) -> Result<(), Error> {
         // The element's own blocking would never return if the pipeline failed meanwhile.
         while self.source.current_level_bytes() >= QUEUED_FRAMES * self.info.size() as u64 {
             self.running.has_ended(ClockTime::MSECOND)?;
@@ -191,28 +232,29 @@ impl Writer for Sink {
             }
             packed = &packed[plane.row_bytes() * plane.rows()..];
         }
-        let time = |frame: u64| {
-            ClockTime::SECOND.mul_div_floor(frame * self.info.fps().denom() as u64, self.info.fps().numer() as u64)
-        };
+        let clock_time = |time: std::time::Duration| ClockTime::from_nseconds(time.as_nanos() as u64);
         let mut buffer = Buffer::from_mut_slice(bytes);
-        buffer.make_mut().set_pts(time(self.frames));
-        buffer.make_mut().set_duration(time(1));
-        self.frames += 1;
+        buffer.make_mut().set_pts(clock_time(self.timeline.place(stamp.timestamp)));
+        buffer.make_mut().set_duration(clock_time(self.timeline.period));
         let pushed = self.source.push_buffer(buffer).map(drop).map_err(|error| failed(&self.running.media, error));
-        self.running.check().and(pushed)
+        self.running.check().and(pushed)?;
+        self.file.as_mut().map_or(Ok(()), Output::commit)
     }
 
     fn may_block(&self) -> bool {
-        self.file.is_none()
+        !self.file.as_ref().is_some_and(Output::is_regular_file)
     }
 
-    fn finish(self: Box<Self>) -> Result<(), Error> {
+    fn finish(self: Box<Self>) -> Result<Staged, Error> {
         let Self { source, running, file, .. } = *self;
-        source.end_of_stream().map_err(|error| failed(&running.media, error))?;
-        if !running.has_ended(DRAINING)? {
-            return Err(failed(&running.media, "it did not finish"));
-        }
+        let ended = running.drain(&source);
         drop(running);
-        file.map_or(Ok(()), Output::finish)
+        let Some(output) = file else { return ended.map(|()| Staged::done()) };
+        let is_mp4 = output.destination.file().is_some_and(|path| Encoding::of(path).is_ok_and(|kind| kind.is_mp4()));
+        if ended.is_err() && is_mp4 {
+            // GStreamer's error says more.
+            let _ = video::trim_fragments(&output.file);
+        }
+        ended.and(output.finish())
     }
 }

@@ -1,12 +1,13 @@
 //! Lists as JSON Lines, one line a frame.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use planeflow::{FrameSpec, Stamp};
 use serde::ser::{SerializeMap, Serializer};
 
-use super::output::Output;
-use super::{Expected, FRAME_DEADLINE, Outgoing, Place, Protected, Writer};
+use super::output::{Destination, Output};
+use super::{Expected, FRAME_DEADLINE, Outgoing, Staged, Writer};
 use crate::list::Kind;
 use crate::{Error, Item, List};
 
@@ -14,15 +15,15 @@ const VERSION: u32 = 1;
 
 struct ListWriter {
     output: Output,
-    files: Vec<PathBuf>,
+    files: Arc<[PathBuf]>,
     has_warned: bool,
     /// Kept for its memory.
     line: Vec<u8>,
 }
 
-pub(super) fn create(place: &Place, expected: &Expected, protected: &mut Protected) -> Result<Box<dyn Writer>, Error> {
-    let (output, files) = (Output::for_text(place, protected)?, expected.files.into());
-    Ok(Box::new(ListWriter { output, files, has_warned: false, line: Vec::new() }))
+pub(super) fn create(destination: &Destination, expected: &Expected) -> Result<Box<dyn Writer>, Error> {
+    let output = Output::for_text(destination)?;
+    Ok(Box::new(ListWriter { output, files: expected.files.clone(), has_warned: false, line: Vec::new() }))
 }
 
 struct Object<'a>(&'a List, Item<'a>);
@@ -83,17 +84,17 @@ impl Writer for ListWriter {
         self.compose(stamp, list, cells).map_err(Error::from_runtime)?;
         let overflow = list.overflow(cells);
         if overflow > 0 && !std::mem::replace(&mut self.has_warned, true) {
-            let (sequence, name, place) = (stamp.sequence, list.name(), &self.output.place);
+            let (sequence, name, place) = (stamp.sequence, list.name(), &self.output.destination.place);
             log::warn!("frame {sequence} had {overflow} more {name} than fit the list for {place}; raise `capacity`");
         }
-        self.output.write_frame(&self.line)
+        self.output.write_frame(&[&self.line])
     }
 
     fn may_block(&self) -> bool {
         !self.output.is_regular_file()
     }
 
-    fn finish(self: Box<Self>) -> Result<(), Error> {
+    fn finish(self: Box<Self>) -> Result<Staged, Error> {
         self.output.finish()
     }
 }

@@ -1,28 +1,44 @@
 //! Sources and sinks.
 
+mod address;
+mod bag;
 pub(crate) mod camera;
+mod converter;
+mod ffmpeg;
 #[cfg(feature = "gstreamer")]
 mod gst;
+mod input;
 mod lists;
-mod mcap;
+mod names;
 pub(crate) mod npy;
 mod output;
 mod pattern;
 mod picture;
 mod planar;
 mod raw;
+mod samples;
+mod sink;
 mod uri;
 mod video;
+mod y4m;
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use self::mcap::{Change, Recording, Shape};
-pub(crate) use output::{Lines, Protected};
+pub(crate) use bag::{Change, Recording, Shape};
+pub use ffmpeg::ffmpeg_version;
+use input::Input;
+pub(crate) use output::{Earlier, Protected, Rotator, Staged};
+pub use output::{Rotation, WholeFile};
 pub(crate) use planar::{pack, unpack};
 use planeflow::surface::{Format, Layout, Surface, Tiling};
-use planeflow::{ColorMatrix, ColorRange, Frame, FrameSpec, Size, Stamp};
+use planeflow::{ColorMatrix, ColorRange, Frame, FrameSpec, Size, Stamp, Tags};
+use serde::{Deserialize, Serialize};
+pub(crate) use sink::SinkFiles;
 use uri::{Container, Place};
-pub(crate) use uri::{Media, Uri};
+pub(crate) use uri::{Media, Uri, extension};
+pub(crate) use video::conversion;
 
 use crate::calibration::Calibrated;
 use crate::ops::Arrays;
@@ -32,22 +48,25 @@ use crate::{Error, List, keys};
 pub(crate) const FRAME_DEADLINE: Duration = Duration::from_secs(120);
 
 /// What a `[[source]]` says about its frames.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Declared {
     pub(crate) format: Option<Format>,
     pub(crate) size: Option<Size>,
     pub(crate) tiling: Tiling,
     pub(crate) pitch: Vec<usize>,
     pub(crate) offsets: Option<Vec<usize>>,
+    pub(crate) frame_bytes: Option<usize>,
+    pub(crate) color: Option<ColorMatrix>,
+    pub(crate) range: Option<ColorRange>,
     pub(crate) fps: Option<f64>,
     pub(crate) camera: CameraKeys,
-    /// The source's own, which picks an MCAP file's images if `topic` does not.
+    /// The source's own, which picks a bag's images if `topic` does not.
     pub(crate) name: String,
     pub(crate) topic: Option<String>,
 }
 
 /// What only a V4L2 camera heeds, so that `--input` can put a recording in its place.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct CameraKeys {
     pub(crate) is_mjpeg: bool,
     pub(crate) shift: Option<u32>,
@@ -61,6 +80,18 @@ impl Declared {
         layout
             .with_offsets(offsets)
             .map_err(|error| Error::from_runtime(error).or_help("correct `offsets`").at_key("offsets"))
+    }
+
+    /// What `picture`'s samples mean: what the table says, or else the source, or else what players would take.
+    pub(crate) fn spec(&self, picture: &Described) -> FrameSpec {
+        let mut spec = FrameSpec::new(picture.layout.format(), picture.layout.size());
+        let stated = self.color.or(picture.color);
+        let usual = spec.format.is_yuv().then(|| ColorMatrix::usual_for(spec.size));
+        spec.color = stated.or(usual).unwrap_or_default();
+        spec.is_color_open = stated.or(usual).is_none();
+        spec.range = self.range.or(picture.range).unwrap_or_default();
+        spec.tags = picture.tags;
+        spec
     }
 
     /// Refuses a size that a header gives, if it is past the limits or not the declared one.
@@ -83,24 +114,67 @@ fn check_limits(found: Size, origin: impl std::fmt::Debug) -> Result<(), Error> 
     found.checked().map(drop).map_err(refuse)
 }
 
+/// What a source's own timestamps count from. Only those of one kind can be compared.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Clock {
+    /// This host's, as a camera has it.
+    Monotonic,
+    /// Another's, or one of another day, as a bag or a file's name has it.
+    Recorded,
+    /// The start of a video.
+    Video,
+}
+
+/// The rate of frames that were taken at `times`, by their median gap.
+fn rate_of(times: &[Duration]) -> Option<[u32; 2]> {
+    let mut gaps: Vec<Duration> = times.windows(2).filter_map(|pair| pair[1].checked_sub(pair[0])).collect();
+    gaps.sort();
+    let fps = gaps.get(gaps.len() / 2)?.as_secs_f64().recip();
+    (0.001..=100_000.0).contains(&fps).then(|| [(fps * 1e3).round() as u32, 1000])
+}
+
 /// What a source gives.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Described {
     pub(crate) layout: Layout,
     pub(crate) color: Option<ColorMatrix>,
     pub(crate) range: Option<ColorRange>,
+    pub(crate) tags: Tags,
+    /// `None` if its frames have no times of their own.
+    pub(crate) clock: Option<Clock>,
     /// Whether it is a camera, and not a recording.
     pub(crate) is_live: bool,
     /// Frames in so many seconds.
     pub(crate) rate: [u32; 2],
     pub(crate) camera: Option<Calibrated>,
-    /// Whether a run recorded it, so that the stages must take every frame again.
-    pub(crate) is_replay: bool,
+    /// If a run recorded it, a number that it shares with the sources that it was paired with.
+    pub(crate) recorded_flow: Option<usize>,
 }
 
 impl Described {
     pub(crate) fn new(layout: Layout) -> Self {
-        Self { layout, color: None, range: None, is_live: false, rate: [30, 1], camera: None, is_replay: false }
+        Self {
+            layout,
+            color: None,
+            range: None,
+            tags: Tags::default(),
+            clock: None,
+            is_live: false,
+            rate: [30, 1],
+            camera: None,
+            recorded_flow: None,
+        }
+    }
+
+    /// Of a camera, whose stamps are this host's.
+    pub(crate) fn live(self) -> Self {
+        Self { is_live: true, clock: Some(Clock::Monotonic), ..self }
+    }
+
+    /// Whether a run recorded it, so that the stages must take every frame again.
+    pub(crate) fn is_replay(&self) -> bool {
+        self.recorded_flow.is_some()
     }
 
     /// Its rate, unless it is given out at `pace` frames a second.
@@ -110,7 +184,7 @@ impl Described {
 }
 
 pub(crate) trait Reader: Send {
-    /// The picture of the next frame. Only a folder's or an MCAP file's may change.
+    /// The picture of the next frame. Only a folder's or a bag's may change.
     fn picture(&self) -> &Described;
 
     /// How many frames there are in all, if that is known.
@@ -131,8 +205,8 @@ pub(crate) trait Reader: Send {
     }
 
     /// Each frame's own file, if it has one.
-    fn files(&self) -> &[std::path::PathBuf] {
-        &[]
+    fn files(&self) -> Arc<[PathBuf]> {
+        Arc::default()
     }
 
     /// The next frame's stamp, if the file holds one. Ask `has_next` first.
@@ -166,7 +240,7 @@ impl<'a> From<&'a Frame> for Outgoing<'a> {
     }
 }
 
-pub(crate) trait Writer: Send {
+trait Writer: Send {
     /// Whether frames of `spec` may follow the ones so far.
     fn accepts(&self, spec: &FrameSpec) -> Result<(), Error>;
 
@@ -177,43 +251,54 @@ pub(crate) trait Writer: Send {
         false
     }
 
-    /// Gives the output its name. Until then, dropping the writer leaves nothing behind.
-    fn finish(self: Box<Self>) -> Result<(), Error>;
+    /// Makes the output whole. Dropping the writer instead leaves only what a capture has published.
+    fn finish(self: Box<Self>) -> Result<Staged, Error>;
 }
 
 pub(crate) fn open(uri: &Uri, declared: &Declared) -> Result<Box<dyn Reader>, Error> {
     let reader = match uri {
         Uri::Pattern => pattern::open(declared),
         Uri::Null => Err(Error::new("`null:` gives no frames", "use `pattern:` for a source that needs no file")),
-        Uri::Stream(Container::Raw, place) => raw::open(place, declared),
-        Uri::Stream(Container::Y4m, place) => video::open(raw::Input::open(place)?, declared),
-        Uri::Stream(Container::Npy, place) => npy::open(raw::Input::open(place)?, declared),
+        Uri::Unset(variable) => Err(uri::unset(variable)),
+        Uri::Stream(Container::Raw | Container::Unnamed, place) => raw::open(place, declared),
+        Uri::Stream(Container::Y4m, place) => y4m::open(Input::open(place)?, declared),
+        Uri::Stream(Container::Npy, place) => npy::open(Input::open(place)?, declared),
         Uri::Stream(Container::JsonLines, _) => {
             Err(Error::new("JSON Lines hold no frames", "use that `uri` in a sink"))
         }
-        Uri::V4l2(_) | Uri::Gstreamer(_) => Err(Error::new(format!("{uri} is no file"), "open it as a camera")),
+        Uri::Media(Media::File(path)) => ffmpeg::open(path, declared),
+        Uri::V4l2(_) | Uri::Media(_) => Err(Error::new(format!("{uri} is no file"), "open it as a camera")),
         Uri::Pictures(path) => picture::open(path, declared),
-        Uri::Mcap(path, topic) => mcap::open(path, topic.as_deref(), declared),
+        Uri::Bag(path, topic) => bag::open(path, topic.as_deref(), declared),
     };
     reader.map_err(|error| error.at_key("uri"))
 }
 
 /// What a sink will be given.
-pub(crate) struct Expected<'a> {
-    pub(crate) spec: &'a FrameSpec,
+pub(crate) struct Expected {
+    pub(crate) spec: FrameSpec,
     pub(crate) rate: [u32; 2],
+    /// Whether a video shows each frame at its timestamp, and not at that rate.
+    pub(crate) follows_stamps: bool,
     pub(crate) frames: Option<u64>,
     /// The frames in each batch, if they come in batches.
     pub(crate) slots: Option<u64>,
     /// The file of each sequence number, for a source of pictures.
-    pub(crate) files: &'a [std::path::PathBuf],
+    pub(crate) files: Arc<[PathBuf]>,
+}
+
+impl Expected {
+    /// Any number of single frames.
+    pub(crate) fn new(spec: &FrameSpec, rate: [u32; 2]) -> Self {
+        Self { spec: spec.clone(), rate, follows_stamps: true, frames: None, slots: None, files: Arc::default() }
+    }
 }
 
 /// Refuses to write a list or a network's output as a picture, or a picture as a list.
 pub(crate) fn check_content(uri: &Uri, spec: &FrameSpec, is_batch: bool) -> Result<(), Error> {
     let (is_list, arrays) = (spec.content_as::<List>().is_some(), spec.content_as::<Arrays>());
     let help = match uri {
-        Uri::Null => return Ok(()),
+        Uri::Null | Uri::Unset(_) => return Ok(()),
         Uri::Stream(Container::JsonLines, _) if is_batch => "give each input a sink of its own",
         Uri::Stream(Container::JsonLines, _) if is_list => return Ok(()),
         Uri::Stream(Container::JsonLines, _) => "let it read a stage that gives a list, such as `boxes` or `track`",
@@ -232,30 +317,6 @@ pub(crate) fn check_content(uri: &Uri, spec: &FrameSpec, is_batch: bool) -> Resu
 /// What frames of `spec` are, for people.
 pub(crate) fn describe(spec: &FrameSpec) -> String {
     spec.content().map_or_else(|| format!("{} {}", spec.format, spec.size), ToString::to_string)
-}
-
-/// A writer for `uri`, or `None` for a sink that keeps nothing.
-pub(crate) fn create(
-    uri: &Uri,
-    expected: &Expected,
-    protected: &mut Protected,
-) -> Result<Option<Box<dyn Writer>>, Error> {
-    let writer = match uri {
-        Uri::Null => return Ok(None),
-        Uri::Pattern => Err(Error::new("`pattern:` takes no frames", "use `null:` for a sink that keeps nothing")),
-        Uri::Stream(Container::Raw, place) => raw::create(place, expected.spec, protected),
-        Uri::Stream(Container::Y4m, place) => video::create(place, expected, protected),
-        Uri::Stream(Container::Npy, place) => npy::create(place, expected, protected),
-        Uri::Stream(Container::JsonLines, place) => lists::create(place, expected, protected),
-        Uri::V4l2(_) => Err(Error::new("a camera takes no frames", "use `gst:` with `v4l2sink` for a V4L2 output")),
-        #[cfg(feature = "gstreamer")]
-        Uri::Gstreamer(media) => gst::create(media, expected, protected),
-        #[cfg(not(feature = "gstreamer"))]
-        Uri::Gstreamer(media) => Err(media.unsupported()),
-        Uri::Pictures(path) => picture::create(path, expected, protected),
-        Uri::Mcap(..) => Err(Error::new("a sink cannot write MCAP", "`--record FILE.mcap` keeps the sources' frames")),
-    };
-    writer.map(Some).map_err(|error| error.at_key("uri"))
 }
 
 /// For outputs in which every frame must be like the first.

@@ -1,7 +1,7 @@
 //! A moving test scene in any format and size: colour bars, a grid with rings, and a grey ramp, scrolling left.
 
 use planeflow::surface::{Element, Format, Layout, Surface};
-use planeflow::{FrameSpec, Size};
+use planeflow::{ColorMatrix, FrameSpec, Size};
 
 use super::{Declared, Described, Reader, planar};
 use crate::Error;
@@ -96,7 +96,8 @@ pub(super) fn open(declared: &Declared) -> Result<Box<dyn Reader>, Error> {
     let format = declared.format.unwrap_or(Format::Rgb8);
     let stride = format.packing().map_or(2, |packing| packing.samples() as u32);
     let piece = Layout::packed(format, Size::new(stride, 2)).map_err(Error::from_runtime)?;
-    let picture = Described::new(declared.layout(format, declared.size.unwrap_or(DEFAULT_SIZE))?);
+    let mut picture = Described::new(declared.layout(format, declared.size.unwrap_or(DEFAULT_SIZE))?);
+    picture.color = Some(ColorMatrix::Bt601);
     Ok(Box::new(Pattern {
         picture,
         planes: Vec::new(),

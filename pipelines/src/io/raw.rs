@@ -1,66 +1,32 @@
 //! Headerless frames, back to back.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Chain, Cursor, IsTerminal, Read};
-use std::os::fd::AsFd;
+use std::io::{self, BufRead, Read};
 
-use planeflow::surface::{Format, Layout, Surface};
+use planeflow::surface::{Format, Surface};
 use planeflow::{FrameSpec, Size};
 
-use super::output::Output;
-use super::{Declared, Described, FRAME_DEADLINE, Outgoing, Place, Protected, Reader, Writer, same_picture, video};
+use super::output::{Destination, Output};
+use super::{
+    Declared, Described, Expected, FRAME_DEADLINE, Input, Outgoing, Place, Reader, Staged, Writer, extension,
+    same_picture, y4m,
+};
 use crate::Error;
 
-/// An open file or pipe, whose first bytes can be looked at before it is read.
-pub(super) struct Input {
-    pub(super) bytes: BufReader<Chain<Cursor<Vec<u8>>, File>>,
-    pub(super) place: Place,
-    /// The bytes of a regular file, less a header that has been read.
-    pub(super) length: Option<u64>,
-}
+/// Extensions that say nothing of what a file holds.
+const NEUTRAL: [&str; 8] = ["", "raw", "bin", "dat", "data", "out", "dump", "frames"];
 
-impl Input {
-    pub(super) fn open(place: &Place) -> Result<Self, Error> {
-        if *place == Place::Standard && io::stdin().is_terminal() {
-            return Err(Error::new(
-                "frames would be read from the terminal",
-                "pipe a program or a file to standard input",
-            ));
-        }
-        let opened = || {
-            let file: File = match place {
-                Place::Standard => io::stdin().as_fd().try_clone_to_owned()?.into(),
-                Place::File(path) => File::open(path)?,
-            };
-            let (about, mut start) = (file.metadata()?, Vec::new());
-            (&file).take(video::MAGIC.len() as u64).read_to_end(&mut start)?;
-            let bytes = BufReader::new(Cursor::new(start).chain(file));
-            Ok(Self { bytes, place: place.clone(), length: about.is_file().then_some(about.len()) })
-        };
-        opened().map_err(|error| Error::io("read", place.path(), &error))
-    }
-
-    pub(super) fn start(&self) -> &[u8] {
-        self.bytes.get_ref().get_ref().0.get_ref()
-    }
-
-    pub(super) fn failed(&self, error: io::Error) -> Error {
-        Error::io("read", self.place.path(), &error)
-    }
-}
-
-pub(super) struct RawReader {
+struct RawReader {
     input: Input,
     picture: Described,
+    /// From one frame to the next.
+    frame_bytes: usize,
     done: u64,
-    /// The count that a header gave, which the file must hold.
-    promised: Option<u64>,
 }
 
 pub(super) fn open(place: &Place, declared: &Declared) -> Result<Box<dyn Reader>, Error> {
     let input = Input::open(place)?;
-    if input.start() == video::MAGIC {
-        return video::open(input, declared);
+    if input.start() == y4m::MAGIC {
+        return y4m::open(input, declared);
     }
     let (format, size) = declared.format.zip(declared.size).ok_or_else(|| {
         Error::new(
@@ -68,28 +34,30 @@ pub(super) fn open(place: &Place, declared: &Declared) -> Result<Box<dyn Reader>
             "give the source a `format` and a `size`",
         )
     })?;
-    RawReader::boxed(input, declared.layout(format, size)?, None)
+    let layout = declared.layout(format, size)?;
+    let bytes = layout.bytes();
+    let frame_bytes = declared.frame_bytes.unwrap_or(bytes);
+    if frame_bytes < bytes {
+        let message = format!("`frame_bytes` is {frame_bytes}, but the planes of {layout} end at byte {bytes}");
+        return Err(Error::new(message, "give the distance from one frame to the next").at_key("frame_bytes"));
+    }
+    let reader = RawReader { input, picture: Described::new(layout), frame_bytes, done: 0 };
+    // Before the pools are allocated, which a wrong size could make huge.
+    match reader.input.length {
+        Some(length) if length < bytes as u64 => Err(reader.cut_short(length)),
+        _ => Ok(Box::new(reader)),
+    }
 }
 
 impl RawReader {
-    pub(super) fn boxed(input: Input, layout: Layout, promised: Option<u64>) -> Result<Box<dyn Reader>, Error> {
-        let (bytes, reader) =
-            (layout.bytes() as u64, Self { input, picture: Described::new(layout), done: 0, promised });
-        // Before the pools are allocated, which a wrong size could make huge.
-        match reader.input.length {
-            Some(length) if length < bytes && promised != Some(0) => Err(reader.cut_short(length)),
-            _ => Ok(Box::new(reader)),
-        }
+    fn cut_short(&self, left_over: u64) -> Error {
+        let help = "it was cut short, or `format`, `size`, `pitch` or `frame_bytes` does not match it";
+        Error::truncation(self.input.place.path(), self.done, left_over, self.frame_bytes, help)
     }
 
-    fn cut_short(&self, left_over: u64) -> Error {
-        let help = match self.promised {
-            Some(frames) => {
-                format!("its header promises {frames} frame(s), so it was cut short; copy or write it again")
-            }
-            None => "it was cut short, or `format`, `size` or `pitch` does not match it".into(),
-        };
-        Error::truncation(self.input.place.path(), self.done, left_over, self.picture.layout.bytes(), &help)
+    /// The bytes after a frame's planes, which the last frame may lack.
+    fn padding(&self) -> u64 {
+        (self.frame_bytes - self.picture.layout.bytes()) as u64
     }
 }
 
@@ -99,31 +67,23 @@ impl Reader for RawReader {
     }
 
     fn frames(&self) -> Option<u64> {
-        self.promised.or(self.input.length.map(|length| length / self.picture.layout.bytes() as u64))
+        self.input.length.map(|length| length.saturating_add(self.padding()) / self.frame_bytes as u64)
     }
 
     fn has_next(&mut self) -> Result<bool, Error> {
-        match self.promised {
-            Some(promised) => Ok(self.done < promised),
-            None => {
-                self.input.bytes.fill_buf().map(|bytes| !bytes.is_empty()).map_err(|error| self.input.failed(error))
-            }
-        }
+        self.input.bytes.fill_buf().map(|bytes| !bytes.is_empty()).map_err(|error| self.input.failed(error))
     }
 
     fn read(&mut self, surface: &Surface, _: &FrameSpec) -> Result<(), Error> {
-        let (mut guard, wanted) =
-            (surface.write(FRAME_DEADLINE).map_err(Error::from_runtime)?, self.picture.layout.bytes());
-        // Unlike `read_exact`, this tells how much was there.
-        let mut filled = 0;
-        while filled < wanted {
-            match self.input.bytes.read(&mut guard[filled..wanted]) {
-                Ok(0) => return Err(self.cut_short(filled as u64)),
-                Ok(bytes) => filled += bytes,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(self.input.failed(error)),
-            }
+        let mut guard = surface.write(FRAME_DEADLINE).map_err(Error::from_runtime)?;
+        let wanted = self.picture.layout.bytes();
+        let filled = self.input.fill(&mut guard[..wanted])?;
+        if filled < wanted {
+            return Err(self.cut_short(filled as u64));
         }
+        let padding = self.padding();
+        let skipped = io::copy(&mut self.input.bytes.by_ref().take(padding), &mut io::sink());
+        skipped.map_err(|error| self.input.failed(error))?;
         self.done += 1;
         Ok(())
     }
@@ -134,24 +94,51 @@ struct RawWriter {
     picture: (Format, Size),
 }
 
-pub(super) fn create(place: &Place, spec: &FrameSpec, protected: &mut Protected) -> Result<Box<dyn Writer>, Error> {
-    Ok(Box::new(RawWriter { output: Output::create(place, protected)?, picture: (spec.format, spec.size) }))
+pub(super) fn create(destination: &Destination, Expected { spec, .. }: &Expected) -> Result<Box<dyn Writer>, Error> {
+    Ok(Box::new(RawWriter { output: Output::create(destination)?, picture: (spec.format, spec.size) }))
+}
+
+/// Whether a file of that extension may hold headerless frames of `format`.
+fn suits(extension: &str, format: Format) -> bool {
+    let name = format.to_string();
+    match extension {
+        "yuv" => format.is_yuv(),
+        "yuy2" => format == Format::Yuyv,
+        "gray" | "grey" | "y" | "mono" => format.is_gray(),
+        _ => {
+            // As `rgb` in `rgb8`, `rggb` in `bayer-rggb10`, and `f32` in a tensor's name.
+            let is_named = |word: &str| [word, word.trim_end_matches(char::is_numeric)].contains(&extension);
+            NEUTRAL.contains(&extension) || name == extension || name.split('-').any(is_named)
+        }
+    }
+}
+
+/// As `create`, unless the file's name would promise something else.
+pub(super) fn create_by_name(destination: &Destination, expected: &Expected) -> Result<Box<dyn Writer>, Error> {
+    let path = destination.place.path();
+    let format = expected.spec.format;
+    if (path.is_file() || !path.exists()) && !suits(&extension(path), format) {
+        let help = "name it .mp4, .y4m, .npy, .png or .raw, or write `raw:PATH` to keep this name";
+        return Err(Error::new(format!("{path:?} would hold headerless frames of {format}, unlike its name"), help));
+    }
+    create(destination, expected)
 }
 
 impl Writer for RawWriter {
     fn accepts(&self, spec: &FrameSpec) -> Result<(), Error> {
-        same_picture(&self.output.place, self.picture, spec)
+        same_picture(&self.output.destination.place, self.picture, spec)
     }
 
     fn write(&mut self, Outgoing { surface, .. }: Outgoing) -> Result<(), Error> {
-        self.output.write_frame(&surface.read(FRAME_DEADLINE).map_err(Error::from_runtime)?[..surface.layout().bytes()])
+        let bytes = surface.read(FRAME_DEADLINE).map_err(Error::from_runtime)?;
+        self.output.write_frame(&[&bytes[..surface.layout().bytes()]])
     }
 
     fn may_block(&self) -> bool {
         !self.output.is_regular_file()
     }
 
-    fn finish(self: Box<Self>) -> Result<(), Error> {
+    fn finish(self: Box<Self>) -> Result<Staged, Error> {
         self.output.finish()
     }
 }

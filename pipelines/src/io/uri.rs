@@ -3,17 +3,27 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::address::Address;
+use super::bag;
 use crate::Error;
 
-/// Files that would otherwise be taken for headerless frames, and give noise.
-const NOT_READ: [&str; 6] = ["gif", "webp", "heic", "avif", "dng", "exr"];
-const VIDEOS: [&str; 11] = ["mp4", "mov", "mkv", "avi", "webm", "ts", "h264", "264", "h265", "hevc", "mjpeg"];
-const BY_FFMPEG: &str = "read it with `ffmpeg -i FILE -f yuv4mpegpipe -pix_fmt yuv420p - | planeflow run ... --input -`, or \
-    write it with `planeflow run ... --output y4m:- | ffmpeg -i - FILE`";
+/// Pictures that no decoder here reads.
+const OTHER_PICTURES: [&str; 19] = [
+    "arw", "avif", "cr2", "cr3", "dng", "exr", "hdr", "heic", "heif", "ico", "j2k", "jp2", "jxl", "mpo", "nef", "pfm",
+    "qoi", "tga", "webp",
+];
+const ARCHIVES: [&str; 6] = ["7z", "gz", "tar", "xz", "zip", "zst"];
+const VIDEOS: [&str; 26] = [
+    "264", "265", "3gp", "apng", "asf", "avi", "flv", "gif", "h264", "h265", "hevc", "ivf", "m2ts", "m4v", "mjpeg",
+    "mjpg", "mkv", "mov", "mp4", "mpeg", "mpg", "mts", "ogv", "ts", "webm", "wmv",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Container {
+    /// Headerless, as `raw:` says.
     Raw,
+    /// Headerless, for want of an extension that says otherwise.
+    Unnamed,
     Y4m,
     Npy,
     JsonLines,
@@ -42,145 +52,184 @@ impl fmt::Display for Place {
 pub(crate) enum Uri {
     Pattern,
     Null,
+    /// It needs this variable, which is not set. A plan or a simulation can do without.
+    Unset(String),
     /// Frames one after another.
     Stream(Container, Place),
     /// A picture, a folder of them, or numbered ones.
     Pictures(PathBuf),
     /// A recording or a bag, and perhaps a topic of it.
-    Mcap(PathBuf, Option<String>),
+    Bag(PathBuf, Option<String>),
     V4l2(PathBuf),
-    Gstreamer(Media),
+    Media(Media),
 }
 
-/// What GStreamer reads or writes for us.
+/// What GStreamer or FFmpeg reads or writes for us.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Media {
-    Description(String),
-    Rtsp(String),
+    Description(Address),
+    Rtsp(Address),
     File(PathBuf),
 }
 
 impl Media {
-    #[cfg(not(feature = "gstreamer"))]
-    pub(super) fn unsupported(&self) -> Error {
-        let other = if let Self::File(_) = self { format!("; or {BY_FFMPEG}") } else { String::new() };
-        Error::new(
-            format!("{self} needs GStreamer, and this build of planeflow has none"),
-            format!("install libgstreamer-plugins-base1.0-dev, and build with `--features gstreamer`{other}"),
-        )
+    /// Their message about it, fit to be shown.
+    pub(super) fn scrub(&self, message: &str) -> String {
+        match self {
+            Self::Description(address) | Self::Rtsp(address) => address.scrub(message),
+            Self::File(_) => message.into(),
+        }
     }
 }
 
 impl fmt::Display for Media {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Description(text) => write!(f, "{:?}", format!("gst:{text}")),
-            // A password has no place in a log.
-            Self::Rtsp(address) => match address.split_once("://").zip(address.rsplit_once('@')) {
-                Some(((scheme, _), (_, host))) => write!(f, "{:?}", format!("{scheme}://{host}")),
-                None => write!(f, "{address:?}"),
-            },
+            Self::Description(address) | Self::Rtsp(address) => address.fmt(f),
             Self::File(path) => write!(f, "{path:?}"),
         }
     }
+}
+
+/// In lower case, and empty if there is none.
+pub(crate) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 pub(super) fn is_picture(path: &Path) -> bool {
     image::ImageFormat::from_path(path).is_ok_and(|format| format.reading_enabled())
 }
 
-/// The one file of a ROS 2 bag's folder.
-fn bag_in(folder: &Path) -> Result<PathBuf, Error> {
-    let entries = folder.read_dir().map_err(|error| Error::io("read", folder, &error))?.flatten();
-    let files: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(|path| is_mcap(path)).collect();
-    <[PathBuf; 1]>::try_from(files).map(|[file]| file).map_err(|files| {
-        let message = format!("the bag {folder:?} has {} MCAP files", files.len());
-        Error::new(message, "name one of them, or make them one with `ros2 bag convert`")
+/// The error for a kind of picture that is not read, if `path` is one.
+pub(super) fn other_picture(path: &Path) -> Option<Error> {
+    let extension = extension(path);
+    OTHER_PICTURES.contains(&&*extension).then(|| {
+        let help = "use PNG or TIFF; ImageMagick's `convert`, or `ffmpeg -i FILE out.png`, makes one of the other";
+        Error::new(format!("{path:?}: .{extension} pictures are not supported"), help)
     })
 }
 
-/// `FILE.mcap` or a bag's folder, with or without `#TOPIC`.
-fn mcap(text: &str, folder: &Path) -> Option<Result<Uri, Error>> {
-    let with_topic = text.rsplit_once('#').map(|(path, topic)| (path, Some(topic.to_owned())));
-    with_topic.into_iter().chain([(text, None)]).find_map(|(path, topic)| {
-        let path = folder.join(path);
-        let is_bag = path.join("metadata.yaml").is_file()
-            && path.read_dir().is_ok_and(|entries| entries.flatten().any(|entry| is_mcap(&entry.path())));
-        let file = if is_bag { bag_in(&path) } else { Ok(Some(path).filter(|path| is_mcap(path))?) };
-        Some(file.map(|file| Uri::Mcap(file, topic)).map_err(|error| error.at_key("uri")))
-    })
+pub(super) fn unset(variable: &str) -> Error {
+    let help = "set it, as in the service's .env file, or write `$${` for a plain `${`";
+    Error::new(format!("the environment has no variable {variable}"), help)
 }
 
-fn is_mcap(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mcap"))
+/// A bag's file or folder, with or without `#TOPIC`.
+fn bag_named(text: &str, folder: &Path) -> Option<Uri> {
+    if let Some((path, topic)) = text.rsplit_once('#').map(|(path, topic)| (folder.join(path), topic))
+        && (bag::is_part(&path) || bag::has_parts(&path))
+    {
+        return Some(Uri::Bag(path, Some(topic.into())));
+    }
+    let path = folder.join(text);
+    let is_bag = bag::is_part(&path) || path.join(bag::INDEX).is_file() && bag::has_parts(&path);
+    is_bag.then_some(Uri::Bag(path, None))
+}
+
+/// Refuses files that would otherwise be taken for headerless frames, and give noise.
+fn by_extension(path: PathBuf) -> Result<Uri, Error> {
+    let extension = extension(&path);
+    let container = match &*extension {
+        "y4m" => Container::Y4m,
+        "npy" => Container::Npy,
+        "jsonl" | "ndjson" => Container::JsonLines,
+        "npz" | "mat" | "h5" | "hdf5" => {
+            let message = format!(".{extension} files of several arrays are not supported");
+            return Err(Error::new(message, "use .npy, as `numpy.save` writes it"));
+        }
+        _ if VIDEOS.contains(&&*extension) => return Ok(Uri::Media(Media::File(path))),
+        _ if ARCHIVES.contains(&&*extension) => {
+            return Err(Error::new(format!("{path:?} is compressed or an archive"), "unpack it first, or use a pipe"));
+        }
+        _ => other_picture(&path).map_or(Ok(Container::Unnamed), Err)?,
+    };
+    Ok(Uri::Stream(container, Place::File(path)))
 }
 
 impl Uri {
-    /// Reads `text`, in which paths are relative to `folder`.
-    pub(crate) fn parse(text: &str, folder: &Path) -> Result<Self, Error> {
-        let place = |path: &str| if path == "-" { Place::Standard } else { Place::File(folder.join(path)) };
-        let (path, refuse) =
-            (folder.join(text), |message: String, help: &str| Err(Error::new(message, help).at_key("uri")));
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let has_scheme =
-            text.split_once(':').is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric()));
-        if let Some(bag) = mcap(text, folder).filter(|_| !has_scheme || path.exists()) {
-            return bag;
+    /// Reads `written`, in which paths are relative to `folder`.
+    pub(crate) fn parse(written: &str, folder: &Path) -> Result<Self, Error> {
+        match Address::expand(written, |name| std::env::var(name).ok()) {
+            Ok(address) => Self::of_address(address, folder).map_err(|error| error.at_key("uri")),
+            Err(variable) => Ok(Self::Unset(variable)),
         }
-        Ok(match text.split_once(':') {
+    }
+
+    /// As `parse`, but a folder with no pictures may be a bag that lacks its index, or a recording's files.
+    pub(crate) fn parse_source(written: &str, folder: &Path) -> Result<Self, Error> {
+        let has_pictures =
+            |path: &Path| path.read_dir().into_iter().flatten().flatten().any(|entry| is_picture(&entry.path()));
+        Ok(match Self::parse(written, folder)? {
+            Self::Pictures(path) if bag::has_parts(&path) && !has_pictures(&path) => Self::Bag(path, None),
+            Self::Stream(Container::Unnamed, Place::File(path)) if path.ends_with(bag::INDEX) => {
+                Self::Bag(super::output::parent(&path).into(), None)
+            }
+            uri => uri,
+        })
+    }
+
+    fn of_address(address: Address, folder: &Path) -> Result<Self, Error> {
+        let text = address.reveal();
+        let place = |path: &str| if path == "-" { Place::Standard } else { Place::File(folder.join(path)) };
+        let path = folder.join(text);
+        let scheme = text.split_once(':').filter(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric()));
+        if let Some(bag) = bag_named(text, folder).filter(|_| scheme.is_none() || path.exists()) {
+            return Ok(bag);
+        }
+        let is_rtsp = |scheme: &str| ["rtsp", "rtsps", "rtspt"].contains(&&*scheme.to_lowercase());
+        Ok(match scheme {
             _ if ["", "raw:", "y4m:", "npy:", "jsonl:", "v4l2:", "gst:"].contains(&text) => {
-                return refuse(format!("{text:?} names no file"), "give a path, `-`, `pattern:` or `null:`");
+                return Err(Error::new(format!("{address} names no file"), "give a path, `-`, `pattern:` or `null:`"));
             }
             Some(("pattern", "")) => Self::Pattern,
             Some(("null", "")) => Self::Null,
             Some(("v4l2", device)) => Self::V4l2(folder.join(device)),
-            Some(("gst", description)) => Self::Gstreamer(Media::Description(description.into())),
-            Some(("rtsp" | "rtsps" | "rtspt", _)) => Self::Gstreamer(Media::Rtsp(text.into())),
+            Some(("gst", _)) => Self::Media(Media::Description(address)),
+            Some((scheme, _)) if is_rtsp(scheme) => Self::Media(Media::Rtsp(address)),
             Some(("raw", path)) => Self::Stream(Container::Raw, place(path)),
             Some(("y4m", path)) => Self::Stream(Container::Y4m, place(path)),
             Some(("npy", path)) => Self::Stream(Container::Npy, place(path)),
             Some(("jsonl", path)) => Self::Stream(Container::JsonLines, place(path)),
-            Some((scheme, _))
-                if scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphanumeric()) && !path.exists() =>
-            {
+            Some((scheme, _)) if scheme.len() > 1 && !path.exists() => {
                 let help = "use `pattern:`, `null:`, `raw:PATH`, `y4m:PATH`, `npy:PATH`, `jsonl:PATH`, `v4l2:DEVICE`, \
                      `rtsp://` or `gst:`, or start a file's name with `./`";
-                return refuse(format!("{text:?} is no kind of URI that planeflow knows"), help);
+                return Err(Error::new(format!("{address} is no kind of URI that planeflow knows"), help));
             }
             _ if text == "-" => Self::Stream(Container::Raw, Place::Standard),
             _ if text.ends_with('/') || path.is_dir() || is_picture(&path) => Self::Pictures(path),
-            _ if extension == "npz" => {
-                return refuse(".npz files are not supported".into(), "use .npy, as `numpy.save` writes it");
-            }
             _ if text.starts_with("/dev/video") => Self::V4l2(path),
-            _ if VIDEOS.contains(&&*extension) => Self::Gstreamer(Media::File(path)),
-            _ if NOT_READ.contains(&&*extension) => {
-                return refuse(format!(".{extension} files are not supported"), BY_FFMPEG);
-            }
-            _ if extension == "y4m" => Self::Stream(Container::Y4m, place(text)),
-            _ if extension == "npy" => Self::Stream(Container::Npy, place(text)),
-            _ if extension == "jsonl" => Self::Stream(Container::JsonLines, place(text)),
-            _ => Self::Stream(Container::Raw, place(text)),
+            _ => by_extension(path)?,
         })
     }
 
     /// Whether it is a file that is there, and says what its frames are.
     pub(crate) fn has_header(&self) -> bool {
         match self {
-            Self::Stream(Container::Y4m | Container::Npy, Place::File(path)) | Self::Mcap(path, _) => path.is_file(),
-            Self::Pictures(path) | Self::V4l2(path) | Self::Gstreamer(Media::File(path)) => path.exists(),
+            Self::Stream(Container::Y4m | Container::Npy, Place::File(path)) => path.is_file(),
+            Self::Pictures(path) | Self::Bag(path, _) | Self::V4l2(path) | Self::Media(Media::File(path)) => {
+                path.exists()
+            }
             _ => false,
         }
     }
 
     /// As far as can be told without opening it.
     pub(crate) fn is_live(&self) -> bool {
-        matches!(self, Self::V4l2(_) | Self::Gstreamer(Media::Rtsp(_)))
+        matches!(self, Self::V4l2(_) | Self::Media(Media::Rtsp(_)) | Self::Unset(_))
     }
 
     /// Whether it may be one. A GStreamer description tells only once it is opened.
     pub(crate) fn is_camera(&self) -> bool {
-        self.is_live() || matches!(self, Self::Gstreamer(Media::Description(_)))
+        self.is_live() || matches!(self, Self::Media(Media::Description(_)))
+    }
+
+    /// Whether what it gives cannot be read again: a camera's frames, or a pipe's.
+    pub(crate) fn is_fleeting(&self) -> bool {
+        match self {
+            Self::Stream(_, Place::Standard) => true,
+            Self::Stream(_, Place::File(path)) | Self::Media(Media::File(path)) => path.exists() && !path.is_file(),
+            _ => self.is_camera(),
+        }
     }
 
     pub(crate) fn npy_file(&self) -> Option<&Path> {
@@ -193,9 +242,10 @@ impl fmt::Display for Uri {
         match self {
             Self::Pattern => f.write_str("pattern:"),
             Self::Null => f.write_str("null:"),
+            Self::Unset(variable) => write!(f, "${{{variable}}}"),
             Self::Stream(_, place) => place.fmt(f),
-            Self::Pictures(path) | Self::V4l2(path) | Self::Mcap(path, _) => write!(f, "{path:?}"),
-            Self::Gstreamer(media) => media.fmt(f),
+            Self::Pictures(path) | Self::V4l2(path) | Self::Bag(path, _) => write!(f, "{path:?}"),
+            Self::Media(media) => media.fmt(f),
         }
     }
 }

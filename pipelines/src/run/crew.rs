@@ -37,8 +37,7 @@ fn spawn(
     let body = move || match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&theirs))) {
         // Nobody listens if this thread was given up.
         Ok(back) => drop(sender.send(back)),
-        Err(_) => theirs
-            .report(Err(Error::new("a source or a sink panicked", "that is a fault in planeflow; please report it"))),
+        Err(_) => theirs.report(Err(Error::panicked("a source or a sink"))),
     };
     let refused =
         |error| shared.report(Err(Error::new(format!("cannot start a thread: {error}"), "raise the process's limits")));
@@ -59,7 +58,7 @@ impl Crew {
             (channel(), (Instant::now(), Stamp::monotonic_now()), graph.sinks());
         let (mut feeding, mut draining) = (Vec::new(), Vec::new());
         let may_block: Vec<bool> =
-            self.drains.iter().map(|drain| drain.as_ref().is_some_and(Drain::may_block)).collect();
+            self.drains.iter().map(|drain| drain.as_ref().is_some_and(|drain| drain.files.may_block())).collect();
         for (index, (drain, &width)) in self.drains.iter_mut().zip(widths).enumerate() {
             let nodes: Vec<_> = sinks.by_ref().take(width).collect();
             draining.push(drain.take().and_then(|mut drain| {

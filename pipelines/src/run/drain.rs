@@ -8,23 +8,23 @@ use planeflow::surface::{Layout, Surface};
 use planeflow::{Frame, FrameSpec, NodeId, WaitError};
 use serde_json::json;
 
+use super::batch::{self, Gathering};
 use super::shared::{POLL, Shared};
 use crate::Error;
-use crate::io::{Lines, Outgoing, Writer};
+use crate::io::{Outgoing, SinkFiles, Staged};
 
 /// How a batch is gathered and described.
 pub(super) struct Slots {
-    pub(super) deadline: Duration,
+    pub(super) gathering: Gathering,
     /// Each slot's source.
     pub(super) cameras: Vec<String>,
-    pub(super) lines: Option<Lines>,
     /// Stands in for a frame that came too late.
     pub(super) blank: Option<(Surface, FrameSpec)>,
 }
 
 pub(super) struct Drain {
     pub(super) name: String,
-    pub(super) writer: Option<Box<dyn Writer>>,
+    pub(super) files: SinkFiles,
     pub(super) slots: Option<Slots>,
     /// How long one frame's stages may take.
     pub(super) stall: Duration,
@@ -33,14 +33,6 @@ pub(super) struct Drain {
 }
 
 impl Drain {
-    pub(super) fn accepts(&self, spec: &FrameSpec) -> Result<(), Error> {
-        self.writer.as_ref().map_or(Ok(()), |writer| writer.accepts(spec))
-    }
-
-    pub(super) fn may_block(&self) -> bool {
-        self.writer.as_ref().is_some_and(|writer| writer.may_block())
-    }
-
     /// False if the run was left first.
     fn wait(&self, shared: &Shared, frame: &Frame) -> Result<bool, Error> {
         let (start, sequence) = (Instant::now(), frame.stamp().sequence);
@@ -61,22 +53,15 @@ impl Drain {
         Ok(false)
     }
 
-    fn write(&mut self, frame: Outgoing) -> Result<(), Error> {
-        self.writer.as_mut().map_or(Ok(()), |writer| writer.write(frame))
-    }
-
     pub(super) fn run(&mut self, shared: &Shared, nodes: &[NodeId]) -> Result<(), Error> {
         if let Some(mut slots) = self.slots.take() {
             let outcome = self.run_batches(shared, nodes, &mut slots);
             self.slots = Some(slots);
             return outcome;
         }
-        let pull = || {
-            shared.patiently(|timeout| shared.session.pull(nodes[0], timeout)).transpose().map_err(Error::from_runtime)
-        };
-        while let Some(frame) = pull()?.flatten() {
+        while let Some(frame) = batch::pull(shared, nodes[0])? {
             if self.wait(shared, &frame)? {
-                self.write((&frame).into())?;
+                self.files.write(&[(&frame).into()], None)?;
                 self.done.fetch_add(1, Ordering::Relaxed);
             }
         }
@@ -84,49 +69,39 @@ impl Drain {
     }
 
     fn run_batches(&mut self, shared: &Shared, nodes: &[NodeId], slots: &mut Slots) -> Result<(), Error> {
-        let deadline = slots.deadline;
-        let pull = || {
-            shared
-                .patiently(|timeout| shared.session.pull_batch(nodes, deadline, timeout))
-                .transpose()
-                .map_err(Error::from_runtime)
-        };
-        while let Some(frames) = pull()?.flatten() {
+        while let Some(frames) = slots.gathering.next(shared, nodes)? {
             for frame in frames.iter().flatten() {
                 if !self.wait(shared, frame)? {
                     return Ok(());
                 }
             }
             let blank = slots.blank.as_ref().map(|(surface, spec)| Outgoing::unstamped(surface, spec));
-            for frame in frames.iter().filter_map(|frame| frame.as_ref().map(Outgoing::from).or(blank)) {
-                self.write(frame)?;
-            }
+            let outgoing: Vec<Outgoing> =
+                frames.iter().filter_map(|frame| frame.as_ref().map(Outgoing::from).or(blank)).collect();
             let slot = |(camera, frame): (&String, &Option<Frame>)| {
                 let stamp = frame.as_ref().map(Frame::stamp);
-                json!({ "camera": camera, "sequence": stamp.map(|stamp| stamp.sequence), "timestamp_ns": stamp.map(|stamp| stamp.timestamp.as_nanos() as u64) })
+                let timestamp = stamp.map(|stamp| stamp.timestamp.as_nanos() as u64);
+                json!({ "camera": camera, "sequence": stamp.map(|stamp| stamp.sequence), "timestamp_ns": timestamp })
             };
-            let batch = self.done.fetch_add(1, Ordering::Relaxed);
-            if let Some(lines) = &mut slots.lines {
-                lines.write(&json!({ "version": 1, "batch": batch, "slots": slots.cameras.iter().zip(&frames).map(slot).collect::<Vec<_>>() }))?;
-            }
+            let named: Vec<_> = slots.cameras.iter().zip(&frames).map(slot).collect();
+            let line = json!({ "version": 1, "batch": self.done.load(Ordering::Relaxed), "slots": named });
+            self.files.write(&outgoing, Some(&line))?;
+            self.done.fetch_add(1, Ordering::Relaxed);
         }
         Ok(())
     }
 
     /// Makes the slots' stand-in one of `spec`.
     pub(super) fn expect(&mut self, spec: &FrameSpec) -> Result<(), Error> {
-        if let Some(slots) = self.slots.as_mut().filter(|_| self.writer.is_some()) {
+        if let Some(slots) = self.slots.as_mut().filter(|_| self.files.keeps_frames()) {
             let layout = Layout::packed(spec.format, spec.size).map_err(Error::from_runtime)?;
             slots.blank = Some((Surface::new(layout).map_err(Error::from_runtime)?, spec.clone()));
         }
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Result<(), Error> {
-        if self.done.load(Ordering::Relaxed) == 0 {
-            return Ok(());
-        }
-        self.writer.map_or(Ok(()), |writer| writer.finish())?;
-        self.slots.and_then(|slots| slots.lines).map_or(Ok(()), Lines::finish)
+    /// `None` if it took no frame, and so leaves no file.
+    pub(super) fn finish(self) -> Option<Result<Staged, Error>> {
+        (self.done.load(Ordering::Relaxed) > 0).then(|| self.files.finish())
     }
 }

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use planeflow::Graph;
 
+use super::batch::Gathering;
 use super::drain::{Drain, Slots};
 use super::feed::Feed;
 use super::{RunOptions, SinkSummary};
 use crate::file::{Entry, Sink};
-use crate::io::{self, Expected, Lines, Protected};
+use crate::io::{self, Described, Expected, Protected, SinkFiles};
 use crate::{Error, Pipeline};
 
 /// How long a frame's stages may take before they are called stuck, with a live source and without.
@@ -34,10 +35,18 @@ impl Pipeline {
         for (index, feed) in opened {
             feeds[index] = Some(feed.map_err(|error| self.sources[index].blame(error))?);
         }
-        feeds
-            .into_iter()
-            .collect::<Option<_>>()
-            .ok_or_else(|| Error::new("a source panicked", "that is a fault in planeflow; please report it"))
+        feeds.into_iter().collect::<Option<_>>().ok_or_else(|| Error::panicked("a source"))
+    }
+
+    /// Cameras do not wait for each other. Files do, and are matched by time as they would be in a stage.
+    fn gathering(&self, deadline: Duration, upstream: &[Vec<usize>], feeds: &[Feed]) -> Result<Gathering, Error> {
+        if upstream.iter().flatten().any(|&source| feeds[source].is_live) {
+            return Ok(Gathering::InOrder(deadline));
+        }
+        let pictures: Vec<Described> = feeds.iter().map(|feed| feed.picture().clone()).collect();
+        let stamping: Vec<usize> = upstream.iter().map(|sources| sources[0]).collect();
+        let by_time = |tolerance| Gathering::ByTime { tolerance, held: Vec::new() };
+        Ok(self.tolerance(&stamping, &pictures)?.map_or(Gathering::InOrder(Duration::MAX), by_time))
     }
 
     /// The drain, and how many frames it will take if that is known.
@@ -57,29 +66,28 @@ impl Pipeline {
         let is_live = upstream.iter().flatten().any(|&source| feeds[source].is_live);
         let spec = graph.spec(nodes[0]).ok_or_else(|| Error::from_runtime("a sink is not in its graph"))?;
         let slots = sink.value.batch.as_ref().map(|_| nodes.len() as u64);
+        let feed = &feeds[upstream[0][0]];
         let expected = Expected {
-            spec,
-            rate: feeds[upstream[0][0]].rate(),
+            follows_stamps: feed.is_timed_by_stamps(),
             frames: frames.map(|frames| frames.saturating_mul(slots.unwrap_or(1))),
             slots,
-            files: feeds[upstream[0][0]].files(),
+            files: feed.files(),
+            ..Expected::new(spec, feed.rate())
         };
-        let writer = io::create(&sink.value.uri, &expected, protected)?;
-        let slots = sink.value.batch.as_ref().map(|batch| {
-            let path = batch
-                .slots
-                .clone()
-                .or_else(|| sink.value.uri.npy_file().map(|path| path.with_extension("slots.jsonl")));
-            Ok::<_, Error>(Slots {
-                deadline: if is_live { batch.deadline } else { Duration::MAX },
-                cameras: upstream.iter().map(|sources| self.sources[sources[0]].name.clone()).collect(),
-                lines: path.map(|path| Lines::create(path, protected)).transpose()?,
-                blank: None,
-            })
+        let Sink { uri, batch, rotation, .. } = &sink.value;
+        let beside = || uri.npy_file().map(|path| path.with_extension("slots.jsonl"));
+        let slots_path = batch.as_ref().and_then(|batch| batch.slots.clone().or_else(beside));
+        let slots = batch.as_ref().map(|batch| {
+            let cameras = upstream.iter().map(|sources| self.sources[sources[0]].name.clone()).collect();
+            self.gathering(batch.deadline, &upstream, feeds).map(|gathering| Slots { gathering, cameras, blank: None })
         });
-        let stall = self.stall.unwrap_or(STALLS[usize::from(!is_live)]);
-        let mut drain =
-            Drain { name: sink.name.clone(), writer, slots: slots.transpose()?, stall, done: Arc::default() };
+        let mut drain = Drain {
+            name: sink.name.clone(),
+            slots: slots.transpose()?,
+            files: SinkFiles::create(uri, expected, slots_path.as_deref(), *rotation, protected)?,
+            stall: self.stall.unwrap_or(STALLS[usize::from(!is_live)]),
+            done: Arc::default(),
+        };
         drain.expect(spec).map(|()| (drain, frames))
     }
 

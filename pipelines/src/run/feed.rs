@@ -1,6 +1,7 @@
 //! One source's thread.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use planeflow::surface::{Format, Surface};
@@ -17,6 +18,8 @@ use crate::io::{self, Described, Reader, Uri};
 const PATTERN_FRAMES: u64 = 100;
 /// A wrong `shift` shows at once, so only the first frames are searched for it.
 const CHECKED_FRAMES: u64 = 8;
+/// How far a file may fall behind its `fps` before that is said.
+const MOST_BEHIND: Duration = Duration::from_secs(1);
 
 enum Input {
     Files(Box<dyn Reader>),
@@ -30,11 +33,13 @@ pub(super) struct Feed {
     /// The rate at which a file is given out.
     pace: Option<f64>,
     pub(super) is_live: bool,
+    pub(super) cannot_wait: bool,
     done: u64,
     /// It stopped before a frame of another size or format.
     has_changed: bool,
     /// It had frames left when a source that it is paired with ended.
     pub(super) has_unpaired: bool,
+    is_behind: bool,
     has_warned: bool,
 }
 
@@ -70,14 +75,18 @@ impl Feed {
             limit,
             pace: None,
             is_live: false,
+            cannot_wait: false,
             done: 0,
             has_changed: false,
             has_unpaired: false,
+            is_behind: false,
             has_warned: false,
         };
         // When a recording takes a camera's place, `fps` was meant for the camera.
-        let is_unpaced = feed.picture().is_live || feed.picture().is_replay && is_redirected;
-        (feed.is_live, feed.pace) = (source.is_live(feed.picture()), source.declared.fps.filter(|_| !is_unpaced));
+        let is_unpaced = feed.picture().is_live || feed.picture().is_replay() && is_redirected;
+        feed.pace = source.declared.fps.filter(|_| !is_unpaced);
+        feed.is_live = source.is_live(feed.picture());
+        feed.cannot_wait = source.cannot_wait(feed.picture());
         Ok(feed)
     }
 
@@ -103,8 +112,18 @@ impl Feed {
         }
     }
 
-    pub(super) fn files(&self) -> &[PathBuf] {
-        if let Input::Files(reader) = &self.input { reader.files() } else { &[] }
+    /// False if `fps` gives its frames out at other times than their own.
+    pub(super) fn is_timed_by_stamps(&self) -> bool {
+        self.pace.is_none() || self.picture().clock.is_none() && !self.picture().is_replay()
+    }
+
+    pub(super) fn files(&self) -> Arc<[PathBuf]> {
+        if let Input::Files(reader) = &self.input { reader.files() } else { Arc::default() }
+    }
+
+    /// How many frames it did not get to, if that is known.
+    pub(super) fn unread(&self) -> Option<u64> {
+        self.expected().map(|frames| frames.saturating_sub(self.done))
     }
 
     pub(super) fn changed_at(&self) -> Option<&Path> {
@@ -134,7 +153,12 @@ impl Feed {
                 break;
             }
             let Some((surface, mut stamp)) = self.next(port, &planned)? else { break };
-            stamp.timestamp = due.filter(|_| !planned.is_replay).map_or(stamp.timestamp, |due| port.start.1 + due);
+            if let Some(due) = due {
+                self.check_pace(port.start.0 + due);
+                if self.is_timed_by_stamps() {
+                    stamp.timestamp = port.start.1 + due;
+                }
+            }
             self.check_depth(&surface)?;
             let push = || shared.patiently(|timeout| shared.session.push(port.node, &surface, stamp, timeout));
             let pushed = match &port.tape.recorder {
@@ -182,6 +206,12 @@ impl Feed {
             return Ok(None);
         }
         outcome.transpose().map_err(Error::from_runtime)
+    }
+
+    fn check_pace(&mut self, due: Instant) {
+        if !self.cannot_wait && due.elapsed() > MOST_BEHIND && !std::mem::replace(&mut self.is_behind, true) {
+            log::warn!("{} is behind its `fps`, since it waits for the stages and sinks; it drops no frames", self.uri);
+        }
     }
 
     /// Warns of raw samples that are too large for their format, which all read as white.

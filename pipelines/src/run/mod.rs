@@ -1,5 +1,6 @@
 //! Running a pipeline from its sources to its sinks.
 
+mod batch;
 mod connection;
 mod control;
 mod crew;
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 pub(crate) use connection::BACK_OFF;
 pub use control::{Control, SourceStatus, Status};
 use crew::Crew;
+use drain::Drain;
 use feed::{Feed, Tape};
 pub(crate) use health::Health;
 use planeflow::plan::Place;
@@ -31,7 +33,7 @@ use record::Recorder;
 use replay::Replay;
 use shared::{Shared, lock};
 
-use crate::io::{Described, Protected};
+use crate::io::{Described, Earlier, Protected, Rotation, Staged};
 use crate::{Error, Pipeline};
 
 /// How to run a pipeline.
@@ -51,6 +53,8 @@ pub struct RunOptions {
     /// An MCAP file to keep the frames that the stages take in, with their stamps and every parameter change. As a
     /// source, it gives the same outputs again.
     pub record: Option<PathBuf>,
+    /// When the recording starts a new file, and how many earlier ones it keeps.
+    pub record_rotation: Rotation,
     /// Keep a clone, to stop, update or watch the run.
     pub control: Control,
 }
@@ -134,11 +138,13 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn open(pipeline: &'a Pipeline, options: &'a RunOptions) -> Result<Self, Error> {
         let mut protected = Protected::default();
+        protected.is_capture = pipeline.is_capture();
         pipeline.read_files.iter().for_each(|path| protected.add_file(path));
         let mut feeds = pipeline.open_feeds(options, &mut protected)?;
         let pictures: Vec<Described> = feeds.iter().map(|feed| feed.picture().clone()).collect();
         let graph = pipeline.graph_to_run(&pictures, pipeline)?;
         let plan = pipeline.plan(&graph, &options.plan)?;
+        plan.check_host_memory().map_err(Error::from_runtime)?;
         feeds
             .iter_mut()
             .zip(graph.sources().filter_map(|source| graph.spec(source)))
@@ -155,8 +161,10 @@ impl<'a> Run<'a> {
         }
         let crew =
             Crew { feeds: feeds.into_iter().map(Some).collect(), drains: drains.into_iter().map(Some).collect() };
-        // Last, so that a run that cannot start leaves an earlier recording alone.
-        let recorder = options.record.as_ref().map(|path| Recorder::create(path, pipeline, is_live, &mut protected));
+        let recorder = options
+            .record
+            .as_ref()
+            .map(|path| Recorder::create(path, options.record_rotation, pipeline, is_live, &mut protected));
         let tape = Tape { recorder: recorder.transpose()?, replay: Replay::new(pipeline, &pictures, &flows(&plan)) };
         Ok(Self {
             pipeline,
@@ -180,7 +188,7 @@ impl<'a> Run<'a> {
         let specs = self.graph.sources().filter_map(|source| self.graph.spec(source));
         let pictures = sources.zip(specs).map(|(((source, picture), feed), spec)| Described {
             rate: feed.rate(),
-            is_live: feed.is_live,
+            is_live: feed.cannot_wait,
             ..source.value.effective(picture, spec)
         });
         recorder.begin(pictures.collect(), &flows(&self.plan))
@@ -188,10 +196,10 @@ impl<'a> Run<'a> {
 
     /// Returns when the session's threads are done.
     fn supervise(&mut self, shared: &Arc<Shared>, progress: &dyn Fn(Progress)) {
-        let Self { pipeline, options, crew, tape, updated, pictures, graph, done, total, .. } = self;
-        let names: Vec<&str> = pipeline.sources.iter().map(|source| source.name.as_str()).collect();
-        let (widths, mut health): (Vec<usize>, _) =
-            (pipeline.sinks.iter().map(|sink| sink.node_names().len()).collect(), Health::default());
+        let Self { pipeline, options, crew, tape, updated, pictures, graph, plan, done, total, .. } = self;
+        let widths: Vec<usize> = pipeline.sinks.iter().map(|sink| sink.node_names().len()).collect();
+        let mut health =
+            Health::new(plan, crew.feeds.iter().flatten().map(|feed| feed.is_live && !feed.cannot_wait).collect());
         options.control.attach(shared);
         let mut update = |text: Arc<str>, is_recorded: bool| {
             if is_recorded && text == updated.as_ref().unwrap_or(pipeline).text {
@@ -199,6 +207,9 @@ impl<'a> Run<'a> {
             }
             match pipeline.update(&text, pictures, &options.plan, &shared.session, tape.recorder.as_ref()) {
                 Ok(new) => {
+                    if !is_recorded && !pipeline.has_ends_of(&new) {
+                        log::warn!("the sources and sinks keep their keys until the run is started again");
+                    }
                     *updated = Some(new);
                     log::warn!("the stages now have their {} parameters", if is_recorded { "recorded" } else { "new" });
                 }
@@ -216,11 +227,11 @@ impl<'a> Run<'a> {
                 tape.replay.apply_due(shared, |text| update(text, true));
             }
             settle();
-            health.check(&names, &shared.session.counts(), false);
+            health.check(&shared.session.counts(), false);
             progress(Progress { done: done[0].load(Ordering::Relaxed), total: *total });
         });
         settle();
-        health.check(&names, &shared.session.counts(), true);
+        health.check(&shared.session.counts(), true);
         self.errors.append(&mut lock(&shared.errors));
     }
 
@@ -238,7 +249,7 @@ impl<'a> Run<'a> {
         self.plan = self.pipeline.plan(&self.graph, &self.options.plan).map_err(at)?;
         for (drain, sink) in self.crew.drains.iter_mut().zip(&self.pipeline.sinks) {
             if let Some((drain, spec)) = drain.as_mut().zip(self.graph.spec(sink.nodes(&self.graph)[0])) {
-                drain.accepts(spec).and_then(|()| drain.expect(spec)).map_err(at)?;
+                drain.files.accepts(spec).and_then(|()| drain.expect(spec)).map_err(at)?;
             }
         }
         Ok(true)
@@ -246,38 +257,44 @@ impl<'a> Run<'a> {
 
     fn warn_of_unpaired(&self, counts: &Counts) {
         for (index, (feed, source)) in self.crew.feeds.iter().zip(&self.pipeline.sources).enumerate() {
-            let has_left_over = counts.dropped_for(Place::Source(index), DropCause::PartnerEnded) > 0;
-            if has_left_over || feed.as_ref().is_some_and(|feed| feed.has_unpaired) {
-                log::warn!(
-                    "source {:?} has more than the {} frame(s) that found a partner",
-                    source.name,
-                    counts.sources[index].started
-                );
-            }
+            let left_over = counts.dropped_for(Place::Source(index), DropCause::PartnerEnded);
+            let Some(feed) = feed.as_ref().filter(|feed| left_over > 0 || feed.has_unpaired) else { continue };
+            let more = feed.unread().map(|unread| format!(": {} more", left_over + unread)).unwrap_or_default();
+            let started = counts.sources[index].started;
+            log::warn!("source {:?} has more than the {started} frame(s) that found a partner{more}", source.name);
         }
     }
 
-    /// Gives the outputs their names, unless an error has spoilt them.
+    /// Makes the outputs whole and gives them their names, unless an error has spoilt them.
     fn finish(mut self) -> Result<Vec<SinkSummary>, Error> {
-        let (sinks, is_stopped) = (self.pipeline.summaries(&self.graph, &self.done), self.options.control.is_stopped());
+        let sinks = self.pipeline.summaries(&self.graph, &self.done);
+        let is_capture = self.pipeline.is_capture();
         self.errors.sort_by_key(Error::is_truncation);
-        // Live frames cannot be had again, so they are kept whatever went wrong.
+        let is_spoilt = !is_capture && self.errors.first().is_some_and(|error| !error.is_truncation());
         let error = match self.errors.into_iter().next() {
-            Some(error) if !(error.is_truncation() || self.is_live) || sinks.iter().all(|sink| sink.frames == 0) => {
+            Some(error) if is_spoilt || sinks.iter().all(|sink| sink.frames == 0) => {
+                // What rotates has its name already, and must be whole.
+                let drains = self.crew.drains.into_iter().flatten().filter(|drain| drain.files.is_capture());
+                drains.for_each(|drain| drop(drain.finish()));
                 return Err(error);
             }
-            Some(error) => {
-                Some(error.noting(if self.is_live { " (the frames so far were kept)" } else { ", which were kept" }))
-            }
-            None if is_stopped => (!self.is_live).then(|| {
+            Some(error) if error.is_truncation() => Some(error.noting(", which were kept")),
+            Some(error) => Some(error.noting(" (the frames so far were kept)")),
+            None if self.options.control.is_stopped() => (!self.is_live).then(|| {
                 Error::new("the run was stopped before its input ended", "the outputs hold the frames so far")
             }),
             None => sinks.iter().find(|sink| sink.frames == 0).map(|sink| {
-                Error::new(format!("no frame reached sink {:?}", sink.name), "check that the input is not empty")
+                let help = "check that the input is not empty, and that paired sources have frames of the same times";
+                Error::new(format!("no frame reached sink {:?}", sink.name), help)
             }),
         };
-        let finished: Vec<_> = self.crew.drains.into_iter().flatten().map(drain::Drain::finish).collect();
-        error.map_or(Ok(()), Err).and(finished.into_iter().collect::<Result<(), _>>()).map(|()| sinks)
+        // All are whole before any takes its name. A part of the results does not replace an earlier run's whole.
+        let staged: Vec<Result<Staged, Error>> =
+            self.crew.drains.into_iter().flatten().filter_map(Drain::finish).collect();
+        let earlier = if error.is_some() { Earlier::Keep } else { Earlier::Replace };
+        let staged = staged.into_iter().collect::<Result<Vec<_>, _>>();
+        let published = staged.and_then(|staged| staged.into_iter().try_for_each(|output| output.publish(earlier)));
+        error.map_or(published, Err).map(|()| sinks)
     }
 }
 
@@ -285,8 +302,8 @@ impl Pipeline {
     /// Runs until the sources end or it is [stopped](Control::stop). `progress` is called on this thread, at least
     /// twenty times a second while frames may flow, so it also serves as a heartbeat.
     ///
-    /// Outputs take their names if the run succeeds or is stopped, if a source is live, or if the one fault is an input
-    /// that ends inside a frame. A thread that is stuck on a pipe when the run ends is left behind.
+    /// A [capture](Self::is_capture)'s outputs have their names from their first frames. Others take them if the run
+    /// succeeds or is stopped, or if the one fault is an input that ends inside a frame. A thread that is stuck on a pipe when the run ends is left behind.
     pub fn run(&self, options: &RunOptions, progress: &dyn Fn(Progress)) -> Result<Summary, Error> {
         let (mut run, mut profiles) = (Run::open(self, options)?, Profiles::new(options.profiling, &self.budgets));
         let (mut elapsed, mut warned) = (Duration::ZERO, HashSet::new());
@@ -326,7 +343,7 @@ impl Pipeline {
     fn graph_to_run(&self, pictures: &[Described], version: &Self) -> Result<Graph, Error> {
         let mut graph = self.graph_for(pictures, &version.stages)?;
         // A recording lacks the frames that its run dropped, so a queue that dropped more would change the outputs.
-        if pictures.iter().all(|picture| picture.is_replay) {
+        if pictures.iter().all(|picture| picture.is_replay()) {
             let ends: Vec<_> = graph.sources().chain(graph.sinks()).collect();
             ends.into_iter().for_each(|end| graph.set_queue(end, Queue::new(Policy::Block)));
         }

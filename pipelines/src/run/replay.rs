@@ -32,9 +32,9 @@ pub(super) struct Replay {
 impl Replay {
     pub(super) fn new(pipeline: &Pipeline, pictures: &[Described], flows: &[usize]) -> Self {
         let path = |index: usize| match &pipeline.sources[index].value {
-            source if !(source.replays_changes && pictures[index].is_replay) => None,
+            source if !(source.replays_changes && pictures[index].is_replay()) => None,
             source => {
-                if let Uri::Mcap(path, _) = &source.uri {
+                if let Uri::Bag(path, _) = &source.uri {
                     path.canonicalize().ok()
                 } else {
                     None

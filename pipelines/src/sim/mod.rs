@@ -197,13 +197,12 @@ impl Simulation {
     }
 
     fn finish(&self, plan: Plan, mut outcome: Outcome, frames: pixels::Kept) -> Run {
-        let names: Vec<&str> = self.pipeline.sources.iter().map(|source| source.name.as_str()).collect();
         let unpaced = self.pipeline.sources.iter().filter(|source| source.value.declared.fps.is_none()).map(|source| {
             let fps = self.setup.cameras[&source.name].fps;
             format!("source {:?} has no `fps`, and is taken to give {fps:.1} frames a second", source.name)
         });
         let profile = &mut outcome.profile;
-        profile.notes.extend(unpaced.chain(Health::default().findings(&names, &outcome.counts, true)));
+        profile.notes.extend(unpaced.chain(Health::new(&plan, Vec::new()).findings(&outcome.counts, true)));
         profile.notes.extend(outcome.events.iter().map(ToString::to_string));
         profile.title = self.pipeline.read_files[0].file_name().unwrap_or_default().to_string_lossy().into();
         profile.budgets = self.pipeline.budgets.iter().flat_map(|budget| budget.check(profile)).collect();

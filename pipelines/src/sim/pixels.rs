@@ -9,13 +9,13 @@ use planeflow::{Failure, Frame, FrameSpec};
 use super::Simulation;
 use super::inputs::{Looped, copy};
 use crate::Error;
-use crate::io::{self, Expected, Outgoing, Protected, Writer};
+use crate::io::{Earlier, Expected, Outgoing, Protected, SinkFiles, Staged};
 
 /// By the sink's place in the plan, and then by sequence number.
 pub(super) type Kept = BTreeMap<usize, BTreeMap<u64, Surface>>;
 
 struct Output {
-    writer: Box<dyn Writer>,
+    files: SinkFiles,
     /// Stands in for a batch's empty slots.
     blank: Surface,
     spec: FrameSpec,
@@ -50,17 +50,12 @@ impl<'a> Pictures<'a> {
             let (spec, slots) = (specs[first], sink.node_names().len());
             let source = sink.upstream(graph)[0][0];
             let rate = pictures[source].rate_at(pipeline.sources[source].value.declared.fps);
-            let expected = Expected {
-                spec,
-                rate,
-                frames: None,
-                slots: sink.value.batch.as_ref().map(|_| slots as u64),
-                files: &[],
-            };
-            if let Some(writer) =
-                io::create(&sink.value.uri, &expected, &mut protected).map_err(|error| sink.blame(error))?
-            {
-                outputs.insert(first, Output { writer, blank: packed(spec)?, spec: spec.clone(), is_empty: true });
+            let expected =
+                Expected { slots: sink.value.batch.as_ref().map(|_| slots as u64), ..Expected::new(spec, rate) };
+            let files =
+                SinkFiles::plain(&sink.value.uri, expected, &mut protected).map_err(|error| sink.blame(error))?;
+            if files.keeps_frames() {
+                outputs.insert(first, Output { files, blank: packed(spec)?, spec: spec.clone(), is_empty: true });
             }
             first += slots;
         }
@@ -80,15 +75,17 @@ impl<'a> Pictures<'a> {
                 kept.insert(frame.stamp().sequence, own);
             }
         }
-        let Some(Output { writer, blank, spec, is_empty }) = self.outputs.get_mut(&sinks[0]) else { return Ok(()) };
+        let Some(Output { files, blank, spec, is_empty }) = self.outputs.get_mut(&sinks[0]) else { return Ok(()) };
         *is_empty = false;
-        frames.iter().try_for_each(|frame| writer.write(frame.map_or(Outgoing::unstamped(blank, spec), Outgoing::from)))
+        let frames = frames.iter().map(|frame| frame.map_or(Outgoing::unstamped(blank, spec), Outgoing::from));
+        files.write(&frames.collect::<Vec<_>>(), None)
     }
 
     /// Gives the outputs their names.
     pub(super) fn finish(self) -> Result<Kept, Error> {
-        let mut written = self.outputs.into_values().filter(|output| !output.is_empty);
-        written.try_for_each(|output| output.writer.finish()).map(|()| self.kept)
+        let written = self.outputs.into_values().filter(|output| !output.is_empty);
+        let staged: Vec<Staged> = written.map(|output| output.files.finish()).collect::<Result<_, _>>()?;
+        staged.into_iter().try_for_each(|output| output.publish(Earlier::Replace)).map(|()| self.kept)
     }
 }
 

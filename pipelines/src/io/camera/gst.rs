@@ -5,14 +5,17 @@ use std::time::{Duration, Instant};
 use gstreamer::prelude::*;
 use gstreamer::{Buffer, ClockTime, MappedBuffer, Sample, State, StateChangeSuccess};
 use gstreamer_app::AppSink;
-use gstreamer_video::{VideoCapsBuilder, VideoColorMatrix, VideoColorRange, VideoInfo, VideoMeta};
+use gstreamer_video::prelude::*;
+use gstreamer_video::{
+    VideoBufferFlags, VideoCapsBuilder, VideoColorMatrix, VideoColorRange, VideoFieldOrder, VideoInfo, VideoMeta,
+};
 use planeflow::surface::{Layout, Surface};
-use planeflow::{ColorMatrix, ColorRange, Size, Stamp};
+use planeflow::{ColorMatrix, ColorRange, Scan, Size, Stamp};
 
 use super::{Camera, Shot};
 use crate::Error;
-use crate::io::gst::{FORMATS, Running, video_format};
-use crate::io::{Declared, Described, Media};
+use crate::io::gst::{FORMATS, Running, description, video_format};
+use crate::io::{Clock, Declared, Described, Media, video};
 
 /// A source that has given no frame by then is taken to be unreachable.
 const FIRST_FRAME: Duration = Duration::from_secs(15);
@@ -45,6 +48,15 @@ fn describe(sample: &Sample) -> Option<Described> {
     };
     let is_full = info.colorimetry().range() == VideoColorRange::Range0_255;
     picture.range = info.is_yuv().then_some(if is_full { ColorRange::Full } else { ColorRange::Limited });
+    picture.tags.pixel_aspect = video::aspect([info.par().numer(), info.par().denom()].map(|side| side.max(0) as u64));
+    picture.tags.scan = match info.field_order() {
+        _ if !info.is_interlaced() => Scan::Progressive,
+        VideoFieldOrder::TopFieldFirst => Scan::TopFirst,
+        VideoFieldOrder::BottomFieldFirst => Scan::BottomFirst,
+        // Then each buffer says.
+        _ if sample.buffer()?.video_flags().contains(VideoBufferFlags::TFF) => Scan::TopFirst,
+        _ => Scan::BottomFirst,
+    };
     let rate = [info.fps().numer(), info.fps().denom()].map(|part| part.max(0) as u32);
     picture.rate = if rate.contains(&0) { picture.rate } else { rate };
     Some(picture)
@@ -65,16 +77,18 @@ pub(super) fn open(media: &Media, declared: &Declared) -> Result<Box<dyn Camera>
     let is_jetson = gstreamer::init().is_ok() && gstreamer::ElementFactory::find("nvvidconv").is_some();
     let decode = if is_jetson { "decodebin ! nvvidconv" } else { "decodebin" };
     let head = match media {
-        Media::Description(text) => text.clone(),
+        Media::Description(address) => description(address).into(),
         Media::Rtsp(_) => {
             format!("rtspsrc name=planeflow-place latency=100 ! application/x-rtp,media=video ! {decode}")
         }
-        Media::File(_) => format!("filesrc name=planeflow-place ! {decode}"),
+        Media::File(_) => {
+            format!("filesrc name=planeflow-place ! {decode} ! videoconvert ! videoflip video-direction=auto")
+        }
     };
     let running =
         Running::parse(media, &format!("{head} ! videoconvert ! appsink name=planeflow-end sync=false max-buffers=2"))?;
     match (media, running.pipeline.by_name("planeflow-place")) {
-        (Media::Rtsp(address), Some(element)) => element.set_property("location", address),
+        (Media::Rtsp(address), Some(element)) => element.set_property("location", address.reveal()),
         (Media::File(path), Some(element)) => {
             std::fs::File::open(path).map_err(|error| Error::io("read", path, &error))?;
             element.set_property("location", path.to_string_lossy().as_ref());
@@ -106,7 +120,7 @@ pub(super) fn open(media: &Media, declared: &Declared) -> Result<Box<dyn Camera>
     let mut picture = describe(&first)
         .ok_or_else(|| Error::new(format!("{media} gives frames that cannot be read"), "set `format`"))?;
     declared.check_size(picture.layout.size(), format_args!("{media}"))?;
-    picture.is_live = is_live;
+    picture = if is_live { picture.live() } else { Described { clock: Some(Clock::Video), ..picture } };
     Ok(Box::new(Source { sink, picture, first: Some(first).filter(|_| !is_live), frames: 0, running }))
 }
 
@@ -140,7 +154,10 @@ impl Camera for Source {
         let (layout, buffer) = picture.map(|picture| picture.layout).zip(sample.buffer_owned()).ok_or_else(changed)?;
         // A live pipeline's clock is the monotonic one, unless a source brings its own.
         let base = self.running.pipeline.base_time().filter(|_| self.picture.is_live).unwrap_or_default();
-        let timestamp = buffer.pts().map_or(Duration::ZERO, |time| base.saturating_add(time).into());
+        // A file's stamps count from its edit list's start, as a player's do.
+        let segment = sample.segment().and_then(|segment| segment.downcast_ref::<ClockTime>());
+        let shown = segment.filter(|_| !self.picture.is_live).and_then(|segment| segment.to_stream_time(buffer.pts()));
+        let timestamp = shown.or(buffer.pts()).map_or(Duration::ZERO, |time| base.saturating_add(time).into());
         let mapped: Option<MappedBuffer<_>> = Buffer::into_mapped_buffer_readable(buffer).ok();
         self.frames += 1;
         let surface = mapped.and_then(|mapped| Surface::wrap_read_only(mapped, layout).ok());

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "gstreamer")]
 mod gst;
+#[cfg(not(feature = "gstreamer"))]
+mod rtsp;
 mod v4l2;
 
 use std::time::Duration;
@@ -9,6 +11,8 @@ use std::time::Duration;
 use planeflow::Stamp;
 use planeflow::surface::Surface;
 
+#[cfg(not(feature = "gstreamer"))]
+use super::Media;
 use super::{Declared, Described, Uri};
 use crate::Error;
 
@@ -31,15 +35,25 @@ pub(crate) trait Camera: Send {
 /// Opens it anew each time that it is called.
 pub(crate) type Opener = Box<dyn FnMut() -> Result<Box<dyn Camera>, Error> + Send>;
 
+#[cfg(not(feature = "gstreamer"))]
+pub(super) fn lacks_gstreamer(media: &Media) -> Error {
+    Error::new(
+        format!("{media} needs GStreamer, and this build of planeflow has none"),
+        "install libgstreamer-plugins-base1.0-dev, and build with `--features gstreamer`",
+    )
+}
+
 /// `None` if `uri` is a file's.
 pub(crate) fn opener(uri: &Uri, declared: &Declared) -> Option<Opener> {
-    let (uri, declared) = (uri.clone(), declared.clone());
-    match uri {
+    let declared = declared.clone();
+    match uri.clone() {
         Uri::V4l2(path) => Some(Box::new(move || v4l2::open(&path, &declared))),
         #[cfg(feature = "gstreamer")]
-        Uri::Gstreamer(media) => Some(Box::new(move || gst::open(&media, &declared))),
+        Uri::Media(media) => Some(Box::new(move || gst::open(&media, &declared))),
         #[cfg(not(feature = "gstreamer"))]
-        Uri::Gstreamer(media) => Some(Box::new(move || Err(media.unsupported()))),
+        Uri::Media(Media::Rtsp(address)) => Some(Box::new(move || rtsp::open(&address, &declared))),
+        #[cfg(not(feature = "gstreamer"))]
+        Uri::Media(media @ Media::Description(_)) => Some(Box::new(move || Err(lacks_gstreamer(&media)))),
         _ => None,
     }
 }

@@ -10,6 +10,7 @@ use planeflow_board::v4l2::{Capture, Captured, Device, Encoding, Request};
 
 use super::{Camera, Shot};
 use crate::Error;
+use crate::io::picture::Page;
 use crate::io::{Declared, Described};
 
 struct V4l2 {
@@ -55,19 +56,19 @@ pub(super) fn open(path: &Path, declared: &Declared) -> Result<Box<dyn Camera>, 
         }
         None => Layout::packed(Format::Rgb8, agreed.size),
     };
-    let mut picture = Described::new(layout.map_err(Error::from_runtime)?);
+    let mut picture = Described::new(layout.map_err(Error::from_runtime)?).live();
     picture.rate = agreed.rate.unwrap_or(picture.rate);
-    (picture.color, picture.range, picture.is_live) = (Some(agreed.color.0), Some(agreed.color.1), true);
+    picture.color = Some(agreed.color.0);
+    picture.range = Some(agreed.color.1);
     Ok(Box::new(V4l2 { picture, is_mjpeg: agreed.encoding == Encoding::Mjpeg, idle: Some(device), capture: None }))
 }
 
 /// `None` for a picture that is damaged, or of another size.
 fn decode(jpeg: &[u8], layout: &Layout) -> Option<Surface> {
-    // A frame that lost its end on the bus would decode, with grey for the rest. Some cameras pad theirs with zeros.
-    jpeg[..jpeg.iter().rposition(|&byte| byte != 0)? + 1].ends_with(&[0xff, 0xd9]).then_some(())?;
-    let picture = image::load_from_memory_with_format(jpeg, image::ImageFormat::Jpeg).ok()?.into_rgb8();
-    (layout.size() == [picture.width(), picture.height()].into())
-        .then(|| Surface::wrap(picture.into_raw(), layout.clone()).ok())?
+    let page = Page::of_bytes(jpeg.into()).ok().filter(|page| page.size == layout.size())?;
+    let pixels = (page.decode)().ok()?;
+    let rgb = if page.format == Format::Gray8 { pixels.iter().flat_map(|&gray| [gray; 3]).collect() } else { pixels };
+    Surface::wrap(rgb, layout.clone()).ok()
 }
 
 impl V4l2 {

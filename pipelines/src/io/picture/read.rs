@@ -1,142 +1,53 @@
+use std::fs::File;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
-use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
-use planeflow::surface::{Format, Surface};
-use planeflow::{FrameSpec, Size};
+use planeflow::surface::Surface;
+use planeflow::{FrameSpec, Stamp};
 
-use super::{color_type, swap_if_blue_first};
+use super::tiff::Stack;
+use super::{Page, folder};
 use crate::Error;
-use crate::io::uri::is_picture;
-use crate::io::{Declared, Described, Reader, check_limits, planar};
-
-/// The largest picture within the limits: 16384 x 16384 of four 16-bit channels, and as much again to work in.
-const MOST_BYTES: u64 = 4 << 30;
+use crate::io::converter::Converter;
+use crate::io::{Clock, Declared, Described, Reader, names, planar, rate_of};
 
 struct PictureReader {
-    paths: Vec<PathBuf>,
+    /// Of each frame, so a stack's is there for each of its pages.
+    paths: Arc<[PathBuf]>,
+    times: Option<Vec<Duration>>,
     declared: Declared,
     /// How many have been read.
     done: usize,
     picture: Described,
-    /// The next one's, once it is decoded.
-    pixels: Option<Vec<u8>>,
+    converter: Option<Converter>,
+    stack: Option<Stack>,
+    /// The next one, once it has been described.
+    page: Option<Page>,
 }
 
-/// A folder's pictures, with numbers in order of value. Hidden files, such as macOS's `._` twins, are left out.
-fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = entries.map_err(|error| Error::io("read", folder, &error))?;
-    paths.retain(|path| {
-        path.is_file() && !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-    });
-    paths.sort_by(|a, b| natord::compare(&a.to_string_lossy(), &b.to_string_lossy()).then(a.cmp(b)));
-    let (pictures, others): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_picture(path));
-    if pictures.is_empty() {
-        return Err(Error::new(format!("{folder:?} holds no pictures"), "PNG, JPEG, TIFF, BMP and PNM files are read"));
-    } else if let Some(first) = others.first() {
-        log::warn!("passing over {} file(s) that are not PNG, JPEG, TIFF, BMP or PNM, such as {first:?}", others.len());
-    }
-    Ok(pictures)
+enum Opened {
+    Stack(Stack),
+    Other(File),
 }
 
-/// Whether a JPEG file has its end marker. The decoder would paint the missing rows grey, and say nothing.
-fn is_whole_jpeg(mut rest: &[u8]) -> bool {
-    loop {
-        rest = match *rest {
-            [] => return false,
-            [0xFF, 0xD9, ..] => return true,
-            // A segment is skipped whole, since it may hold a thumbnail with an end marker of its own.
-            [0xFF, 0xC0..=0xCF | 0xDA..=0xFE, high, low, ..] => {
-                rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default()
-            }
-            _ => &rest[1..],
-        }
-    }
+fn about(path: &Path) -> impl Fn(Error) -> Error {
+    move |error| if error.key() == Some("format") { error } else { error.about(format_args!("{path:?}")) }
 }
 
-fn limits() -> Limits {
-    let mut limits = Limits::default();
-    limits.max_alloc = Some(MOST_BYTES);
-    limits
-}
-
-fn decode(path: &Path) -> Result<DynamicImage, Error> {
-    let unreadable = |error| {
-        Error::new(format!("cannot decode {path:?}: {error}"), "check that it is whole, or save it again as PNG")
-    };
+/// By its first bytes, whatever its name says.
+fn open_file(path: &Path) -> Result<Opened, Error> {
     let failed = |error| Error::io("read", path, &error);
-    let mut reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format).map_err(failed)?;
-    if reader.format() == Some(ImageFormat::Jpeg) && !is_whole_jpeg(&std::fs::read(path).map_err(failed)?) {
-        return Err(Error::new(format!("{path:?} ends before its picture does"), "it was cut short; copy it again"));
-    }
-    reader.limits(limits());
-    let mut decoder = reader.into_decoder().map_err(unreadable)?;
-    let (width, height) = decoder.dimensions();
-    check_limits(Size::new(width, height), path)?;
-    // A phone stores its sensor's rows, and a tag that says which way is up.
-    let orientation = decoder.orientation().map_err(unreadable)?;
-    let mut image = DynamicImage::from_decoder(decoder).map_err(unreadable)?;
-    image.apply_orientation(orientation);
-    Ok(image)
-}
-
-fn load(path: &Path, declared: &Declared) -> Result<(Described, Vec<u8>), Error> {
-    unpack(decode(path)?, &path, declared)
-}
-
-/// A picture that a message holds, and calls `kind`. It is not turned, since a calibration is of the sensor's rows.
-pub(in crate::io) fn from_bytes(bytes: &[u8], kind: &str, declared: &Declared) -> Result<(Described, Vec<u8>), Error> {
-    let unreadable = |cause: &dyn std::fmt::Display| {
-        Error::new(
-            format!("cannot decode a picture of {kind:?}: {cause}"),
-            "whole JPEG, PNG and TIFF pictures are read",
-        )
-    };
-    let format = image::guess_format(bytes).map_err(|error| unreadable(&error))?;
-    if format == ImageFormat::Jpeg && !is_whole_jpeg(bytes) {
-        return Err(unreadable(&"it ends early"));
-    }
-    let (mut reader, origin) =
-        (ImageReader::with_format(std::io::Cursor::new(bytes), format), format_args!("an image"));
-    reader.limits(limits());
-    let decoder = reader.into_decoder().map_err(|error| unreadable(&error))?;
-    check_limits(Size::from(<[u32; 2]>::from(decoder.dimensions())), origin)?;
-    unpack(DynamicImage::from_decoder(decoder).map_err(|error| unreadable(&error))?, &origin, declared)
-}
-
-/// A picture's packed pixels, in the declared format or else the one that loses nothing.
-fn unpack(image: DynamicImage, path: &dyn std::fmt::Debug, declared: &Declared) -> Result<(Described, Vec<u8>), Error> {
-    let size = declared.check_size(Size::new(image.width(), image.height()), path)?;
-    let own = match image.color() {
-        ColorType::L8 => Format::Gray8,
-        ColorType::L16 => Format::Gray16,
-        ColorType::Rgb8 => Format::Rgb8,
-        ColorType::La8 | ColorType::Rgba8 => Format::Rgba8,
-        ColorType::Rgb16 => Format::Rgb16,
-        ColorType::La16 | ColorType::Rgba16 => Format::Rgba16,
-        _ => return Err(Error::new(format!("{path:?} holds floats"), "save it with 8 or 16 bits a sample")),
-    };
-    let format = declared.format.unwrap_or(own);
-    // Converting a mosaic's depth or colours would spoil it.
-    let stored = color_type(format).filter(|&stored| !matches!(format, Format::Bayer(_)) || stored == image.color());
-    let image: DynamicImage = match stored {
-        Some(stored) if stored == image.color() => image,
-        Some(ColorType::L8) => image.into_luma8().into(),
-        Some(ColorType::L16) => image.into_luma16().into(),
-        Some(ColorType::Rgb8) => image.into_rgb8().into(),
-        Some(ColorType::Rgba8) => image.into_rgba8().into(),
-        Some(ColorType::Rgb16) => image.into_rgb16().into(),
-        Some(_) => image.into_rgba16().into(),
-        None => {
-            let message = format!("{path:?} holds {own}, which cannot be read as {format}");
-            return Err(
-                Error::new(message, "remove `format`; a `convert` stage changes a picture's format").at_key("format")
-            );
+    let mut file = File::open(path).map_err(failed)?;
+    let mut start = Vec::new();
+    file.by_ref().take(4).read_to_end(&mut start).and_then(|_| file.rewind()).map_err(failed)?;
+    match start[..] {
+        [b'I', b'I', 42 | 43, 0] | [b'M', b'M', 0, 42 | 43] => {
+            Stack::open(path, file).map(Opened::Stack).map_err(about(path))
         }
-    };
-    let mut pixels = image.into_bytes();
-    swap_if_blue_first(format, &mut pixels);
-    Ok((Described::new(declared.layout(format, size)?), pixels))
+        _ => Ok(Opened::Other(file)),
+    }
 }
 
 pub(in crate::io) fn open(path: &Path, declared: &Declared) -> Result<Box<dyn Reader>, Error> {
@@ -144,9 +55,48 @@ pub(in crate::io) fn open(path: &Path, declared: &Declared) -> Result<Box<dyn Re
         let help = "for numbered pictures, name their folder: they are read in order";
         return Err(Error::new(format!("there is no file {path:?}"), help));
     }
-    let paths = if path.is_dir() { list(path)? } else { vec![path.into()] };
-    let (picture, pixels) = load(&paths[0], declared)?;
-    Ok(Box::new(PictureReader { paths, declared: declared.clone(), done: 0, picture, pixels: Some(pixels) }))
+    let mut paths = Vec::new();
+    for file in if path.is_dir() { folder::list(path)? } else { vec![path.into()] } {
+        let pages = if let Opened::Stack(stack) = open_file(&file)? { stack.pages } else { 1 };
+        paths.extend(std::iter::repeat_n(file, pages));
+    }
+    let mut converter = None;
+    let mut stack = None;
+    let page = next_page(&paths[0], &mut stack, &mut converter, declared)?;
+    let times = names::times(&paths);
+    let mut picture = page.0;
+    picture.clock = times.is_some().then_some(Clock::Recorded);
+    picture.rate = times.as_deref().and_then(rate_of).unwrap_or(picture.rate);
+    let declared = declared.clone();
+    Ok(Box::new(PictureReader {
+        paths: paths.into(),
+        times,
+        declared,
+        done: 0,
+        picture,
+        converter,
+        stack,
+        page: Some(page.1),
+    }))
+}
+
+/// The next page of `stack`, or else the first of the file at `path`.
+fn next_page(
+    path: &Path,
+    stack: &mut Option<Stack>,
+    converter: &mut Option<Converter>,
+    declared: &Declared,
+) -> Result<(Described, Page), Error> {
+    let page = match stack.take().map_or_else(|| open_file(path), |stack| Ok(Opened::Stack(stack)))? {
+        Opened::Stack(opened) => stack.insert(opened).next_page(),
+        Opened::Other(mut file) => {
+            let mut bytes = Vec::new();
+            file.read_to_end(&mut bytes).map_err(|error| Error::io("read", path, &error))?;
+            Page::of_bytes(bytes)
+        }
+    };
+    let (stored, page) = page.map_err(about(path))?.upright().describe(declared, &path)?;
+    Ok((Converter::update(converter, stored, declared, &path)?.picture.clone(), page))
 }
 
 impl Reader for PictureReader {
@@ -159,23 +109,31 @@ impl Reader for PictureReader {
     }
 
     fn has_next(&mut self) -> Result<bool, Error> {
-        if let Some(path) = self.paths.get(self.done).filter(|_| self.pixels.is_none()) {
-            let (picture, pixels) = load(path, &self.declared)?;
-            (self.picture, self.pixels) = (picture, Some(pixels));
+        if let Some(path) = self.paths.get(self.done).filter(|_| self.page.is_none()) {
+            self.stack.take_if(|_| self.paths[self.done - 1] != *path);
+            let (picture, page) = next_page(path, &mut self.stack, &mut self.converter, &self.declared)?;
+            self.picture = Described { clock: self.picture.clock, rate: self.picture.rate, ..picture };
+            self.page = Some(page);
         }
-        Ok(self.pixels.is_some())
+        Ok(self.page.is_some())
     }
 
     fn read(&mut self, surface: &Surface, _: &FrameSpec) -> Result<(), Error> {
+        let Some((page, converter)) = self.page.take().zip(self.converter.as_mut()) else { return Ok(()) };
+        let pixels = (page.decode)().map_err(about(&self.paths[self.done]))?;
         self.done += 1;
-        planar::fill(surface, self.pixels.take().as_slice())
+        planar::unpack(converter.convert(&pixels)?, surface)
     }
 
-    fn files(&self) -> &[PathBuf] {
-        &self.paths
+    fn files(&self) -> Arc<[PathBuf]> {
+        self.paths.clone()
     }
 
     fn origin(&self) -> Option<&Path> {
         self.paths.get(self.done).map(PathBuf::as_path)
+    }
+
+    fn stamp(&self) -> Option<Stamp> {
+        Some(Stamp::new(self.done as u64, *self.times.as_ref()?.get(self.done)?))
     }
 }

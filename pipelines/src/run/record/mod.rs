@@ -17,7 +17,7 @@ use stock::Stock;
 
 use super::shared::{POLL, Shared, lock};
 use super::{Control, RecordingSummary};
-use crate::io::{self, Described, Protected, Recording, Shape};
+use crate::io::{self, Described, Protected, Recording, Rotation, Shape};
 use crate::{Error, Pipeline};
 
 /// How long a run that was stopped waits for a recording that goes to a pipe.
@@ -46,15 +46,16 @@ pub(super) struct Recorder {
 impl Recorder {
     pub(super) fn create(
         path: &Path,
+        rotation: Rotation,
         pipeline: &Pipeline,
         is_live: bool,
         protected: &mut Protected,
     ) -> Result<Self, Error> {
         let names: Vec<String> = pipeline.sources.iter().map(|source| source.name.clone()).collect();
-        let recording = Recording::create(path, names.clone(), &pipeline.text, protected)?;
+        let (recording, rotator) = Recording::create(path, rotation, names.clone(), &pipeline.text, protected)?;
         let ((entries, to_write), (written, outcome), sources) = (channel(), channel(), names.len());
         let write = move || {
-            let outcome = scribe::write(recording, sources, to_write);
+            let outcome = scribe::write(recording, rotator, sources, to_write);
             drop(written.send(outcome.inspect_err(|error| log::error!("the run goes on unrecorded: {error}"))));
         };
         std::thread::Builder::new().name("recording".into()).spawn(write).map_err(Error::from_runtime)?;
@@ -85,7 +86,9 @@ impl Recorder {
     pub(super) fn begin(&self, pictures: Vec<Described>, flows: &[usize]) -> Result<(), Error> {
         let is_live = |flow| pictures.iter().zip(flows).any(|(picture, other)| picture.is_live && other == flow);
         let may_wait = flows.iter().map(|flow| !is_live(flow)).collect();
-        let shapes = pictures.into_iter().map(|picture| Shape::new(picture).map(Arc::new)).collect::<Result<_, _>>()?;
+        let recorded =
+            pictures.into_iter().zip(flows).map(|(picture, &flow)| Described { recorded_flow: Some(flow), ..picture });
+        let shapes = recorded.map(|picture| Shape::new(picture).map(Arc::new)).collect::<Result<_, _>>()?;
         let mut books = lock(&self.books);
         (books.ledger, books.shapes, books.may_wait) = (Ledger::new(flows), shapes, may_wait);
         self.send(Entry::Session);
@@ -124,10 +127,11 @@ impl Recorder {
     /// Gives the writer the frames that the session has taken.
     pub(super) fn settle(&self, session: &Session) {
         let mut books = lock(&self.books);
+        let mut started = Vec::new();
         for (source, place, frame) in books.ledger.settle(&session.counts()) {
             if let Some(frame) = frame {
                 books.kept += 1;
-                self.send(Entry::Frame(source, place, frame));
+                started.push((source, place, frame));
                 continue;
             }
             books.skipped[source] += 1;
@@ -135,6 +139,9 @@ impl Recorder {
             if count == 10u64.pow(count.ilog10()) {
                 log::warn!("the recording has skipped {count} frame(s) of source {name:?}; record to a faster disk");
             }
+        }
+        if !started.is_empty() {
+            self.send(Entry::Frames(started));
         }
     }
 
@@ -147,10 +154,7 @@ impl Recorder {
         let (applied, outcome) = sync_channel(1);
         self.send(Entry::Update(outcome));
         update().inspect(|counts| {
-            drop(
-                applied
-                    .send((text.clone(), (0..self.names.len()).map(|source| ledger::taken(counts, source)).collect())),
-            )
+            drop(applied.send((text.clone(), counts.sources.iter().map(|source| source.started).collect())));
         })
     }
 
@@ -162,14 +166,12 @@ impl Recorder {
         };
         let summary = RecordingSummary { path: self.path.clone(), frames, skipped: skipped.iter().sum() };
         self.send(Entry::End(skipped));
-        let (start, is_pipe) = (Instant::now(), !self.path.is_file());
+        let (start, is_pipe) = (Instant::now(), self.path.exists() && !self.path.is_file());
         while !(is_pipe && control.is_stopped() && start.elapsed() > PIPE_PATIENCE) {
             match lock(&self.outcome).recv_timeout(POLL) {
                 Ok(outcome) => return outcome.map(|()| summary),
                 Err(RecvTimeoutError::Timeout) => tick(),
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Error::new("the recording panicked", "that is a fault in planeflow; please report it"));
-                }
+                Err(RecvTimeoutError::Disconnected) => return Err(Error::panicked("the recording")),
             }
         }
         Err(Error::new(format!("the recording to {:?} was given up", self.path), "check the program that reads it"))

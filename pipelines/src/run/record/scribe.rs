@@ -9,7 +9,7 @@ use planeflow::Stamp;
 
 use super::stock::Loan;
 use crate::Error;
-use crate::io::{Change, Recording, Shape};
+use crate::io::{Change, Recording, Rotator, Shape};
 
 /// How long a frame may wait in an unfinished chunk, where a kill would lose it.
 const LINGER: Duration = Duration::from_millis(250);
@@ -24,8 +24,8 @@ pub(super) struct Frame {
 }
 
 pub(super) enum Entry {
-    /// With its source, and its place among the frames that the session took of that.
-    Frame(usize, u64, Frame),
+    /// Whole sets of partners. Each has its source, and its place among the frames that the session started of that.
+    Frames(Vec<(usize, u64, Frame)>),
     /// An update is under way. Its text comes if it succeeds, with the place of each source's first frame under it.
     Update(Receiver<(Arc<str>, Vec<u64>)>),
     /// Places count from 0 again.
@@ -40,37 +40,95 @@ fn give_way() {
     unsafe { libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_BATCH, &std::mem::zeroed()) };
 }
 
-pub(super) fn write(mut recording: Recording, sources: usize, entries: Receiver<Entry>) -> Result<(), Error> {
-    give_way();
-    let (mut changes, mut number) = (vec![VecDeque::<(u64, Change)>::new(); sources], 0);
-    let mut due: Option<Instant> = None;
-    loop {
-        if due.take_if(|due| *due <= Instant::now()).is_some() {
-            recording.flush()?;
+/// One source's changes of parameters.
+#[derive(Clone, Default)]
+struct Changes {
+    /// Each with the place of its first frame.
+    coming: VecDeque<(u64, Change)>,
+    last_written: Option<Change>,
+}
+
+struct Writer {
+    recording: Recording,
+    rotator: Rotator,
+    changes: Vec<Changes>,
+}
+
+impl Writer {
+    /// Returns the full file. The new one starts with the parameters that hold, so that it can be replayed alone.
+    fn rotate(&mut self) -> Result<Recording, Error> {
+        for changes in &mut self.changes {
+            if let Some(change) = changes.last_written.take() {
+                changes.coming.push_front((0, change));
+            }
         }
-        match entries.recv_timeout(due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()))) {
-            Ok(Entry::Frame(source, place, Frame { shape, stamp, time, pixels })) => {
-                while changes[source].front().is_some_and(|(first, _)| *first <= place)
-                    && let Some((_, change)) = changes[source].pop_front()
-                {
-                    recording.write_change(source, &change, time)?;
+        let next = self.recording.successor()?;
+        Ok(std::mem::replace(&mut self.recording, next))
+    }
+
+    fn write_frame(
+        &mut self,
+        source: usize,
+        place: u64,
+        Frame { shape, stamp, time, pixels }: Frame,
+    ) -> Result<(), Error> {
+        let changes = &mut self.changes[source];
+        while changes.coming.front().is_some_and(|(first, _)| *first <= place)
+            && let Some((_, change)) = changes.coming.pop_front()
+        {
+            self.recording.write_change(source, changes.last_written.insert(change), time)?;
+        }
+        // They fail to come only with an error that the source reports.
+        pixels.recv().map_or(Ok(()), |loan| self.recording.write_frame(source, &shape, &loan.pixels, stamp, time))
+    }
+
+    fn write_frames(&mut self, frames: Vec<(usize, u64, Frame)>) -> Result<(), Error> {
+        let time = frames.first().map(|(.., frame)| frame.time).unwrap_or_default();
+        let full = self.rotator.is_due(time).then(|| self.rotate()).transpose()?;
+        let written = frames.into_iter().try_for_each(|(source, place, frame)| self.write_frame(source, place, frame));
+        written.and(self.rotator.wrote(time, full.map(|full| move || full.finish(&[]))))
+    }
+
+    /// Returns each source's skipped frames.
+    fn follow(&mut self, entries: Receiver<Entry>) -> Result<Vec<u64>, Error> {
+        let mut number = 0;
+        let mut due: Option<Instant> = None;
+        loop {
+            if due.take_if(|due| *due <= Instant::now()).is_some() {
+                self.recording.flush()?;
+            }
+            match entries.recv_timeout(due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()))) {
+                Ok(Entry::Frames(frames)) => {
+                    self.write_frames(frames)?;
+                    due.get_or_insert(Instant::now() + LINGER);
                 }
-                // They fail to come only with an error that the source reports.
-                pixels
-                    .recv()
-                    .map_or(Ok(()), |loan| recording.write_frame(source, &shape, &loan.pixels, stamp, time))?;
-                due.get_or_insert(Instant::now() + LINGER);
+                Ok(Entry::Update(outcome)) => {
+                    let Ok((text, places)) = outcome.recv() else { continue };
+                    number += 1;
+                    for (changes, place) in self.changes.iter_mut().zip(places) {
+                        changes.coming.push_back((place, Change { number, text: text.clone() }));
+                    }
+                }
+                Ok(Entry::Session) => {
+                    self.changes.iter_mut().flat_map(|changes| &mut changes.coming).for_each(|(place, _)| *place = 0);
+                }
+                Ok(Entry::End(skipped)) => return Ok(skipped),
+                Err(RecvTimeoutError::Disconnected) => return Ok(Vec::new()),
+                Err(RecvTimeoutError::Timeout) => {}
             }
-            Ok(Entry::Update(outcome)) => {
-                let Ok((text, places)) = outcome.recv() else { continue };
-                number += 1;
-                let change = Change { number, text };
-                changes.iter_mut().zip(places).for_each(|(changes, place)| changes.push_back((place, change.clone())));
-            }
-            Ok(Entry::Session) => changes.iter_mut().flatten().for_each(|(place, _)| *place = 0),
-            Ok(Entry::End(skipped)) => return recording.finish(&skipped),
-            Err(RecvTimeoutError::Disconnected) => return recording.finish(&[]),
-            Err(RecvTimeoutError::Timeout) => {}
         }
     }
+}
+
+pub(super) fn write(
+    recording: Recording,
+    rotator: Rotator,
+    sources: usize,
+    entries: Receiver<Entry>,
+) -> Result<(), Error> {
+    give_way();
+    let mut writer = Writer { recording, rotator, changes: vec![Changes::default(); sources] };
+    let skipped = writer.follow(entries);
+    let earlier = writer.rotator.wait();
+    writer.recording.finish(&skipped?).and(earlier)
 }

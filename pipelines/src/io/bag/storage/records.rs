@@ -1,4 +1,4 @@
-//! A file's records, one chunk in memory at a time.
+//! An MCAP file's records, one chunk in memory at a time.
 
 use std::fs::File;
 use std::io::{BufReader, Read, Seek};
@@ -14,7 +14,7 @@ use mcap::{MAGIC, McapError, Summary};
 use crate::Error;
 
 /// The longest record or chunk.
-pub(super) const MOST_BYTES: usize = 1 << 30;
+pub(in crate::io::bag) const MOST_BYTES: usize = 1 << 30;
 /// A length in the file is believed only as far as there are bytes to read.
 const READ_BYTES: usize = 1 << 20;
 
@@ -44,21 +44,12 @@ fn damaged(error: McapError) -> Error {
 impl Records {
     pub(super) fn open(path: &Path) -> Result<Self, Error> {
         let failed = |error| Error::io("read", path, &error);
-        // Before it is opened, which would wait on a pipe.
-        let about = path.metadata().map_err(failed)?;
-        if !about.is_file() {
-            return Err(Error::new(format!("{path:?} is no regular file"), "save the recording to one first"));
-        }
         let file = File::open(path).map_err(failed)?;
+        let about = file.metadata().map_err(failed)?;
         let has_magic_at = |offset| {
             let mut found = [0; MAGIC.len()];
             file.read_exact_at(&mut found, offset).is_ok() && found == MAGIC
         };
-        if !has_magic_at(0) {
-            let help =
-                "check that it is the right file; `ros2 bag convert` or `mcap convert` turns other bags into MCAP";
-            return Err(Error::new(format!("{path:?} is not an MCAP file"), help));
-        }
         let is_whole = about.len() > MAGIC.len() as u64 && has_magic_at(about.len() - MAGIC.len() as u64);
         let options =
             LinearReaderOptions::default().with_prevalidate_chunk_crcs(true).with_record_length_limit(MOST_BYTES);

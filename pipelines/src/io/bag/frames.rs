@@ -1,20 +1,19 @@
 //! From an image message to a picture and its packed rows.
 
-use std::time::Duration;
-
-use planeflow::Size;
 use planeflow::surface::{Format, Layout, Tiling};
+use planeflow::{ColorMatrix, Size};
 
-use super::messages::{self, CompressedImage, Image};
-use super::{encoding, notes};
+use super::messages::{self, Image, Packet};
+use super::storage::Message;
+use super::{depth, encoding, notes};
 use crate::Error;
-use crate::io::{Declared, Described, picture};
+use crate::io::converter::Converter;
+use crate::io::picture::Page;
+use crate::io::{Declared, Described};
 
 pub(super) struct Decoded {
     pub(super) picture: Described,
     pub(super) pixels: Vec<u8>,
-    /// When it was taken, if the message says.
-    pub(super) time: Option<Duration>,
 }
 
 /// `format` may say that grey is a mosaic, or how many of a mosaic's bits are used.
@@ -63,12 +62,8 @@ fn packed_rows(image: &Image, packed: &Layout, is_padded: bool, mut pixels: Vec<
 }
 
 /// `spare` is memory for the pixels.
-pub(super) fn raw(
-    message: &[u8],
-    note: Option<notes::Picture>,
-    declared: &Declared,
-    spare: Vec<u8>,
-) -> Result<Decoded, Error> {
+pub(super) fn raw(message: &Message, declared: &Declared, spare: Vec<u8>) -> Result<Decoded, Error> {
+    let note: Option<notes::Picture> = notes::read(&message.channel.metadata)?;
     let image: Image = messages::decode(message)?;
     let size = declared.check_size(Size::new(image.width, image.height), format_args!("an image"))?;
     let recorded = note.map(|note| note.described()).transpose()?;
@@ -81,16 +76,31 @@ pub(super) fn raw(
     let picture = match recorded {
         Some(own) if !states_layout && own.layout.same_picture(&packed) => own,
         Some(own) => Described { layout: declared.layout(format, size)?, ..own },
-        None => Described::new(declared.layout(format, size)?),
+        // ROS takes all YUV for BT.601, as OpenCV does.
+        None => Described {
+            color: format.is_yuv().then_some(ColorMatrix::Bt601),
+            ..Described::new(declared.layout(format, size)?)
+        },
     };
-    Ok(Decoded { picture, pixels, time: image.header.time() })
+    Ok(Decoded { picture, pixels })
 }
 
-pub(super) fn compressed(message: &[u8], declared: &Declared) -> Result<Decoded, Error> {
-    let image: CompressedImage = messages::decode(message)?;
+/// It is not turned by any tag, since a calibration is of the sensor's rows.
+pub(super) fn compressed(
+    message: &Message,
+    declared: &Declared,
+    converter: &mut Option<Converter>,
+) -> Result<Decoded, Error> {
+    let Packet { format: kind, data } = messages::packet(message)?;
     // As in "bayer_rggb8; png compressed". Only a mosaic is more than the picture says of itself.
-    let original = image.format.split(';').next().and_then(|name| encoding::format(name).ok());
+    let original = kind.split(';').next().and_then(|name| encoding::format(name).ok());
     let format = declared.format.or(original.filter(|format| matches!(format, Format::Bayer(_))));
-    let (picture, pixels) = picture::from_bytes(image.data, &image.format, &Declared { format, ..declared.clone() })?;
-    Ok(Decoded { picture, pixels, time: image.header.time() })
+    let declared = Declared { format, ..declared.clone() };
+    let origin = format_args!("an image");
+    let about = |error: Error| error.about(format_args!("a picture of {kind:?}"));
+    let page = if kind.contains("compressedDepth") { depth::page(&data, &kind) } else { Page::of_bytes(data.into()) };
+    let (stored, page) = page.map_err(about)?.describe(&declared, &origin)?;
+    let converter = Converter::update(converter, stored, &declared, &origin)?;
+    let pixels = converter.convert(&(page.decode)().map_err(about)?)?.into();
+    Ok(Decoded { picture: converter.picture.clone(), pixels })
 }

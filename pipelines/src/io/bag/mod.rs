@@ -1,17 +1,20 @@
-//! MCAP files of ROS 2 messages: bags, and our own recordings, which are bags too.
+//! ROS bags, and our own recordings, which are ROS 2 bags too.
 
+mod depth;
 mod encoding;
 mod frames;
 mod messages;
 mod notes;
+mod parts;
 mod read;
-mod records;
-mod secrets;
+mod storage;
 mod topics;
+mod video;
 mod write;
 
 use std::sync::Arc;
 
+pub(super) use parts::{INDEX, files, has_parts, is_part};
 pub(super) use read::open;
 pub(crate) use write::{Recording, Shape};
 

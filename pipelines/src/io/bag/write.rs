@@ -1,8 +1,8 @@
-//! Writing a recording. Unlike a sink's file it has its name from the start, so that a kill leaves it behind.
+//! Writing a recording. It is always a capture, so a kill leaves it behind and a second run keeps it.
 
 use std::fs::File;
 use std::io::BufWriter;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use mcap::records::{MessageHeader, Metadata};
@@ -12,13 +12,13 @@ use planeflow::Stamp;
 use serde::Serialize;
 
 use super::messages::{self, CAMERA_INFO, CameraInfo, Header, IMAGE, Image, STRING};
-use super::records::MOST_BYTES;
-use super::secrets::withheld;
+use super::storage::MOST_BYTES;
 use super::topics::topic_of;
 use super::{Change, encoding, notes};
 use crate::Error;
-use crate::io::output::parent;
-use crate::io::{Described, Place, Protected};
+use crate::io::output::{Destination, Output};
+use crate::io::{Described, Earlier, Place, Protected, Rotation, Rotator, extension};
+use crate::secrets::withhold;
 
 const CHUNK_BYTES: u64 = 4 << 20;
 
@@ -40,35 +40,40 @@ impl Shape {
     }
 }
 
+/// One file of a recording.
 pub(crate) struct Recording {
     writer: mcap::Writer<NoSeek<BufWriter<File>>>,
-    path: PathBuf,
+    output: Output,
     sources: Vec<String>,
     /// The pipeline's file at the start.
     start: notes::Metadata,
     message: Vec<u8>,
 }
 
-fn failed(path: &Path) -> impl Fn(McapError) -> Error {
-    move |error| {
-        let cause = if let McapError::Io(cause) = error { cause } else { std::io::Error::other(error) };
-        Error::io("write", path, &cause)
-    }
+fn failed(destination: &Destination) -> impl Fn(McapError) -> Error {
+    move |error| destination.failed(if let McapError::Io(cause) = error { cause } else { std::io::Error::other(error) })
 }
 
 impl Recording {
     pub(crate) fn create(
         path: &Path,
+        rotation: Rotation,
         sources: Vec<String>,
         pipeline: &str,
         protected: &mut Protected,
-    ) -> Result<Self, Error> {
-        protected.claim(&Place::File(path.into()))?;
-        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mcap")) {
+    ) -> Result<(Self, Rotator), Error> {
+        let mut destination = protected.claim(&Place::File(path.into()))?.rotating(rotation);
+        destination.is_capture = true;
+        if extension(path) != "mcap" {
             return Err(Error::new(format!("{path:?} would not be read as a recording"), "end its name with `.mcap`"));
         }
-        let file = std::fs::create_dir_all(parent(path)).and_then(|()| File::create(path));
-        let file = file.map_err(|error| Error::io("create", path, &error))?;
+        let start = notes::write(notes::Start { pipeline: withhold(pipeline) })?;
+        Ok((Self::open(&destination, sources, start)?, Rotator::new(&destination)))
+    }
+
+    fn open(destination: &Destination, sources: Vec<String>, start: notes::Metadata) -> Result<Self, Error> {
+        let output = Output::create(destination)?;
+        let file = output.file.try_clone().map_err(|error| destination.failed(error))?;
         // Compressing a camera's noise would take a core from the stages, and save little. Without seeking, a chunk
         // reaches the file only when it is whole.
         let options = WriteOptions::new()
@@ -78,28 +83,34 @@ impl Recording {
             .chunk_size(Some(CHUNK_BYTES))
             .disable_seeking(true)
             .calculate_data_section_crc(false);
-        let writer = options.create(NoSeek::new(BufWriter::new(file))).map_err(failed(path))?;
-        let start = notes::write(notes::Start { pipeline: withheld(pipeline) })?;
-        let mut recording = Self { writer, path: path.into(), sources, start: start.clone(), message: Vec::new() };
+        let writer = options.create(NoSeek::new(BufWriter::new(file))).map_err(failed(destination))?;
+        let mut recording = Self { writer, output, sources, start: start.clone(), message: Vec::new() };
         recording.note(notes::START, start).and_then(|()| recording.flush()).map(|()| recording)
     }
 
+    /// The file that follows this one, and takes its name with its first frame.
+    pub(crate) fn successor(&self) -> Result<Self, Error> {
+        Self::open(&self.output.destination, self.sources.clone(), self.start.clone())
+    }
+
     fn note(&mut self, name: &str, metadata: notes::Metadata) -> Result<(), Error> {
-        self.writer.write_metadata(&Metadata { name: name.into(), metadata }).map_err(failed(&self.path))
+        self.writer.write_metadata(&Metadata { name: name.into(), metadata }).map_err(failed(&self.output.destination))
     }
 
     /// The writer makes a new one only for new arguments.
     fn channel(&mut self, source: usize, part: &str, schema: &str, metadata: &notes::Metadata) -> Result<u16, Error> {
         let topic = topic_of(&self.sources[source], part);
         let schema = self.writer.add_schema(schema, "ros2msg", messages::definition(schema).as_bytes());
-        schema.and_then(|schema| self.writer.add_channel(schema, &topic, "cdr", metadata)).map_err(failed(&self.path))
+        schema
+            .and_then(|schema| self.writer.add_channel(schema, &topic, "cdr", metadata))
+            .map_err(failed(&self.output.destination))
     }
 
     fn write(&mut self, channel_id: u16, stamp: Stamp, time: Duration, message: &impl Serialize) -> Result<(), Error> {
         let (log_time, publish_time) = (time.as_nanos() as u64, stamp.timestamp.as_nanos() as u64);
         let header = MessageHeader { channel_id, sequence: stamp.sequence as u32, log_time, publish_time };
         messages::encode(message, &mut self.message)?;
-        self.writer.write_to_known_channel(&header, &self.message).map_err(failed(&self.path))
+        self.writer.write_to_known_channel(&header, &self.message).map_err(failed(&self.output.destination))
     }
 
     /// `pixels` are packed rows, and `time` is its place on a viewer's timeline.
@@ -123,10 +134,11 @@ impl Recording {
             encoding: encoding::name(layout.format()),
             is_bigendian: 0,
             step: layout.planes()[0].row_bytes() as u32,
-            data: pixels,
+            data: pixels.into(),
         };
         let channel = self.channel(source, "image", IMAGE, metadata)?;
-        self.write(channel, stamp, time, &image)
+        self.write(channel, stamp, time, &image)?;
+        self.output.commit()
     }
 
     /// It holds from the next frame of `source` on.
@@ -135,20 +147,21 @@ impl Recording {
         let start = self.start.clone();
         let channels = (0..self.sources.len()).map(|source| self.channel(source, "parameters", STRING, &start));
         let channel = channels.collect::<Result<Vec<_>, _>>()?[source];
-        self.write(channel, Stamp::new(change.number.into(), time), time, &withheld(&change.text))
+        self.write(channel, Stamp::new(change.number.into(), time), time, &withhold(&change.text))
     }
 
     /// Ends the chunk, and hands it to the kernel.
     pub(crate) fn flush(&mut self) -> Result<(), Error> {
-        self.writer.flush().map_err(failed(&self.path))
+        self.writer.flush().map_err(failed(&self.output.destination))
     }
 
     /// `skipped` has a count for each source.
     pub(crate) fn finish(mut self, skipped: &[u64]) -> Result<(), Error> {
         let skipped = self.sources.iter().cloned().zip(skipped.iter().copied()).filter(|&(_, count)| count > 0);
         self.note(notes::END, notes::write(notes::End { skipped: skipped.collect() })?)?;
-        self.writer.finish().map_err(failed(&self.path))?;
+        self.writer.finish().map_err(failed(&self.output.destination))?;
         let flushed = self.writer.into_inner().into_inner().into_inner();
-        flushed.map(drop).map_err(|error| Error::io("write", &self.path, error.error()))
+        flushed.map_err(|error| self.output.destination.failed(error.into_error()))?;
+        self.output.finish()?.publish(Earlier::Keep)
     }
 }

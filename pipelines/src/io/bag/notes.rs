@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use planeflow::surface::{Format, Layout, Plane, Tiling};
-use planeflow::{ColorMatrix, ColorRange, Size};
+use planeflow::{ColorMatrix, ColorRange, Size, Tags};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::io::Described;
+use crate::io::{Clock, Described};
 
 pub(super) const KEY: &str = "planeflow";
 /// The names of the metadata records that hold a [`Start`] and an [`End`].
@@ -71,11 +71,22 @@ pub(super) struct Picture {
     color: String,
     is_full_range: bool,
     rate: [u32; 2],
+    #[serde(default)]
+    tags: Tags,
+    #[serde(default = "recorded")]
+    clock: Option<Clock>,
+    /// The same for sources that were paired.
+    #[serde(default)]
+    flow: usize,
+}
+
+fn recorded() -> Option<Clock> {
+    Some(Clock::Recorded)
 }
 
 impl Picture {
-    pub(super) fn new(Described { layout, color, range, rate, .. }: &Described) -> Self {
-        let (planes, color) = (layout.planes(), color.unwrap_or_default());
+    pub(super) fn new(Described { layout, color, range, rate, tags, clock, recorded_flow, .. }: &Described) -> Self {
+        let planes = layout.planes();
         Self {
             format: layout.format().to_string(),
             shift: if let Format::Bayer(mosaic) = layout.format() { mosaic.shift() } else { 0 },
@@ -83,9 +94,13 @@ impl Picture {
             pitch: planes.iter().map(Plane::pitch).collect(),
             offsets: planes.iter().map(Plane::offset).collect(),
             block_height: if let Tiling::BlockLinear { gobs } = planes[0].tiling() { Some(gobs) } else { None },
-            color: COLORS.iter().find(|(_, known)| *known == color).map_or("unknown", |(name, _)| name).into(),
+            color: COLORS.iter().find(|(_, known)| Some(*known) == *color).map_or("unknown", |(name, _)| name).into(),
             is_full_range: *range == Some(ColorRange::Full),
             rate: *rate,
+            tags: *tags,
+            // This host's clock is another's by the time of a replay.
+            clock: if *clock == Some(Clock::Monotonic) { recorded() } else { *clock },
+            flow: recorded_flow.unwrap_or_default(),
         }
     }
 
@@ -101,7 +116,9 @@ impl Picture {
             color: COLORS.iter().find(|(name, _)| *name == self.color).map(|&(_, color)| color),
             range: Some(if self.is_full_range { ColorRange::Full } else { ColorRange::Limited }),
             rate: self.rate.map(|count| count.max(1)),
-            is_replay: true,
+            tags: self.tags,
+            clock: self.clock,
+            recorded_flow: Some(self.flow),
             ..Described::new(layout.map_err(Error::from_runtime)?)
         })
     }

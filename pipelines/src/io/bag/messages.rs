@@ -1,16 +1,20 @@
-//! The ROS 2 messages, their definitions, and their bytes in CDR.
+//! The ROS messages, their definitions, and their bytes.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use byteorder::{BigEndian, LittleEndian};
 use planeflow::{Distortion, Intrinsics};
 use serde::{Deserialize, Serialize};
 
+use super::storage::Message;
 use crate::Error;
 use crate::calibration::Calibrated;
 
 pub(super) const IMAGE: &str = "sensor_msgs/msg/Image";
 pub(super) const COMPRESSED_IMAGE: &str = "sensor_msgs/msg/CompressedImage";
+pub(super) const FOXGLOVE_VIDEO: &str = "foxglove_msgs/msg/CompressedVideo";
+pub(super) const FFMPEG_PACKET: &str = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket";
 pub(super) const CAMERA_INFO: &str = "sensor_msgs/msg/CameraInfo";
 pub(super) const STRING: &str = "std_msgs/msg/String";
 
@@ -52,7 +56,7 @@ impl Header {
     }
 
     /// `None` if its publisher left it unset.
-    pub(super) fn time(&self) -> Option<Duration> {
+    fn time(&self) -> Option<Duration> {
         Some(Duration::new(self.sec.try_into().ok()?, self.nanosec)).filter(|time| !time.is_zero())
     }
 }
@@ -65,15 +69,34 @@ pub(super) struct Image<'a> {
     pub(super) encoding: String,
     pub(super) is_bigendian: u8,
     pub(super) step: u32,
-    #[serde(with = "serde_bytes")]
-    pub(super) data: &'a [u8],
+    #[serde(with = "serde_bytes", borrow)]
+    pub(super) data: Cow<'a, [u8]>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct CompressedImage<'a> {
-    pub(super) header: Header,
+struct Bytes<'a>(#[serde(with = "serde_bytes", borrow)] Cow<'a, [u8]>);
+
+/// A compressed picture, or a piece of a video.
+pub(super) struct Packet<'a> {
     pub(super) format: String,
-    pub(super) data: &'a [u8],
+    pub(super) data: Cow<'a, [u8]>,
+}
+
+pub(super) fn packet<'a>(message: &Message<'a>) -> Result<Packet<'a>, Error> {
+    let (format, Bytes(data)) = match message.channel.schema.as_str() {
+        FOXGLOVE_VIDEO => decode::<(Header, Bytes, String)>(message).map(|(_, data, format)| (format, data))?,
+        // Between them lie the size, the packet's own time, its flags and its byte order.
+        FFMPEG_PACKET => {
+            decode::<(Header, [i32; 2], String, u64, [u8; 2], Bytes)>(message).map(|all| (all.2, all.5))?
+        }
+        _ => decode::<(Header, String, Bytes)>(message).map(|(_, format, data)| (format, data))?,
+    };
+    Ok(Packet { format, data })
+}
+
+/// When its picture was taken, or if it does not say, when it was recorded.
+pub(super) fn time(message: &Message) -> Result<Duration, Error> {
+    Ok(decode::<Header>(message)?.time().unwrap_or(Duration::from_nanos(message.log_time)))
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -135,14 +158,34 @@ impl CameraInfo {
     }
 }
 
-pub(super) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Error> {
-    let help = "it is damaged, or is not the ROS 2 message that its schema names";
-    let decoded = match bytes {
-        [0, 0, _, _, body @ ..] => cdr_encoding::from_bytes::<T, BigEndian>(body),
-        [0, 1, _, _, body @ ..] => cdr_encoding::from_bytes::<T, LittleEndian>(body),
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Serialization {
+    Cdr,
+    Ros1,
+}
+
+impl Serialization {
+    pub(super) fn named(name: &str) -> Option<Self> {
+        [("cdr", Self::Cdr), ("ros1", Self::Ros1)].into_iter().find(|&(known, _)| known == name).map(|(_, found)| found)
+    }
+}
+
+/// The start of `message`, as far as `T` goes.
+pub(super) fn decode<'a, T: Deserialize<'a>>(message: &Message<'a>) -> Result<T, Error> {
+    let help = "it is damaged, or is not the ROS message that its schema names";
+    let undecodable = |error: &dyn std::fmt::Display| Error::new(format!("cannot decode a message: {error}"), help);
+    let decoded = match (message.channel.serialization, message.data) {
+        // Its header has a count first, and the rest is as in ROS 2.
+        (Some(Serialization::Ros1), all) => {
+            let body = &all[if message.channel.schema == FOXGLOVE_VIDEO { 0 } else { all.len().min(4) }..];
+            let mut reader = roslibrust_serde_rosmsg::de::Deserializer::new(body, body.len() as u32);
+            return T::deserialize(&mut reader).map_err(|error| undecodable(&error));
+        }
+        (_, [0, 0, _, _, body @ ..]) => cdr_encoding::from_bytes::<T, BigEndian>(body),
+        (_, [0, 1, _, _, body @ ..]) => cdr_encoding::from_bytes::<T, LittleEndian>(body),
         _ => return Err(Error::new("a message is not in plain CDR", help)),
     };
-    decoded.map(|(message, _)| message).map_err(|error| Error::new(format!("cannot decode a message: {error}"), help))
+    decoded.map(|(decoded, _)| decoded).map_err(|error| undecodable(&error))
 }
 
 /// Replaces `bytes` with `message`.
