@@ -1,17 +1,48 @@
-//! YAML, JSON and OpenCV's XML, as one kind of tree.
+//! Every syntax that calibrations are saved in, as one kind of tree.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
 
 use serde_json::{Map, Value};
 use serde_saphyr::NonFiniteFloatPolicy;
 
+use super::{archive, dialects, ini};
 use crate::Error;
+use crate::file::text_of;
 
 /// No calibration lies deeper in its file.
 const DEEPEST_ELEMENT: usize = 8;
 
+/// The documents of a file, which its first bytes tell how to read.
+pub(super) fn load(file: &Path, about: impl Fn(Error) -> Error) -> Result<Vec<Value>, Error> {
+    let unreadable = |error| Error::io("read", file, &error);
+    let mut bytes = BufReader::new(File::open(file).map_err(unreadable)?);
+    let convert = |kind: &str| {
+        let help = "load it in Python, and save it with `numpy.savez(\"camera.npz\", camera_matrix=K, dist_coeffs=D)`";
+        Err(Error::new(format!("it is {kind}"), help))
+    };
+    let documents = match bytes.fill_buf().map_err(unreadable)? {
+        [b'P', b'K', 3, 4, ..] => archive::npz(bytes),
+        [0x1f, 0x8b, ..] => archive::calibrator(bytes),
+        [0x80, 2..=5, ..] => convert("a Python pickle, which only Python can read"),
+        [0x93, b'N', b'U', b'M', ..] => convert("one NumPy array, and a calibration needs two"),
+        start if start.starts_with(b"MATLAB ") => convert("a MATLAB file"),
+        _ => parse(&text_of(bytes, file)?),
+    };
+    Ok(documents.map_err(about)?.into_iter().map(dialects::regrouped).collect())
+}
+
 /// The documents of `text` that hold anything.
 pub(super) fn parse(text: &str) -> Result<Vec<Value>, Error> {
     let text = text.trim_start_matches('\u{feff}');
-    if text.trim_start().starts_with('<') { xml(text.trim_start()).map(|root| vec![root]) } else { yaml(text) }
+    if text.trim_start().starts_with('<') {
+        xml(text.trim_start()).map(|root| vec![root])
+    } else if ini::is_one(text) {
+        ini::parse(text).map(|root| vec![root])
+    } else {
+        yaml(text)
+    }
 }
 
 fn invalid(language: &str, cause: impl std::fmt::Display) -> Error {

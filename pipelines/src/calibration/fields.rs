@@ -1,6 +1,6 @@
 //! One camera's keys, found under any of their spellings.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::Error;
 
@@ -21,12 +21,22 @@ pub(super) const COEFFICIENTS: Names = &[
 ];
 pub(super) const LENS_MODEL: Names = &["distortion_model", "distortion_type"];
 pub(super) const CAMERA_MODEL: Names = &["camera_model"];
+/// Keys that may name the model, or else something such as the product.
+pub(super) const MAYBE_MODEL: Names = &["model", "model_type", "camera_type", "lens_model", "type"];
 pub(super) const FISHEYE_FLAG: Names = &["fisheye_model", "fisheye"];
 pub(super) const RECTIFICATION: Names = &["rectification_matrix"];
 pub(super) const PROJECTION: Names = &["projection_matrix", "P"];
 pub(super) const WIDTH: Names = &["image_width", "width"];
 pub(super) const HEIGHT: Names = &["image_height", "height"];
-pub(super) const RESOLUTION: Names = &["resolution", "image_size", "camera_resolution"];
+pub(super) const RESOLUTION: Names = &["resolution", "image_size", "camera_resolution", "image_dimension"];
+/// The camera matrix, where each of its numbers has a key.
+pub(super) const FX_FY_CX_CY: [Names; 4] = [
+    &["fx", "fu", "mu", "gamma1"],
+    &["fy", "fv", "mv", "gamma2"],
+    &["cx", "cu", "u0", "ppx"],
+    &["cy", "cv", "v0", "ppy"],
+];
+pub(super) const PRINCIPAL_POINT: Names = &["principal_point"];
 
 /// What a file of several cameras may state once for them all.
 pub(super) const SHARED: [Names; 6] = [WIDTH, HEIGHT, RESOLUTION, LENS_MODEL, CAMERA_MODEL, FISHEYE_FLAG];
@@ -65,6 +75,28 @@ impl<'a> Field<'a> {
         items(data).iter().flat_map(items).map(checked).collect()
     }
 
+    /// Whether it is a mapping that only gathers some of a camera's keys, as in `intrinsics: {fx: 50, fy: 50}`.
+    fn is_group(&self) -> bool {
+        let names = [CAMERA_MATRIX, COEFFICIENTS, &["projection_parameters", "distortion_parameters"]];
+        let is_matrix = |keys: &Map<String, Value>| keys.keys().any(|key| plain(key) == "data");
+        names.iter().any(|names| self.is(names)) && self.value.as_object().is_some_and(|keys| !is_matrix(keys))
+    }
+
+    /// The keys in it if it is a group, or else itself.
+    fn ungrouped(self) -> Vec<Self> {
+        if !self.is_group() {
+            return vec![self];
+        }
+        let renamed = |field: Self| match field.name.as_str() {
+            "type" | "model" if self.is(COEFFICIENTS) => Self { name: plain(LENS_MODEL[0]), ..field },
+            "parameters" | "coefficients" | "coeffs" if self.is(COEFFICIENTS) => {
+                Self { name: self.name.clone(), ..field }
+            }
+            _ => field,
+        };
+        Fields::of(self.value).0.into_iter().map(renamed).collect()
+    }
+
     /// The count of numbers that `rows` and `cols` imply.
     pub(super) fn declared_length(&self) -> Option<f64> {
         Some(number(self.value.get("rows")?)? * number(self.value.get("cols")?)?)
@@ -99,7 +131,7 @@ impl<'a> Fields<'a> {
     /// The keys of `value` that have a value, if it is a mapping.
     pub(super) fn of(value: &'a Value) -> Self {
         let entries = value.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && *value != "");
-        Self(entries.map(|(key, value)| Field { key, name: plain(key), value }).collect())
+        Self(entries.map(|(key, value)| Field { key, name: plain(key), value }).flat_map(Field::ungrouped).collect())
     }
 
     pub(super) fn get(&self, names: Names) -> Result<Option<Field<'a>>, Error> {
@@ -115,6 +147,10 @@ impl<'a> Fields<'a> {
         }
     }
 
+    pub(super) fn has(&self, names: Names) -> bool {
+        self.0.iter().any(|field| field.is(names))
+    }
+
     /// What the file calls this camera.
     pub(super) fn labels(&self) -> impl Iterator<Item = &'a str> {
         let named = self.0.iter().filter(|field| field.is(&["camera_name", "rostopic", "header"]));
@@ -125,7 +161,7 @@ impl<'a> Fields<'a> {
     pub(super) fn check_spelling(&self) -> Result<(), Error> {
         const SHORTEST_COMPARED: usize = 10;
         let known = || OF_EACH.into_iter().chain(SHARED);
-        for names in known().filter(|names| !self.0.iter().any(|field| field.is(names))) {
+        for names in known().filter(|names| !self.has(names)) {
             for name in names.iter().filter(|name| name.len() >= SHORTEST_COMPARED) {
                 let (wanted, mut unknown) =
                     (plain(name), self.0.iter().filter(|field| !known().any(|names| field.is(names))));

@@ -3,7 +3,7 @@
 use planeflow::Distortion;
 use serde_json::Value;
 
-use super::fields::{CAMERA_MODEL, COEFFICIENTS, FISHEYE_FLAG, Field, Fields, LENS_MODEL, plain};
+use super::fields::{CAMERA_MODEL, COEFFICIENTS, FISHEYE_FLAG, Field, Fields, LENS_MODEL, MAYBE_MODEL, Names, plain};
 use crate::Error;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,15 +19,28 @@ impl Model {
         let name = field.value.as_str().map_or_else(|| field.value.to_string(), String::from);
         // Kalibr's command line joins the two models, as in `pinhole-equi`.
         match plain(&name).trim_start_matches("pinhole") {
-            "" => Ok(None),
-            "none" => Ok(Some(Self::Perfect)),
-            "plumbbob" | "rationalpolynomial" | "radtan" | "radialtangential" => Ok(Some(Self::RadialTangential)),
-            "fisheye" | "equidistant" | "equi" | "kannalabrandt" => Ok(Some(Self::Fisheye)),
+            "" | "perspective" => Ok(None),
+            "none" | "rectified" => Ok(Some(Self::Perfect)),
+            "plumbbob" | "rational" | "rationalpolynomial" | "radtan" | "radtan8" | "radialtangential"
+            | "radialtangential8" | "brownconrady" | "opencv" | "fullopencv" => Ok(Some(Self::RadialTangential)),
+            "fisheye" | "opencvfisheye" | "equidistant" | "equi" | "kannalabrandt" | "kannalabrandt4"
+            | "kannalabrandt8" | "kb4" => Ok(Some(Self::Fisheye)),
             _ => Err(Error::new(
                 format!("the `{}` {name:?} is not supported", field.key),
                 "calibrate a `pinhole` camera with `plumb_bob`, `rational_polynomial`, `radtan` or `equidistant`",
             )),
         }
+    }
+
+    /// As `named`, for a key whose value may be no model's name at all.
+    fn hinted(field: &Field) -> Result<Option<Self>, Error> {
+        const OTHER_NAMES: [&str; 8] = ["ds", "mei", "ucm", "eucm", "fov", "atan", "ftheta", "unified"];
+        const PARTS_OF_OTHERS: [&str; 9] =
+            ["omni", "sphere", "fisheye", "division", "equirect", "scaramuzza", "cylindrical", "brown", "kannala"];
+        let name = plain(field.value.as_str().unwrap_or_default());
+        let is_model = OTHER_NAMES.contains(&name.trim_start_matches("pinhole"))
+            || PARTS_OF_OTHERS.iter().any(|part| name.contains(part));
+        Self::named(field).or_else(|error| if is_model { Err(error) } else { Ok(None) })
     }
 
     fn flagged(field: &Field) -> Result<Self, Error> {
@@ -43,6 +56,9 @@ impl Model {
         for field in [fields.get(CAMERA_MODEL)?, fields.get(LENS_MODEL)?].into_iter().flatten() {
             claims.extend(Self::named(&field)?.map(|model| (model, field.key)));
         }
+        for field in fields.0.iter().filter(|field| field.is(MAYBE_MODEL)) {
+            claims.extend(Self::hinted(field)?.map(|model| (model, field.key)));
+        }
         if let Some(flag) = fields.get(FISHEYE_FLAG)? {
             claims.push((Self::flagged(&flag)?, flag.key));
         }
@@ -55,11 +71,48 @@ impl Model {
     }
 }
 
+/// Coefficients that each have a key, in OpenCV's order.
+fn named_coefficients(fields: &Fields, model: Option<Model>) -> Result<Vec<f64>, Error> {
+    const ALL: [Names; 14] = [
+        &["k1"],
+        &["k2"],
+        &["p1"],
+        &["p2"],
+        &["k3"],
+        &["k4"],
+        &["k5"],
+        &["k6"],
+        &["s1"],
+        &["s2"],
+        &["s3"],
+        &["s4"],
+        &["tau_x"],
+        &["tau_y"],
+    ];
+    let mut given = [0.0; 14];
+    for (number, names) in given.iter_mut().zip(ALL) {
+        [*number] = fields.get(names)?.map_or(Ok([0.0]), |field| field.array())?;
+    }
+    let [k1, k2, p1, p2, k3, k4, k5, ref rest @ ..] = given;
+    let is_like_fisheye = !fields.has(&["p1"]) && !fields.has(&["k6"]) && fields.has(&["k4"]);
+    // VINS counts from the coefficient of the angle itself, which is 1.
+    let radial = if fields.has(&["k1"]) { [k1, k2, k3, k4, k5] } else { [k2, k3, k4, k5, 0.0] };
+    Ok(match model {
+        Some(Model::Fisheye) => [&radial[..], &[p1, p2], rest].concat(),
+        // Four and no model, which are refused as such.
+        None if is_like_fisheye => radial[..4].into(),
+        _ => given.into(),
+    })
+}
+
 fn coefficients(fields: &Fields, model: Option<Model>, warnings: &mut Vec<String>) -> Result<Vec<f64>, Error> {
     let Some(field) = fields.get(COEFFICIENTS)? else {
+        if fields.has(&["k1", "k2"]) {
+            return named_coefficients(fields, model);
+        }
         let may_hold_them = |field: &&Field| {
             !field.is(LENS_MODEL)
-                && (field.is(&["k1", "kc"]) || ["dist", "coef"].iter().any(|part| field.name.contains(part)))
+                && (field.is(&["kc", "d0", "radial"]) || ["dist", "coef"].iter().any(|part| field.name.contains(part)))
         };
         if let Some(field) = fields.0.iter().find(may_hold_them) {
             let help = "list them as `distortion_coefficients`, in OpenCV's order, or give `[]` for a perfect lens";

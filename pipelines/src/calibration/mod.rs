@@ -1,9 +1,12 @@
-//! Calibration files, as ROS, OpenCV, Kalibr and EuRoC write them.
+//! Calibration files, as ROS, OpenCV, NumPy and the SLAM and VIO packages write them.
 //!
 //! The dialects borrow each other's keys and people edit them, so one reader knows every spelling.
 
+mod archive;
+mod dialects;
 mod document;
 mod fields;
+mod ini;
 mod lens;
 mod pinhole;
 mod pose;
@@ -21,7 +24,6 @@ pub(crate) use stereo::check_pair;
 use self::fields::Fields;
 use self::pose::{Motion, Pose};
 use crate::Error;
-use crate::file::read_text;
 
 /// A camera with its rectification, which a [`Camera`] keeps only inverted, and so not to the last bit.
 #[derive(Clone, PartialEq)]
@@ -56,9 +58,9 @@ struct Calibration {
 impl Calibration {
     fn load(path: &Path) -> Result<Self, Error> {
         let (file, wanted) = split_camera_name(path);
-        let text = read_text(&file)?;
+        let about = |error: Error| error.about(format_args!("{path:?}"));
+        let documents = document::load(&file, about)?;
         let read = || {
-            let documents = document::parse(&text)?;
             let mut each = documents.iter().map(|document| Self::read(document, &file, wanted));
             let first = each.next().unwrap_or_else(|| Err(Error::new("it is empty", "save the calibration again")))?;
             // A recording of a ROS topic repeats its message.
@@ -69,7 +71,7 @@ impl Calibration {
             }
             Ok(first)
         };
-        read().map_err(|error| error.about(format_args!("{path:?}")))
+        read().map_err(about)
     }
 
     fn load_and_warn(path: &Path) -> Result<Self, Error> {
@@ -103,7 +105,7 @@ pub(crate) fn split_camera_name(path: &Path) -> (PathBuf, Option<&str>) {
     }
 }
 
-/// Reads a calibration that ROS, OpenCV, Kalibr or EuRoC wrote, in YAML, JSON or XML.
+/// Reads a calibration that ROS, OpenCV, NumPy, or a SLAM or VIO package such as Kalibr saved.
 ///
 /// `camchain.yaml#cam1` picks one camera of several. What is allowed but doubtful is logged as a warning.
 pub fn load_calibration(path: &Path) -> Result<Camera, Error> {

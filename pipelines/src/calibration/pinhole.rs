@@ -2,7 +2,10 @@
 
 use planeflow::{Camera, Intrinsics, Rect, Size};
 
-use super::fields::{CAMERA_MATRIX, Field, Fields, HEIGHT, PROJECTION, RECTIFICATION, RESOLUTION, WIDTH};
+use super::fields::{
+    CAMERA_MATRIX, FX_FY_CX_CY, Field, Fields, HEIGHT, Names, PRINCIPAL_POINT, PROJECTION, RECTIFICATION, RESOLUTION,
+    WIDTH,
+};
 use super::{Calibrated, lens};
 use crate::Error;
 
@@ -26,9 +29,24 @@ fn intrinsics_of(field: &Field, [x, y, w]: [[f64; 3]; 3]) -> Result<Intrinsics, 
     Ok(Intrinsics { focal: [x[0], y[1]], center: [x[2], y[2]] })
 }
 
+/// From keys that each hold a part of the camera matrix.
+fn intrinsics_in_parts(fields: &Fields) -> Result<Intrinsics, Error> {
+    let needed = |names: Names| {
+        fields.get(names)?.ok_or_else(|| {
+            Error::new(format!("it has no camera matrix, and no `{}`", names[0]), "add `camera_matrix`, or that key")
+        })
+    };
+    if fields.get(&["skew"])?.map(|skew| skew.array()).transpose()?.is_some_and(|skew| skew != [0.0]) {
+        return Err(Error::new("it has a `skew`, which is not supported", "calibrate with the skew fixed at 0"));
+    } else if let Some(center) = fields.get(PRINCIPAL_POINT)?.filter(|_| !fields.has(FX_FY_CX_CY[0])) {
+        return Ok(Intrinsics { focal: needed(&["focal_length"])?.array()?, center: center.array()? });
+    }
+    let [fx, fy, cx, cy] = FX_FY_CX_CY.map(|names| needed(names)?.array().map(|[number]| number));
+    Ok(Intrinsics { focal: [fx?, fy?], center: [cx?, cy?] })
+}
+
 fn intrinsics(fields: &Fields) -> Result<Intrinsics, Error> {
-    let field =
-        fields.get(CAMERA_MATRIX)?.ok_or_else(|| Error::new("it has no camera matrix", "add `camera_matrix`"))?;
+    let Some(field) = fields.get(CAMERA_MATRIX)? else { return intrinsics_in_parts(fields) };
     let numbers = field.numbers()?;
     match numbers[..] {
         [fx, fy, cx, cy] if field.is(&["intrinsics"]) => Ok(Intrinsics { focal: [fx, fy], center: [cx, cy] }),
@@ -78,7 +96,10 @@ fn rectification(fields: &Fields, warnings: &mut Vec<String>) -> Result<[[f64; 3
 }
 
 fn sides(fields: &Fields) -> Result<Option<Size>, Error> {
-    match (fields.get(WIDTH)?, fields.get(HEIGHT)?) {
+    // Beside `fx`, as stella_vslam has them, `cols` and `rows` are not a matrix's.
+    let is_in_parts = fields.has(FX_FY_CX_CY[0]) && !fields.has(WIDTH) && !fields.has(CAMERA_MATRIX);
+    let [width, height]: [Names; 2] = if is_in_parts { [&["cols"], &["rows"]] } else { [WIDTH, HEIGHT] };
+    match (fields.get(width)?, fields.get(height)?) {
         (Some(width), Some(height)) => Ok(Some(Size::new(width.pixels::<1>()?[0], height.pixels::<1>()?[0]))),
         (None, None) => Ok(None),
         (Some(side), None) | (None, Some(side)) => Err(Error::new(

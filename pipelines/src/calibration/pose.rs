@@ -35,7 +35,8 @@ impl Motion {
         }
     }
 
-    /// From the previous camera's coordinates to this one's: Kalibr's `T_cn_cnm1`, or OpenCV's `R` and `T`.
+    /// From the previous camera's coordinates to this one's: Kalibr's `T_cn_cnm1`, OpenCV's `R` and `T`, or the
+    /// inverse of ORB-SLAM's `T_c1_c2`.
     fn from_previous(fields: &Fields) -> Result<Option<Self>, Error> {
         let (rotation, translation) =
             (fields.get(&["rotation_from_previous"])?, fields.get(&["translation_from_previous"])?);
@@ -43,7 +44,7 @@ impl Motion {
             Some((rotation, translation)) => {
                 Ok(Some(Self { rotation: left_square(&rotation, 3), translation: translation.array()? }))
             }
-            None => Self::read(fields, &["T_cn_cnm1"]),
+            None => Ok(Self::read(fields, &["T_cn_cnm1"])?.or(Self::read(fields, &["T_c1_c2"])?.map(Self::inverse))),
         }
     }
 
@@ -90,7 +91,7 @@ impl Pose {
             let motion = Motion { translation: [x, y, 0.0], ..Motion::NONE };
             return Ok(Some(Self { origin: Origin::Rectified, motion }));
         }
-        let to_body = Motion::read(fields, &["T_BS", "T_imu_cam"])?;
+        let to_body = Motion::read(fields, &["T_BS", "T_imu_cam", "T_SC", "T_B_C"])?;
         if let Some(motion) = to_body.or(Motion::read(fields, &["T_cam_imu"])?.map(Motion::inverse)) {
             return Ok(Some(Self { origin: Origin::Body, motion }));
         }

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::fields::{CAMERA_MATRIX, Field, Fields, SHARED, plain};
+use super::fields::{
+    CAMERA_MATRIX, FISHEYE_FLAG, FX_FY_CX_CY, Field, Fields, LENS_MODEL, MAYBE_MODEL, PRINCIPAL_POINT, SHARED, plain,
+};
 use crate::Error;
 use crate::error::suggest;
 
@@ -19,9 +21,12 @@ fn is_camera(fields: &Fields) -> bool {
 
 fn with_shared<'a>(mut own: Fields<'a>, outer: &Fields<'a>) -> Fields<'a> {
     for names in SHARED {
-        if !own.0.iter().any(|field| field.is(names)) {
+        if !own.has(names) {
             own.0.extend(outer.0.iter().filter(|field| field.is(names)).cloned());
         }
+    }
+    if ![MAYBE_MODEL, LENS_MODEL, FISHEYE_FLAG].iter().any(|names| own.has(names)) {
+        own.0.extend(outer.0.iter().filter(|field| field.is(MAYBE_MODEL) && field.value.is_string()).cloned());
     }
     own
 }
@@ -54,7 +59,11 @@ pub(super) fn cameras<'a>(fields: &Fields<'a>) -> Vec<Named<'a>> {
             .map(move |(name, fields)| (if name.is_empty() { key.into() } else { format!("{key}.{name}") }, fields))
     };
     let is_mapping = |field: &&Field| field.value.is_object() && !SHARED.iter().any(|names| field.is(names));
-    fields.0.iter().filter(is_mapping).flat_map(inside).collect()
+    let mut found: Vec<Named> = fields.0.iter().filter(is_mapping).flat_map(inside).collect();
+    if found.is_empty() && (fields.has(FX_FY_CX_CY[0]) || fields.has(PRINCIPAL_POINT)) {
+        found.push((String::new(), fields.clone()));
+    }
+    found
 }
 
 /// The index of the camera that is `wanted`, or of the only one.
@@ -63,7 +72,7 @@ pub(super) fn choose(cameras: &[Named], file: &Path, wanted: Option<&str>) -> Re
     match (cameras, wanted) {
         ([], _) => Err(Error::new(
             "it has no camera matrix",
-            "give a ROS, OpenCV, Kalibr or EuRoC calibration, with a `camera_matrix`, `K` or `intrinsics`",
+            "give a calibration with a `camera_matrix`, a `K`, `intrinsics`, or `fx`, `fy`, `cx` and `cy`",
         )),
         ([_], None) => Ok(0),
         ([(name, _)], Some(wanted)) if name.is_empty() => {
