@@ -119,6 +119,7 @@ fn measure(arguments: &Arguments, pipeline: &Pipeline) -> Result<String, Diagnos
         return cost(arguments, &plan);
     }
 
+    plan.check_host_memory().map_err(Diagnostic::of)?;
     let frames = if arguments.real_frames { pipeline.first_frames()? } else { Vec::new() };
     let bench = Bench::with_frames(&plan, &arguments.pipeline.cpu_options(), &frames).map_err(Diagnostic::of)?;
     let laps = bench.measure(&arguments.evaluator()).map_err(Diagnostic::of)?;

@@ -6,6 +6,7 @@ use clap::Args;
 use planeflow::cuda::{Nvrtc, Precompiled, cache_folder};
 use planeflow::{CpuOptions, Engine, EngineError, EngineKind};
 use planeflow_board::Identity;
+use planeflow_pipelines::{Error, ffmpeg_version};
 
 use crate::{Diagnostic, self_test};
 
@@ -41,6 +42,9 @@ fn describe_machine() -> String {
         lines.push(format!("{kind}:    {}", found_or_why(engine.map(|engine| engine.describe()))));
     }
     lines.push(format!("nvrtc:  {}", found_or_why(Nvrtc::get().map(Nvrtc::version))));
+    let missing =
+        |error: Error| format!("missing: {}\n        help: {}", error.message(), error.help().unwrap_or_default());
+    lines.push(format!("ffmpeg: {}", ffmpeg_version().unwrap_or_else(missing)));
     lines.extend(Precompiled::from_environment().map(|kernels| format!("kernels: {}", kernels.path().display())));
     let cache = cache_folder()
         .map_or("none; set PLANEFLOW_CACHE to keep compiled kernels".into(), |folder| folder.display().to_string());

@@ -16,6 +16,7 @@ mod metrics;
 mod new;
 mod ops;
 mod plan;
+mod record;
 mod report;
 mod run;
 mod self_test;
@@ -29,8 +30,10 @@ mod units;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 use diagnostic::Diagnostic;
+use planeflow_pipelines::redact;
 
 /// Runs, profiles and tunes camera pipelines, fused, on CPU SIMD and CUDA, with the same bytes from both.
 #[derive(Parser)]
@@ -85,16 +88,33 @@ fn completions(shell: clap_complete::Shell) -> String {
     String::from_utf8_lossy(&script).into()
 }
 
+/// A refusal quotes the argument, which may be an address.
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|mut error| {
+        let quoted = error.context().filter_map(|(kind, value)| match value {
+            ContextValue::String(text) => Some((kind, redact(text))).filter(|(_, shown)| shown != text),
+            _ => None,
+        });
+        for (kind, shown) in quoted.collect::<Vec<_>>() {
+            error.insert(kind, ContextValue::String(shown));
+            error.remove(ContextKind::Suggested);
+        }
+        error.exit()
+    })
+}
+
 /// Runs the command that this process's arguments give. It sets up logging and signal handlers, so call it once.
 pub fn main() -> ExitCode {
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("PLANEFLOW_LOG", "warn"))
         .format(|out, record| {
             let level = if record.level() == log::Level::Warn { "warning" } else { record.level().as_str() };
-            writeln!(out, "{}: {}", level.to_lowercase(), record.args())
+            writeln!(out, "{}: {}", level.to_lowercase(), redact(&record.args().to_string()))
         })
         .init();
+    // A write past `ulimit -f` then fails, as on a full disk, and leaves whole frames.
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default());
     // Each command returns what belongs on standard output.
-    let text = match Cli::parse().command {
+    let text = match parse().command {
         Command::New(arguments) => new::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),

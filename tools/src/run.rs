@@ -12,7 +12,8 @@ use planeflow_pipelines::{Progress, RecordingSummary, RunOptions, Summary};
 
 use crate::Diagnostic;
 use crate::arguments::{PipelineArguments, engine_line};
-use crate::report::{Folder, to_text};
+use crate::record::RecordArguments;
+use crate::report::{Folder, to_text, while_saving};
 use crate::service::{Service, ServiceArguments};
 use crate::telemetry::{TelemetryArguments, Watch};
 
@@ -29,11 +30,10 @@ pub(crate) struct Arguments {
     /// Lets no two steps overlap while they are timed; --no-fuse times fused stages apart
     #[arg(long, requires = "profile")]
     synchronous: bool,
-    /// Keeps the sources' frames, their stamps and parameter changes in this MCAP file, which --input replays
-    #[arg(long, value_name = "FILE.mcap")]
-    record: Option<PathBuf>,
     #[command(flatten)]
     telemetry: TelemetryArguments,
+    #[command(flatten)]
+    recording: RecordArguments,
     #[command(flatten)]
     service: ServiceArguments,
 }
@@ -98,7 +98,7 @@ impl Arguments {
         options.plan = self.pipeline.plan_options(options.plan)?;
         options.cpu = self.pipeline.cpu_options();
         options.frames = self.frames;
-        options.record = self.record.clone();
+        self.recording.apply(&mut options);
         let how = if self.synchronous { Profiling::Synchronous } else { Profiling::Overlapped };
         options.profiling = (self.profile.is_some() || self.service.metrics.is_some()).then_some(how);
         options.measures_ceilings = self.profile.is_some();
@@ -111,7 +111,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     let (options, pipeline) = (arguments.options()?, arguments.pipeline.load()?);
     let watch =
         arguments.profile.as_ref().map(|_| arguments.telemetry.watch(arguments.pipeline.board.as_ref())).transpose()?;
-    let folder = arguments.profile.as_deref().map(Folder::for_run).transpose()?;
+    let mut folder =
+        arguments.profile.as_deref().map(|path| Folder::for_run(path, pipeline.is_capture())).transpose()?;
     if let Some(address) = arguments.service.metrics {
         tell(&format!("metrics: http://{}/metrics\n", crate::metrics::serve(address, options.control.clone())?));
     }
@@ -119,7 +120,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
 
     // It draws itself only on a terminal.
     let bar = ProgressBar::no_length().with_style(style("{spinner} {human_pos} frames, {per_sec:0}"));
-    let summary = pipeline.run(&options, &|Progress { done, total, .. }| {
+    let progress = |Progress { done, total, .. }| {
         if let Some(total) = total.filter(|_| bar.length().is_none()) {
             bar.set_length(total);
             bar.set_style(style("{wide_bar} {human_pos}/{human_len} frames, {per_sec:0}, {eta} left"));
@@ -127,14 +128,19 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
         bar.set_position(done);
         watch.iter().for_each(Watch::frame_ended);
         service.beat();
-    });
+    };
+    let title = arguments.pipeline.file.file_name().unwrap_or_default().to_string_lossy();
+    let summary = match folder.as_mut().filter(|_| pipeline.is_capture()) {
+        Some(folder) => while_saving(folder, &options.control, &title, || pipeline.run(&options, &progress)),
+        None => pipeline.run(&options, &progress),
+    };
     bar.finish_and_clear();
     summary.iter().for_each(|summary| tell(&describe(summary)));
 
     // A run that failed is the one whose report is most wanted.
     let mut profile = options.control.profile();
-    let saved = folder.zip(profile.as_mut()).map_or(Ok(()), |(folder, profile)| {
-        profile.title = arguments.pipeline.file.file_name().unwrap_or_default().to_string_lossy().into();
+    let saved = folder.zip(profile.as_mut()).map_or(Ok(()), |(mut folder, profile)| {
+        profile.title = title.into();
         profile.telemetry = watch.map(|watch| watch.finish(Duration::from_nanos(profile.elapsed_ns)));
         profile.notes.extend(summary.as_ref().err().map(|error| format!("the run failed: {}", error.message())));
         tell(&format!("\n{}", to_text(profile)));

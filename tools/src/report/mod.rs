@@ -6,6 +6,7 @@ mod diagram;
 mod findings;
 mod folder;
 mod html;
+mod interim;
 mod names;
 mod simulated;
 mod terminal;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 pub(crate) use findings::modelled_ns;
 pub(crate) use folder::{Folder, PROFILE_FILE};
+pub(crate) use interim::while_saving;
 pub(crate) use names::{name, step_name};
 use planeflow::profile::Profile;
 use planeflow_board::Board;
@@ -68,10 +70,10 @@ pub(crate) fn run(Arguments { profile: path, output, tegrastats, board }: &Argum
         profile.telemetry = Some(logged);
     }
     let folder = output.as_deref().or(file.parent()).unwrap_or(path);
-    let saved = match (tegrastats, output) {
-        (None, _) => Folder::for_drawing(folder)?.draw(&profile),
-        (Some(_), None) => Folder::for_drawing(folder)?.save_as(file.file_name().unwrap_or_default(), &profile),
-        (Some(_), Some(_)) => Folder::for_run(folder)?.save(&profile),
+    let mut folder = match (tegrastats, output) {
+        (None, _) => Folder::for_drawing(folder, None)?,
+        (Some(_), None) => Folder::for_drawing(folder, Some(&file))?,
+        (Some(_), Some(_)) => Folder::for_run(folder, false)?,
     };
-    Ok(to_text(&profile) + &saved?)
+    Ok(to_text(&profile) + &folder.save(&profile)?)
 }

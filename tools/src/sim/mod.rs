@@ -92,9 +92,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     }
     let Hardware { platform, measured } = Hardware::named(arguments)?;
     let simulation = arguments.simulation(platform.clone())?.on(platform, measured);
-    let folder = arguments.profile.as_deref().map(Folder::for_run).transpose()?;
+    let folder = arguments.profile.as_deref().map(|path| Folder::for_run(path, false)).transpose()?;
     let run = simulation.run()?;
-    let saved = folder.map(|folder| folder.save(&run.outcome().profile)).transpose()?;
+    let saved = folder.map(|mut folder| folder.save(&run.outcome().profile)).transpose()?;
     let text = match arguments.json {
         true => format!("{:#}\n", summary::to_json(run.outcome())),
         false => summary::to_text(run.outcome()) + &saved.unwrap_or_default(),
