@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
+use toml::de::{DeTable, DeValue};
+use toml_parser::lexer::TokenKind;
 
 const MASK: &str = "***";
 /// GStreamer properties whose values help to tell descriptions apart. An address among them is masked as any other.
@@ -17,7 +19,6 @@ struct Patterns {
     secrets: Vec<Regex>,
     description: Regex,
     property: Regex,
-    comment: Regex,
 }
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
@@ -38,7 +39,6 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         secrets: secrets.map(compile).into(),
         description: compile(r#"(?s:"""\s*gst:.*?(?:"""|\z)|'''\s*gst:.*?(?:'''|\z))|gst:[^`\n].*"#),
         property: compile(&format!(r"([\w-]+)\s*=\s*{VALUE}")),
-        comment: compile(r"(?m)(?:^|[ \t])#(.*)$"),
     }
 });
 
@@ -76,9 +76,14 @@ pub fn redact(text: &str) -> String {
     redacted
 }
 
+fn comments(file: &str) -> impl Iterator<Item = Range<usize>> {
+    let tokens = toml_parser::Source::new(file).lex().filter(|token| token.kind() == TokenKind::Comment);
+    tokens.map(|token| token.span().start()..token.span().end())
+}
+
 /// A pipeline file fit to be quoted, with every other byte in its place. Comments go too, since they hold old addresses.
 pub(crate) fn mask_file(text: &str) -> String {
-    let comments = PATTERNS.comment.captures_iter(text).filter_map(|found| Some((found.get(1)?.range(), b' ')));
+    let comments = comments(text).map(|span| (span.start + 1..span.end, b' '));
     let mut bytes = text.as_bytes().to_vec();
     for (span, filler) in find(text).into_iter().map(|span| (span, b'*')).chain(comments) {
         for byte in bytes[span].iter_mut().filter(|byte| !b"\r\n".contains(byte)) {
@@ -90,18 +95,20 @@ pub(crate) fn mask_file(text: &str) -> String {
 
 /// A pipeline file fit to be recorded: without comments, and without any `uri`. A replay reads only its stages.
 pub(crate) fn withhold(pipeline: &str) -> String {
-    let Ok(mut document) = pipeline.parse::<toml::Table>() else { return String::new() };
-    for (_, ends) in document.iter_mut().filter(|(key, _)| ["source", "sink"].contains(&key.as_str())) {
-        // A lone `[source]` counts as a list of one.
-        let ends = match ends {
-            toml::Value::Array(list) => &mut list[..],
-            lone => std::slice::from_mut(lone),
-        };
-        for uri in ends.iter_mut().filter_map(|end| end.get_mut("uri")) {
-            *uri = "withheld".into();
-        }
-    }
-    document.to_string()
+    let Ok(document) = DeTable::parse(pipeline) else { return String::new() };
+    let ends = ["source", "sink"].into_iter().filter_map(|key| document.get_ref().get(key));
+    // A lone `[source]` counts as a list of one.
+    let ends = ends.flat_map(|ends| match ends.get_ref() {
+        DeValue::Array(list) => &list[..],
+        _ => std::slice::from_ref(ends),
+    });
+    let uris = ends.filter_map(|end| Some((end.get_ref().get("uri")?.span(), "\"withheld\"")));
+    // The text is edited in place, since the order of its tables is their wiring.
+    let mut edits: Vec<_> = uris.chain(comments(pipeline).map(|span| (span, ""))).collect();
+    edits.sort_by_key(|(span, _)| std::cmp::Reverse(span.start));
+    let mut withheld = pipeline.to_owned();
+    edits.into_iter().for_each(|(span, text)| withheld.replace_range(span, text));
+    withheld
 }
 
 #[cfg(test)]

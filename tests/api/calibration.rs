@@ -2,6 +2,7 @@
 
 mod files;
 mod moves;
+mod packages;
 mod stereo;
 
 use planeflow::{Distortion, FrameSpec, Intrinsics, Size};

@@ -11,6 +11,7 @@ mod geometry;
 mod golden;
 mod graph;
 mod layouts;
+mod manual;
 mod memory;
 mod mutation;
 mod occupancy;

@@ -111,21 +111,20 @@ fn a_cut_file_keeps_its_whole_frames_and_names_the_rest() {
 
 #[test]
 fn headers_that_cannot_be_followed_are_refused_before_any_output() {
-    let cases: [(&str, Vec<u8>, &str); 14] = [
+    let cases: [(&str, Vec<u8>, &str); 13] = [
         ("in.y4m", b"".into(), "no Y4M header"),
         ("in.y4m", b"YUV4MPEG2 W16385 H2 F1:1\n".into(), "16384"),
-        ("in.y4m", b"YUV4MPEG2 W2 H2 W99999999 H99999999 F1:1\n".into(), "damaged"),
-        ("in.y4m", b"YUV4MPEG2 W2 H2 F1:1 C420p10\n".into(), "-pix_fmt yuv420p"),
+        ("in.y4m", b"YUV4MPEG2 W2 H2 W99999999 H99999999 F1:1\n".into(), "16384"),
+        ("in.y4m", b"YUV4MPEG2 W2 H2 F1:1 C555\n".into(), "-pix_fmt yuv420p"),
         ("in.y4m", b"YUV4MPEG2 W1 H1 F1:1 Cmono\nFRAME\n1BROKEN\n2".into(), "damaged after 1 frame(s)"),
         ("in.y4m", b"YUV4MPEG2 W2 H2 F1:1\n".into(), "no frame reached"),
         ("in.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{".into(), "no .npy header"),
         ("in.npy", npy(&"[".repeat(60), "(1, 1)", &[0]), "no .npy header"),
         ("in.npy", npy("'|u1'", "(-1, 1)", &[0]), "no .npy header"),
-        ("in.npy", npy("'<f8'", "(1, 1)", &[0; 8]), "<f8"),
-        ("in.npy", npy("'>u2'", "(1, 1)", &[0; 2]), "little-endian"),
+        ("in.npy", npy("'<c8'", "(1, 1)", &[0; 8]), "<c8"),
         ("in.npy", npy("'|u1'", "(99999999999, 99999999999, 99999999999)", &[0]), "16384"),
         ("in.npy", npy("'<u2'", "(9, 16384, 16384, 4)", &[0]), "promises 9 frame(s)"),
-        ("in.npy", npy("'|u1', 'fortran_order': True", "(2, 2)", &[0; 4]), "Fortran"),
+        ("in.npy", npy("'|u1', 'fortran_order': True", "(9999, 999, 999)", &[0; 4]), "Fortran"),
     ];
     for (name, bytes, cause) in cases {
         let folder = Folder::new();
@@ -137,14 +136,17 @@ fn headers_that_cannot_be_followed_are_refused_before_any_output() {
 }
 
 #[test]
-fn samples_too_large_for_their_format_draw_a_warning_that_suggests_the_shift() {
-    for (samples, shift, suggestions) in [([0x1004, 0xFFFF], 0, 1), ([0x1004, 0xFFFF], 6, 0), ([0x0040, 0x03FF], 0, 0)]
-    {
-        let folder = Folder::new();
-        folder.write("in.raw", words(samples).repeat(6));
-        let source = format!("uri = 'in.raw', format = 'bayer-rggb10', size = [2, 2], shift = {shift}");
-        folder.run(&source, &["op = 'levels'"], "null:").unwrap();
-        assert_eq!(folder.warnings().len(), suggestions, "{samples:?} with a shift of {shift}");
-        folder.warnings().iter().for_each(|warning| assert_says(warning, &["`shift = 6`"]));
-    }
+fn samples_too_large_for_their_format_are_refused_with_the_shift_that_fits() {
+    let folder = Folder::new();
+    let run = |frame: Vec<u8>, shift: u32| {
+        folder.write("in.raw", frame);
+        let source = format!("uri = 'in.raw', format = 'bayer-rggb10', size = [10, 10], shift = {shift}");
+        folder.run(&source, &["op = 'levels'"], "null:")
+    };
+    assert_refused(run(words([0x1004, 0xFFFF]).repeat(50), 0), &["too large", "`shift = 6`"]);
+    run(words([0x1004, 0xFFFF]).repeat(50), 6).unwrap();
+    run(words([0x0040, 0x03FF]).repeat(50), 0).unwrap();
+    assert_eq!(folder.warnings(), [""; 0]);
+    run([words([0xFFFF, 0]), words([0x0040, 0x03FF]).repeat(49)].concat(), 0).unwrap();
+    assert_says(folder.warnings().concat(), &["`shift = 6`"]);
 }

@@ -8,7 +8,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from jobs import Job
+
 BINARY = Path(os.environ.get("PLANEFLOW", Path(__file__).parents[2] / "target/debug/planeflow")).resolve()
+
+
+@pytest.fixture
+def job(tmp_path: Path) -> Job:
+    return Job(tmp_path, str(BINARY))
+
+
+@pytest.fixture(params=["PLANEFLOW", "PLANEFLOW_GSTREAMER"])
+def either(tmp_path: Path, request: pytest.FixtureRequest) -> Job:
+    """A job for the default build, and one for the build with GStreamer."""
+    return Job(tmp_path, os.environ[request.param])
 
 
 @pytest.fixture

@@ -2,13 +2,17 @@
 
 import json
 import os
+import pickle
 import subprocess
+import tarfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+
+from jobs import Job, source, stage
 
 CHECKOUT = Path(__file__).parents[2]
 BINARY = Path(os.environ.get("PLANEFLOW", CHECKOUT / "target/debug/planeflow")).resolve()
@@ -166,3 +170,43 @@ def test_swapped_field_files_are_an_error(tmp_path: Path, pattern: str) -> None:
     swapped = run_pair(right, left)
     assert swapped.returncode == 1
     assert "swapped" in swapped.stderr
+
+
+MATRIX = np.array([[60.0, 0, 31.5], [0, 61, 23.5], [0, 0, 1]])
+LENS = np.array([[-0.2, 0.05, 0.001, -0.002, 0.01]])
+AS_TEXT = json.dumps({"width": 64, "height": 48, "K": MATRIX.tolist(), "D": LENS.tolist()})
+
+
+def corrected(calibration: str) -> str:
+    return source("pattern:", size=[64, 48], frames=1) + stage("undistort", calibration=calibration)
+
+
+def test_archives_give_the_camera_of_their_text(job: Job) -> None:
+    (job / "ost.yaml").write_text(AS_TEXT)
+    (job / "right.yaml").write_text(AS_TEXT.replace("-0.2", "0.3"))
+    np.savez(job / "plain.npz", mtx=MATRIX, dist=LENS, ret=0.3, rvecs=np.array([{}, []], object), map=np.eye(99))
+    np.savez_compressed(
+        job / "small.npz", K=np.asfortranarray(MATRIX), D=LENS.T, model="plumb_bob", width=64, height=48
+    )
+    for name, members in (
+        ("mono", {"ost.yaml": "ost.yaml"}),
+        ("pair", {"left.yaml": "ost.yaml", "right.yaml": "right.yaml"}),
+    ):
+        with tarfile.open(job / f"{name}.tar.gz", "w:gz") as archive:
+            archive.add(job / "plain.npz", "left-0000.png")
+            for member, file in members.items():
+                archive.add(job / file, member)
+    expected = job.frames(corrected("ost.yaml"))
+    for name in ("plain.npz", "small.npz", "mono.tar.gz", "pair.tar.gz#left"):
+        assert np.array_equal(job.frames(corrected(name)), expected), name
+    assert not np.array_equal(job.frames(corrected("pair.tar.gz#right")), expected)
+
+
+def test_what_cannot_be_read_is_named_with_its_cure(job: Job) -> None:
+    (job / "camera.pkl").write_bytes(pickle.dumps({"mtx": MATRIX}))
+    np.save(job / "camera.npy", MATRIX)
+    np.savez(job / "objects.npz", mtx=MATRIX, dist=np.array([{}], object))
+    (job / "cut.npz").write_bytes((job / "objects.npz").read_bytes()[:300])
+    causes = {"camera.pkl": "pickle", "camera.npy": "numpy.savez", "objects.npz": "not a number", "cut.npz": "damaged"}
+    for name, cause in causes.items():
+        assert cause in job.refusal(corrected(name))

@@ -213,3 +213,10 @@ def test_colormaps_are_near_opencvs(run: Run, palette: str, tolerance: int) -> N
     (found,) = run(values, f"op = 'colormap', range = [10, {10 - 255 / 32}], palette = '{palette}'")
     assert abs(found[:256].astype(int) - expected).max() <= tolerance
     np.testing.assert_array_equal(found[256:], [found[0], found[255], [0, 0, 0]])
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+def test_a_deep_pair_is_matched_whatever_bits_it_uses(run: Run, bits: int) -> None:
+    left, right = box_before_a_wall()
+    deep_left, deep_right = (np.round(side * ((2**bits - 1) / 255)).astype(np.uint16) for side in (left, right))
+    assert np.array_equal(run(deep_left, MATCH, right=deep_right), run(left, MATCH, right=right), equal_nan=True)

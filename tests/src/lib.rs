@@ -1,5 +1,7 @@
 //! What the test programs share: the engines to cross with, and short ways to make and compare surfaces.
 
+#[cfg(doctest)]
+mod manual;
 pub mod random;
 mod target;
 

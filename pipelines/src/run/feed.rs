@@ -18,6 +18,8 @@ use crate::io::{self, Described, Reader, Uri};
 const PATTERN_FRAMES: u64 = 100;
 /// A wrong `shift` shows at once, so only the first frames are searched for it.
 const CHECKED_FRAMES: u64 = 8;
+/// One sample in so many may be too large, as in the rows of a sensor's own data.
+const STRAY_SHARE: usize = 50;
 /// How far a file may fall behind its `fps` before that is said.
 const MOST_BEHIND: Duration = Duration::from_secs(1);
 
@@ -214,25 +216,28 @@ impl Feed {
         }
     }
 
-    /// Warns of raw samples that are too large for their format, which all read as white.
+    /// Raw samples that are too large for their format read as white.
     fn check_depth(&mut self, surface: &Surface) -> Result<(), Error> {
         let format = surface.layout().format();
-        let (Format::Bayer(mosaic), false, ..CHECKED_FRAMES) = (format, self.has_warned, self.done) else {
-            return Ok(());
-        };
+        let (Format::Bayer(mosaic), ..CHECKED_FRAMES) = (format, self.done) else { return Ok(()) };
         if mosaic.bits().is_multiple_of(8) || format.packing().is_some() {
             return Ok(());
         }
         let mut packed = Vec::new();
         io::pack(surface, &mut packed)?;
-        let largest = packed.as_chunks().0.iter().map(|&word| u16::from_le_bytes(word)).max().unwrap_or(0);
-        if largest >> mosaic.shift() > mosaic.white() {
-            let (uri, shift) = (&self.uri, largest.ilog2() + 1 - mosaic.bits());
-            log::warn!(
-                "{uri} has samples up to {largest:#06x}, too large for {format} with a shift of {}; try `shift = {shift}`",
-                mosaic.shift()
-            );
-            self.has_warned = true;
+        let samples = packed.as_chunks().0.iter().map(|&word| u16::from_le_bytes(word));
+        let too_large = samples.filter(|sample| sample >> mosaic.shift() > mosaic.white());
+        let Some(largest) = too_large.clone().max() else { return Ok(()) };
+        let fault = format!(
+            "{} has samples up to {largest:#06x}, too large for {format} with a shift of {}",
+            self.uri,
+            mosaic.shift()
+        );
+        let cure = format!("try `shift = {}`, or a format of more bits", largest.ilog2() + 1 - mosaic.bits());
+        if too_large.count() * STRAY_SHARE > packed.len() / 2 {
+            return Err(Error::new(fault, cure));
+        } else if !std::mem::replace(&mut self.has_warned, true) {
+            log::warn!("{fault}; {cure}");
         }
         Ok(())
     }

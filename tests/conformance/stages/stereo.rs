@@ -20,6 +20,7 @@ pub(super) const CHAINS: &[Chain] = &[
         "format = 'rgb8', size = [290, 9]",
         &[SLANT, "op = 'disparity', inputs = ['source', 'other'], range = 256, tolerance = 0, min_confidence = 0"],
     ),
+    ("format = 'rgb16', size = [70, 41]", &["op = 'disparity', inputs = ['source', 'source'], range = 8"]),
     ("format = 'gray16', size = [1, 1]", &["op = 'disparity', inputs = ['source', 'source'], range = 4"]),
     (
         "format = 'nv12', size = [192, 140], layout = 'block-linear', block_height = 2",

@@ -245,8 +245,8 @@ fn live_keys_and_cameras_that_are_wrong_are_named() {
 #[cfg(not(feature = "gstreamer"))]
 #[test]
 fn a_build_without_gstreamer_says_how_to_get_it() {
-    for flag in ["--input film.mp4", "--input rtsp://user:secret@127.0.0.1/a", "--output gst:fakesink"] {
+    for flag in ["--input gst:videotestsrc", "--output gst:fakesink"] {
         let refusal = planeflow(&folder_with(MASKS), &format!("run pipeline.toml {flag}")).assert().code(1);
-        assert!(stderr(&refusal).contains("--features gstreamer") && !stderr(&refusal).contains("secret"));
+        assert!(stderr(&refusal).contains("--features gstreamer"));
     }
 }

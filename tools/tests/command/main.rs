@@ -9,6 +9,7 @@ mod reports;
 mod run;
 mod sim;
 mod starting;
+mod stored;
 mod tuning;
 
 use std::path::{Path, PathBuf};

@@ -347,7 +347,9 @@ fn damage_gives_whole_frames_or_an_error() {
         assert!(output.status.success() || said.contains("r.mcap") && said.contains("help:"), "{said}");
     }
     let first_pixel = good.windows(4).position(|bytes| bytes == &frames[..4]).unwrap();
-    for (bytes, cause) in [(flipped(first_pixel), "it is damaged"), (b"#ROSBAG V2.0\n".into(), "not an MCAP file")] {
+    for (bytes, cause) in
+        [(flipped(first_pixel), "it is damaged"), (b"#ROSBAG V2.0\n".into(), "a ROS 1 bag that was cut short")]
+    {
         put(&folder, "r.mcap", bytes);
         assert_says(&refusal(&folder, "pipeline.toml"), &[cause]);
     }

@@ -88,7 +88,10 @@ fn the_stage_reference_is_current() {
 fn doctor_says_why_an_engine_is_missing() {
     let doctor = planeflow(&".", "doctor").env("PLANEFLOW_NVRTC", "absent.so").assert().success();
     assert_says(stdout(&doctor), &["cpu:  ", "gpu:    missing: ", "help: ", "nvrtc:  missing: NVRTC (absent.so)"]);
+    let doctor = planeflow(&".", "doctor").env("PATH", "").assert().success();
+    assert_says(stdout(&doctor), &["ffmpeg: missing: ", "apt install ffmpeg"]);
 }
+
 #[test]
 fn dma_shows_each_view_and_labels_its_times_as_modelled() {
     let dma = |flags: &str| report(MASKS, &format!("dma pipeline.toml{flags}"));

@@ -74,6 +74,8 @@ fn add_input(command: &mut Command, input: &Input) {
                 "-safe",
                 "0",
             ]);
+            // GStreamer's servers put headers between a key frame's slices, which would make two broken frames of it.
+            command.args(["-flags2", "+chunks"]);
             // Threads that each take a frame would delay them all.
             command.args(["-thread_type", "slice", "-probesize", "32", "-i", "pipe:0"]).stdin(Stdio::piped());
         }

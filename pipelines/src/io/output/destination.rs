@@ -9,7 +9,7 @@ use rustix::fs::OFlags;
 use rustix::io::FdFlags;
 
 use super::lock::Lock;
-use super::{Rotation, parent, resolved};
+use super::{Rotation, resolved};
 use crate::Error;
 use crate::io::Place;
 
@@ -58,7 +58,7 @@ impl Kind {
             return Ok(Self::Device);
         }
         let real = resolved(path);
-        let lock = std::fs::create_dir_all(parent(&real)).and_then(|()| Lock::take(&real));
+        let lock = Lock::take(&real);
         let taken = || Error::new(format!("another run is writing {place}"), "stop that one, or write elsewhere");
         let lock = lock.map_err(|error| Error::io("create", path, &error))?.ok_or_else(taken)?;
         Ok(Self::File(real, lock.into()))

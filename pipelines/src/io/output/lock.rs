@@ -6,7 +6,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
@@ -14,6 +14,8 @@ use super::parent;
 
 pub(super) struct Lock {
     folder: File,
+    /// The folders that were made for the output, innermost first. They go again if they stay empty.
+    made: Vec<PathBuf>,
     /// The same in every release.
     pub(super) key: u32,
 }
@@ -23,11 +25,17 @@ impl Lock {
     pub(super) fn take(path: &Path) -> io::Result<Option<Self>> {
         let digest = Sha256::digest(path.file_name().unwrap_or_default().as_encoded_bytes());
         let key = u32::from_le_bytes([digest[0], digest[1], digest[2], digest[3]]) >> 1;
-        let lock = Self { folder: File::open(parent(path))?, key };
+        let made = parent(path).ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned).collect();
+        std::fs::create_dir_all(parent(path))?;
+        let mut lock = Self { folder: File::open(parent(path))?, made: Vec::new(), key };
         // A folder takes only shared locks, so each run takes one and then looks for another's. A file system that has
         // no locks must still be written to.
         let found = lock.control(libc::F_OFD_SETLK, libc::F_RDLCK).and(lock.control(libc::F_OFD_GETLK, libc::F_WRLCK));
-        Ok(found.is_none_or(|kind| kind == libc::F_UNLCK).then_some(lock))
+        if found.is_some_and(|kind| kind != libc::F_UNLCK) {
+            return Ok(None);
+        }
+        lock.made = made;
+        Ok(Some(lock))
     }
 
     /// Returns the kind of lock that the kernel answers with.
@@ -49,5 +57,6 @@ impl Drop for Lock {
     /// Closing is not enough while a child that is being started shares the descriptor.
     fn drop(&mut self) {
         self.control(libc::F_OFD_SETLK, libc::F_UNLCK);
+        let _ = self.made.iter().try_for_each(std::fs::remove_dir);
     }
 }

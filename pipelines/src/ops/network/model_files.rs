@@ -76,3 +76,22 @@ impl ModelFiles {
         Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn new_weights_give_a_new_digest_wherever_they_are_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let model = folder.path().join("model.onnx");
+        let digest = |graph: &[u8], weights: &[u8]| {
+            std::fs::write(&model, [graph, LOCATION, b"\x07weights"].concat()).unwrap();
+            std::fs::write(folder.path().join("weights"), weights).unwrap();
+            ModelFiles::find(&model).and_then(|files| files.digest()).unwrap()
+        };
+        assert_eq!(digest(b"graph", b"1234"), digest(b"graph", b"1234"));
+        assert_ne!(digest(b"graph", b"1234"), digest(b"graph", b"1235"));
+        assert_ne!(digest(b"graph", b"1234"), digest(b"grape", b"1234"));
+    }
+}

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::matching::{self, MAX_PENALTY, MAX_RANGE, MAX_SHIFT, PARTS, Search};
-use crate::ops::{Convert, white, wrong_format};
+use crate::ops::{Convert, Statistics, white, wrong_format};
 
 /// With fewer, a winner may have no rival.
 const MIN_RANGE: usize = 4;
@@ -80,8 +80,23 @@ fn gray(input: &Picture, lowering: &mut Lowering) -> Result<Picture, StageError>
     } else if format.is_yuv() {
         // A census compares levels, so their range does not matter.
         return Ok(Picture::new(input.spec.with_format(Format::Gray8), input.channels[..1].into()));
+    } else if format.element() == Element::U16 && input.spec.tags.levels.is_none() {
+        return top_byte(&Convert::new(Format::Gray16).lower(std::slice::from_ref(input), lowering)?, lowering);
     }
     Convert::new(Format::Gray8).lower(std::slice::from_ref(input), lowering)
+}
+
+/// The top 8 of the bits that this frame uses. Cameras put 10 or 12 bits in a word, and do not say so.
+fn top_byte(deep: &Picture, lowering: &mut Lowering) -> Result<Picture, StageError> {
+    const MAXIMUM_COLUMN: i32 = 1;
+    let statistics = Statistics::default().lower(std::slice::from_ref(deep), lowering)?.channels[0];
+    let channels = lowering.formula(Element::U8, |f| {
+        let largest = f.fetch(statistics, MAXIMUM_COLUMN, 0);
+        let whites = (8..16).rev().map(|bits| ((1 << bits) - 1) as f32);
+        let gain = whites.fold(f.constant(1.0f32 / 257.0), |gain, white| largest.le(white).select(255.0 / white, gain));
+        vec![(f.read(deep.channels[0]) * gain).round(0, 255)]
+    })?;
+    Ok(Picture::new(deep.spec.with_format(Format::Gray8), channels))
 }
 
 /// The scale of the disparities between two cameras. Refuses those that cannot be a left and a right.

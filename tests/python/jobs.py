@@ -1,0 +1,119 @@
+"""A pipeline in a scratch folder, run by the binary that PLANEFLOW names."""
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+
+def table(kind: str, **keys: object) -> str:
+    return f"[[{kind}]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
+
+
+def source(uri: str, **keys: object) -> str:
+    return table("source", uri=uri, **keys)
+
+
+def stage(op: str, **keys: object) -> str:
+    return table("stage", op=op, **keys)
+
+
+def sink(uri: str, **keys: object) -> str:
+    return table("sink", uri=uri, **keys)
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@dataclass
+class Job:
+    folder: Path
+    binary: str
+
+    def __truediv__(self, name: str) -> Path:
+        return self.folder / name
+
+    def names(self, pattern: str = "*") -> list[str]:
+        return sorted(path.name for path in self.folder.glob(pattern) if path.suffix != ".toml")
+
+    def command(self, text: str, *flags: str, verb: str = "run") -> list[str]:
+        (self / "p.toml").write_text(text)
+        engine = [] if "--engine" in flags or verb == "sim" else ["--engine", "cpu"]
+        return [self.binary, verb, "p.toml", "--no-cache", *engine, *flags]
+
+    def run(self, text: str, *flags: str, code: int = 0, verb: str = "run", **options: object) -> str:
+        """What it says, on one line."""
+        command = self.command(text, *flags, verb=verb)
+        result = subprocess.run(command, cwd=self.folder, capture_output=True, check=False, timeout=120, **options)
+        said = " ".join((result.stdout + result.stderr).decode(errors="replace").split())
+        assert result.returncode == code, said
+        return said
+
+    def frames(self, text: str) -> np.ndarray:
+        self.run(text + sink("frames.npy"))
+        return np.load(self / "frames.npy")
+
+    def refusal(self, text: str) -> str:
+        return self.run(text + sink("null:"), code=1)
+
+    def stamps(self, text: str, name: str = "source") -> list[int]:
+        self.run(text + sink("null:", inputs=[name], slots="slots.jsonl"))
+        lines = (self / "slots.jsonl").read_text().splitlines()
+        return [json.loads(line)["slots"][0]["timestamp_ns"] for line in lines]
+
+    @contextmanager
+    def running(self, text: str, *flags: str, **options: object) -> Iterator[subprocess.Popen[bytes]]:
+        """It is killed at the end, and what it says is in the file `log`."""
+        with (self / "log").open("w") as log:
+            process = subprocess.Popen(self.command(text, *flags), cwd=self.folder, stderr=log, **options)
+        with process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def log(self) -> str:
+        return " ".join((self / "log").read_text().split())
+
+    def ffmpeg(self, arguments: str, data: bytes = b"") -> bytes:
+        command = ["ffmpeg", "-v", "error", "-y", *arguments.split()]
+        return subprocess.run(command, cwd=self.folder, input=data, stdout=subprocess.PIPE, check=True).stdout
+
+    def probe(self, name: str) -> dict:
+        """The first stream's fields, with its `frames`."""
+        command = ["ffprobe", "-v", "error", "-of", "json", "-show_streams", "-show_frames", name]
+        result = subprocess.run(command, cwd=self.folder, capture_output=True, check=True)
+        found = json.loads(result.stdout)
+        return found["streams"][0] | {"frames": found["frames"], "errors": result.stderr.decode()}
+
+    def children(self) -> list[int]:
+        """The processes that work in the folder."""
+        found = []
+        for entry in Path("/proc").glob("[0-9]*"):
+            try:
+                if os.readlink(entry / "cwd") == str(self.folder):
+                    found.append(int(entry.name))
+            except OSError:
+                continue
+        return found
+
+
+@contextmanager
+def rtsp_server(port: str = "0", *login: str) -> Iterator[tuple[subprocess.Popen[str], str]]:
+    # The system's Python is the one that has GStreamer's bindings.
+    command = ["/usr/bin/python3", Path(__file__).parent / "rtsp_server.py", port, *login]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server, server.stdout.readline().strip()
+        finally:
+            server.kill()
