@@ -1,7 +1,6 @@
 """A pipeline in a scratch folder, run by the binary that PLANEFLOW names."""
 
 import json
-import os
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -101,7 +100,7 @@ class Job:
         found = []
         for entry in Path("/proc").glob("[0-9]*"):
             try:
-                if os.readlink(entry / "cwd") == str(self.folder):
+                if (entry / "cwd").readlink() == self.folder:
                     found.append(int(entry.name))
             except OSError:
                 continue

@@ -134,7 +134,7 @@ def test_rotation_by_size_deletes_only_past_the_users_limit(job: Job) -> None:
 
     def kept(**limit: object) -> np.ndarray:
         job.run(to("out.npy", brief(20), rotate_size="20kB", **limit))
-        return np.concatenate([np.load(job / name) for name in job.names("out.*Z.npy") + ["out.npy"]])
+        return np.concatenate([np.load(job / name) for name in [*job.names("out.*Z.npy"), "out.npy"]])
 
     assert np.array_equal(kept(), frames)
     assert np.array_equal(kept(keep_files=2), frames[8:])

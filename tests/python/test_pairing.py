@@ -68,3 +68,10 @@ def test_sources_that_share_no_time_are_an_error(job: Job) -> None:
     write_bag(job / "bag", [(topic, image(pixels(n), n)) for topic, numbers in sides for n in numbers])
     assert "same times" in job.refusal(pair(["bag", "bag"]))
     assert "pair_by" in job.refusal(pair(["bag", "bag"], pair_by="order", sync_tolerance_ms=5))
+
+
+def test_a_batch_gathers_the_frames_of_one_time(job: Job) -> None:
+    sides = [source(uri, name=name) for uri, name in zip(bag(job), ("left", "right"), strict=True)]
+    job.run("".join(sides) + sink("out.npy", inputs=["left", "right"]))
+    expected = [[number * (number in side) for side in (LEFT, RIGHT)] for number in range(10)]
+    assert np.load(job / "out.npy")[..., 0, 0].tolist() == expected

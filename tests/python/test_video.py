@@ -58,9 +58,20 @@ def test_a_sink_converts_what_it_is_given(either: Job, kind: str, name: str) -> 
     assert distance(either.frames(scene + stage("convert", format="gray8")), decoded(either, name, "gray", 64, 96)) < 5
 
 
-def test_odd_sides_are_kept(job: Job) -> None:
-    job.run(source("pattern:", size=[33, 5], frames=2) + sink("out.mp4"))
-    assert job.frames(source("out.mp4") + TO_RGB).shape == (2, 5, 33, 3)
+def test_odd_sides_are_kept(either: Job) -> None:
+    either.run(source("pattern:", size=[33, 17], frames=2) + sink("out.mp4"))
+    assert either.frames(source("out.mp4") + TO_RGB).shape == (2, 17, 33, 3)
+
+
+@pytest.mark.parametrize("keys", [{}, {"format": "gray8"}, {"format": "nv12"}])
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv422p", "yuv444p", "yuv420p10le"])
+def test_a_source_gives_what_the_same_planes_in_y4m_do(either: Job, pixels: str, keys: dict) -> None:
+    either.ffmpeg(f"{CLIP.replace('96x64', '90x62')} -c:v libx264 -pix_fmt {pixels} in.mp4")
+    either.ffmpeg("-i in.mp4 -strict -1 in.y4m")
+    ours, plain = (
+        either.frames(source(name, **keys) + stage("convert", format="rgb16")) for name in ("in.mp4", "in.y4m")
+    )
+    assert np.array_equal(ours, plain)
 
 
 def test_each_frame_keeps_its_own_time(either: Job) -> None:
@@ -106,11 +117,11 @@ def test_aspect_and_curve_survive(either: Job) -> None:
     ]
 
 
-def test_interlacing_survives(job: Job) -> None:
-    job.ffmpeg(f"{CLIP} -vf setfield=bff -pix_fmt yuv420p in.y4m")
-    job.run(source("in.y4m") + sink("out.mp4"))
-    job.run(source("out.mp4") + sink("out.y4m"))
-    assert b" Ib" in (job / "out.y4m").read_bytes()[:100]
+def test_interlacing_survives(either: Job) -> None:
+    either.ffmpeg(f"{CLIP} -vf setfield=bff -pix_fmt yuv420p in.y4m")
+    either.run(source("in.y4m") + sink("out.mp4"))
+    either.run(source("out.mp4") + sink("out.y4m"))
+    assert b" Ib" in (either / "out.y4m").read_bytes()[:100]
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
@@ -142,13 +153,20 @@ def test_bad_files_are_named_and_leave_no_output(either: Job) -> None:
     assert either.names() == ["broken.mp4", "sound.mp4"]
 
 
-def test_a_file_that_is_cut_or_damaged_is_an_error(job: Job) -> None:
+@pytest.mark.parametrize(("name", "flags"), [("in.mp4", "-movflags +faststart"), ("in.mkv", ""), ("in.avi", "")])
+def test_a_file_that_is_cut_is_an_error_and_keeps_its_whole_frames(either: Job, name: str, flags: str) -> None:
+    either.ffmpeg(f"{CLIP} {H264} -g 2 {flags} {name}")
+    film = (either / name).read_bytes()
+    (either / name).write_bytes(film[: len(film) * 3 // 4])
+    assert "cut short" in either.run(source(name) + sink("out.npy"), code=1)
+    assert 5 < len(np.load(either / "out.npy")) < 20
+
+
+def test_a_damaged_frame_is_an_error(job: Job) -> None:
     job.ffmpeg(f"{CLIP} {H264} -movflags +faststart in.mp4")
     film = (job / "in.mp4").read_bytes()
-    (job / "cut.mp4").write_bytes(film[: len(film) * 3 // 4])
-    (job / "damaged.mp4").write_bytes(film[:2500] + bytes(range(200)) + film[2700:])
-    assert "cut short" in job.refusal(source("cut.mp4"))
-    assert "damaged" in job.refusal(source("damaged.mp4"))
+    (job / "in.mp4").write_bytes(film[:2500] + bytes(range(200)) + film[2700:])
+    assert "damaged" in job.refusal(source("in.mp4"))
 
 
 def with_stand_in(job: Job, script: str) -> dict[str, str]:

@@ -15,7 +15,7 @@ pub(crate) struct Node {
     is_named: bool,
     inputs: Option<Vec<String>>,
     calibration: Option<PathBuf>,
-    pub(super) places: Places,
+    pub(crate) places: Places,
     /// Its `uri` was replaced, so the file is not to blame for it.
     pub(crate) is_redirected: bool,
 }

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use planeflow::surface::{Format, Surface};
+use planeflow::surface::Surface;
 use planeflow::{FrameSpec, NodeId, SessionError, Stamp};
 
 use super::connection::Connection;
+use super::depth::DepthCheck;
 use super::record::Recorder;
 use super::replay::Replay;
 use super::shared::Shared;
@@ -16,10 +17,6 @@ use crate::file::Source;
 use crate::io::{self, Described, Reader, Uri};
 
 const PATTERN_FRAMES: u64 = 100;
-/// A wrong `shift` shows at once, so only the first frames are searched for it.
-const CHECKED_FRAMES: u64 = 8;
-/// One sample in so many may be too large, as in the rows of a sensor's own data.
-const STRAY_SHARE: usize = 50;
 /// How far a file may fall behind its `fps` before that is said.
 const MOST_BEHIND: Duration = Duration::from_secs(1);
 
@@ -42,7 +39,8 @@ pub(super) struct Feed {
     /// It had frames left when a source that it is paired with ended.
     pub(super) has_unpaired: bool,
     is_behind: bool,
-    has_warned: bool,
+    /// Unless the run only copies frames.
+    pub(super) depth: Option<DepthCheck>,
 }
 
 /// What a run records, and the changes that it replays.
@@ -82,7 +80,7 @@ impl Feed {
             has_changed: false,
             has_unpaired: false,
             is_behind: false,
-            has_warned: false,
+            depth: None,
         };
         // When a recording takes a camera's place, `fps` was meant for the camera.
         let is_unpaced = feed.picture().is_live || feed.picture().is_replay() && is_redirected;
@@ -161,7 +159,7 @@ impl Feed {
                     stamp.timestamp = port.start.1 + due;
                 }
             }
-            self.check_depth(&surface)?;
+            self.depth.as_mut().map_or(Ok(()), |depth| depth.check(&surface))?;
             let push = || shared.patiently(|timeout| shared.session.push(port.node, &surface, stamp, timeout));
             let pushed = match &port.tape.recorder {
                 Some(recorder) => recorder.around(shared, port.index, (&surface, stamp), push)?,
@@ -214,31 +212,5 @@ impl Feed {
         if !self.cannot_wait && due.elapsed() > MOST_BEHIND && !std::mem::replace(&mut self.is_behind, true) {
             log::warn!("{} is behind its `fps`, since it waits for the stages and sinks; it drops no frames", self.uri);
         }
-    }
-
-    /// Raw samples that are too large for their format read as white.
-    fn check_depth(&mut self, surface: &Surface) -> Result<(), Error> {
-        let format = surface.layout().format();
-        let (Format::Bayer(mosaic), ..CHECKED_FRAMES) = (format, self.done) else { return Ok(()) };
-        if mosaic.bits().is_multiple_of(8) || format.packing().is_some() {
-            return Ok(());
-        }
-        let mut packed = Vec::new();
-        io::pack(surface, &mut packed)?;
-        let samples = packed.as_chunks().0.iter().map(|&word| u16::from_le_bytes(word));
-        let too_large = samples.filter(|sample| sample >> mosaic.shift() > mosaic.white());
-        let Some(largest) = too_large.clone().max() else { return Ok(()) };
-        let fault = format!(
-            "{} has samples up to {largest:#06x}, too large for {format} with a shift of {}",
-            self.uri,
-            mosaic.shift()
-        );
-        let cure = format!("try `shift = {}`, or a format of more bits", largest.ilog2() + 1 - mosaic.bits());
-        if too_large.count() * STRAY_SHARE > packed.len() / 2 {
-            return Err(Error::new(fault, cure));
-        } else if !std::mem::replace(&mut self.has_warned, true) {
-            log::warn!("{fault}; {cure}");
-        }
-        Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod batch;
 mod connection;
 mod control;
 mod crew;
+mod depth;
 mod drain;
 mod ends;
 mod feed;
@@ -22,6 +23,7 @@ use std::time::{Duration, Instant};
 pub(crate) use connection::BACK_OFF;
 pub use control::{Control, SourceStatus, Status};
 use crew::Crew;
+use depth::DepthCheck;
 use drain::Drain;
 use feed::{Feed, Tape};
 pub(crate) use health::Health;
@@ -149,6 +151,12 @@ impl<'a> Run<'a> {
             .iter_mut()
             .zip(graph.sources().filter_map(|source| graph.spec(source)))
             .for_each(|(feed, spec)| feed.prepare(spec));
+        if plan.steps().iter().any(|step| step.stages().next().is_some()) {
+            feeds
+                .iter_mut()
+                .zip(&pipeline.sources)
+                .for_each(|(feed, source)| feed.depth = Some(DepthCheck::new(source)));
+        }
         let open = |sink| pipeline.open_drain(sink, &graph, &feeds, &mut protected).map_err(|error| sink.blame(error));
         let (drains, totals): (Vec<_>, Vec<_>) = pipeline.sinks.iter().map(open).collect::<Result<_, _>>()?;
         let (done, is_live) =

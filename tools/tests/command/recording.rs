@@ -192,8 +192,9 @@ fn a_live_run_with_state_that_drops_frames_and_changes_parameters_is_replayed_ex
 }
 
 /// Records two cameras of different rates, each with a threshold that changes once, and replays them.
-fn replay_apart(sinks: &str) -> (TempDir, Vec<u8>, (Vec<u8>, String)) {
-    let part = |name, fps| format!("{}name = '{name}'\n{THRESHOLD}name = '{name}-mask'\n", CAMERA.replace("2000", fps));
+fn replay_apart(keys: &str, sinks: &str) -> (TempDir, Vec<u8>, (Vec<u8>, String)) {
+    let part =
+        |name, fps| format!("{}name = '{name}'\n{keys}{THRESHOLD}name = '{name}-mask'\n", CAMERA.replace("2000", fps));
     let text = part("fast", "2000") + &part("slow", "500") + sinks;
     let folder = folder_with(&text);
     let mut live = Live::start(&folder);
@@ -211,7 +212,7 @@ fn replay_apart(sinks: &str) -> (TempDir, Vec<u8>, (Vec<u8>, String)) {
 #[test]
 fn cameras_that_never_meet_each_change_at_their_own_frame() {
     let (folder, fast, (replayed, _)) =
-        replay_apart(&format!("{SINK}input = 'fast-mask'\n[[sink]]\nuri = 'slow.raw'\ninput = 'slow-mask'\n"));
+        replay_apart("", &format!("{SINK}input = 'fast-mask'\n[[sink]]\nuri = 'slow.raw'\ninput = 'slow-mask'\n"));
     let slow = |name| read(folder.path().join(name)).unwrap();
     assert!(replayed == fast && slow("slow.raw") == slow("live.raw"));
 }
@@ -219,7 +220,7 @@ fn cameras_that_never_meet_each_change_at_their_own_frame() {
 #[test]
 fn a_batch_does_not_hold_a_change_for_ever() {
     let batch = "[[sink]]\nuri = 'slow.raw'\ninputs = ['fast-mask', 'slow-mask']\n";
-    let (_, _, (_, said)) = replay_apart(&format!("{SINK}input = 'fast-mask'\n{batch}"));
+    let (_, _, (_, said)) = replay_apart("pair_by = 'order'\n", &format!("{SINK}input = 'fast-mask'\n{batch}"));
     assert_says(&said, &["a batch keeps a source from reaching the recorded change 1"]);
 }
 

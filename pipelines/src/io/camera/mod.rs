@@ -1,7 +1,5 @@
 //! Sources that bring their own memory and their own stamps.
 
-#[cfg(feature = "gstreamer")]
-mod gst;
 #[cfg(not(feature = "gstreamer"))]
 mod rtsp;
 mod v4l2;
@@ -49,7 +47,7 @@ pub(crate) fn opener(uri: &Uri, declared: &Declared) -> Option<Opener> {
     match uri.clone() {
         Uri::V4l2(path) => Some(Box::new(move || v4l2::open(&path, &declared))),
         #[cfg(feature = "gstreamer")]
-        Uri::Media(media) => Some(Box::new(move || gst::open(&media, &declared))),
+        Uri::Media(media) => Some(Box::new(move || super::gst::open(&media, &declared))),
         #[cfg(not(feature = "gstreamer"))]
         Uri::Media(Media::Rtsp(address)) => Some(Box::new(move || rtsp::open(&address, &declared))),
         #[cfg(not(feature = "gstreamer"))]

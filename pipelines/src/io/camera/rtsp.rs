@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use planeflow::Stamp;
-use planeflow::surface::{Layout, Surface};
+use planeflow::surface::Surface;
 
 use super::{Camera, Shot};
 use crate::Error;
@@ -64,8 +64,7 @@ pub(super) fn open(address: &Address, declared: &Declared) -> Result<Box<dyn Cam
     let mut decoder = Decoder::start(Input::Rtsp(address))?;
     let first = decoder.next()?.ok_or_else(|| hung_up(address))?;
     let (unpacker, picture) = first.unpacker(declared, address)?;
-    let layout = Layout::packed(picture.layout.format(), picture.layout.size()).map_err(Error::from_runtime)?;
-    let picture = Described { layout, ..picture }.live();
+    let picture = Described { rate: picture.rate, ..unpacker.packed_picture()? }.live();
     Ok(Box::new(Rtsp { decoder, address: address.clone(), unpacker, picture, anchor: Anchor::default(), frames: 0 }))
 }
 

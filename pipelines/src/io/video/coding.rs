@@ -136,6 +136,13 @@ impl Unpacker {
         &self.converter.picture
     }
 
+    /// For a source that hands over the bytes from `unpack` as they are.
+    pub(in crate::io) fn packed_picture(&self) -> Result<Described, Error> {
+        let Described { layout, .. } = self.picture();
+        let layout = Layout::packed(layout.format(), layout.size()).map_err(Error::from_runtime)?;
+        Ok(Described { layout, ..self.picture().clone() })
+    }
+
     /// `frame` holds the planes back to back.
     pub(in crate::io) fn unpack<'a>(&'a mut self, frame: &'a [u8]) -> Result<&'a [u8], Error> {
         let [luma_bytes, chroma_bytes, _] = self.coding.plane_bytes();

@@ -1,126 +1,21 @@
-//! What GStreamer sources and sinks share, and the sink.
+//! A video file, or the elements after ours, as a sink.
 
-use std::cell::Cell;
 use std::os::fd::AsRawFd;
 
-use gstreamer::prelude::*;
-use gstreamer::{Buffer, ClockTime, Element, MessageType, MessageView, Pipeline, State, StateChangeSuccess};
+use gstreamer::{Buffer, ClockTime, State};
 use gstreamer_app::AppSrc;
-use gstreamer_video::{
-    VideoColorMatrix, VideoColorPrimaries, VideoColorRange, VideoColorimetry, VideoFieldOrder, VideoFormat, VideoInfo,
-    VideoInterlaceMode, VideoTransferFunction,
-};
+use gstreamer_video::{VideoFieldOrder, VideoInfo, VideoInterlaceMode};
 use planeflow::surface::Format;
-use planeflow::{ColorMatrix, ColorRange, FrameSpec, Scan, Size};
+use planeflow::{FrameSpec, Scan, Size};
 
-use super::address::Address;
-use super::output::{Destination, Output};
-use super::video::{self, Codec, Encoding, Timeline};
-use super::{Expected, Media, Outgoing, Staged, Writer, planar, same_picture};
+use super::caps::{colorimetry, video_format};
+use super::{Running, description, failed};
 use crate::Error;
+use crate::io::output::{Destination, Output};
+use crate::io::video::{self, Codec, Encoding, Timeline};
+use crate::io::{Expected, Media, Outgoing, Staged, Writer, planar, same_picture};
 
-/// In the order in which a source prefers them, where it must convert.
-pub(super) const FORMATS: [(VideoFormat, Format); 11] = [
-    (VideoFormat::Nv12, Format::Nv12),
-    (VideoFormat::I420, Format::I420),
-    (VideoFormat::Nv21, Format::Nv21),
-    (VideoFormat::Yuy2, Format::Yuyv),
-    (VideoFormat::Uyvy, Format::Uyvy),
-    (VideoFormat::Rgb, Format::Rgb8),
-    (VideoFormat::Bgr, Format::Bgr8),
-    (VideoFormat::Rgba, Format::Rgba8),
-    (VideoFormat::Bgra, Format::Bgra8),
-    (VideoFormat::Gray8, Format::Gray8),
-    (VideoFormat::Gray16Le, Format::Gray16),
-];
-/// For an encoder to empty itself.
-const DRAINING: ClockTime = ClockTime::from_seconds(60);
 const QUEUED_FRAMES: u64 = 4;
-
-pub(super) fn video_format(format: Format) -> Result<VideoFormat, Error> {
-    let unknown = || {
-        Error::new(
-            format!("GStreamer has no video of {format}"),
-            "use a YUV, 8-bit RGB or grey format, with a `convert` stage",
-        )
-    };
-    FORMATS.iter().find(|(_, ours)| *ours == format).map(|(theirs, _)| *theirs).ok_or_else(unknown)
-}
-
-/// Without its `gst:`.
-pub(super) fn description(address: &Address) -> &str {
-    address.reveal().strip_prefix("gst:").unwrap_or_default()
-}
-
-/// A pipeline, which is shut down when this is dropped.
-pub(super) struct Running {
-    pub(super) pipeline: Pipeline,
-    pub(super) media: Media,
-    has_failed: Cell<bool>,
-}
-
-fn failed(media: &Media, why: impl std::fmt::Display) -> Error {
-    Error::new(
-        format!("GStreamer failed on {media}: {}", media.scrub(&why.to_string())),
-        "try it with `gst-launch-1.0`; a plugin may need installing",
-    )
-}
-
-impl Running {
-    pub(super) fn parse(media: &Media, description: &str) -> Result<Self, Error> {
-        gstreamer::init().map_err(|error| failed(media, error))?;
-        let element = gstreamer::parse::launch_full(description, None, gstreamer::ParseFlags::FATAL_ERRORS)
-            .map_err(|error| failed(media, error))?;
-        let pipeline = element.downcast().map_err(|_| failed(media, "it is no pipeline"))?;
-        Ok(Self { pipeline, media: media.clone(), has_failed: Cell::new(false) })
-    }
-
-    /// The element that we added to the description.
-    pub(super) fn end<T: IsA<Element>>(&self) -> Result<T, Error> {
-        self.pipeline
-            .by_name("planeflow-end")
-            .and_then(|end| end.downcast().ok())
-            .ok_or_else(|| failed(&self.media, "it is not one chain"))
-    }
-
-    pub(super) fn set_state(&self, state: State) -> Result<StateChangeSuccess, Error> {
-        self.pipeline.set_state(state).map_err(|error| self.check().err().unwrap_or_else(|| failed(&self.media, error)))
-    }
-
-    /// Whether the stream ended within `timeout`, unless it failed. Other messages are thrown away, or they would pile up.
-    fn has_ended(&self, timeout: ClockTime) -> Result<bool, Error> {
-        let message = self
-            .pipeline
-            .bus()
-            .and_then(|bus| bus.timed_pop_filtered(timeout, &[MessageType::Error, MessageType::Eos]));
-        match message.as_ref().map(|message| message.view()) {
-            Some(MessageView::Error(error)) => {
-                self.has_failed.set(true);
-                Err(failed(&self.media, error.error()))
-            }
-            other => Ok(other.is_some()),
-        }
-    }
-
-    fn drain(&self, source: &AppSrc) -> Result<(), Error> {
-        if self.has_failed.get() {
-            return Err(failed(&self.media, "it has stopped"));
-        }
-        source.end_of_stream().map_err(|error| failed(&self.media, error))?;
-        self.has_ended(DRAINING)?.then_some(()).ok_or_else(|| failed(&self.media, "it did not finish"))
-    }
-
-    pub(super) fn check(&self) -> Result<(), Error> {
-        self.has_ended(ClockTime::ZERO).map(drop)
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        // Going down does not fail.
-        let _ = self.pipeline.set_state(State::Null);
-    }
-}
 
 struct Sink {
     source: AppSrc,
@@ -139,8 +34,9 @@ fn encoder(spec: &FrameSpec, output: &Output) -> Result<String, Error> {
     let is_stream = output.destination.is_capture || output.destination.file().is_none();
     let mut codec = match encoding.codec {
         // Without a buffer of 0, the default bit rate is a ceiling on constant quality.
-        Codec::H264 => "x264enc speed-preset=veryfast pass=qual quantizer=20 vbv-buf-capacity=0".to_owned(),
-        Codec::Vp9 => "vp9enc end-usage=q cq-level=24 deadline=1 cpu-used=6 lag-in-frames=0".into(),
+        // With B-frames and an uneven rate, the MP4 muxer ends the film before its last frames.
+        Codec::H264 => "x264enc speed-preset=veryfast pass=qual quantizer=20 vbv-buf-capacity=0 bframes=0".to_owned(),
+        Codec::Vp9 => "vp9enc min-quantizer=24 max-quantizer=24 deadline=1 cpu-used=6 lag-in-frames=0".into(),
     };
     if encoding.codec == Codec::H264 {
         codec += if is_stream { " tune=zerolatency key-int-max=15" } else { "" };
@@ -166,16 +62,6 @@ fn is_interlaced(spec: &FrameSpec) -> bool {
     spec.tags.scan != Scan::Progressive && spec.size.height.is_multiple_of(4)
 }
 
-fn colorimetry(spec: &FrameSpec) -> VideoColorimetry {
-    let (matrix, primaries) = match spec.color {
-        ColorMatrix::Bt709 => (VideoColorMatrix::Bt709, VideoColorPrimaries::Bt709),
-        ColorMatrix::Bt2020 => (VideoColorMatrix::Bt2020, VideoColorPrimaries::Bt2020),
-        _ => (VideoColorMatrix::Bt601, VideoColorPrimaries::Smpte170m),
-    };
-    let range = if spec.range == ColorRange::Full { VideoColorRange::Range0_255 } else { VideoColorRange::Range16_235 };
-    VideoColorimetry::new(range, matrix, VideoTransferFunction::Bt709, primaries)
-}
-
 fn video_info(media: &Media, Expected { spec, rate, .. }: &Expected) -> Result<VideoInfo, Error> {
     let fraction = |[above, below]: [u32; 2]| gstreamer::Fraction::new(above as i32, below as i32);
     let colorimetry = colorimetry(spec);
@@ -192,7 +78,7 @@ fn video_info(media: &Media, Expected { spec, rate, .. }: &Expected) -> Result<V
 }
 
 /// `destination` is a file's.
-pub(super) fn create(
+pub(in crate::io) fn create(
     media: &Media,
     destination: Option<&Destination>,
     expected: &Expected,
