@@ -264,6 +264,6 @@ def test_a_profile_times_the_model(job: Job) -> None:
 def test_a_runtime_of_before_1_23_ends_cleanly(job: Job) -> None:
     job.giving(np.arange(9))
     old = Path(os.environ["PLANEFLOW_OLD_ORT"])
-    assert job.line(*BEFORE, "op = 'top-k'", library=old) == job.line(*BEFORE, "op = 'top-k'")
-    assert job.run(*BEFORE, "op = 'top-k'", command="plan", library=old).returncode == 0
     assert "4 + classes" in job.refusal(*BEFORE, "op = 'boxes', layout = 'yolo'", library=old)
+    assert job.run(*BEFORE, "op = 'top-k'", command="plan", library=old).returncode == 0
+    assert job.line(*BEFORE, "op = 'top-k'", library=old) == job.line(*BEFORE, "op = 'top-k'")

@@ -219,4 +219,5 @@ def test_colormaps_are_near_opencvs(run: Run, palette: str, tolerance: int) -> N
 def test_a_deep_pair_is_matched_whatever_bits_it_uses(run: Run, bits: int) -> None:
     left, right = box_before_a_wall()
     deep_left, deep_right = (np.round(side * ((2**bits - 1) / 255)).astype(np.uint16) for side in (left, right))
-    assert np.array_equal(run(deep_left, MATCH, right=deep_right), run(left, MATCH, right=right), equal_nan=True)
+    match = f"{MATCH}, range = 32"
+    np.testing.assert_array_equal(run(deep_left, match, right=deep_right), run(left, match, right=right))

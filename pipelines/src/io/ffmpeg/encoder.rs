@@ -109,6 +109,10 @@ pub(in crate::io) fn create(destination: &Destination, expected: &Expected) -> R
     command.args(process::every_frame(&media)?).args(["-enc_time_base", "1/90000"]);
     add_tags(&mut command, &expected.spec);
     add_codec(&mut command, encoding.codec, expected, destination.is_capture);
+    if encoding.is_mp4() && !process::is_recent(&media)? {
+        // Its edit list would end the film before the last frames, and B-frames need one.
+        command.args(["-bf", "0", "-use_editlist", "0"]);
+    }
     add_container(&mut command, &encoding, &output);
     let file = output.file.try_clone().map_err(|error| destination.failed(error))?;
     let mut ffmpeg = Ffmpeg::spawn(command, Some(file.into()), &media, |_| ())?;

@@ -159,8 +159,9 @@ impl Ffmpeg {
         let complaints = self.complaints.lock().unwrap_or_else(PoisonError::into_inner);
         let said: String = complaints.iter().map(|line| format!(": {}", line.trim_end_matches('.'))).collect();
         let help = match &self.media {
-            _ if said.contains("ncoder") && said.contains("lib") => {
-                "install an FFmpeg that has that encoder, or write .y4m"
+            // The options of an encoder that it lacks are refused before the encoder is.
+            _ if said.contains("ncoder") && said.contains("lib") || said.contains("Unrecognized option") => {
+                "install an FFmpeg of 4.2 or later that has libx264 and libvpx, or write .y4m"
             }
             _ if said.contains("No space left") => "free some space, or write elsewhere",
             Media::Rtsp(_) => "check the address and the password, as with `ffplay`",

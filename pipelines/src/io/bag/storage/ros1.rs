@@ -30,8 +30,10 @@ fn open(path: &Path) -> Result<RosBag, Error> {
     RosBag::new(path).map_err(damaged)
 }
 
-/// The channels, and the place of each chunk with the channels that it has.
-fn index(bag: &RosBag) -> Result<(Channels, Vec<(u64, Vec<u32>)>), Error> {
+/// Where a chunk starts, and the channels that it has.
+type ChunkPlace = (u64, Vec<u32>);
+
+fn index(bag: &RosBag) -> Result<(Channels, Vec<ChunkPlace>), Error> {
     let mut channels = Channels::new();
     let mut chunks = Vec::new();
     for record in bag.index_records() {
