@@ -72,11 +72,29 @@ fn share_between_pair(keys: &mut Map<String, Value>) {
     }
 }
 
+/// stella_vslam's `Camera` is what its `StereoRectifier` makes of a pair.
+fn complete_rectifier(keys: &mut Map<String, Value>) {
+    let camera = keys.get("Camera").cloned().unwrap_or_default();
+    let Some((pair, shift)) =
+        keys.get_mut("StereoRectifier").and_then(Value::as_object_mut).zip(camera["focal_x_baseline"].as_f64())
+    else {
+        return;
+    };
+    pair.insert("resolution".into(), json!([camera["cols"], camera["rows"]]));
+    for (key, shift) in [("P_left", 0.0), ("P_right", -shift)] {
+        pair.insert(
+            key.into(),
+            json!([camera["fx"], 0, camera["cx"], shift, 0, camera["fy"], camera["cy"], 0, 0, 0, 1, 0]),
+        );
+    }
+}
+
 pub(super) fn regrouped(mut document: Value) -> Value {
     if let Some(keys) = document.as_object_mut() {
         number_cameras(keys);
         nest_dotted(keys);
         share_between_pair(keys);
+        complete_rectifier(keys);
     }
     basalt(&document).unwrap_or(document)
 }

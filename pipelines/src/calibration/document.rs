@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
+use regex_lite::Regex;
 use serde_json::{Map, Value};
 use serde_saphyr::NonFiniteFloatPolicy;
 
@@ -54,11 +55,18 @@ fn yaml(text: &str) -> Result<Vec<Value>, Error> {
     // YAML would take a no-break space, as web pages have, for part of a key.
     let text = text.replace('\u{a0}', " ").replace("\r\n", "\n");
     // OpenCV's `%YAML:1.0`, and its comments in JSON, are in neither standard. Blank lines keep the line numbers.
+    let is_from_opencv = text.contains("%YAML:");
     let is_opencvs = |line: &str| ["%YAML", "//"].iter().any(|start| line.trim_start().starts_with(start));
     let lines: Vec<&str> = text.split(['\n', '\r']).map(|line| if is_opencvs(line) { "" } else { line }).collect();
+    let mut text = lines.join("\n");
+    if is_from_opencv {
+        // It needs no space after a key, and ORB-SLAM's own files leave some out.
+        let key = Regex::new(r"(?m)^([ \t]*[A-Za-z_][\w.]*:)(\S)").expect("the pattern is a constant");
+        text = key.replace_all(&text, "$1 $2").into_owned();
+    }
     // A NaN under a key that is never read does no harm.
     let options = serde_saphyr::options! { non_finite_float_policy: NonFiniteFloatPolicy::AsString };
-    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(&lines.join("\n"), options)
+    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(&text, options)
         .map_err(|error| invalid("YAML or JSON", error.without_snippet()))?;
     Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
 }

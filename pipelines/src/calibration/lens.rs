@@ -59,7 +59,8 @@ impl Model {
         for field in fields.0.iter().filter(|field| field.is(MAYBE_MODEL)) {
             claims.extend(Self::hinted(field)?.map(|model| (model, field.key)));
         }
-        if let Some(flag) = fields.get(FISHEYE_FLAG)? {
+        // Beside VINS's `model_type`, the flag asks for a mask.
+        if let Some(flag) = fields.get(FISHEYE_FLAG)?.filter(|_| !fields.has(&["model_type"])) {
             claims.push((Self::flagged(&flag)?, flag.key));
         }
         match claims.windows(2).find(|pair| pair[0].0 != pair[1].0) {

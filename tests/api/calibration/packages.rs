@@ -77,6 +77,7 @@ fn every_package_gives_the_same_camera() {
         "{{model_type: PINHOLE, {SIZE}, projection_parameters: {{{PINHOLE}}}, distortion_parameters: {{{RADIAL_KEYS}}}}}"
     );
     let vins_fisheye = "{k2: -0.2, k3: 0.1, k4: 0.01, k5: 0.02, mu: 50, mv: 51, u0: 31.5, v0: 23.5}";
+    let orb = dotted("Camera", &format!("width: 64, height: 48, {PINHOLE}, {RADIAL_KEYS}"));
     let svo = "intrinsics: {cols: 1, rows: 4, data: [50, 51, 31.5, 23.5]},
         distortion: {type: equidistant, parameters: {cols: 1, rows: 4, data: [-0.2, 0.1, 0.01, 0.02]}}";
     let matrix = "K: [50, 0, 31.5, 0, 51, 23.5, 0, 0, 1], D: [-0.2, 0.1, 0.01, 0.02, 0]";
@@ -86,7 +87,8 @@ fn every_package_gives_the_same_camera() {
         (dotted("Camera", &format!("model: fisheye, cols: 64, rows: 48, {PINHOLE}, {FISHEYE_KEYS}")), FISHEYE),
         (format!("Camera: {{model: perspective, cols: 64, rows: 48, {PINHOLE}, {RADIAL_KEYS}, k3: 0}}"), RADIAL),
         (vins, RADIAL),
-        (format!("{{model_type: KANNALA_BRANDT, {SIZE}, projection_parameters: {vins_fisheye}}}"), FISHEYE),
+        (format!("%YAML:1.0\n{orb}Viewer.PointSize:2\nTbc: !!opencv-matrix\n   rows: 1\n   data:[1]\n"), RADIAL),
+        (format!("{{model_type: KANNALA_BRANDT, fisheye: 0, {SIZE}, projection_parameters: {vins_fisheye}}}"), FISHEYE),
         (basalt("kb4", FISHEYE_KEYS, 1), FISHEYE),
         (basalt("pinhole-radtan8", RADIAL_KEYS, 1), RADIAL),
         (format!("%YAML:1.0\ncameras:\n{}", OKVIS_CAMERA.replace("POSE", TO_THE_RIGHT)), RADIAL),
@@ -146,4 +148,19 @@ fn other_models_and_doubtful_keys_are_refused() {
     ] {
         assert_refused(load_calibration(&with_lens(&text).path("lens.yaml")), &[cause]);
     }
+}
+
+#[test]
+fn stellas_rectifier_gives_its_rectified_camera() {
+    let side = |side| {
+        format!("K_{side}: [60, 0, 30, 0, 60, 20, 0, 0, 1], D_{side}: [], R_{side}: [0, -1, 0, 1, 0, 0, 0, 0, 1]")
+    };
+    let folder = with_lens(&format!(
+        "Camera: {{cols: 64, rows: 48, {PINHOLE}, focal_x_baseline: 5}}\nStereoRectifier: {{{}, {}}}",
+        side("left"),
+        side("right")
+    ));
+    let right = load_calibration(&folder.path("lens.yaml#StereoRectifier.right")).unwrap();
+    assert_eq!((right.size(), right.position()), (Some(Size::new(64, 48)), [0.1, 0.0]));
+    assert_eq!(folder.warnings(), [""; 0]);
 }
