@@ -19,12 +19,12 @@ def within_512_mib() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20))
 
 
-@pytest.mark.parametrize("engine", ["cpu", "pva"])
+@pytest.mark.parametrize("engine", ["cpu", "gpu", "pva"])
 @pytest.mark.parametrize("size", [[1920, 1080], [16384, 16384]])
 @pytest.mark.parametrize("middle", STAGES, ids=lambda text: text.split('"')[1])
 def test_planning_takes_little_memory(job: Job, middle: str, size: list[int], engine: str) -> None:
     text = source("pattern:", format="gray8", size=size) + middle + sink("null:")
-    assert "peak" in job.run(text, "--engine", engine, verb="plan", preexec_fn=within_512_mib)
+    assert "peak" in job.run(text, "--engine", engine, "--board", "agx-orin-64", verb="plan", preexec_fn=within_512_mib)
 
 
 @pytest.mark.parametrize("flags", [["run"], ["bench"], ["bench", "--real-frames"], ["tune"]])

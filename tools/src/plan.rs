@@ -47,10 +47,16 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     })
 }
 
+/// Compiling a kernel draws its maps, which past this would take seconds.
+const MOST_COMPILED_BYTES: usize = 128 << 20;
+
 /// For each step, on the board or else on this machine's GPU.
 fn occupancies(plan: &Plan, board: Option<&Board>) -> Vec<Option<Occupancy>> {
     let none = || vec![None; plan.steps().len()];
     if plan.steps().iter().all(|step| step.lane != Lane::Compute(EngineKind::Gpu)) {
+        return none();
+    } else if plan.steps().iter().map(|step| step.table_bytes).sum::<usize>() > MOST_COMPILED_BYTES {
+        log::warn!("occupancy is not shown for maps this large; the report of `run --profile` has it");
         return none();
     }
     let found = board.map_or_else(Chip::installed, |board| Ok(board.gpu())).and_then(|chip| plan.occupancies(&chip));
