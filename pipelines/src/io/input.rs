@@ -28,7 +28,8 @@ impl Input {
                 Place::Standard => io::stdin().as_fd().try_clone_to_owned()?.into(),
                 Place::File(path) => File::open(path)?,
             };
-            let (about, mut start) = (file.metadata()?, Vec::new());
+            let about = file.metadata()?;
+            let mut start = Vec::new();
             (&file).take(y4m::MAGIC.len() as u64).read_to_end(&mut start)?;
             let bytes = BufReader::new(Cursor::new(start).chain(file));
             Ok(Self { bytes, place: place.clone(), length: about.is_file().then_some(about.len()) })

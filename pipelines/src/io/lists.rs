@@ -84,7 +84,9 @@ impl Writer for ListWriter {
         self.compose(stamp, list, cells).map_err(Error::from_runtime)?;
         let overflow = list.overflow(cells);
         if overflow > 0 && !std::mem::replace(&mut self.has_warned, true) {
-            let (sequence, name, place) = (stamp.sequence, list.name(), &self.output.destination.place);
+            let sequence = stamp.sequence;
+            let name = list.name();
+            let place = &self.output.destination.place;
             log::warn!("frame {sequence} had {overflow} more {name} than fit the list for {place}; raise `capacity`");
         }
         self.output.write_frame(&[&self.line])

@@ -110,7 +110,8 @@ impl Writer for Sink {
             self.running.has_ended(ClockTime::MSECOND)?;
         }
         planar::pack(surface, &mut self.packed)?;
-        let (mut bytes, mut packed) = (vec![0; self.info.size()], &self.packed[..]);
+        let mut bytes = vec![0; self.info.size()];
+        let mut packed = &self.packed[..];
         for (index, plane) in surface.layout().planes().iter().enumerate() {
             let rows = bytes[self.info.offset()[index]..].chunks_mut(self.info.stride()[index] as usize);
             for (row, samples) in rows.take(plane.rows()).zip(packed.chunks(plane.row_bytes())) {

@@ -166,7 +166,8 @@ impl Recorder {
         };
         let summary = RecordingSummary { path: self.path.clone(), frames, skipped: skipped.iter().sum() };
         self.send(Entry::End(skipped));
-        let (start, is_pipe) = (Instant::now(), self.path.exists() && !self.path.is_file());
+        let start = Instant::now();
+        let is_pipe = self.path.exists() && !self.path.is_file();
         while !(is_pipe && control.is_stopped() && start.elapsed() > PIPE_PATIENCE) {
             match lock(&self.outcome).recv_timeout(POLL) {
                 Ok(outcome) => return outcome.map(|()| summary),
