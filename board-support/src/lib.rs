@@ -3,15 +3,12 @@
 //! Whatever reads the system takes a root folder, which is `/` on a board.
 
 mod board;
-mod board_file;
 mod files;
 mod identity;
 mod platform;
-mod power_mode;
 pub mod telemetry;
 #[doc(hidden)]
 pub mod v4l2;
 
-pub use board::Board;
-pub use board_file::BoardError;
+pub use board::{Board, BoardError};
 pub use identity::Identity;

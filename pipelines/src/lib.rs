@@ -28,23 +28,35 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod calibration;
+// Each of these groups imports only from those above it.
 mod error;
-mod file;
-mod golden;
-mod io;
+mod secrets;
+
 mod keys;
 mod list;
+mod npy;
+mod schema;
+mod table;
+mod text;
+
+mod calibration;
 pub mod ops;
+mod tables;
+
+mod io;
+
+mod file;
+
+mod golden;
 mod run;
-mod secrets;
 pub mod sim;
 
 pub use calibration::load_calibration;
 pub use error::{Error, Location};
-pub use file::{MAX_FILE_BYTES, Pipeline, json_schema};
+pub use file::{Pipeline, json_schema};
 pub use golden::Goldens;
 pub use io::{Rotation, WholeFile, ffmpeg_version};
 pub use list::{Item, List};
 pub use run::{Control, Progress, RecordingSummary, RunOptions, SinkSummary, SourceStatus, Status, Summary};
 pub use secrets::redact;
+pub use text::MAX_FILE_BYTES;

@@ -26,34 +26,55 @@
 #[cfg(target_endian = "big")]
 compile_error!("planeflow's kernels read samples as little-endian words");
 
+// Each of these groups imports only from those above it.
+mod clock;
 mod dot;
-mod engine;
+mod engine_kind;
+mod error;
+mod geometry;
+mod isa;
+mod stored;
+mod sync;
+
 mod fence;
 mod frame;
-mod geometry;
-mod graph;
 pub mod memory;
-pub mod plan;
-pub mod primitive;
-pub mod profile;
-pub mod routine;
-mod session;
-pub mod sim;
-mod stored;
-mod stream;
 pub mod surface;
-mod sync;
+
+mod graph;
+pub mod primitive;
+pub mod routine;
+
+mod hal;
+mod record;
+mod stream;
+
+mod engine;
+pub mod plan;
+mod timings;
+
+pub mod profile;
+mod reference;
+mod schedule;
+mod session;
+
+pub mod sim;
 pub mod tune;
 
 pub use dot::dot_label;
-pub use engine::{CpuOptions, Engine, EngineError, EngineKind, Isa, Kernel, cuda, pva};
+pub use engine::{CpuOptions, cuda, pva};
+pub use engine_kind::EngineKind;
 pub use fence::{Failure, Fence, WaitError};
 pub use frame::{
-    Camera, CameraError, ColorMatrix, ColorRange, Content, Distortion, Frame, FrameSpec, Intrinsics, Parallax, Scan,
-    Stamp, Tags,
+    Camera, CameraError, ColorMatrix, ColorRange, Content, Distortion, FrameSpec, Intrinsics, Parallax, Scan, Stamp,
+    Tags,
 };
 pub use geometry::{MAX_SIDE, Rect, Size, SizeError};
-pub use graph::{Graph, GraphError, MAX_STAGES, NodeId, Policy, Queue, Reference, Stamping};
+pub use graph::{Graph, GraphError, MAX_STAGES, NodeId, Policy, Queue, Stamping};
+pub use hal::{Command, CommandError, Engine, EngineError, Kernel};
+pub use isa::Isa;
 pub use plan::{Plan, PlanError, PlanOptions};
-pub use session::{BadStamps, Bench, Counts, DropCause, Session, SessionError, SourceCounts};
-pub use stream::{Command, CommandError, StoppedTimer, Stream, Timer};
+pub use reference::Reference;
+pub use schedule::{BadStamps, Counts, DropCause, SessionError, SourceCounts};
+pub use session::{Bench, Frame, Session};
+pub use stream::{StoppedTimer, Stream, Timer};

@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
-SCHEDULER, LAUNCHER = "runtime/src/session/scheduler.rs", "runtime/src/session/launch.rs"
+SCHEDULER, LAUNCHER = "runtime/src/schedule/scheduler.rs", "runtime/src/session/launch.rs"
 
 # The check; the file; right code; and that code with the bug, which is there only while BUG is true.
 BUGS = {

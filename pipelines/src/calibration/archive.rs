@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 
 use super::document;
 use crate::Error;
-use crate::file::MAX_FILE_BYTES;
-use crate::io::npy::Header;
+use crate::npy::Header;
+use crate::text::MAX_FILE_BYTES;
 
 /// Longer arrays are maps and corners, which are not read.
 const LONGEST_ARRAY_BYTES: u64 = 1024;

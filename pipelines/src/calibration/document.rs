@@ -10,7 +10,7 @@ use serde_saphyr::NonFiniteFloatPolicy;
 
 use super::{archive, dialects, ini};
 use crate::Error;
-use crate::file::text_of;
+use crate::text::text_of;
 
 /// No calibration lies deeper in its file.
 const DEEPEST_ELEMENT: usize = 8;

@@ -6,6 +6,7 @@ mod archive;
 mod dialects;
 mod document;
 mod fields;
+mod fit;
 mod ini;
 mod lens;
 mod pinhole;
@@ -16,6 +17,7 @@ mod stereo;
 
 use std::path::{Path, PathBuf};
 
+pub use fit::CalibrationFit;
 use planeflow::Camera;
 pub(crate) use rectification::Pair;
 use serde_json::Value;

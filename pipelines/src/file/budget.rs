@@ -1,28 +1,14 @@
 //! The `[[budget]]` table.
 
 use planeflow::profile::Budget;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
-use super::Table;
 use crate::error::suggest;
+use crate::table::Table;
+use crate::tables::BudgetKeys;
 use crate::{Error, keys};
 
-/// Limits that `run` holds the pipeline to.
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Keys {
-    /// The sink whose latency and drops are meant. By default each of them.
-    sink: Option<String>,
-    /// From capture to the sink, for 99 frames in 100, in milliseconds.
-    p99_latency_ms: Option<f64>,
-    /// The share of frames that may be dropped or fail, from 0 to 1.
-    drop_rate: Option<f64>,
-    /// The most for pools and tables, such as "64MiB". A plan that needs more is refused.
-    memory: Option<String>,
-}
-
 pub(super) fn read(table: &Table, sinks: &[&str]) -> Result<Budget, Error> {
-    let Keys { sink, p99_latency_ms, drop_rate, memory } = table.parse()?;
+    let BudgetKeys { sink, p99_latency_ms, drop_rate, memory } = table.parse()?;
     if let Some(name) = sink.as_deref().filter(|name| !sinks.contains(name)) {
         return Err(
             Error::new(format!("there is no sink {name:?}"), suggest(name, sinks.iter().copied())).at_key("sink")

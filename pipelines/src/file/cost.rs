@@ -1,32 +1,12 @@
 //! The `[[cost]]` table, of pipeline files and scenarios.
 
-use planeflow::EngineKind;
 use planeflow::sim::{Cost, Platform};
 use planeflow_board::Board;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
-use super::Table;
-use super::table::Places;
 use crate::error::suggest;
+use crate::table::{Places, Table};
+use crate::tables::CostKeys;
 use crate::{Error, keys};
-
-/// What `sim` is to take a frame's time at one place to be. A run ignores it.
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Keys {
-    /// A stage, a source that takes time to read, or a sink that takes time over a frame, as a network does.
-    of: String,
-    /// The time with the board to itself, in milliseconds.
-    ms: f64,
-    /// What a source or a sink keeps busy: "cpu" (one core), "gpu" or "pva". By default it only waits.
-    #[serde(default, deserialize_with = "keys::some_parsed")]
-    #[schemars(with = "Option<String>")]
-    on: Option<EngineKind>,
-    /// The built-in board that the time is of. On others it is then scaled by the engine's size and clock.
-    board: Option<String>,
-    /// That board's power mode. By default its fastest.
-    mode: Option<String>,
-}
 
 /// A table that names a part of a pipeline, which is looked for only when that is simulated.
 #[derive(Clone)]
@@ -45,7 +25,7 @@ fn reference(board: &str, mode: Option<&str>) -> Result<Platform, Error> {
 }
 
 fn read(table: &Table) -> Result<Named<Cost>, Error> {
-    let Keys { of, ms, on, board, mode } = table.parse()?;
+    let CostKeys { of, ms, on, board, mode } = table.parse()?;
     let cost = Cost::new(&of, keys::milliseconds("ms", ms)?, on);
     let value = match (board, mode) {
         (Some(board), mode) => cost.taken_on(reference(&board, mode.as_deref())?),

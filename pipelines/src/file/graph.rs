@@ -22,7 +22,7 @@ fn queue(policy: Option<Policy>, depth: Option<usize>, stays_fresh: bool) -> Que
 
 fn add_sink(graph: &mut Graph, entry: &Entry<Sink>) -> Result<Vec<NodeId>, Error> {
     let inputs = find_all(graph, entry.inputs());
-    let picture = |input: &NodeId| graph.spec(*input).map(io::describe).unwrap_or_default();
+    let picture = |input: &NodeId| graph.spec(*input).map(ToString::to_string).unwrap_or_default();
     if let Some(odd) = inputs.iter().map(picture).find(|other| *other != picture(&inputs[0])) {
         let message = format!("the slots of {:?} differ: {} and {odd}", entry.name, picture(&inputs[0]));
         return Err(entry.blame(Error::new(message, "`convert` or `letterbox` them to match").at_key("inputs")));

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{TopKeys, VERSION, common_schemas, schema};
+use super::{TopKeys, VERSION};
 use crate::ops::catalog;
+use crate::schema::schema;
+use crate::tables;
 
 /// One table, with the keys of all of `parts` and no others.
 fn table(parts: &[&Value]) -> Value {
@@ -23,7 +25,7 @@ fn table(parts: &[&Value]) -> Value {
 /// It knows the keys and their types. Ranges, and what a stage accepts as its input, are checked by planning.
 pub fn json_schema() -> String {
     let mut file = table(&[&schema::<TopKeys>()]);
-    for (name, keys) in common_schemas() {
+    for (name, keys) in tables::schemas() {
         let stage = |entry: crate::ops::Entry| {
             let mut stage = table(&[&(entry.schema)(), &keys]);
             stage["properties"]["op"] = json!({ "const": entry.name, "description": stage["description"] });

@@ -8,7 +8,6 @@ mod pairing;
 mod scenario;
 mod sink;
 mod source;
-mod table;
 mod wiring;
 
 use std::path::{Path, PathBuf};
@@ -22,13 +21,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 pub(crate) use sink::Sink;
 pub(crate) use source::{Source, Watch};
-pub use table::MAX_FILE_BYTES;
-pub(crate) use table::{Places, Table, read_text, schema, text_of};
 pub(crate) use wiring::Entry;
 
 use crate::error::suggest;
 use crate::io::Uri;
 use crate::ops::{Files, catalog, find};
+use crate::table::Table;
+use crate::tables::StageKeys;
+use crate::text::read_text;
 use crate::{Error, keys};
 
 /// The newest format that this release reads. A file that states none is version 1.
@@ -39,33 +39,6 @@ struct TopKeys {
     version: Option<u32>,
     /// How long one frame's stages may take before the run fails. By default 10 s with a live source, else 2 minutes.
     stall_ms: Option<f64>,
-}
-
-/// What every stage may have, beside the keys of its operation.
-#[derive(Deserialize, JsonSchema)]
-struct StageKeys {
-    /// The operation.
-    op: String,
-    /// What other tables call it. By default the operation's name, numbered if that is taken.
-    name: Option<String>,
-    /// What it reads. By default the source or stage above it.
-    input: Option<String>,
-    /// What it reads, for an operation with several inputs.
-    inputs: Option<Vec<String>>,
-    /// "cpu", "gpu" or "pva", whatever the run's engine is.
-    #[serde(default, deserialize_with = "keys::some_parsed")]
-    #[schemars(with = "Option<String>")]
-    engine: Option<EngineKind>,
-}
-
-pub(crate) fn common_schemas() -> [(&'static str, serde_json::Value); 5] {
-    [
-        ("source", schema::<source::Keys>()),
-        ("sink", schema::<sink::Keys>()),
-        ("budget", schema::<budget::Keys>()),
-        ("cost", schema::<cost::Keys>()),
-        ("stage", schema::<StageKeys>()),
-    ]
 }
 
 pub(crate) struct Stage {

@@ -3,19 +3,11 @@
 use std::time::Duration;
 
 use planeflow::{Graph, NodeId};
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use super::{Pipeline, Source};
 use crate::Error;
 use crate::io::{Clock, Described, Uri};
-
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum PairBy {
-    Time,
-    Order,
-}
+use crate::tables::PairBy;
 
 /// The sets of sources that meet in a stage, by their places in the file.
 pub(super) fn flows(graph: &Graph) -> Vec<Vec<usize>> {

@@ -7,9 +7,11 @@ use planeflow::sim::{Cost, Fault, FaultKind};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::check_version;
 use super::cost::{self, Named};
-use super::{Table, check_version, read_text};
 use crate::error::suggest;
+use crate::table::Table;
+use crate::text::read_text;
 use crate::{Error, keys};
 
 /// The newest format that this release reads. A file that states none is version 1.

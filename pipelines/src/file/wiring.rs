@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 
-use super::table::{Places, Table};
 use crate::Error;
 use crate::calibration::check_pair;
 use crate::error::suggest;
+use crate::table::{Places, Table};
 
 /// What sources, stages and sinks have in common.
 pub(crate) struct Node {

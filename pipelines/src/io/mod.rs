@@ -10,7 +10,7 @@ mod gst;
 mod input;
 mod lists;
 mod names;
-pub(crate) mod npy;
+mod npy;
 mod output;
 mod pattern;
 mod picture;
@@ -310,13 +310,8 @@ pub(crate) fn check_content(uri: &Uri, spec: &FrameSpec, is_batch: bool) -> Resu
         _ if spec.content().is_some() => "write it to a .npy file, or put `top-k` or `boxes` after it",
         _ => return Ok(()),
     };
-    let what = if is_batch { "a batch".into() } else { describe(spec) };
+    let what = if is_batch { "a batch".into() } else { spec.to_string() };
     Err(Error::new(format!("{uri} cannot hold {what}"), help).at_key("uri"))
-}
-
-/// What frames of `spec` are, for people.
-pub(crate) fn describe(spec: &FrameSpec) -> String {
-    spec.content().map_or_else(|| format!("{} {}", spec.format, spec.size), ToString::to_string)
 }
 
 /// For outputs in which every frame must be like the first.

@@ -2,8 +2,8 @@
 
 use planeflow::surface::{Element, Format};
 
-use super::npy::Kind;
 use crate::Error;
+use crate::npy::Kind;
 
 /// The grey format for numbers of that kind and size.
 pub(super) fn gray_format(kind: Kind, bytes: usize) -> Format {

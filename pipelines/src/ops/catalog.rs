@@ -10,8 +10,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{adaptive, color, filter, geometry, network, raw, stereo, tracking};
-use crate::Error;
-use crate::file::{self, Table};
+use crate::schema::{kind, schema, summary};
+use crate::table::Table;
+use crate::{Error, tables};
 
 /// The files that a pipeline reads besides its sources.
 pub(crate) struct Files {
@@ -38,7 +39,7 @@ pub(crate) struct Entry {
 
 /// An operation whose fields are its keys.
 pub(super) const fn plain<T: Operation + DeserializeOwned + JsonSchema + 'static>(name: &'static str) -> Entry {
-    Entry { name, schema: file::schema::<T>, build: |table, _| Ok(Box::new(table.parse::<T>()?)) }
+    Entry { name, schema: schema::<T>, build: |table, _| Ok(Box::new(table.parse::<T>()?)) }
 }
 
 static REGISTERED: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
@@ -63,7 +64,7 @@ pub(crate) fn find(name: &str) -> Option<Entry> {
 /// The reference takes its text from `T`'s documentation. A stage that lacks an engine says which it has with
 /// `#[schemars(extend("engines" = ["cpu"]))]`. If a later release builds in a stage of this name, `T` still wins.
 pub fn register<T: Operation + DeserializeOwned + JsonSchema + 'static>(name: &'static str) -> Result<(), Error> {
-    let (entry, common) = (plain::<T>(name), file::common_schemas());
+    let (entry, common) = (plain::<T>(name), tables::schemas());
     let is_common =
         |key: &&String| common.iter().any(|(table, keys)| *table == "stage" && keys["properties"].get(key).is_some());
     if let Some(key) = (entry.schema)()["properties"].as_object().and_then(|keys| keys.keys().find(is_common)) {
@@ -105,30 +106,6 @@ pub struct Key {
     pub summary: String,
 }
 
-fn summary(schema: &Value) -> String {
-    schema["description"].as_str().unwrap_or_default().split("\n\n").next().unwrap_or_default().replace('\n', " ")
-}
-
-/// The values that a key takes.
-pub(crate) fn kind(schema: &Value) -> String {
-    let options = ["oneOf", "anyOf", "enum"].iter().find_map(|key| schema[key].as_array());
-    if let Some(options) = options {
-        return options.iter().map(kind).filter(|kind| kind != "null").collect::<Vec<_>>().join(" or ");
-    } else if let Some(constant) = schema.get("const").or(Some(schema).filter(|schema| !schema.is_object())) {
-        return constant.to_string();
-    }
-    match (schema["type"].as_str().or(schema["type"][0].as_str()), schema["maxItems"].as_u64()) {
-        (Some("array"), Some(length)) => format!("[{length} x {}]", kind(&schema["items"])),
-        (Some("array"), None) => format!("[{}, ...]", kind(&schema["items"])),
-        (name, _) => name.unwrap_or("value").into(),
-    }
-}
-
-/// What to give a key whose value was refused.
-pub(crate) fn describe_key(name: &str, schema: &Value) -> String {
-    format!("`{name}` takes {}. {}", kind(schema), summary(schema)).trim_end_matches([' ', '.']).into()
-}
-
 /// Every kind of table: sources, sinks, budgets, what stages share, and then each operation.
 pub fn reference() -> Vec<Reference> {
     let describe = |(name, schema): (&'static str, Value)| {
@@ -146,9 +123,5 @@ pub fn reference() -> Vec<Reference> {
             keys: schema["properties"].as_object().into_iter().flatten().map(key).collect(),
         }
     };
-    file::common_schemas()
-        .into_iter()
-        .chain(catalog().map(|entry| (entry.name, (entry.schema)())))
-        .map(describe)
-        .collect()
+    tables::schemas().into_iter().chain(catalog().map(|entry| (entry.name, (entry.schema)()))).map(describe).collect()
 }

@@ -17,7 +17,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 pub use adaptive::*;
-pub(crate) use catalog::{Entry, Files, catalog, describe_key, find, kind};
+pub(crate) use catalog::{Entry, Files, catalog, find};
 pub use catalog::{Key, Reference, reference, register};
 pub use color::*;
 pub use filter::*;

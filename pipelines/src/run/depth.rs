@@ -3,8 +3,9 @@
 use planeflow::surface::{Format, Surface};
 
 use crate::Error;
-use crate::file::{Entry, Places, Source};
+use crate::file::{Entry, Source};
 use crate::io::{self, Uri};
+use crate::table::Places;
 
 /// A wrong `shift` shows at once, so only the first frames are searched for it.
 const CHECKED_FRAMES: u32 = 8;

@@ -94,7 +94,7 @@ impl Pipeline {
     pub(super) fn summaries(&self, graph: &Graph, done: &[Arc<AtomicU64>]) -> Vec<SinkSummary> {
         let summary = |(sink, done): (&Entry<Sink>, &Arc<AtomicU64>)| {
             let nodes = sink.nodes(graph);
-            let picture = graph.spec(nodes[0]).map(io::describe).unwrap_or_default();
+            let picture = graph.spec(nodes[0]).map(ToString::to_string).unwrap_or_default();
             SinkSummary {
                 name: sink.name.clone(),
                 uri: sink.value.uri.to_string(),

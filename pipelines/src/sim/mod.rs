@@ -35,9 +35,10 @@ use planeflow::{CpuOptions, Graph, Plan, PlanOptions};
 use planeflow_board::Board;
 
 pub use crate::file::Scenario;
-use crate::file::{Entry, Places, Sink};
+use crate::file::{Entry, Sink};
 use crate::io::Described;
 use crate::run::{BACK_OFF, Health};
+use crate::table::Places;
 use crate::{Error, Pipeline};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(10);

@@ -4,20 +4,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::crew::Crew;
-use super::simd::{Blob, Isa, Operand, Operands, RowCode, Runner, Token, band_rows, streaming_pays};
-use super::{Backend, Bound, Code, EngineError, EngineKind, Executed, FusionLimits, Kernel, Queue};
+use super::simd::{Blob, Operand, Operands, RowCode, Runner, band_rows, streaming_pays};
+use super::workers::Workers;
+use crate::clock::now;
 use crate::fence::Event;
+use crate::hal::{Action, Backend, Bound, Code, EngineError, Executed, FusionLimits, Kernel, Queue, Shape};
+use crate::isa::{Isa, Token};
 use crate::memory::{Allocator, HostAllocator, MemoryKind};
 use crate::primitive::MAX_INPUTS;
-use crate::profile::now;
 use crate::routine::{DelegateCode, HostCode};
-use crate::stream::Work;
 use crate::surface::rows::{RowsMut, copy_rows};
 use crate::surface::{Layout, Surface};
 use crate::sync::Deadline;
-use crate::tune::Shape;
-use crate::{Failure, Fence};
+use crate::{EngineKind, Failure, Fence};
 
 /// Rings make recomputation free except at a band's edges; the limits keep a group's rings in cache.
 pub(super) const FUSION_LIMITS: FusionLimits =
@@ -39,7 +38,7 @@ pub struct CpuOptions {
 
 pub(super) struct Cpu {
     pub(super) isa: Token,
-    pub(super) crew: Arc<Crew>,
+    pub(super) workers: Arc<Workers>,
     allocator: Arc<HostAllocator>,
 }
 
@@ -54,11 +53,11 @@ impl Cpu {
         let wanted = options.isa.unwrap_or_else(Isa::best);
         let isa = Token::new(wanted)
             .ok_or_else(|| unavailable(format!("this processor lacks {wanted}"), "leave the instruction set unset"))?;
-        Ok(Self { isa, crew: Arc::new(Crew::new(threads)?), allocator: Arc::default() })
+        Ok(Self { isa, workers: Arc::new(Workers::new(threads)?), allocator: Arc::default() })
     }
 
     fn threads_for(&self, bound: &Bound) -> usize {
-        kernel_threads(bound, self.crew.threads())
+        kernel_threads(bound, self.workers.threads())
     }
 }
 
@@ -68,7 +67,7 @@ impl Backend for Cpu {
     }
 
     fn describe(&self) -> String {
-        format!("{} with {}, {} thread(s)", std::env::consts::ARCH, self.isa.isa(), self.crew.threads())
+        format!("{} with {}, {} thread(s)", std::env::consts::ARCH, self.isa.isa(), self.workers.threads())
     }
 
     fn cache_bytes(&self) -> usize {
@@ -98,7 +97,7 @@ impl Backend for Cpu {
         }
         let (mut lookups, threads) = (Blob::default(), self.threads_for(bound));
         let rows = RowCode::new(&bound.program, &bound.output, Runner::Threads(threads), &mut lookups);
-        self.crew.reserve(rows.scratch_bytes());
+        self.workers.reserve(rows.scratch_bytes());
         Ok(Box::new(CpuCode { isa: self.isa, threads, rows, lookups }))
     }
 
@@ -106,14 +105,14 @@ impl Backend for Cpu {
         if bound.routine.as_ref().is_some_and(|routine| routine.delegate.is_some()) {
             return Vec::new();
         }
-        let most = self.crew.threads();
+        let most = self.workers.threads();
         let counts = (1..=most).filter(|&threads| threads.is_power_of_two() || [most, most * 3 / 4].contains(&threads));
         let shape = |threads| Shape { threads: Some(threads as u32), ..Shape::default() };
         counts.filter(|&threads| threads != self.threads_for(bound)).map(shape).collect()
     }
 
     fn open_queue(&self) -> Result<Box<dyn Queue>, EngineError> {
-        Ok(Box::new(CpuQueue(self.crew.clone())))
+        Ok(Box::new(CpuQueue(self.workers.clone())))
     }
 
     fn new_event(&self, _timed: bool) -> Result<Option<Box<dyn Event>>, EngineError> {
@@ -161,7 +160,7 @@ impl Code for DelegateCode {
     }
 }
 
-struct CpuQueue(Arc<Crew>);
+struct CpuQueue(Arc<Workers>);
 
 impl CpuQueue {
     fn run_routine(&self, code: &HostCode, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
@@ -178,8 +177,8 @@ impl CpuQueue {
 }
 
 impl Queue for CpuQueue {
-    fn is_prompt(&self, work: &Work) -> bool {
-        matches!(work, Work::Mark(_))
+    fn is_prompt(&self, work: &Action) -> bool {
+        matches!(work, Action::Mark(_))
     }
 
     fn follow(&mut self, fence: &Fence) -> Result<(), Failure> {

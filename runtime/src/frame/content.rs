@@ -28,3 +28,13 @@ impl FrameSpec {
         (self.content()? as &dyn Any).downcast_ref()
     }
 }
+
+/// What its frames are, for people: a picture's format and size, or what it holds instead.
+impl std::fmt::Display for super::FrameSpec {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.content() {
+            Some(content) => write!(f, "{content}"),
+            None => write!(f, "{} {}", self.format, self.size),
+        }
+    }
+}

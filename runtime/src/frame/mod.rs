@@ -14,9 +14,8 @@ pub use content::Content;
 pub use distortion::Distortion;
 pub use tags::{Scan, Tags};
 
-use crate::profile::Receipt;
-use crate::surface::{Format, Surface};
-use crate::{Fence, Size};
+use crate::Size;
+use crate::surface::Format;
 
 /// The weights that relate Y, U and V to R, G and B.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -184,37 +183,5 @@ impl Stamp {
     /// Frame number `sequence`, taken at `timestamp`.
     pub fn new(sequence: u64, timestamp: Duration) -> Self {
         Self { sequence, timestamp }
-    }
-}
-
-/// A result, perhaps still being computed. Its surface goes back to its pool when the frame is dropped.
-#[derive(Clone, Debug)]
-pub struct Frame {
-    pub(crate) surface: Surface,
-    pub(crate) spec: Arc<FrameSpec>,
-    pub(crate) stamp: Stamp,
-    pub(crate) fence: Fence,
-    pub(crate) receipt: Receipt,
-}
-
-impl Frame {
-    /// The pixels, read-only. [`Surface::read`] waits for them.
-    pub fn surface(&self) -> &Surface {
-        &self.surface
-    }
-
-    /// Format, colour, camera model, and the way back to source pixels.
-    pub fn spec(&self) -> &FrameSpec {
-        &self.spec
-    }
-
-    /// The sequence number and timestamp.
-    pub fn stamp(&self) -> Stamp {
-        self.stamp
-    }
-
-    /// Passes when the pixels are there. Wait for it before using [`Surface::device_address`].
-    pub fn fence(&self) -> &Fence {
-        &self.fence
     }
 }

@@ -1,17 +1,13 @@
 //! What a pipeline computes, apart from how.
 
-mod passes;
 mod queue;
-mod reference;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub(crate) use passes::{Lowered, Pass, Work};
 pub use queue::{Policy, Queue, Stamping};
-pub use reference::Reference;
 
-use crate::primitive::{Operation, StageError};
+use crate::primitive::{Computation, Lowered, Operation, Pass, StageError};
 use crate::surface::Layout;
 use crate::{EngineKind, FrameSpec};
 
@@ -41,7 +37,7 @@ pub(crate) enum Role {
     /// One pass of a stage. The last has the stage's name and warnings, and is the only one that others read.
     Stage {
         operation: &'static str,
-        work: Work,
+        work: Computation,
         is_last: bool,
         warnings: Vec<String>,
     },
@@ -79,7 +75,7 @@ impl GraphNode {
         Self { name, role, inputs, spec, layout, engine, stays_on_engine, queue, stamping }
     }
 
-    pub(crate) fn work(&self) -> Option<&Work> {
+    pub(crate) fn work(&self) -> Option<&Computation> {
         if let Role::Stage { work, .. } = &self.role { Some(work) } else { None }
     }
 
@@ -241,7 +237,7 @@ impl Graph {
 
     /// The pass whose picture `id` gives a frame later, if it recalls one.
     pub(crate) fn kept(&self, id: NodeId) -> Option<NodeId> {
-        let Work::Recall { kept } = self.node(id).work()? else { return None };
+        let Computation::Recall { kept } = self.node(id).work()? else { return None };
         Some(NodeId(id.0.wrapping_add_signed((*kept)?)))
     }
 

@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::place::Placement;
 use crate::EngineKind;
-use crate::graph::{Graph, NodeId, Role, Work};
-use crate::primitive::{Channel, MAX_INPUTS, Primitive, Program};
+use crate::graph::{Graph, NodeId, Role};
+use crate::primitive::{Channel, Computation, MAX_INPUTS, Primitive, Program};
 
 /// Why a group's result is stored, and not computed where it is read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,7 +97,7 @@ impl Fused {
         let Role::Stage { operation, work, .. } = &node.role else { return fused };
         fused.group.stages.push((node.name.clone(), operation));
         fused.group.owners.push(graph.node(graph.stage_of(id)).name.clone());
-        let Work::Program(program) = work else { return Self { inputs: node.inputs.clone(), ..fused } };
+        let Computation::Program(program) = work else { return Self { inputs: node.inputs.clone(), ..fused } };
         let (mut loaded, mut computed) = (Vec::new(), Vec::new());
         for producer in producers {
             let arguments: Vec<_> =
@@ -147,7 +147,7 @@ impl Fused {
 /// Whether `reader` needs all of `input` in memory.
 fn reads_whole(graph: &Graph, reader: NodeId, input: NodeId) -> bool {
     let node = graph.node(reader);
-    let Some(Work::Program(program)) = node.work() else { return true };
+    let Some(Computation::Program(program)) = node.work() else { return true };
     node.inputs.iter().enumerate().any(|(index, &read)| read == input && program.fetches(index))
 }
 
@@ -156,8 +156,8 @@ pub(super) fn fuse(graph: &Graph, readers: &[Vec<NodeId>], placement: &Placement
     let mut ending_at: Vec<Option<Fused>> = graph.ids().map(|_| None).collect();
     let kept: Vec<NodeId> = graph.ids().filter_map(|id| graph.kept(id)).collect();
     let own_cut = |id: NodeId| match graph.node(id).work() {
-        Some(Work::Routine(_)) => Some(Cut::Routine),
-        Some(Work::Recall { .. }) => Some(Cut::Recalled),
+        Some(Computation::Routine(_)) => Some(Cut::Routine),
+        Some(Computation::Recall { .. }) => Some(Cut::Recalled),
         _ => kept.contains(&id).then_some(Cut::Kept),
     };
     for id in graph.ids().filter(|&id| matches!(graph.node(id).role, Role::Stage { .. })) {

@@ -2,6 +2,7 @@
 
 mod branches;
 mod fuse;
+mod keys;
 mod parts;
 mod place;
 mod pools;
@@ -14,7 +15,7 @@ pub use parts::{Buffer, Lane, Place, Port, Step};
 use crate::engine::{cuda, pva};
 use crate::graph::{Graph, GraphNode, NodeId, Role};
 use crate::memory::{MemoryError, MemoryKind, check_physical};
-use crate::tune::{Choices, Goal, Key, Tuning};
+use crate::timings::{Choices, Goal, Key, Tuning};
 use crate::{EngineError, EngineKind};
 
 const MAX_FRAMES_IN_FLIGHT: usize = 64;

@@ -5,11 +5,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Group;
-use crate::engine::{Bound, cuda, pva};
+use crate::engine::{cuda, pva};
+use crate::hal::{Bound, Shape};
 use crate::memory::MemoryKind;
 use crate::primitive::Padding;
 use crate::surface::Layout;
-use crate::tune::Shape;
 use crate::{EngineKind, NodeId, Queue, Stamping};
 
 /// A source, step or sink, by its place in the plan's list of those.

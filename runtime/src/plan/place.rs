@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::{GpuMemory, PlanError, PlanOptions};
 use crate::engine::cuda;
-use crate::graph::{Graph, NodeId, Role, Work};
-use crate::tune::Choices;
+use crate::graph::{Graph, NodeId, Role};
+use crate::primitive::Computation;
+use crate::timings::Choices;
 use crate::{EngineError, EngineKind};
 
 pub(super) struct Placement {
@@ -22,7 +23,7 @@ pub(super) struct Placement {
 
 /// `wanted`, or for a routine that lacks it, the engine that it has. The CPU comes first, as it is always there.
 fn nearest_engine(graph: &Graph, pass: NodeId, wanted: EngineKind) -> EngineKind {
-    let Some(Work::Routine(routine)) = graph.node(pass).work() else { return wanted };
+    let Some(Computation::Routine(routine)) = graph.node(pass).work() else { return wanted };
     [wanted, EngineKind::Cpu].into_iter().find(|&engine| routine.runs_on(engine)).unwrap_or(EngineKind::Gpu)
 }
 

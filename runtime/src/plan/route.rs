@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use super::fuse::Fused;
 use super::{Buffer, GpuMemory, Lane, Place, Port, Step};
 use crate::EngineKind;
-use crate::engine::{Bound, cuda, pva};
-use crate::graph::{Graph, NodeId, Role, Work};
+use crate::engine::{cuda, pva};
+use crate::graph::{Graph, NodeId, Role};
+use crate::hal::Bound;
 use crate::memory::MemoryKind;
-use crate::primitive::{Primitive, Program};
+use crate::primitive::{Computation, Primitive, Program};
 use crate::routine::Routine;
 use crate::surface::{Layout, Tiling};
 
@@ -201,7 +202,7 @@ impl Router<'_> {
             Ok(derived) => {
                 step.dma = Some(derived.report());
                 if let Some(bound) = &mut step.kernel {
-                    bound.for_pva = Some(derived.into());
+                    bound.prepared = Some(std::sync::Arc::new(derived));
                 }
             }
             Err(reason) => {
@@ -215,7 +216,7 @@ impl Router<'_> {
     fn group(&mut self, Fused { group, engine, last, inputs, mut program }: Fused, is_seen: bool) {
         let work = self.graph.node(last).work();
         let reach = |input| match work {
-            Some(Work::Routine(routine)) => match &routine.delegate {
+            Some(Computation::Routine(routine)) => match &routine.delegate {
                 Some(delegate) => self.packed(input, delegate.reads_device_memory()),
                 None => self.plain(input, engine),
             },
@@ -230,13 +231,13 @@ impl Router<'_> {
             if engine == EngineKind::Gpu && !is_seen { layout.aligned(cuda::ROW_ALIGNMENT) } else { layout.clone() };
         let output = self.buffer(last, layout.clone(), memory_of(engine));
         self.homes.insert(last, output);
-        if let Some(Work::Routine(routine)) = work {
+        if let Some(Computation::Routine(routine)) = work {
             let step = self.step(Lane::Compute(engine), inputs, output);
             (step.group, step.last, step.table_bytes) = (Some(group), Some(last), routine.bytes(engine));
             step.kernel = Some(Bound { routine: Some(routine.clone()), ..Bound::new(program, layouts, layout) });
             return;
         }
-        let is_recall = matches!(work, Some(Work::Recall { .. }));
+        let is_recall = matches!(work, Some(Computation::Recall { .. }));
         if let Some(input) = if is_recall { Some(0) } else { program.copied_input(layout.format()) } {
             self.step(Lane::Compute(engine), vec![inputs[input]], output).group = Some(group);
             return;
@@ -321,7 +322,7 @@ pub(super) fn route(
     }
     for group in groups {
         let is_seen = readers[group.last.0].iter().any(|&reader| match &graph.node(reader).role {
-            Role::Stage { work: Work::Routine(routine), .. } => routine.delegate.is_some(),
+            Role::Stage { work: Computation::Routine(routine), .. } => routine.delegate.is_some(),
             role => matches!(role, Role::Sink),
         });
         router.group(group, is_seen);

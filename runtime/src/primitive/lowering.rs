@@ -17,7 +17,7 @@ pub(super) const INTEGERS: &[Element] = &[Element::U8, Element::U16, Element::I1
 pub struct Lowering {
     pub(crate) program: Program,
     /// Those that have ended. Each is a further input of the program.
-    pub(crate) passes: Vec<crate::graph::Pass>,
+    pub(crate) passes: Vec<super::Pass>,
     pub(crate) warnings: Vec<String>,
 }
 

@@ -8,6 +8,7 @@ mod crop;
 pub(crate) mod formula;
 mod lowering;
 mod operation;
+mod passes;
 mod point;
 mod program;
 mod reads;
@@ -22,8 +23,8 @@ pub use axis::Axis;
 pub(crate) use axis::{Resample, WEIGHT_BITS};
 pub use formula::{Formula, Operand, Value};
 pub use lowering::Lowering;
-pub(crate) use operation::MAX_INPUTS;
-pub use operation::{Operation, Picture, StageError};
+pub use operation::{Operation, Picture};
+pub(crate) use passes::{Computation, Lowered, Pass};
 pub use point::Combine;
 pub(crate) use point::{Gain, Matrix, Table};
 pub use program::Channel;
@@ -35,6 +36,8 @@ pub use warp::Sampler;
 pub(crate) use warp::{OUTSIDE, Slope, Warp};
 
 use crate::Rect;
+pub use crate::error::StageError;
+pub(crate) use crate::routine::MAX_INPUTS;
 
 /// One step of a [`Program`]. `scalar` defines what each computes.
 #[derive(Clone, Debug)]

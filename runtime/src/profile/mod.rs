@@ -22,11 +22,7 @@
 
 mod budget;
 mod ceiling;
-mod context;
 mod evaluator;
-pub(crate) mod nvtx;
-mod record;
-mod series;
 mod simulated;
 mod summary;
 mod tally;
@@ -35,12 +31,7 @@ mod timeline;
 
 pub use budget::{Budget, Measure, Verdict};
 pub(crate) use ceiling::ceiling;
-pub use context::{BatchStatistics, ProfilingContext, ProgramStatistics};
 pub use evaluator::{Lap, TimeEvaluator};
-pub use record::ProgramId;
-pub(crate) use record::{BatchRecord, Label, Observer, ProgramRecord, Ticket, now};
-use series::Series;
-pub use series::{Statistics, Stretch};
 pub use simulated::{Basis, Load, Simulated, StepCost};
 pub use summary::{
     Drops, MemoryProfile, Modelled, Pool, Profile, ProfileError, Profiling, SinkProfile, SourceProfile, StepProfile,
@@ -49,3 +40,6 @@ pub use summary::{
 pub(crate) use tally::{Capture, Fates, Profiler, Receipt};
 pub use telemetry::{Quantity, Readings, Sensor, Telemetry};
 pub use timeline::{FrameTrace, Span};
+
+pub use crate::hal::ProgramId;
+pub use crate::record::{BatchStatistics, ProfilingContext, ProgramStatistics, Statistics, Stretch};

@@ -5,8 +5,8 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use crate::Failure;
+use crate::error::StageError;
 use crate::memory::MemoryKind;
-use crate::primitive::StageError;
 use crate::surface::Surface;
 
 /// A picture's samples, plane after plane, with nothing between the rows.

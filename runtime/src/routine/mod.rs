@@ -41,9 +41,14 @@ pub(crate) use tile::HostCode;
 pub use tile::{Input, Tile};
 
 use crate::EngineKind;
-use crate::engine::Token;
-use crate::primitive::StageError;
+use crate::error::StageError;
+use crate::isa::Token;
 use crate::surface::Layout;
+
+/// The most surfaces that one kernel reads.
+pub(crate) const MAX_INPUTS: usize = 4;
+/// The rows that a GPU kernel is given start on multiples of this, so that it can use its widest accesses.
+pub(crate) const GPU_ROW_ALIGNMENT: usize = 16;
 
 type TileFn = Arc<dyn Fn(Token, &mut Tile) + Send + Sync>;
 type TallyFn = Arc<dyn Fn(Token, &[Input], Range<usize>, &mut [u64]) + Send + Sync>;
@@ -190,8 +195,7 @@ impl Routine {
 
     /// Whether a routine on `engine` can read pictures that lie so.
     pub(crate) fn can_read(engine: EngineKind, layout: &Layout) -> bool {
-        let step =
-            if engine == EngineKind::Gpu { crate::cuda::ROW_ALIGNMENT } else { layout.format().element().bytes() };
+        let step = if engine == EngineKind::Gpu { GPU_ROW_ALIGNMENT } else { layout.format().element().bytes() };
         layout.planes().iter().all(|plane| !plane.is_tiled() && (plane.offset | plane.pitch).is_multiple_of(step))
     }
 

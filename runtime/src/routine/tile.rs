@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
+use super::MAX_INPUTS;
 use super::Routine;
 use crate::Isa;
-use crate::engine::Token;
-use crate::primitive::MAX_INPUTS;
+use crate::isa::Token;
 use crate::surface::{Layout, Surface};
 use crate::sync::lock;
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Session, SessionError, find};
+use super::{Session, find};
+use crate::schedule::SessionError;
 use crate::sync::Deadline;
 use crate::{Frame, NodeId};
 

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::launch::in_turn;
-use super::{Rig, SessionError, command};
-use crate::engine::Bound;
+use super::{Rig, command};
+use crate::hal::{Bound, Shape};
 use crate::plan::{Plan, Track};
 use crate::profile::{Lap, TimeEvaluator};
+use crate::schedule::SessionError;
 use crate::surface::{Element, Layout, Surface};
 use crate::sync::PATIENCE;
-use crate::tune::Shape;
 use crate::{Command, CpuOptions, Engine, EngineKind, Kernel, Stream};
 
 /// Bounds the inputs of tiny frames, which then fit the cache after all.

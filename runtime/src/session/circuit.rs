@@ -1,11 +1,12 @@
 //! A session that feeds and drains itself, to time a plan as it really runs.
 
+use super::Session;
 use super::bench::random_surface;
-use super::{Session, SessionError};
 use crate::plan::Port;
 use crate::profile::{Profiling, TimeEvaluator};
+use crate::schedule::SessionError;
 use crate::sync::PATIENCE;
-use crate::tune::Goal;
+use crate::timings::Goal;
 use crate::{CpuOptions, Engine, EngineKind, Plan, Stamp, Stream};
 
 pub(crate) struct Circuit {

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Scheduler, SessionError};
 use crate::plan::{Place, Plan, Port, Step};
 use crate::profile::{Capture, Profiler, Receipt};
+use crate::schedule::{Scheduler, SessionError};
 use crate::surface::{Pool, Surface};
 use crate::sync::Deadline;
 use crate::{Fence, Frame, FrameSpec, Stamp};

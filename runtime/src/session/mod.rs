@@ -3,31 +3,28 @@
 mod batch;
 mod bench;
 mod circuit;
-mod counts;
-mod error;
+mod frame;
 mod launch;
 mod profiling;
 mod rig;
-mod scheduler;
-mod stamps;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use bench::Bench;
 pub(crate) use circuit::Circuit;
-pub use counts::{BadStamps, Counts, DropCause, SourceCounts};
-pub use error::SessionError;
+pub use frame::Frame;
 pub(crate) use launch::{Frames, Launcher, Streams};
 use rig::{Live, Rig};
 pub(crate) use rig::{blank, command};
-use scheduler::Scheduler;
 
+use crate::clock::now;
 use crate::plan::{Plan, Port};
-use crate::profile::{Capture, Profiler, Profiling, now};
+use crate::profile::{Capture, Profiler, Profiling};
+use crate::schedule::{Counts, Scheduler, SessionError};
 use crate::surface::Surface;
 use crate::sync::{Deadline, Signal, lock};
-use crate::{Command, CpuOptions, Engine, Frame, Kernel, NodeId, Stamp};
+use crate::{Command, CpuOptions, Engine, Kernel, NodeId, Stamp};
 
 /// Engines do not announce the end of their work, so a frame that waits only for that is looked at this often.
 const ENGINE_POLL: Duration = Duration::from_micros(500);

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Session, SessionError};
-use crate::profile::{Profile, Profiling, ProfilingContext, ceiling};
+use super::Session;
+use crate::profile::{Profile, Profiling, ceiling};
+use crate::record::ProfilingContext;
+use crate::schedule::SessionError;
 use crate::sync::{Deadline, lock};
 use crate::{CpuOptions, Plan};
 

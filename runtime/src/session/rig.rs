@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{SessionError, Streams};
-use crate::engine::Bound;
+use super::Streams;
+use crate::hal::Bound;
 use crate::memory::{Allocator, MemoryKind};
 use crate::plan::{Buffer, Lane, Plan, Step, Track};
 use crate::primitive::{MAX_INPUTS, Padding};
 use crate::profile::Profiler;
+use crate::schedule::SessionError;
 use crate::surface::{Pool, Surface};
 use crate::sync::{Deadline, PATIENCE, Signal};
 use crate::{Command, CommandError, CpuOptions, Engine, EngineError, EngineKind, Fence, Kernel, Stream};

@@ -8,7 +8,8 @@ use crate::EngineKind;
 use crate::engine::{kernel_threads, useful_threads};
 use crate::plan::{Lane, Plan, Step};
 use crate::profile::Basis;
-use crate::tune::{Key, REST, TimingCache};
+use crate::timings::{Key, TimingCache};
+use crate::tune::REST;
 
 /// What it takes to wake a stream's thread, or to get through the GPU's driver, unless that was measured.
 const THREAD_WAKE_NS: f64 = 50e3;

@@ -5,7 +5,7 @@
 
 use super::Platform;
 use crate::EngineKind;
-use crate::engine::Bound;
+use crate::hal::Bound;
 use crate::plan::{GpuMemory, Lane, Plan, Step};
 use crate::primitive::Operations;
 use crate::routine::Effort;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Fault, Platform, SimError};
 use crate::plan::{Plan, Port};
-use crate::tune::{TimingCache, Tuning};
+use crate::timings::{TimingCache, Tuning};
 use crate::{CpuOptions, EngineKind, PlanOptions};
 
 const LONGEST: Duration = Duration::from_secs(7 * 86_400);

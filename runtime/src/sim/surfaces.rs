@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::audit::Slot;
 use super::fault::Faults;
 use super::{FaultKind, Setup, SimError};
-use crate::engine::Queue;
+use crate::hal::Queue;
 use crate::memory::{Allocator, Budget, MemoryError, check_physical};
 use crate::plan::{Buffer, Plan};
 use crate::session::{blank, command};

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::engine::{Queue, spawn};
+use crate::clock::now;
 use crate::fence::Event;
-use crate::profile::{BatchRecord, Observer, now};
+use crate::hal::{Queue, spawn};
+use crate::record::{BatchRecord, Observer};
 use crate::sync::{PATIENCE, lock};
 use crate::{Engine, EngineError, Failure, Fence};
 

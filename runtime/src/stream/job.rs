@@ -4,9 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::ordering::{Dependency, depend, order};
 use super::recorder::Recorder;
-use super::{Command, CommandError, Work};
-use crate::engine::{Executed, Queue};
-use crate::profile::{Ticket, nvtx};
+use crate::hal::{Action, Command, CommandError, Executed, Queue};
+use crate::record::{Ticket, nvtx};
 use crate::sync::Deadline;
 use crate::{Failure, Fence};
 
@@ -27,7 +26,7 @@ impl Job {
     pub(super) fn enter(&mut self, fence: &Fence) -> Result<(), CommandError> {
         order(|| self.commands.iter().flat_map(Command::accesses), fence, &mut self.dependencies)?;
         for command in &self.commands {
-            if let Work::Wait(earlier) = &command.0 {
+            if let Action::Wait(earlier) = &command.0 {
                 depend(&mut self.dependencies, fence, earlier, true);
             }
         }
@@ -76,17 +75,17 @@ pub(super) struct Worker {
     pub(super) recorder: Option<Recorder>,
 }
 
-pub(crate) fn execute(queue: &mut dyn Queue, work: &Work) -> Result<Executed, Failure> {
+pub(crate) fn execute(queue: &mut dyn Queue, work: &Action) -> Result<Executed, Failure> {
     let range = match work {
-        Work::Launch { kernel, .. } => nvtx::Range::open(kernel.title()),
+        Action::Launch { kernel, .. } => nvtx::Range::open(kernel.title()),
         _ => work.label().and_then(|label| nvtx::Range::open(&label.executable)),
     };
     let executed = match work {
-        Work::Copy { from, to } => queue.copy(from, to),
-        Work::Launch { kernel, inputs, output } => queue.launch(kernel, inputs, output),
-        Work::Wait(_) => Ok(Executed::default()),
-        Work::Call(function, _) => queue.drain().and_then(|()| function()).map(|()| Executed::default()),
-        Work::Mark(mark) => mark.set(queue).map(|()| Executed::default()),
+        Action::Copy { from, to } => queue.copy(from, to),
+        Action::Launch { kernel, inputs, output } => queue.launch(kernel, inputs, output),
+        Action::Wait(_) => Ok(Executed::default()),
+        Action::Call(function, _) => queue.drain().and_then(|()| function()).map(|()| Executed::default()),
+        Action::Mark(mark) => mark.set(queue).map(|()| Executed::default()),
     }?;
     // A queue may hold a launch back, and Nsight ties it to the range in which the driver got it.
     range.as_ref().map_or(Ok(()), |_| queue.mark(None)).map(|()| executed)

@@ -1,7 +1,6 @@
 //! In-order queues of work on one engine.
 
 mod collector;
-mod command;
 mod job;
 mod ordering;
 mod recorder;
@@ -13,19 +12,17 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 pub(crate) use collector::MOST_UNREAD;
-pub(crate) use command::Work;
-pub use command::{Command, CommandError};
 use crossbeam::queue::ArrayQueue;
 use job::{Job, Worker};
 pub(crate) use job::{execute, panic_message};
 pub(crate) use ordering::{Dependency, order};
 use recorder::Recorder;
-use timer::Mark;
 pub use timer::{StoppedTimer, Timer};
 
-use crate::profile::{Observer, ProfilingContext, Ticket, now};
+use crate::clock::now;
+use crate::record::{Observer, ProfilingContext, Ticket};
 use crate::sync::{Deadline, PATIENCE, Signal, lock};
-use crate::{Engine, EngineError, Fence, WaitError};
+use crate::{Command, CommandError, Engine, EngineError, Fence, WaitError};
 
 /// Batches that may wait for the stream's thread before `submit` blocks.
 const DEPTH: usize = 16;
@@ -98,7 +95,7 @@ impl Stream {
         });
         (0..DEPTH).for_each(|_| shared.recycle(Job::new()));
         let theirs = shared.clone();
-        let thread = Some(crate::engine::spawn(format!("{}-stream", engine.kind()), move || theirs.work())?);
+        let thread = Some(crate::hal::spawn(format!("{}-stream", engine.kind()), move || theirs.work())?);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         let stream = Self {
             engine: engine.clone(),
@@ -227,6 +224,25 @@ impl Stream {
             lock(&self.shared.worker).recorder.iter_mut().for_each(Recorder::collect);
         }
         outcome
+    }
+}
+
+impl Engine {
+    /// A new asynchronous stream.
+    pub fn stream(&self) -> Result<Stream, EngineError> {
+        Stream::new(self)
+    }
+
+    /// A new stream whose `submit` returns when the work is done, or with an error after `timeout`.
+    pub fn sync_stream(&self, timeout: Duration) -> Result<Stream, EngineError> {
+        Ok(self.stream()?.into_sync(timeout))
+    }
+
+    /// A new synchronous stream that records into `context`, so that nothing overlaps what it times.
+    ///
+    /// [`Stream::into_profiling`] records and leaves the overlap alone.
+    pub fn profiling_stream(&self, context: &ProfilingContext, timeout: Duration) -> Result<Stream, EngineError> {
+        self.sync_stream(timeout)?.into_profiling(context)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Mutex;
 
-use super::CommandError;
 use crate::Fence;
+use crate::hal::CommandError;
 use crate::surface::Surface;
 use crate::sync::lock;
 

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::collector::{Batch, Collector};
-use crate::engine::{Executed, Queue};
-use crate::profile::{Label, Observer, ProgramRecord, Ticket, now};
+use crate::clock::now;
+use crate::hal::{Executed, Label, Queue};
+use crate::record::{Observer, ProgramRecord, Ticket};
 use crate::{Engine, EngineError, Failure, Fence};
 
 pub(super) struct Recorder {

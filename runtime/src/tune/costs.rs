@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use super::TuneError;
 use super::race::median;
-use super::{Device, Entry, Key, TimingCache, TuneError};
 use crate::profile::TimeEvaluator;
+use crate::timings::{Device, Entry, Key, TimingCache};
 use crate::{Bench, CpuOptions, EngineKind, Plan};
 
 const LAPS: u32 = 9;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::Goal;
 use crate::profile::{Profiling, TimeEvaluator};
 use crate::session::Circuit;
+use crate::timings::Goal;
 use crate::{CpuOptions, Plan, SessionError};
 
 /// A smaller gain is not told from noise.

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::cache::Winner;
 use super::race::{Comparison, evaluator};
-use super::{CacheError, Choices, Device, Entry, Goal, Key, Shape, TimingCache};
 use crate::graph::{Graph, Role};
+use crate::hal::Shape;
 use crate::plan::Lane;
 use crate::session::Circuit;
+use crate::timings::{CacheError, Choices, Device, Entry, Goal, Key, TimingCache, Winner};
 use crate::{Bench, CpuOptions, EngineKind, NodeId, Plan, PlanError, PlanOptions, SessionError};
 
 /// How to tune.

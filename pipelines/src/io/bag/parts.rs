@@ -8,9 +8,9 @@ use serde::Deserialize;
 use super::storage::{Channel, Cursor, MOST_BYTES, Message, Part, Record, ZSTD_MAGIC};
 use super::topics::Topics;
 use crate::Error;
-use crate::file::read_text;
 use crate::io::output::history;
 use crate::io::{extension, names};
+use crate::text::read_text;
 
 /// The file in which a ROS 2 bag's folder lists its parts and topics.
 pub(in crate::io) const INDEX: &str = "metadata.yaml";

@@ -1,16 +1,12 @@
 //! NumPy arrays of `[frames, ...]`.
 
-mod header;
 mod read;
 mod write;
 
-pub(crate) use header::{Header, Kind};
 use planeflow::Size;
 use planeflow::surface::{Element, Format, Layout};
 pub(super) use read::open;
 pub(super) use write::create;
-
-const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// YUV's planes differ in size, and packed samples have no type.
 fn is_row_of_bytes(format: Format) -> bool {

@@ -3,9 +3,10 @@ use std::io::Read;
 use planeflow::FrameSpec;
 use planeflow::surface::{Format, Layout, Surface};
 
-use super::{Header, Kind, MAGIC, frame_shape, is_row_of_bytes, type_code};
+use super::{frame_shape, is_row_of_bytes, type_code};
 use crate::Error;
 use crate::io::{Declared, Described, Input, Reader, planar, samples};
+use crate::npy::{Header, Kind, MAGIC};
 
 /// In Fortran order each frame lies all over the file, which is then held whole.
 const MOST_FORTRAN_BYTES: u64 = 1 << 30;

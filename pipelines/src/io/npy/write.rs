@@ -5,10 +5,11 @@ use planeflow::FrameSpec;
 use planeflow::surface::{Format, Layout};
 use rustix::fs::OFlags;
 
-use super::{MAGIC, frame_shape, type_code};
+use super::{frame_shape, type_code};
 use crate::Error;
 use crate::io::output::{Destination, Output};
 use crate::io::{Expected, Outgoing, Staged, Writer, planar, same_picture};
+use crate::npy::MAGIC;
 use crate::ops::Arrays;
 
 /// Room for any frame count, so that the header can be rewritten in place. `npyz` cannot do that for more than one axis.

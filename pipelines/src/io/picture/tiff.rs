@@ -15,9 +15,9 @@ use planeflow::{ColorRange, FrameSpec, Size};
 
 use super::page::{MOST_BYTES, Page, undecodable};
 use crate::Error;
-use crate::io::npy::Kind;
 use crate::io::video::{Coding, Sampling};
 use crate::io::{ffmpeg, samples};
+use crate::npy::Kind;
 
 const PALETTE: u16 = 3;
 const YCBCR: u16 = 6;

@@ -8,7 +8,7 @@ use planeflow::{MAX_SIDE, Size};
 
 use super::moves::sides;
 use crate::Error;
-use crate::io::npy::{Header, Kind};
+use crate::npy::{Header, Kind};
 
 pub(super) struct Map {
     pub(super) size: Size,

@@ -32,22 +32,19 @@ pub use remap::Remap;
 pub use resize::Resize;
 pub use rotate::Rotate;
 pub use sampling::{WarpBorder, WarpMethod};
-pub use undistort::{CalibrationFit, Undistort};
+pub use undistort::Undistort;
 pub use warp::{WarpAffine, WarpPerspective};
 pub use weights::ResizeMethod;
 
 use super::catalog::{Entry, plain};
-use crate::file;
+pub use crate::calibration::CalibrationFit;
+use crate::schema::schema;
 
 pub(super) const CATALOG: &[Entry] = &[
     plain::<Crop>("crop"),
     plain::<CenterCrop>("center-crop"),
     plain::<Flip>("flip"),
-    Entry {
-        name: "layout",
-        schema: file::schema::<layout::Keys>,
-        build: |table, _| table.parse::<layout::Keys>()?.build(),
-    },
+    Entry { name: "layout", schema: schema::<layout::Keys>, build: |table, _| table.parse::<layout::Keys>()?.build() },
     plain::<Letterbox>("letterbox"),
     plain::<Pad>("pad"),
     plain::<Pyramid>("pyramid"),
@@ -55,14 +52,14 @@ pub(super) const CATALOG: &[Entry] = &[
     plain::<PyramidUp>("pyramid-up"),
     Entry {
         name: "remap",
-        schema: file::schema::<remap::Keys>,
+        schema: schema::<remap::Keys>,
         build: |table, files| table.parse::<remap::Keys>()?.build(files),
     },
     plain::<Resize>("resize"),
     plain::<Rotate>("rotate"),
     Entry {
         name: "undistort",
-        schema: file::schema::<undistort::Keys>,
+        schema: schema::<undistort::Keys>,
         build: |table, files| table.parse::<undistort::Keys>()?.build(files),
     },
     plain::<WarpAffine>("warp-affine"),

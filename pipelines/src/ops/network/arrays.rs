@@ -57,7 +57,7 @@ impl Part {
 impl Arrays {
     pub(super) fn of(input: &Picture) -> Result<&Self, StageError> {
         input.spec.content_as().ok_or_else(|| {
-            let message = format!("it takes a network's output, but its input is {}", crate::io::describe(&input.spec));
+            let message = format!("it takes a network's output, but its input is {}", input.spec);
             StageError::new(message, "name an `infer` stage as its input").at("op")
         })
     }

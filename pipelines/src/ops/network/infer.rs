@@ -121,7 +121,7 @@ impl Infer {
 fn batch_shape(inputs: &[Picture]) -> Result<Vec<usize>, StageError> {
     let spec = &inputs[0].spec;
     if let Some(odd) = inputs.iter().find(|other| (other.spec.format, other.spec.size) != (spec.format, spec.size)) {
-        let [first, odd] = [spec, &odd.spec].map(crate::io::describe);
+        let [first, odd] = [spec, &odd.spec].map(ToString::to_string);
         let help = "`letterbox` them to one size, and give each the same `tensor`";
         return Err(StageError::new(format!("the slots of its batch differ: {first} and {odd}"), help).at("inputs"));
     }

@@ -6,9 +6,9 @@ use planeflow::primitive::StageError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::file::read_text;
 use crate::list::Kind;
 use crate::ops::Files;
+use crate::text::read_text;
 
 /// The names of a model's classes, in order.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -25,7 +25,7 @@ pub use overlay::Overlay;
 pub use top_k::{Activation, TopK};
 
 use super::catalog::{Entry, plain};
-use crate::file::schema;
+use crate::schema::schema;
 
 pub(super) const CATALOG: &[Entry] = &[
     Entry { name: "infer", schema: schema::<Infer>, build: |table, files| table.parse::<Infer>()?.located(files) },

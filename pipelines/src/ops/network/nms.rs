@@ -47,7 +47,7 @@ impl Operation for Nms {
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         let (spec, iou, across_classes) = (&inputs[0].spec, within("iou", self.iou, 0.0..=1.0)?, self.across_classes);
         let boxes = spec.content_as::<List>().filter(|list| list.name() == "boxes").ok_or_else(|| {
-            let message = format!("it takes a list of boxes, but its input is {}", crate::io::describe(spec));
+            let message = format!("it takes a list of boxes, but its input is {spec}");
             StageError::new(message, "put a `boxes` stage before it").at("op")
         })?;
         let list = List::new("boxes", boxes.columns(), ("capacity", self.capacity))?;

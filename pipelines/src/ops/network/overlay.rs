@@ -129,7 +129,7 @@ impl Operation for Overlay {
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         let (origin, size) = (&inputs[1].spec, inputs[0].spec.size);
         let list = origin.content_as::<List>().ok_or_else(|| {
-            let message = format!("its second input is {}", crate::io::describe(origin));
+            let message = format!("its second input is {origin}");
             StageError::new(message, "name the picture in `inputs`, and then a stage that gives a list").at("inputs")
         })?;
         let scale = within("scale", self.scale.unwrap_or((size.height / 540).clamp(1, 16)), 1..=16)?;

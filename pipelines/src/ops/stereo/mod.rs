@@ -14,12 +14,12 @@ use planeflow::surface::Format;
 pub use rectify::{Side, StereoRectify};
 
 use super::catalog::{Entry, plain};
-use crate::file;
+use crate::schema::schema;
 
 pub(super) const CATALOG: &[Entry] = &[
     Entry {
         name: "stereo-rectify",
-        schema: file::schema::<rectify::Keys>,
+        schema: schema::<rectify::Keys>,
         build: |table, files| table.parse::<rectify::Keys>()?.build(files),
     },
     plain::<Disparity>("disparity"),

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Error;
-use crate::calibration::Pair;
-use crate::ops::{CalibrationFit, Convert, Files, Undistort};
+use crate::calibration::{CalibrationFit, Pair};
+use crate::ops::{Convert, Files, Undistort};
 
 /// One camera of a pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -24,17 +24,18 @@ use driver::Device;
 use function::{Function, Launch};
 use memory::{CudaAllocator, DeviceBytes, PIECE};
 pub use nvrtc::Nvrtc;
-pub use occupancy::{BestBlock, Chip, Limiter, Occupancy, OccupancyFlags, Resources};
+pub use occupancy::{BestBlock, Chip, OccupancyFlags, Resources};
 pub use precompiled::{PrecompileError, Precompiled};
 pub use query::LoadedKernel;
 use queue::{CudaEvent, CudaQueue};
 
-use super::{Backend, Bound, Code, EngineError, EngineKind, FusionLimits, Queue};
+use crate::EngineKind;
 use crate::fence::Event;
+use crate::hal::{Backend, Bound, Code, EngineError, FusionLimits, Queue, Shape};
+pub use crate::hal::{Limiter, Occupancy};
 use crate::memory::{Allocator, MemoryKind};
 use crate::primitive::MAX_INPUTS;
 use crate::surface::{Layout, Surface};
-use crate::tune::Shape;
 
 /// A kernel is unrolled, so its size, and the time to compile it, grow with all three.
 pub(super) const FUSION_LIMITS: FusionLimits =

@@ -1,8 +1,6 @@
 //! How many blocks of a kernel a multiprocessor holds at once, worked out with no GPU.
 
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
+use crate::hal::{Limiter, Occupancy};
 
 const WARP: u32 = 32;
 const MOST_THREADS: u32 = 1024;
@@ -88,61 +86,6 @@ pub enum OccupancyFlags {
     Default,
     /// It does not run.
     DisableCachingOverride,
-}
-
-/// What keeps one more block off a multiprocessor. Where several do, it is the first of these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum Limiter {
-    Warps,
-    Blocks,
-    Registers,
-    SharedMemory,
-    Barriers,
-}
-
-impl fmt::Display for Limiter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Warps => "warp slots",
-            Self::Blocks => "block slots",
-            Self::Registers => "registers",
-            Self::SharedMemory => "shared memory",
-            Self::Barriers => "barriers",
-        })
-    }
-}
-
-/// How a launch fills a multiprocessor.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Occupancy {
-    /// In a block.
-    pub threads: u32,
-    /// For each thread.
-    pub registers: u32,
-    /// Static and dynamic, for each block.
-    pub shared_bytes: usize,
-    /// That a multiprocessor holds at once. Zero if the launch would be refused.
-    pub blocks: u32,
-    /// The share of its warp slots that they fill.
-    pub fraction: f64,
-    /// Why there are not more.
-    pub limiter: Limiter,
-}
-
-impl fmt::Display for Occupancy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { threads, registers, shared_bytes, blocks, fraction, limiter } = self;
-        write!(
-            f,
-            "{:.0}%, limited by {limiter} ({blocks} blocks of {threads} threads, {registers} registers, {shared_bytes} \
-             bytes shared)",
-            fraction * 100.0
-        )
-    }
 }
 
 /// The block size that keeps the most threads resident, the larger winning a tie. Zeros if none can be launched.

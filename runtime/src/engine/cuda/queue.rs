@@ -11,10 +11,9 @@ use super::function::Function;
 use super::memory::DeviceBytes;
 use super::replay::Replayer;
 use super::transfer::{self, RETILE_ENTRY, RETILE_SOURCE, is_direct, unified_address};
-use crate::engine::{Executed, Kernel, Queue};
 use crate::fence::Event;
+use crate::hal::{Action, Executed, Kernel, Queue};
 use crate::memory::MemoryKind;
-use crate::stream::Work;
 use crate::surface::Surface;
 use crate::{Failure, Fence};
 
@@ -137,15 +136,15 @@ impl CudaQueue {
 }
 
 impl Queue for CudaQueue {
-    fn is_prompt(&self, work: &Work) -> bool {
+    fn is_prompt(&self, work: &Action) -> bool {
         match work {
             // The driver stages pageable memory before it returns.
-            Work::Copy { from, to } => {
+            Action::Copy { from, to } => {
                 [from, to].iter().all(|surface| surface.memory() != MemoryKind::Host)
                     && (self.retile.is_some() || is_direct(from, to))
             }
-            Work::Launch { .. } | Work::Wait(_) | Work::Mark(_) => true,
-            Work::Call(..) => false,
+            Action::Launch { .. } | Action::Wait(_) | Action::Mark(_) => true,
+            Action::Call(..) => false,
         }
     }
 

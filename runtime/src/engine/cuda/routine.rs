@@ -1,6 +1,6 @@
 //! A routine's CUDA source, behind a header that tells it where its pictures lie.
 
-use crate::engine::Bound;
+use crate::hal::Bound;
 use crate::routine::Routine;
 use crate::surface::Layout;
 

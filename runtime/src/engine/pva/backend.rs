@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use super::{Derived, Machine};
+use crate::engine::CpuOptions;
 use crate::engine::cpu::Cpu;
-use crate::engine::crew::Crew;
-use crate::engine::{Backend, Bound, Code, CpuOptions, EngineError, EngineKind, Executed, FusionLimits, Kernel, Queue};
+use crate::engine::workers::Workers;
 use crate::fence::Event;
+use crate::hal::{Action, Backend, Bound, Code, EngineError, Executed, FusionLimits, Kernel, Queue, Shape};
 use crate::memory::{Allocator, MemoryKind};
-use crate::stream::Work;
 use crate::surface::{Layout, Surface};
-use crate::tune::Shape;
-use crate::{Failure, Fence};
+use crate::{EngineKind, Failure, Fence};
 
 /// Every tile computes its halo again, and all of a group's rows must fit one superbank.
 pub(in crate::engine) const FUSION_LIMITS: FusionLimits =
@@ -56,8 +55,9 @@ impl Backend for Pva {
     }
 
     fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
-        let derived = bound.for_pva.clone().map_or_else(|| Derived::kernel(&self.machine, bound).map(Arc::new), Ok);
-        Ok(Box::new(derived.map_err(|error| EngineError::Refused(error.into()))?))
+        let prepared = bound.prepared.clone().and_then(|prepared| prepared.downcast::<Derived>().ok());
+        let derived = prepared.map_or_else(|| Derived::kernel(&self.machine, bound).map(Arc::new), Ok);
+        Ok(Box::new(derived.map_err(|error| EngineError::Refused { reason: error.fault(), help: error.cure() })?))
     }
 
     /// Timing the model would say nothing of a PVA.
@@ -66,8 +66,8 @@ impl Backend for Pva {
     }
 
     fn open_queue(&self) -> Result<Box<dyn Queue>, EngineError> {
-        let (machine, crew, host) = (self.machine, self.host.crew.clone(), self.host.open_queue()?);
-        Ok(Box::new(PvaQueue { machine, crew, host, copies: Vec::new() }))
+        let (machine, workers, host) = (self.machine, self.host.workers.clone(), self.host.open_queue()?);
+        Ok(Box::new(PvaQueue { machine, workers, host, copies: Vec::new() }))
     }
 
     fn new_event(&self, timed: bool) -> Result<Option<Box<dyn Event>>, EngineError> {
@@ -83,14 +83,14 @@ impl Code for Arc<Derived> {
 
 struct PvaQueue {
     machine: Machine,
-    crew: Arc<Crew>,
+    workers: Arc<Workers>,
     host: Box<dyn Queue>,
     /// By their layouts. `None` if descriptors cannot address them.
     copies: Vec<([Layout; 2], Option<Derived>)>,
 }
 
 impl Queue for PvaQueue {
-    fn is_prompt(&self, work: &Work) -> bool {
+    fn is_prompt(&self, work: &Action) -> bool {
         self.host.is_prompt(work)
     }
 
@@ -110,14 +110,14 @@ impl Queue for PvaQueue {
         });
         match &self.copies[index].1 {
             // SAFETY: the stream has ordered all other work on the surfaces around this.
-            Some(derived) => unsafe { derived.run(&self.crew, std::slice::from_ref(from), to) },
+            Some(derived) => unsafe { derived.run(&self.workers, std::slice::from_ref(from), to) },
             None => self.host.copy(from, to),
         }
     }
 
     fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
         // SAFETY: as in `copy`, and a command's surfaces have the layouts that its kernel accepts.
-        unsafe { kernel.code::<Arc<Derived>>().run(&self.crew, inputs, output) }
+        unsafe { kernel.code::<Arc<Derived>>().run(&self.workers, inputs, output) }
     }
 
     fn drain(&mut self) -> Result<(), Failure> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::dma::Dram;
 use super::error::{at_most, require};
 use super::{CompileError, Fault, Machine, Program, Timing, vpu};
-use crate::profile::ProfilingContext;
+use crate::record::ProfilingContext;
 use crate::sync::{PATIENCE, lock};
 use crate::{Command, CommandError, CpuOptions, Engine, EngineError, Failure, Fence, Stream, WaitError};
 
@@ -202,7 +202,7 @@ fn run_with_deadline(program: &Program, deadline: Duration) -> Result<(), Fault>
     let theirs = dram.clone();
     // SAFETY: the stream has ordered all other work on the surfaces around this, and `dram` is emptied before it ends.
     let body = move || drop(sender.send(unsafe { vpu::run(&compiled, &theirs) }));
-    let thread = crate::engine::spawn("vpu".into(), body).map_err(|error| Fault::Misuse(error.to_string()))?;
+    let thread = crate::hal::spawn("vpu".into(), body).map_err(|error| Fault::Misuse(error.to_string()))?;
     let outcome = receiver.recv_timeout(deadline).inspect(|_| drop(thread.join()));
     *lock(&dram) = None;
     outcome.unwrap_or(Err(Fault::Overran(deadline)))

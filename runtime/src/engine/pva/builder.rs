@@ -8,7 +8,7 @@ use super::dataflow::{Frame, Sequencing, Window};
 use super::error::{at_most, require};
 use super::machine::RESERVED_DESCRIPTORS;
 use super::{Buffer, Channel, CompileError, Descriptor, Machine, Pad, Raster, Side, Tiles, Trigger};
-use crate::profile::Label;
+use crate::hal::Label;
 use crate::surface::{Plane, Surface, Tiling};
 
 const MOST_PARAMETER_BYTES: usize = 8192;

@@ -24,6 +24,15 @@ impl CompileError {
         Self { rule, field: field.to_string(), value: value.to_string(), limit: limit.to_string(), descriptor: None }
     }
 
+    pub(super) fn fault(&self) -> String {
+        let place = self.descriptor.map(|descriptor| format!("descriptor {descriptor}: ")).unwrap_or_default();
+        format!("{place}{}, but {} is {}", self.rule, self.field, self.value)
+    }
+
+    pub(super) fn cure(&self) -> String {
+        format!("it must be {}", self.limit)
+    }
+
     pub(super) fn of(self, descriptor: usize) -> Self {
         Self { descriptor: Some(descriptor), ..self }
     }
@@ -31,8 +40,7 @@ impl CompileError {
 
 impl Display for CompileError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.descriptor.iter().try_for_each(|descriptor| write!(f, "descriptor {descriptor}: "))?;
-        write!(f, "{}, but {} is {}; it must be {}", self.rule, self.field, self.value, self.limit)
+        write!(f, "{}; {}", self.fault(), self.cure())
     }
 }
 

@@ -66,6 +66,8 @@ pub use error::{CompileError, Fault};
 pub use machine::{Generation, Machine};
 pub use program::{Executable, Program};
 pub use report::Report;
-pub use timing::{Timing, multiply_add_cycles};
+pub use timing::multiply_add_cycles;
 pub use vpu::{Dataflow, Tile, Vpu};
 pub use warnings::{Warning, WarningKind};
+
+pub use crate::hal::Timing;

@@ -8,7 +8,7 @@ use super::error::require;
 use super::machine::{MOST_CHANNELS, MOST_DESCRIPTORS};
 use super::rules::{Context, check_channel};
 use super::{Buffer, Channel, CompileError, Descriptor, Fault, Machine, Timing, Vpu};
-use crate::profile::{Label, ProgramId};
+use crate::hal::{Label, ProgramId};
 use crate::surface::{Plane, Surface};
 
 type KernelFn = dyn Fn(&mut Vpu) -> Result<(), Fault> + Send + Sync;
@@ -150,7 +150,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// What a [`ProfilingContext`](crate::profile::ProfilingContext) knows it by.
+    /// What a [`ProfilingContext`](crate::record::ProfilingContext) knows it by.
     pub fn id(&self) -> ProgramId {
         self.label.program
     }

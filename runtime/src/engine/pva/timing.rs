@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::Descriptor;
 use super::dataflow::{Buffering, Sequencing};
 use super::program::{Compiled, Flow, Kind};
+use super::{Descriptor, Timing};
 use crate::primitive::{Node, Primitive, Program};
 use crate::surface::Element;
 
@@ -29,29 +29,6 @@ const LOOKUP_CYCLES: f64 = 7.0 / 32.0;
 
 const SETUP_SHARE: f64 = 0.75;
 const CYCLES_TO_REWRITE_A_DESCRIPTOR: f64 = 100.0;
-
-/// How long a program would take. Modelled, never measured.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Timing {
-    /// From being given a VPU to the kernel's start.
-    pub setup: Duration,
-    /// The kernel's run, with its transfers.
-    pub execution: Duration,
-    /// From the kernel's end to the program's.
-    pub teardown: Duration,
-}
-
-impl Timing {
-    /// All three.
-    pub fn total(&self) -> Duration {
-        self.setup + self.execution + self.teardown
-    }
-
-    pub(crate) fn nanoseconds(self) -> [u64; 3] {
-        [self.setup, self.execution, self.teardown].map(|time| time.as_nanos() as u64)
-    }
-}
 
 pub(super) fn microseconds(count: f64) -> Duration {
     Duration::try_from_secs_f64(count.max(0.0) / 1e6).unwrap_or(Duration::from_secs(u32::MAX.into()))

@@ -5,13 +5,13 @@ use std::ptr::NonNull;
 
 use super::in_place::{self, InPlace};
 use super::interleaved::Interleaved;
-use super::isa::Token;
 use super::lookahead::Transfers;
 use super::operands::{Blob, Operands};
 use super::ring::{Ring, Taps};
 use super::schedule::{self, Step};
 use super::streaming;
 use super::tasks::{self, Input, Row, Sparse, Task};
+use crate::isa::Token;
 use crate::primitive::formula::Expression;
 use crate::primitive::{Channel, Primitive, Program};
 use crate::surface::{Element, Layout};

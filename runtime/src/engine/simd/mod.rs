@@ -6,7 +6,6 @@
 mod code;
 mod in_place;
 mod interleaved;
-mod isa;
 mod lanes;
 mod lookahead;
 mod operands;
@@ -16,8 +15,6 @@ mod streaming;
 mod tasks;
 
 pub(super) use code::{RowCode, Runner, band_rows};
-pub use isa::Isa;
-pub(crate) use isa::Token;
 pub(super) use operands::{Blob, Operand, Operands};
 pub(super) use ring::{Scratch, Taps};
 pub(super) use streaming::pays as streaming_pays;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x32, u8x64};
 
-use super::isa::{Token, with_simd};
 use super::operands::Operands;
+use crate::isa::{Token, with_simd};
 use crate::surface::{Plane, Surface};
 
 const LINE: usize = 64;

@@ -5,8 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::timeline::Timeline;
-use super::{BatchRecord, FrameTrace, Observer, ProfilingContext, Series, Span, now};
+use super::{FrameTrace, Span};
+use crate::clock::now;
 use crate::plan::{Place, Plan, Track};
+use crate::record::{BatchRecord, Observer, ProfilingContext, Series};
 use crate::stream::MOST_UNREAD;
 use crate::sync::lock;
 

@@ -52,7 +52,7 @@ impl Profiler {
     }
 
     fn streams(&self, tally: &Tally) -> Vec<StreamProfile> {
-        let stream = |(track, context): &(Track, crate::profile::ProfilingContext)| {
+        let stream = |(track, context): &(Track, crate::record::ProfilingContext)| {
             let steps = self.plan.steps().iter().zip(&tally.steps).filter(|(step, _)| step.track() == *track);
             let BatchStatistics { execution, overhead, total } = context.batches();
             StreamProfile {

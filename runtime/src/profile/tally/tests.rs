@@ -1,5 +1,7 @@
 use super::*;
-use crate::profile::{Label, Profiling, ProgramRecord, Ticket};
+use crate::hal::Label;
+use crate::profile::Profiling;
+use crate::record::{ProgramRecord, Ticket};
 use crate::surface::{Format, Layout};
 use crate::{Counts, DropCause, EngineKind, FrameSpec, Graph, PlanOptions, Size, SourceCounts};
 

@@ -6,7 +6,7 @@ use super::access::{Cells, load};
 use super::coord::Coord;
 use super::emitter::{Emitter, Tables, Value};
 use super::tiling::{Phase, Tiler, Window};
-use crate::engine::Bound;
+use crate::hal::Bound;
 use crate::primitive::{Channel, Combine, Gain, Matrix, Node, Primitive, Spatial, Table, phase};
 use crate::surface::Element;
 

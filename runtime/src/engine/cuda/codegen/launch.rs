@@ -3,8 +3,8 @@
 use super::tiling::{Tiler, Tiling};
 use crate::Size;
 use crate::engine::cuda::{Chip, OccupancyFlags, Resources};
+use crate::hal::Shape;
 use crate::primitive::Channel;
-use crate::tune::Shape;
 
 /// A block has at least a warp for each of a multiprocessor's four schedulers.
 const BLOCKS: [usize; 2] = [128, 256];

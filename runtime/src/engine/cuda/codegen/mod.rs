@@ -26,9 +26,8 @@ use tiling::{Tiler, Tiling};
 use writer::{Target, Writer};
 
 use super::Chip;
-use crate::engine::Bound;
+use crate::hal::{Bound, Shape};
 use crate::surface::Component;
-use crate::tune::Shape;
 
 pub(super) const ENTRY: &std::ffi::CStr = c"fused";
 

@@ -7,7 +7,7 @@ use super::emitter::{Emitter, Tables};
 use super::evaluate::Evaluator;
 use super::tiling::{Phase, Tiler, WINDOW_HEADER, Window};
 use super::{access, store};
-use crate::engine::Bound;
+use crate::hal::Bound;
 use crate::primitive::Border;
 use crate::surface::Component;
 

@@ -11,8 +11,9 @@ use super::super::{
 };
 use super::tiling::TileCode;
 use super::{Slot, pixel_bytes};
-use crate::engine::simd::{Blob, Operand, Operands, Taps, Token};
-use crate::engine::{Bound, Isa};
+use crate::engine::simd::{Blob, Operand, Operands, Taps};
+use crate::hal::Bound;
+use crate::isa::{Isa, Token};
 use crate::primitive::Primitive;
 use crate::surface::Plane;
 use crate::{Rect, Size};

@@ -13,9 +13,9 @@ use super::program::Compiled;
 use super::rules::MOST_PIXELS;
 use super::{Report, Timing, vpu};
 use crate::Failure;
-use crate::engine::Executed;
-use crate::engine::crew::Crew;
 use crate::engine::simd::Operand;
+use crate::engine::workers::Workers;
+use crate::hal::Executed;
 use crate::surface::plane::GOB_BYTES;
 use crate::surface::{Layout, Plane, Surface};
 
@@ -72,9 +72,14 @@ impl Derived {
     /// # Safety
     ///
     /// The surfaces have the layouts that it was derived for, and nothing else writes them or reads the output.
-    pub(super) unsafe fn run(&self, crew: &Crew, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
-        let (threads, failure) = (crew.threads().min(self.programs.len()), OnceLock::new());
-        let executed = crew.run(threads, &|thread, _| {
+    pub(super) unsafe fn run(
+        &self,
+        workers: &Workers,
+        inputs: &[Surface],
+        output: &Surface,
+    ) -> Result<Executed, Failure> {
+        let (threads, failure) = (workers.threads().min(self.programs.len()), OnceLock::new());
+        let executed = workers.run(threads, &|thread, _| {
             for (program, slots) in self.programs.iter().skip(thread).step_by(threads) {
                 let start = |slot: &Slot| match slot {
                     Slot::Input(input) => Operand::of(&inputs[*input]).start,

@@ -4,8 +4,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::u16x16;
 
 use super::{Row, Shape, Task};
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{alternate, load, mul_high, store};
+use crate::isa::with_simd;
 use crate::primitive::{Gain, Node, phase};
 use crate::surface::Element;
 

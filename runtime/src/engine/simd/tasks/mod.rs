@@ -23,11 +23,11 @@ pub(in crate::engine) use sum::Tap;
 pub(super) use triple::triple;
 
 use super::in_place::InPlace;
-use super::isa::Token;
 use super::lookahead::Transfer;
 use super::operands::{Blob, Operands, Span};
 use super::ring::{Ring, padded_bytes};
 use super::streaming;
+use crate::isa::Token;
 use crate::primitive::{Node, Primitive, Program};
 use crate::surface::Layout;
 

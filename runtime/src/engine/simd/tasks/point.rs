@@ -7,9 +7,9 @@ use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use super::{Blob, Input, Row, Shape, Span, Task, lookup};
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{load_signed, signing_offset};
 use crate::engine::simd::streaming::put_line;
+use crate::isa::with_simd;
 use crate::primitive::scalar::{HALF_NAN, canonical};
 use crate::primitive::{Combine, Node, Primitive};
 use crate::surface::Element::{self, F16, F32, U8, U16};

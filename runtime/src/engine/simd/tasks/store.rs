@@ -5,9 +5,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::u8x32;
 
 use super::{Row, Shape, Task, Transfer};
-use crate::engine::simd::isa::{Isa, Token, with_simd};
 use crate::engine::simd::operands::Operands;
 use crate::engine::simd::streaming;
+use crate::isa::{Isa, Token, with_simd};
 use crate::surface::rows::RowsMut;
 use crate::surface::{Component, Layout, MAX_PLANES};
 

@@ -4,11 +4,11 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, u8x32, u64x4};
 
-use crate::engine::simd::isa::{Token, with_simd};
 use crate::engine::simd::lanes::{
     alternate, byte_weights, dot, in_order, load, load_signed, look_ahead, pair, signing_offset, store, unpair,
     weigh_bytes,
 };
+use crate::isa::{Token, with_simd};
 use crate::primitive::Axis;
 use crate::primitive::scalar::canonical;
 use crate::surface::Element::{self, F32, I16, U8, U16};

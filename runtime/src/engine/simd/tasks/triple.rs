@@ -5,7 +5,7 @@ use fearless_simd::u8x32;
 
 use super::store::triples;
 use super::{Row, Shape, Task};
-use crate::engine::simd::isa::with_simd;
+use crate::isa::with_simd;
 use crate::primitive::{Node, Primitive, Program};
 use crate::surface::Element;
 

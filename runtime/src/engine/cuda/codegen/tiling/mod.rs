@@ -12,12 +12,11 @@ use super::access::plane_alignment;
 use super::launch::Layer;
 use super::resample::AxisFacts;
 use crate::Size;
-use crate::engine::Bound;
 use crate::engine::cuda::Chip;
 use crate::engine::cuda::occupancy::DEFAULT_SHARED_BYTES;
+use crate::hal::{Bound, Shape};
 use crate::primitive::{Axis, Border, Channel, OUTSIDE, Primitive, Program};
 use crate::surface::{Element, Layout};
-use crate::tune::Shape;
 
 /// Bytes before a window's cells. A warp's are zero, and stand for everything far outside the picture.
 pub(super) const WINDOW_HEADER: usize = 16;

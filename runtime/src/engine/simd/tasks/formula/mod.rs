@@ -14,8 +14,8 @@ use kernels::{BLOCK, Stream};
 
 use super::surround::Surround;
 use super::{Blob, Row, Shape, Span, Task};
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::ring::{CHUNK, MARGIN, padded_bytes};
+use crate::isa::with_simd;
 use crate::primitive::formula::{Expression, Formula, Term};
 use crate::primitive::{Border, Node, Program};
 use crate::surface::{Element, MAX_PLANES};

@@ -6,7 +6,7 @@ use bytemuck::{Pod, cast_slice_mut, pod_read_unaligned};
 
 use self::mosaic::{Unpacker, unpad};
 use super::{Row, Shape, Task, Transfer, lines_mut};
-use crate::engine::simd::isa::with_simd;
+use crate::isa::with_simd;
 use crate::primitive::Node;
 use crate::surface::{Bayer, Format};
 

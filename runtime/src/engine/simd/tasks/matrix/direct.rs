@@ -8,12 +8,12 @@ use fearless_simd::{i16x16, i32x8, u8x16, u8x32};
 
 use super::bytes::{quarter_starts, unpair_bytes};
 use super::pairs::{GROUP, Pair, VECTOR};
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{alternate, dot};
 use crate::engine::simd::streaming;
 use crate::engine::simd::tasks::shuffle::pick;
 use crate::engine::simd::tasks::store::{fill_row, triples};
 use crate::engine::simd::tasks::{Row, Shape, Task};
+use crate::isa::with_simd;
 use crate::primitive::{Matrix, Program};
 use crate::surface::rows::prefetch;
 use crate::surface::{Element, Layout};

@@ -10,9 +10,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, u8x32};
 
 use super::{Row, Shape, Task};
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{alternate, dot, load_signed, pair, signing_offset, store, unpair};
 use crate::engine::simd::streaming;
+use crate::isa::with_simd;
 use crate::primitive::{Matrix, Node};
 use crate::surface::Element;
 

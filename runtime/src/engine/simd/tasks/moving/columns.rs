@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, u8x16, u8x32, u64x4};
 
-use crate::engine::simd::isa::{Token, with_simd};
 use crate::engine::simd::lanes::{dot, narrow, signing_offset, store, unzip_halves};
 use crate::engine::simd::ring::CHUNK;
 use crate::engine::simd::tasks::{Blob, Span};
+use crate::isa::{Token, with_simd};
 use crate::primitive::{Axis, Resample, WEIGHT_BITS};
 use crate::surface::Element;
 

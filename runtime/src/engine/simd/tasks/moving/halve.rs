@@ -4,9 +4,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u8x32, u16x16};
 
 use super::ends::Ends;
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::store;
 use crate::engine::simd::tasks::{Row, Shape, Task};
+use crate::isa::with_simd;
 use crate::primitive::{Axis, Node, Resample, WEIGHT_BITS};
 use crate::surface::Element;
 

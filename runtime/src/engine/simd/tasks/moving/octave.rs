@@ -6,8 +6,8 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, u16x16};
 
-use crate::engine::simd::isa::{Token, with_simd};
 use crate::engine::simd::lanes::{alternate, dot, mul_high, narrow, store};
+use crate::isa::{Token, with_simd};
 use crate::primitive::{Axis, Resample, WEIGHT_BITS};
 use crate::surface::Element::U8;
 

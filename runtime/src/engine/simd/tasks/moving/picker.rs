@@ -8,9 +8,9 @@ use fearless_simd::u8x16;
 
 use super::ends::CACHE_LINE;
 use super::reverse::reverse;
-use crate::engine::simd::isa::{Token, with_simd};
 use crate::engine::simd::streaming;
 use crate::engine::simd::tasks::{Blob, Span};
+use crate::isa::{Token, with_simd};
 use crate::primitive::Axis;
 use crate::surface::rows::prefetch;
 

@@ -5,8 +5,8 @@ use fearless_simd::{u8x16, u16x8, u32x4};
 
 use super::ends::{CACHE_LINE, Ends, copy_part};
 use super::strips::Strips;
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::tasks::{Row, Shape, Task};
+use crate::isa::with_simd;
 use crate::primitive::Warp;
 use crate::surface::rows::prefetch;
 

@@ -5,7 +5,7 @@ use fearless_simd::{f32x8, i32x8, u32x8};
 
 use super::vectors::{read, store_floats};
 use super::{LineFilter, Row, Window};
-use crate::engine::simd::isa::with_simd;
+use crate::isa::with_simd;
 use crate::primitive::Bilateral;
 
 /// The rows of the window, for one channel.

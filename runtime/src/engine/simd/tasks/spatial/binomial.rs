@@ -8,11 +8,11 @@ use fearless_simd::prelude::*;
 
 use super::stencil::StencilFilter;
 use super::{LineFilter, Row, Shape, Window, for_each_line};
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{load_at, mix_bytes, rounded_high_bytes, weigh_neighbours};
 use crate::engine::simd::ring::CHUNK;
 use crate::engine::simd::schedule::GROUP;
 use crate::engine::simd::streaming::{Column, put_columns};
+use crate::isa::with_simd;
 use crate::primitive::{Filter, Stencil};
 use crate::surface::Element;
 use crate::surface::rows::prefetch;

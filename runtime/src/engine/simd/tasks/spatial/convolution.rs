@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 
 use super::vectors::{load_floats, store_floats};
 use super::{LineFilter, Row, Window};
-use crate::engine::simd::isa::with_simd;
+use crate::isa::with_simd;
 use crate::primitive::Convolution;
 use crate::surface::Element;
 

@@ -6,8 +6,8 @@ use fearless_simd::{i16x16, i32x8};
 
 use super::vectors::{Integers, read, write};
 use super::{LineFilter, Row, Window};
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::tasks::lines_mut;
+use crate::isa::with_simd;
 use crate::primitive::{Demosaic, Quadrant, Stencil};
 use crate::surface::{BayerOrder, Element};
 

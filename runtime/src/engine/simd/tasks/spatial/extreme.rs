@@ -4,8 +4,8 @@ use fearless_simd::prelude::*;
 
 use super::vectors::{Integers, read, with_integers, write};
 use super::{LineFilter, Row, Shape, Window};
-use crate::engine::simd::isa::Token;
 use crate::engine::simd::lanes::look_ahead;
+use crate::isa::Token;
 use crate::primitive::{Order, Rank};
 
 /// The extreme of the last pass's result at some offsets, and of some rows of the input.

@@ -7,10 +7,10 @@ use fearless_simd::i16x16;
 use fearless_simd::prelude::*;
 
 use super::{LineFilter, Row, Window, for_each_line};
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{PairAdder, in_order, load_at, mix_bytes, pair};
 use crate::engine::simd::schedule::GROUP;
 use crate::engine::simd::streaming::{put_columns, put_line};
+use crate::isa::with_simd;
 
 pub(super) struct GradientFilter {
     /// Sums above this give 255, and the others 0.

@@ -6,9 +6,9 @@ use fearless_simd::{f32x8, i16x16, i32x8, u16x16};
 
 use super::vectors::{load_floats, load_wide, store_floats, store_wide};
 use super::{LineFilter, Row, Shape, Window};
-use crate::engine::simd::isa::{Token, with_simd};
 use crate::engine::simd::lanes::{load, mul_high, store};
 use crate::engine::simd::ring::{CHUNK, MARGIN};
+use crate::isa::{Token, with_simd};
 use crate::primitive::Mean;
 use crate::surface::Element::{self, F32, U8, U16};
 

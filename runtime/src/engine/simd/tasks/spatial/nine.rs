@@ -3,7 +3,7 @@
 //! Such rows have no border, so the pixels at both ends are computed again, one at a time.
 
 use super::{Row, Window};
-use crate::engine::simd::isa::Token;
+use crate::isa::Token;
 use crate::surface::Element;
 
 pub(super) trait Nine {

@@ -3,9 +3,9 @@
 use super::nine::{self, Nine};
 use super::two_passes::{self, Across, TwoPasses};
 use super::{LineFilter, Row, Shape, Window};
-use crate::engine::simd::isa::Token;
 use crate::engine::simd::ring::MARGIN;
 use crate::engine::simd::tasks::sum::{Line, Sum};
+use crate::isa::Token;
 use crate::primitive::{Filter, Stencil};
 use crate::surface::Element;
 

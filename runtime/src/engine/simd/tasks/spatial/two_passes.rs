@@ -7,11 +7,11 @@ use fearless_simd::i16x16;
 use fearless_simd::prelude::*;
 
 use super::Window;
-use crate::engine::simd::isa::{Token, with_simd};
 use crate::engine::simd::lanes::{byte_weights, in_order, load_at, look_ahead, to_bytes, weigh_bytes};
 use crate::engine::simd::ring::{CHUNK, MARGIN};
 use crate::engine::simd::streaming::put;
 use crate::engine::simd::tasks::sum::Line;
+use crate::isa::{Token, with_simd};
 
 /// How many samples the pass down runs ahead. A load that straddles two stores waits unless they are long done.
 const LEAD: usize = 256;

@@ -16,7 +16,7 @@ impl<S: Simd, V: SimdInt<S> + SimdBase<S, ByteVector = u8x32<S>>> Integers<S> fo
 macro_rules! with_integers {
     ($isa:expr, $element:expr, $function:ident($($argument:expr),*)) => {{
         use fearless_simd::{i16x16, u8x32, u16x16};
-        use $crate::engine::simd::isa::with_simd;
+        use $crate::isa::with_simd;
         use $crate::surface::Element;
         match $element {
             Element::U8 => with_simd!($isa, simd => $function::<_, u8x32<_>>(simd, $($argument),*)),

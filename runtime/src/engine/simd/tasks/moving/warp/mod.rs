@@ -18,9 +18,9 @@ use window::Window;
 
 use super::ends::{CACHE_LINE, Ends};
 use super::strips::Strips;
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::ring::CHUNK;
 use crate::engine::simd::tasks::{Blob, Input, Row, Shape, Span, Task};
+use crate::isa::with_simd;
 use crate::primitive::{Node, OUTSIDE, Program, Warp};
 use crate::surface::Element;
 use crate::surface::rows::prefetch;

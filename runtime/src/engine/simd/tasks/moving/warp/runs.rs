@@ -12,11 +12,11 @@ use fearless_simd::{i16x16, u8x16, u8x32};
 
 use super::places::View;
 use super::{rows_read, tops};
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{dot, narrow_halves, pair, unpair, weigh_pairs, zip_halves};
 use crate::engine::simd::ring::CHUNK;
 use crate::engine::simd::tasks::shuffle::pick;
 use crate::engine::simd::tasks::{Blob, Input, Row, Shape, Span, Task};
+use crate::isa::with_simd;
 use crate::primitive::{Node, OUTSIDE};
 use crate::surface::Element;
 use crate::surface::rows::prefetch;

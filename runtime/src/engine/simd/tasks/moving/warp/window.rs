@@ -2,11 +2,11 @@
 
 use super::super::ends::{Ends, Source};
 use super::runs::MOST_ROWS;
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lookahead::Transfer;
 use crate::engine::simd::ring::{MARGIN, padded_bytes};
 use crate::engine::simd::tasks::store::interleave;
 use crate::engine::simd::tasks::{Row, Shape, Task};
+use crate::isa::with_simd;
 use crate::primitive::{Border, Node, Program};
 use crate::surface::{Element, MAX_PLANES};
 

@@ -4,9 +4,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, u8x32};
 
 use super::{GROUP, Side, TAPS};
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::{dot, look_ahead, narrow, store};
 use crate::engine::simd::tasks::{Blob, Row, Shape, Span, Task};
+use crate::isa::with_simd;
 use crate::primitive::Node;
 use crate::surface::Element;
 

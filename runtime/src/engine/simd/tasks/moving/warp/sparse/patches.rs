@@ -9,9 +9,9 @@ use fearless_simd::{u8x16, u8x32, u32x8, u64x4};
 use super::super::places::View;
 use super::super::rows_read;
 use super::{GROUP, Side, TAPS};
-use crate::engine::simd::isa::with_simd;
 use crate::engine::simd::lanes::unzip_halves;
 use crate::engine::simd::tasks::{Blob, Input, Row, Shape, Span, Task, lines_mut};
+use crate::isa::with_simd;
 use crate::primitive::Node;
 use crate::surface::rows::prefetch;
 

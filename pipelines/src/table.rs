@@ -1,44 +1,17 @@
 //! The tables of a pipeline file, with the place of every key.
 
-use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
-use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::error::suggest;
+use crate::schema::{describe_key, kind, schema};
 use crate::{Error, Location};
-
-/// The longest pipeline or calibration file, in bytes.
-pub const MAX_FILE_BYTES: usize = 1 << 20;
-
-pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
-    text_of(std::fs::File::open(path).map_err(|error| Error::io("read", path, &error))?, path)
-}
-
-/// All of `file`, which was opened at `path`.
-pub(crate) fn text_of(file: impl Read, path: &Path) -> Result<String, Error> {
-    let mut bytes = Vec::new();
-    let read = file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes);
-    if read.map_err(|error| Error::io("read", path, &error))? > MAX_FILE_BYTES {
-        return Err(Error::new(
-            format!("{path:?} is longer than the limit of 1 MiB"),
-            "check that it is the right file",
-        ));
-    }
-    std::io::read_to_string(&bytes[..]).map_err(|error| Error::io("read", path, &error))
-}
-
-/// The JSON Schema of a table's keys.
-pub(crate) fn schema<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
-    settings.into_generator().into_root_schema_for::<T>().into()
-}
 
 fn key_names(schema: &Value) -> impl Iterator<Item = &str> {
     schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str())
@@ -62,7 +35,7 @@ fn in_file_terms(message: &str) -> String {
 /// Where a table and its values lie, for errors that are found after it has been read.
 #[derive(Clone)]
 pub(crate) struct Places {
-    pub(super) header: Location,
+    pub(crate) header: Location,
     values: Vec<(String, Range<usize>)>,
 }
 
@@ -89,7 +62,7 @@ pub(crate) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub(super) fn of_document(path: &Path, text: &'a str) -> Result<Self, Error> {
+    pub(crate) fn of_document(path: &Path, text: &'a str) -> Result<Self, Error> {
         let location = Location { path: path.into(), text: text.into(), span: 0..0 };
         match DeTable::parse(text) {
             Ok(entries) => Ok(Self { location, entries: entries.into_inner(), taken: Vec::new() }),
@@ -109,18 +82,18 @@ impl<'a> Table<'a> {
         Location { span, ..self.location.clone() }
     }
 
-    pub(super) fn places(&self) -> Places {
+    pub(crate) fn places(&self) -> Places {
         let values = self.entries.iter().map(|(key, value)| (key.get_ref().to_string(), value.span()));
         Places { header: self.location.clone(), values: values.collect() }
     }
 
     /// The file that `key` names, which is relative to the pipeline file.
-    pub(super) fn path(&self, key: &str) -> Option<PathBuf> {
+    pub(crate) fn path(&self, key: &str) -> Option<PathBuf> {
         Some(self.location.path.parent()?.join(self.entries.get(key)?.get_ref().as_str()?))
     }
 
     /// Removes `[[key]]`, and returns its tables. A lone `[key]` counts as one.
-    pub(super) fn take_tables(&mut self, key: &str) -> Result<Vec<Self>, Error> {
+    pub(crate) fn take_tables(&mut self, key: &str) -> Result<Vec<Self>, Error> {
         self.taken.push(key.into());
         let values = match self.entries.remove(key) {
             Some(value) if value.get_ref().is_array() => {
@@ -139,7 +112,7 @@ impl<'a> Table<'a> {
     }
 
     /// The keys that `T` has, and the rest.
-    pub(super) fn split<T: JsonSchema>(&self) -> (Self, Self) {
+    pub(crate) fn split<T: JsonSchema>(&self) -> (Self, Self) {
         let taken: Vec<String> = key_names(&schema::<T>()).map(String::from).collect();
         let (ours, rest) =
             self.entries.clone().into_iter().partition(|(key, _)| taken.iter().any(|name| name == key.get_ref()));
@@ -166,7 +139,7 @@ impl<'a> Table<'a> {
                     .map(|(key, _)| key.get_ref().as_ref());
                 let help = key.map_or(
                     "add it; `planeflow ops` lists a pipeline's keys, and docs/simulation.md a fault's".into(),
-                    |key| crate::ops::describe_key(key, &schema["properties"][key]),
+                    |key| describe_key(key, &schema["properties"][key]),
                 );
                 let error = Error::from_runtime(in_file_terms(error.message())).or_help(help);
                 error.located(self.at(span))
@@ -178,10 +151,7 @@ impl<'a> Table<'a> {
     fn check_lengths(&self, value: &Spanned<DeValue>, schema: &Value) -> Result<(), Error> {
         let Some((items, most)) = value.get_ref().as_array().zip(schema["maxItems"].as_u64()) else { return Ok(()) };
         if items.len() as u64 != most {
-            let error = Error::new(
-                format!("this list has {} item(s)", items.len()),
-                format!("give {}", crate::ops::kind(schema)),
-            );
+            let error = Error::new(format!("this list has {} item(s)", items.len()), format!("give {}", kind(schema)));
             return Err(error.located(self.at(value.span())));
         }
         items.iter().try_for_each(|item| self.check_lengths(item, &schema["items"]))

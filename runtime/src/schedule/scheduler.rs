@@ -13,7 +13,7 @@ use crate::{Policy, Stamp};
 pub(crate) struct Scheduler<In, Out> {
     sources: Vec<Inlet<In>>,
     sinks: Vec<Outlet<Out>>,
-    pub(super) flows: Vec<Flow>,
+    pub(crate) flows: Vec<Flow>,
     pub(crate) counts: Counts,
 }
 
@@ -62,16 +62,16 @@ struct Outlet<Out> {
 }
 
 /// Connected nodes, by their places in the plan's lists.
-pub(super) struct Flow {
-    pub(super) sources: Vec<usize>,
-    pub(super) sinks: Vec<usize>,
+pub(crate) struct Flow {
+    pub(crate) sources: Vec<usize>,
+    pub(crate) sinks: Vec<usize>,
     /// Those that every frame runs.
-    pub(super) trunk: Range<usize>,
+    pub(crate) trunk: Range<usize>,
     /// Frames so far.
-    pub(super) started: usize,
+    pub(crate) started: usize,
     tolerance: Option<Duration>,
     /// Where frames may be dropped, they must wait in a queue that can drop them, and not on an engine.
-    pub(super) most_running: Option<usize>,
+    pub(crate) most_running: Option<usize>,
     running: usize,
 }
 
@@ -132,11 +132,11 @@ impl<In, Out> Scheduler<In, Out> {
         self.sources[source].edge.waiting.len()
     }
 
-    pub(super) fn last_stamp(&self, source: usize) -> Option<Stamp> {
+    pub(crate) fn last_stamp(&self, source: usize) -> Option<Stamp> {
         self.sources[source].last
     }
 
-    pub(super) fn arrive(&mut self, source: usize, stamp: Stamp, item: In) {
+    pub(crate) fn arrive(&mut self, source: usize, stamp: Stamp, item: In) {
         let (inlet, edge) = (&mut self.sources[source], Place::Source(source));
         // Losses show in sequence numbers. A gap in time may be no more than a long exposure.
         let lost =
@@ -197,7 +197,7 @@ impl<In, Out> Scheduler<In, Out> {
     }
 
     /// A flow that has a frame from every source, and no reason to wait.
-    pub(super) fn ready(&mut self, has_surface: impl Fn(usize) -> bool) -> Option<usize> {
+    pub(crate) fn ready(&mut self, has_surface: impl Fn(usize) -> bool) -> Option<usize> {
         (0..self.flows.len()).find(|&index| {
             if self.has_ended(index) {
                 for at in 0..self.flows[index].sources.len() {
@@ -218,12 +218,12 @@ impl<In, Out> Scheduler<In, Out> {
     }
 
     /// Whether a frame may be waiting only for earlier work to end.
-    pub(super) fn awaits_engine(&self) -> bool {
+    pub(crate) fn awaits_engine(&self) -> bool {
         self.sources.iter().any(|inlet| !inlet.edge.waiting.is_empty() && self.is_full(inlet.edge.flow))
     }
 
     /// Starts a frame of a flow that is ready, and gives `take` each source's.
-    pub(super) fn start(&mut self, flow: usize, mut take: impl FnMut(usize, Stamp, In)) {
+    pub(crate) fn start(&mut self, flow: usize, mut take: impl FnMut(usize, Stamp, In)) {
         let flow = &mut self.flows[flow];
         (flow.started, flow.running) = (flow.started + 1, flow.running + usize::from(flow.most_running.is_some()));
         for &source in &flow.sources {
@@ -239,7 +239,7 @@ impl<In, Out> Scheduler<In, Out> {
     }
 
     /// The steps to run for `sink` beside the trunk's, or `None` if the starting frame is dropped on its way there.
-    pub(super) fn admit(&mut self, sink: usize, has_surface: bool) -> Option<Range<usize>> {
+    pub(crate) fn admit(&mut self, sink: usize, has_surface: bool) -> Option<Range<usize>> {
         let Outlet { edge, branch, running } = &mut self.sinks[sink];
         let cause = match branch {
             _ if edge.policy == Policy::DropNewest && edge.is_full() => DropCause::QueueFull,
@@ -255,16 +255,16 @@ impl<In, Out> Scheduler<In, Out> {
     }
 
     /// The oldest running frame of a flow's trunk has ended.
-    pub(super) fn trunk_ended(&mut self, flow: usize) {
+    pub(crate) fn trunk_ended(&mut self, flow: usize) {
         self.flows[flow].running -= 1;
     }
 
     /// Likewise, of a sink's branch.
-    pub(super) fn branch_ended(&mut self, sink: usize) {
+    pub(crate) fn branch_ended(&mut self, sink: usize) {
         self.sinks[sink].running -= 1;
     }
 
-    pub(super) fn deliver(&mut self, sink: usize, item: Out) {
+    pub(crate) fn deliver(&mut self, sink: usize, item: Out) {
         self.sinks[sink]
             .edge
             .put(item)
@@ -281,5 +281,4 @@ impl<In, Out> Scheduler<In, Out> {
 }
 
 #[cfg(test)]
-#[path = "scheduler_tests.rs"]
 mod tests;

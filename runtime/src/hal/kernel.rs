@@ -1,14 +1,10 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::cuda::Occupancy;
-use super::{Code, Engine, EngineError};
-use crate::CommandError;
+use super::{Code, CommandError, Engine, EngineError, Label, Occupancy, ProgramId, Shape};
 use crate::primitive::Program;
-use crate::profile::{Label, ProgramId};
 use crate::routine::{DelegateCode, Routine};
 use crate::surface::{Layout, Surface};
-use crate::tune::Shape;
 
 /// A program with the layouts of its surfaces.
 #[derive(Clone)]
@@ -19,13 +15,13 @@ pub(crate) struct Bound {
     pub(crate) inputs: Vec<Layout>,
     pub(crate) output: Layout,
     pub(crate) shape: Shape,
-    /// Its tiles and dataflows, if the planner has derived them to see whether they fit.
-    pub(crate) for_pva: Option<Arc<super::pva::Derived>>,
+    /// What its engine has worked out already, when the planner asked whether it fits.
+    pub(crate) prepared: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Bound {
     pub(crate) fn new(program: Program, inputs: Vec<Layout>, output: Layout) -> Self {
-        Self { program, routine: None, inputs, output, shape: Shape::default(), for_pva: None }
+        Self { program, routine: None, inputs, output, shape: Shape::default(), prepared: None }
     }
 }
 
@@ -59,7 +55,7 @@ impl Kernel {
         &self.0.output
     }
 
-    /// What a [`ProfilingContext`](crate::profile::ProfilingContext) knows it by. Its executable is its operation's name.
+    /// What a [`ProfilingContext`](crate::record::ProfilingContext) knows it by. Its executable is its operation's name.
     pub fn id(&self) -> ProgramId {
         self.0.label.program
     }

@@ -1,11 +1,10 @@
-//! What an array's header says, and its numbers by that.
+//! What a NumPy array's header says, and its numbers by that.
 
 use std::io::Read;
 
 use py_literal::Value;
 
-use super::MAGIC;
-
+pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST_HEADER: u64 = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,7 +23,7 @@ pub(crate) struct Header {
     pub(crate) kind: Option<Kind>,
     pub(crate) item_bytes: usize,
     /// Its own.
-    pub(super) bytes: u64,
+    pub(crate) bytes: u64,
 }
 
 impl Header {

@@ -1,13 +1,15 @@
 //! What each board has.
 
+mod file;
+mod power_mode;
+
 use std::path::Path;
 use std::sync::LazyLock;
 
+pub use file::BoardError;
+use file::Keys;
 use planeflow::cuda::Chip;
 use planeflow::pva::Machine;
-
-use crate::BoardError;
-use crate::board_file::{self, Keys};
 
 /// A Jetson module, or a user's own board. Its figures are those of one power mode, at first the fastest.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +31,7 @@ impl Board {
 
     /// Every built-in board.
     pub fn all() -> &'static [Self] {
-        static BOARDS: LazyLock<Vec<Board>> = LazyLock::new(board_file::built_in);
+        static BOARDS: LazyLock<Vec<Board>> = LazyLock::new(file::built_in);
         &BOARDS
     }
 
@@ -40,7 +42,7 @@ impl Board {
 
     /// Reads a user's profile.
     pub fn load(path: &Path) -> Result<Self, BoardError> {
-        board_file::load(path)
+        file::load(path)
     }
 
     /// The built-in board of that name, or else the profile at that path.

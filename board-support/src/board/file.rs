@@ -7,8 +7,8 @@ use planeflow::cuda::Chip;
 use planeflow::pva::Machine;
 use serde::Deserialize;
 
-use crate::Board;
-use crate::power_mode::PowerMode;
+use super::Board;
+use super::power_mode::PowerMode;
 
 const VERSION: u32 = 1;
 /// A hundred times a profile's length.

@@ -22,7 +22,7 @@ impl Stamp {
 
 impl BadStamps {
     /// How long before `now` a frame was taken, unless its stamp is one to count here.
-    pub(super) fn age(&mut self, stamp: Duration, previous: Option<Duration>, now: Duration) -> Option<Duration> {
+    pub(crate) fn age(&mut self, stamp: Duration, previous: Option<Duration>, now: Duration) -> Option<Duration> {
         let age = Some(now.saturating_sub(stamp)).filter(|&age| age <= OLDEST && stamp <= now + EARLIEST);
         if stamp.is_zero() {
             self.zero += 1;

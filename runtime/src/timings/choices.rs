@@ -2,8 +2,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Goal, Shape};
+use super::Goal;
 use crate::EngineKind;
+use crate::hal::Shape;
 
 /// Where a plan departs from the planner's own choices. Stages go by their place in the graph.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Mark;
-use crate::engine::Kernel;
+use super::{Kernel, Label, Mark};
 use crate::primitive::MAX_INPUTS;
-use crate::profile::Label;
 use crate::surface::{Layout, Surface};
 use crate::{Failure, Fence};
 
@@ -44,7 +42,7 @@ type Callback = Arc<dyn Fn() -> Result<(), Failure> + Send + Sync>;
 
 #[derive(Clone)]
 #[expect(clippy::large_enum_variant, reason = "boxing would allocate for every frame")]
-pub(crate) enum Work {
+pub(crate) enum Action {
     Copy {
         from: Surface,
         to: Surface,
@@ -60,7 +58,7 @@ pub(crate) enum Work {
     Mark(Arc<Mark>),
 }
 
-impl Work {
+impl Action {
     /// What profiles know it by, unless it is no work.
     pub(crate) fn label(&self) -> Option<&Label> {
         match self {
@@ -74,7 +72,7 @@ impl Work {
 
 /// One piece of work. It keeps its surfaces alive, and can be cloned to be submitted again.
 #[derive(Clone)]
-pub struct Command(pub(crate) Work);
+pub struct Command(pub(crate) Action);
 
 impl Command {
     /// Copies every plane's samples, between any pitches, tilings and kinds of memory. Use views for a 2-D region.
@@ -87,19 +85,19 @@ impl Command {
                 to: to.layout().clone().into(),
             });
         }
-        Self(Work::Copy { from: from.clone(), to: to.clone() }).checked()
+        Self(Action::Copy { from: from.clone(), to: to.clone() }).checked()
     }
 
     /// Runs `kernel`.
     pub fn launch(kernel: &Kernel, inputs: &[&Surface], output: &Surface) -> Result<Self, CommandError> {
         kernel.check(inputs, output)?;
         let inputs = inputs.iter().map(|&input| input.clone()).collect();
-        Self(Work::Launch { kernel: kernel.clone(), inputs, output: output.clone() }).checked()
+        Self(Action::Launch { kernel: kernel.clone(), inputs, output: output.clone() }).checked()
     }
 
     /// Holds the whole batch back until `fence` passes, without blocking the host. Its failure fails the batch.
     pub fn wait(fence: &Fence) -> Self {
-        Self(Work::Wait(fence.clone()))
+        Self(Action::Wait(fence.clone()))
     }
 
     /// Calls `function` on the stream's thread, after the work before it. An error or a panic fails the batch.
@@ -112,7 +110,7 @@ impl Command {
         function: impl Fn() -> Result<(), Failure> + Send + Sync + 'static,
     ) -> Self {
         uses.sort_by_key(|&(_, writes)| writes);
-        Self(Work::Call(Arc::new(function), uses.into()))
+        Self(Action::Call(Arc::new(function), uses.into()))
     }
 
     fn checked(self) -> Result<Self, CommandError> {
@@ -128,16 +126,16 @@ impl Command {
     /// What it reads, and what it writes.
     fn surfaces(&self) -> (&[Surface], Option<&Surface>) {
         match &self.0 {
-            Work::Copy { from, to } => (std::slice::from_ref(from), Some(to)),
-            Work::Launch { inputs, output, .. } => (inputs, Some(output)),
-            Work::Wait(_) | Work::Call(..) | Work::Mark(_) => (&[], None),
+            Action::Copy { from, to } => (std::slice::from_ref(from), Some(to)),
+            Action::Launch { inputs, output, .. } => (inputs, Some(output)),
+            Action::Wait(_) | Action::Call(..) | Action::Mark(_) => (&[], None),
         }
     }
 
     /// Each surface, and whether it is written. Reads come first.
     pub(crate) fn accesses(&self) -> impl Iterator<Item = (&Surface, bool)> {
         let (inputs, output) = self.surfaces();
-        let uses = if let Work::Call(_, uses) = &self.0 { &uses[..] } else { &[] };
+        let uses = if let Action::Call(_, uses) = &self.0 { &uses[..] } else { &[] };
         let uses = uses.iter().map(|(surface, writes)| (surface, *writes));
         inputs.iter().map(|input| (input, false)).chain(output.map(|output| (output, true))).chain(uses)
     }

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use super::{BatchRecord, Label, Observer, ProgramId, ProgramRecord, Series, Statistics};
-use crate::pva::Timing;
+use super::{BatchRecord, Observer, ProgramRecord, Series, Statistics};
+use crate::hal::{Label, ProgramId, Timing};
 use crate::sync::lock;
 
 /// Programs, and executables, that a context tells apart.

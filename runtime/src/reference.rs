@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Graph, GraphNode, Role, Work};
-use crate::engine::Token;
-use crate::primitive::{Program, scalar};
+use crate::graph::{Graph, GraphNode, NodeId, Role};
+use crate::isa::Token;
+use crate::primitive::{Computation, Program, scalar};
 use crate::routine::{DelegateCode, HostCode, Routine};
 use crate::surface::rows::{Rows, RowsMut, copy_rows};
 use crate::surface::{Layout, Surface};
@@ -69,12 +69,12 @@ impl Reference<'_> {
                     input.clone()
                 }
                 Role::Sink => copied(read[0], layout)?,
-                Role::Stage { work: Work::Program(program), .. } => computed(program, &read, layout)?,
-                Role::Stage { work: Work::Recall { .. }, .. } => {
-                    let kept = self.graph.kept(super::NodeId(index)).and_then(|kept| self.earlier.get(kept.0));
+                Role::Stage { work: Computation::Program(program), .. } => computed(program, &read, layout)?,
+                Role::Stage { work: Computation::Recall { .. }, .. } => {
+                    let kept = self.graph.kept(NodeId(index)).and_then(|kept| self.earlier.get(kept.0));
                     copied(kept.unwrap_or(read[0]), layout)?
                 }
-                Role::Stage { work: Work::Routine(routine), .. } => {
+                Role::Stage { work: Computation::Routine(routine), .. } => {
                     let packed = read.iter().map(|input| input.layout());
                     let layouts = packed.map(|layout| Layout::packed(layout.format(), layout.size()));
                     let layouts: Vec<Layout> = layouts.flatten().collect();

@@ -22,7 +22,7 @@ impl Isa {
         [Self::Avx2, Self::Neon, Self::Baseline].into_iter().filter(|&isa| Token::new(isa).is_some())
     }
 
-    pub(in crate::engine) fn best() -> Self {
+    pub(crate) fn best() -> Self {
         Self::available().next().unwrap_or(Self::Baseline)
     }
 }
@@ -51,7 +51,7 @@ pub(crate) enum Token {
 }
 
 impl Token {
-    pub(in crate::engine) fn new(isa: Isa) -> Option<Self> {
+    pub(crate) fn new(isa: Isa) -> Option<Self> {
         match isa {
             #[cfg(target_arch = "x86_64")]
             Isa::Baseline => Level::new().as_sse2().map(Self::Baseline),
@@ -81,7 +81,7 @@ impl Token {
 macro_rules! with_simd {
     ($token:expr, $simd:ident => $body:expr) => {{
         use fearless_simd::Simd as _;
-        use $crate::engine::simd::isa::Token;
+        use $crate::isa::Token;
         match $token {
             #[cfg(not(target_arch = "aarch64"))]
             Token::Baseline($simd) => $simd.vectorize(
@@ -102,7 +102,7 @@ macro_rules! with_simd {
     }};
 }
 
-pub(super) use with_simd;
+pub(crate) use with_simd;
 
 impl Token {
     pub(crate) fn best() -> Self {

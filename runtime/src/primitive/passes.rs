@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::{Channel, Lowering, MAX_INPUTS, Operation, Picture, Primitive, Program, StageError};
 use crate::FrameSpec;
-use crate::primitive::{Channel, Lowering, MAX_INPUTS, Operation, Picture, Primitive, Program, StageError};
 use crate::routine::Routine;
 use crate::surface::Layout;
 
@@ -12,7 +12,7 @@ const MAX_OPERATION_INPUTS: usize = 16;
 
 /// What computes a picture.
 #[derive(Clone, Debug)]
-pub(crate) enum Work {
+pub(crate) enum Computation {
     Program(Program),
     Routine(Arc<Routine>),
     /// What the pass this many places on gave in the frame before; in the first frame, the input.
@@ -25,7 +25,7 @@ pub(crate) enum Work {
 pub(crate) struct Pass {
     /// What tells it from its stage's other passes.
     pub(crate) label: &'static str,
-    pub(crate) work: Work,
+    pub(crate) work: Computation,
     /// The operation's inputs come first in this numbering, and then the passes.
     pub(crate) inputs: Vec<usize>,
     pub(crate) spec: FrameSpec,
@@ -75,7 +75,7 @@ impl Lowering {
     fn add_pass(
         &mut self,
         label: &'static str,
-        work: Work,
+        work: Computation,
         inputs: Vec<usize>,
         spec: FrameSpec,
     ) -> Result<Picture, StageError> {
@@ -100,7 +100,7 @@ impl Lowering {
         let mut program = self.program.clone();
         program.prune();
         let inputs = drop_unread_inputs(&mut program);
-        self.add_pass(label, Work::Program(program), inputs, picture.spec.clone())
+        self.add_pass(label, Computation::Program(program), inputs, picture.spec.clone())
     }
 
     /// The number of `picture`, which gets a pass unless it is stored already with a number of at least `least`.
@@ -124,7 +124,7 @@ impl Lowering {
             return Err(misuse("gives a delegate other than one input", "join its inputs into one picture first"));
         }
         let inputs = inputs.iter().map(|input| self.number("pass", input, 0)).collect::<Result<_, _>>()?;
-        self.add_pass(routine.name, Work::Routine(Arc::new(routine)), inputs, output)
+        self.add_pass(routine.name, Computation::Routine(Arc::new(routine)), inputs, output)
     }
 
     /// The picture that was [kept](Self::keep) in the frame before. In the first frame, that is `first`.
@@ -132,14 +132,14 @@ impl Lowering {
     /// Nothing else passes from frame to frame, so the same frames always give the same results.
     pub fn recall(&mut self, first: &Picture) -> Result<Picture, StageError> {
         let input = self.number("pass", first, 0)?;
-        self.add_pass("recall", Work::Recall { kept: None }, vec![input], first.spec.clone())
+        self.add_pass("recall", Computation::Recall { kept: None }, vec![input], first.spec.clone())
     }
 
     /// Makes `next` what `recalled`, a result of [`recall`](Self::recall), will be in the next frame. Returns `next`, as
     /// stored.
     pub fn keep(&mut self, recalled: &Picture, next: &Picture) -> Result<Picture, StageError> {
         let own = self.operation_inputs();
-        let is_open = |&index: &usize| matches!(self.passes[index].work, Work::Recall { kept: None });
+        let is_open = |&index: &usize| matches!(self.passes[index].work, Computation::Recall { kept: None });
         let is_open: Vec<usize> = (0..self.passes.len()).filter(is_open).map(|index| own + index).collect();
         let is_alike = (recalled.spec.format, recalled.spec.size) == (next.spec.format, next.spec.size);
         let Some(recall) = self.stored(recalled)?.filter(|number| is_open.contains(number) && is_alike) else {
@@ -152,7 +152,7 @@ impl Lowering {
         let is_stored = self.stored(next)?.is_some_and(|number| number >= own);
         let next = if is_stored { next.clone() } else { self.compute("keep", next)? };
         let kept = self.number("keep", &next, own)? as isize - recall as isize;
-        self.passes[recall - own].work = Work::Recall { kept: Some(kept) };
+        self.passes[recall - own].work = Computation::Recall { kept: Some(kept) };
         Ok(next)
     }
 }
@@ -188,12 +188,12 @@ impl Lowered {
         lowering.number("pass", &result, newest)?;
         let Lowering { mut passes, warnings, mut program } = lowering;
         // A lone pass keeps even the inputs that it ignores, which still pace it and give it their stamps.
-        if let ([Pass { work: Work::Program(own), inputs, .. }], ..=MAX_INPUTS) = (&mut passes[..], given) {
+        if let ([Pass { work: Computation::Program(own), inputs, .. }], ..=MAX_INPUTS) = (&mut passes[..], given) {
             program.inputs.truncate(given);
             program.prune();
             (*own, *inputs) = (program, (0..given).collect());
         }
-        if passes.iter().any(|pass| matches!(pass.work, Work::Recall { kept: None })) {
+        if passes.iter().any(|pass| matches!(pass.work, Computation::Recall { kept: None })) {
             return Err(misuse("recalls a picture that it never keeps", "call `keep` for each `recall`"));
         }
         if let Some(last) = passes.last_mut() {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Choices, Device, Goal, Key, Shape};
+use super::{Choices, Device, Goal, Key};
+use crate::hal::Shape;
 use crate::stored::{self, FormatError};
 
 const FORMAT: stored::Format = stored::Format { name: "planeflow-timings", noun: "timing cache", version: 1 };

@@ -7,8 +7,8 @@ use std::thread::JoinHandle;
 
 use super::simd::Scratch;
 use crate::Failure;
-use crate::engine::{EngineError, Executed, spawn};
-use crate::profile::now;
+use crate::clock::now;
+use crate::hal::{EngineError, Executed, spawn};
 use crate::sync::{Deadline, Signal, lock};
 
 /// Called with a band's number, and its thread's scratch memory.
@@ -27,7 +27,7 @@ struct Member {
 }
 
 struct Shared {
-    /// Member 0 is whichever thread calls [`Crew::run`].
+    /// Member 0 is whichever thread calls [`Workers::run`].
     members: Vec<Member>,
     running: AtomicUsize,
     finished: Signal,
@@ -62,14 +62,14 @@ impl Shared {
     }
 }
 
-pub(super) struct Crew {
+pub(super) struct Workers {
     shared: Arc<Shared>,
     /// Streams take turns.
     turn: Mutex<()>,
     helpers: Vec<JoinHandle<()>>,
 }
 
-impl Crew {
+impl Workers {
     pub(super) fn new(threads: usize) -> Result<Self, EngineError> {
         let shared = Arc::new(Shared {
             members: (0..threads).map(|_| Member::default()).collect(),
@@ -79,12 +79,12 @@ impl Crew {
             ended: AtomicU64::new(0),
             panicked: AtomicBool::new(false),
         });
-        let mut crew = Self { shared, turn: Mutex::default(), helpers: Vec::new() };
+        let mut workers = Self { shared, turn: Mutex::default(), helpers: Vec::new() };
         for band in 1..threads {
-            let shared = crew.shared.clone();
-            crew.helpers.push(spawn(format!("cpu-{band}"), move || shared.serve(band))?);
+            let shared = workers.shared.clone();
+            workers.helpers.push(spawn(format!("cpu-{band}"), move || shared.serve(band))?);
         }
-        Ok(crew)
+        Ok(workers)
     }
 
     pub(super) fn threads(&self) -> usize {
@@ -117,7 +117,7 @@ impl Crew {
     }
 }
 
-impl Drop for Crew {
+impl Drop for Workers {
     fn drop(&mut self) {
         for (band, helper) in (1..).zip(self.helpers.drain(..)) {
             self.shared.order(band, Order::Stop);

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::board_file::{self, Keys};
+use super::file::{self, Keys};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,15 +60,13 @@ impl PowerMode {
         keys.gpu.multiprocessors = self.gpu.multiprocessors.unwrap_or(keys.gpu.multiprocessors);
         keys.gpu.mhz = self.gpu.mhz.or(keys.gpu.mhz);
         keys.cpu = match profile.cpu {
-            Some(cpu) => {
-                Some(board_file::Cpu { cores: self.cpu.cores.unwrap_or(cpu.cores), mhz: self.cpu.mhz.or(cpu.mhz) })
-            }
+            Some(cpu) => Some(file::Cpu { cores: self.cpu.cores.unwrap_or(cpu.cores), mhz: self.cpu.mhz.or(cpu.mhz) }),
             None if self.cpu == Cpu::default() => None,
             None => return Err("it changes `cpu`, which the board lacks; describe the board's CPU too".into()),
         };
         keys.pva = match profile.pva {
             _ if self.pva.count == Some(0) => None,
-            Some(pva) => Some(board_file::Pva {
+            Some(pva) => Some(file::Pva {
                 count: self.pva.count.unwrap_or(pva.count),
                 vpu_mhz: self.pva.vpu_mhz.unwrap_or(pva.vpu_mhz),
                 axi_mhz: self.pva.axi_mhz.unwrap_or(pva.axi_mhz),

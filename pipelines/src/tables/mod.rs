@@ -1,0 +1,70 @@
+//! The keys of the tables that are not operations.
+
+mod sink;
+mod source;
+
+use planeflow::EngineKind;
+use schemars::JsonSchema;
+use serde::Deserialize;
+pub(crate) use sink::SinkKeys;
+pub(crate) use source::{PairBy, SourceKeys};
+
+use crate::keys;
+use crate::schema::schema;
+
+/// What every stage may have, beside the keys of its operation.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct StageKeys {
+    /// The operation.
+    pub(crate) op: String,
+    /// What other tables call it. By default the operation's name, numbered if that is taken.
+    pub(crate) name: Option<String>,
+    /// What it reads. By default the source or stage above it.
+    pub(crate) input: Option<String>,
+    /// What it reads, for an operation with several inputs.
+    pub(crate) inputs: Option<Vec<String>>,
+    /// "cpu", "gpu" or "pva", whatever the run's engine is.
+    #[serde(default, deserialize_with = "keys::some_parsed")]
+    #[schemars(with = "Option<String>")]
+    pub(crate) engine: Option<EngineKind>,
+}
+
+/// Limits that `run` holds the pipeline to.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct BudgetKeys {
+    /// The sink whose latency and drops are meant. By default each of them.
+    pub(crate) sink: Option<String>,
+    /// From capture to the sink, for 99 frames in 100, in milliseconds.
+    pub(crate) p99_latency_ms: Option<f64>,
+    /// The share of frames that may be dropped or fail, from 0 to 1.
+    pub(crate) drop_rate: Option<f64>,
+    /// The most for pools and tables, such as "64MiB". A plan that needs more is refused.
+    pub(crate) memory: Option<String>,
+}
+
+/// What `sim` is to take a frame's time at one place to be. A run ignores it.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct CostKeys {
+    /// A stage, a source that takes time to read, or a sink that takes time over a frame, as a network does.
+    pub(crate) of: String,
+    /// The time with the board to itself, in milliseconds.
+    pub(crate) ms: f64,
+    /// What a source or a sink keeps busy: "cpu" (one core), "gpu" or "pva". By default it only waits.
+    #[serde(default, deserialize_with = "keys::some_parsed")]
+    #[schemars(with = "Option<String>")]
+    pub(crate) on: Option<EngineKind>,
+    /// The built-in board that the time is of. On others it is then scaled by the engine's size and clock.
+    pub(crate) board: Option<String>,
+    /// That board's power mode. By default its fastest.
+    pub(crate) mode: Option<String>,
+}
+
+pub(crate) fn schemas() -> [(&'static str, serde_json::Value); 5] {
+    [
+        ("source", schema::<SourceKeys>()),
+        ("sink", schema::<SinkKeys>()),
+        ("budget", schema::<BudgetKeys>()),
+        ("cost", schema::<CostKeys>()),
+        ("stage", schema::<StageKeys>()),
+    ]
+}

@@ -1,0 +1,39 @@
+//! What a sink gives.
+
+use std::sync::Arc;
+
+use crate::profile::Receipt;
+use crate::surface::Surface;
+use crate::{Fence, FrameSpec, Stamp};
+
+/// A result, perhaps still being computed. Its surface goes back to its pool when the frame is dropped.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub(crate) surface: Surface,
+    pub(crate) spec: Arc<FrameSpec>,
+    pub(crate) stamp: Stamp,
+    pub(crate) fence: Fence,
+    pub(crate) receipt: Receipt,
+}
+
+impl Frame {
+    /// The pixels, read-only. [`Surface::read`] waits for them.
+    pub fn surface(&self) -> &Surface {
+        &self.surface
+    }
+
+    /// Format, colour, camera model, and the way back to source pixels.
+    pub fn spec(&self) -> &FrameSpec {
+        &self.spec
+    }
+
+    /// The sequence number and timestamp.
+    pub fn stamp(&self) -> Stamp {
+        self.stamp
+    }
+
+    /// Passes when the pixels are there. Wait for it before using [`Surface::device_address`].
+    pub fn fence(&self) -> &Fence {
+        &self.fence
+    }
+}
