@@ -1,11 +1,11 @@
-//! One error type, since whoever loads or runs a file can only show what went wrong.
+//! One error type for loading and running a file, which keeps the kind and the cause of the error behind it.
 
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use planeflow::primitive::StageError;
+use planeflow::error::{ErrorKind, Explain, Explanation};
 
 use crate::secrets;
 
@@ -34,42 +34,48 @@ pub struct Error(Box<Details>);
 
 #[derive(Clone, Debug)]
 struct Details {
-    message: String,
-    help: Option<String>,
+    /// Its key counts until its table is known.
+    explanation: Explanation,
     location: Option<Location>,
-    /// The key at fault, until its table is known.
-    key: Option<&'static str>,
-    is_truncation: bool,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
-    pub(crate) fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
-        let help = Some(help.into()).filter(|help| !help.is_empty());
-        let message = secrets::redact(&message.into());
-        Self(Box::new(Details { message, help, location: None, key: None, is_truncation: false }))
+    /// Of the kind [`ErrorKind::Invalid`], with its cause and its cure. Passwords in the message are masked.
+    pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::explained(Explanation::new(ErrorKind::Invalid, message.into()).with_help(help.into()))
     }
 
-    /// From an error of the runtime, all of which read "cause; cure".
-    #[doc(hidden)]
-    pub fn from_runtime(error: impl fmt::Display) -> Self {
-        // Before it is split, which could cut an address in two.
-        let text = secrets::redact(&error.to_string());
-        // A quoted name may hold a semicolon of its own.
-        let (mut is_quoted, mut is_escaped) = (false, false);
-        let starts_cure = |&(at, character): &(usize, char)| {
-            is_quoted ^= character == '"' && !is_escaped;
-            is_escaped = character == '\\' && !is_escaped;
-            !is_quoted && text[at..].starts_with("; ")
-        };
-        match text.char_indices().find(starts_cure) {
-            Some((at, _)) => Self::new(&text[..at], &text[at + 2..]),
-            None => Self::new(text, ""),
-        }
+    fn explained(mut explanation: Explanation) -> Self {
+        explanation.message = secrets::redact(&explanation.message);
+        Self(Box::new(Details { explanation, location: None, cause: None }))
+    }
+
+    /// The same error, of another kind.
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.explanation.kind = kind;
+        self
+    }
+
+    /// The same error, with `cause` as its [`source`](std::error::Error::source).
+    pub fn caused_by(mut self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.0.cause = Some(Arc::new(cause));
+        self
+    }
+
+    pub(crate) fn no_thread(error: std::io::Error) -> Self {
+        Self::new(format!("cannot start a thread: {error}"), "raise the process's limits")
+            .with_kind(ErrorKind::Limit)
+            .caused_by(error)
+    }
+
+    pub(crate) fn internal(message: impl fmt::Display) -> Self {
+        Self::new(message.to_string(), "that is a fault in planeflow; please report it").with_kind(ErrorKind::Internal)
     }
 
     /// Gives it a cure if it has none.
     pub(crate) fn or_help(mut self, help: impl Into<String>) -> Self {
-        self.0.help.get_or_insert_with(|| help.into());
+        self.0.explanation.help.get_or_insert_with(|| help.into());
         self
     }
 
@@ -90,7 +96,8 @@ impl Error {
             }
             _ => "check that it is a file, and that its device works",
         };
-        Self::new(format!("cannot {action} {path:?}: {error}"), help)
+        let cause = error.raw_os_error().map_or(error.kind().into(), std::io::Error::from_raw_os_error);
+        Self::new(format!("cannot {action} {path:?}: {error}"), help).with_kind(ErrorKind::Io).caused_by(cause)
     }
 
     /// An input ended inside a frame. The frames before it are good.
@@ -102,26 +109,25 @@ impl Error {
     }
 
     /// Marks the error of an input that was cut short.
-    pub(crate) fn after_good_frames(mut self) -> Self {
-        self.0.is_truncation = true;
-        self
+    pub(crate) fn after_good_frames(self) -> Self {
+        self.with_kind(ErrorKind::Truncated)
     }
 
     pub(crate) fn panicked(what: &str) -> Self {
-        Self::new(format!("{what} panicked"), "that is a fault in planeflow; please report it")
+        Self::internal(format_args!("{what} panicked"))
     }
 
     pub(crate) fn is_truncation(&self) -> bool {
-        self.0.is_truncation
+        self.kind() == ErrorKind::Truncated
     }
 
     pub(crate) fn at_key(mut self, key: &'static str) -> Self {
-        self.0.key = self.0.key.or(Some(key));
+        self.0.explanation.key = self.0.explanation.key.or(Some(key));
         self
     }
 
     pub(crate) fn key(&self) -> Option<&'static str> {
-        self.0.key
+        self.0.explanation.key
     }
 
     pub(crate) fn located(mut self, location: Location) -> Self {
@@ -129,24 +135,31 @@ impl Error {
         self
     }
 
-    pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
-        self.0.message = format!("{}: {}", secrets::redact(&subject.to_string()), self.0.message);
+    /// Puts what it is about before its message.
+    pub fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.0.explanation.message =
+            format!("{}: {}", secrets::redact(&subject.to_string()), self.0.explanation.message);
         self
     }
 
     pub(crate) fn noting(mut self, note: &str) -> Self {
-        self.0.message += note;
+        self.0.explanation.message += note;
         self
+    }
+
+    /// What sort of fault it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.explanation.kind
     }
 
     /// The cause.
     pub fn message(&self) -> &str {
-        &self.0.message
+        &self.0.explanation.message
     }
 
     /// The cure.
     pub fn help(&self) -> Option<&str> {
-        self.0.help.as_deref()
+        self.0.explanation.help.as_deref()
     }
 
     /// The place in the pipeline file that is at fault, if one is.
@@ -155,11 +168,9 @@ impl Error {
     }
 }
 
-impl From<StageError> for Error {
-    fn from(StageError { message, help, key, .. }: StageError) -> Self {
-        let mut error = Self::new(message, help);
-        error.0.key = key;
-        error
+impl<E: Explain> From<E> for Error {
+    fn from(error: E) -> Self {
+        Self::explained(error.explain()).caused_by(error)
     }
 }
 
@@ -168,12 +179,15 @@ impl fmt::Display for Error {
         if let Some(location) = self.location() {
             write!(f, "{}:{}: ", location.path.display(), location.line())?;
         }
-        f.write_str(self.message())?;
-        self.help().iter().try_for_each(|help| write!(f, "; {help}"))
+        self.0.explanation.fmt(f)
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.cause.as_deref()?)
+    }
+}
 
 /// A cure for a misspelt name: the nearest of `known` if one is near, and the choices.
 pub(crate) fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {

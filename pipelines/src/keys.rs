@@ -222,7 +222,7 @@ impl TilingKey {
 pub(crate) fn layout(format: Format, size: Size, tiling: Tiling, pitch: &[usize]) -> Result<Layout, StageError> {
     let blame = |key| {
         move |error| {
-            let error = Error::from_runtime(error);
+            let error = Error::from(error);
             StageError::new(error.message(), error.help().map_or_else(|| format!("correct `{key}`"), String::from))
                 .at(key)
         }

@@ -57,6 +57,7 @@ pub use file::{Pipeline, json_schema};
 pub use golden::Goldens;
 pub use io::{Rotation, WholeFile, ffmpeg_version};
 pub use list::{Item, List};
+pub use planeflow::error::ErrorKind;
 pub use run::{Control, Progress, RecordingSummary, RunOptions, SinkSummary, SourceStatus, Status, Summary};
 pub use secrets::redact;
 pub use text::MAX_FILE_BYTES;

@@ -141,7 +141,7 @@ impl<'a> Table<'a> {
                     "add it; `planeflow ops` lists a pipeline's keys, and docs/simulation.md a fault's".into(),
                     |key| describe_key(key, &schema["properties"][key]),
                 );
-                let error = Error::from_runtime(in_file_terms(error.message())).or_help(help);
+                let error = Error::new(in_file_terms(error.message()), help);
                 error.located(self.at(span))
             },
         )

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::Error;
+use crate::{Error, ErrorKind};
 
 /// The longest pipeline or calibration file, in bytes.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
@@ -20,7 +20,8 @@ pub(crate) fn text_of(file: impl Read, path: &Path) -> Result<String, Error> {
         return Err(Error::new(
             format!("{path:?} is longer than the limit of 1 MiB"),
             "check that it is the right file",
-        ));
+        )
+        .with_kind(ErrorKind::Limit));
     }
     std::io::read_to_string(&bytes[..]).map_err(|error| Error::io("read", path, &error))
 }

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use crate::error::{ErrorKind, Explain, Explanation, display_explanation, explanation};
 use crate::sync::{Arc, Deadline, Mutex, Signal, lock, sleep, yield_now};
 
 /// Sleeping overshoots by tens of microseconds, which is longer than most kernels run.
@@ -12,13 +13,31 @@ const NAP: Duration = Duration::from_micros(50);
 
 /// Why submitted work did not complete. Work that depends on it fails with the same value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Failure(std::sync::Arc<str>);
+pub struct Failure(std::sync::Arc<Explanation>);
+
+impl Explain for Failure {
+    fn explain(&self) -> Explanation {
+        Explanation::clone(&self.0)
+    }
+}
+
+display_explanation!(Failure);
 
 impl Failure {
     /// A failure that is reported as `message`.
     pub fn new(message: impl fmt::Display) -> Self {
-        Self(message.to_string().into())
+        Explanation::new(ErrorKind::Failed, message).into()
+    }
+
+    /// A failure that keeps the kind, message and help of `error`.
+    pub fn caused_by(error: impl Explain) -> Self {
+        error.explain().into()
+    }
+}
+
+impl From<Explanation> for Failure {
+    fn from(explanation: Explanation) -> Self {
+        Self(explanation.into())
     }
 }
 
@@ -27,12 +46,23 @@ impl Failure {
 #[non_exhaustive]
 pub enum WaitError {
     /// The deadline passed. The work goes on, and can be waited for again.
-    #[error("the work was not done after {0:?}; wait again, or allow more time")]
     TimedOut(Duration),
     /// The work, or work that it depends on, failed.
-    #[error(transparent)]
     Failed(#[from] Failure),
 }
+
+impl Explain for WaitError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::TimedOut(time) => {
+                explanation!(Timeout, "the work was not done after {time:?}", "wait again, or allow more time")
+            }
+            Self::Failed(error) => error.explain(),
+        }
+    }
+}
+
+display_explanation!(WaitError);
 
 /// An engine's own marker in its queue, for engines that run behind the thread that feeds them.
 pub(crate) trait Event: Any + Send + Sync {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::error::{Explain, Explanation, display_explanation, explanation};
+
 /// The longest side that a picture may have, in pixels.
 pub const MAX_SIDE: u32 = 16384;
 
@@ -46,8 +48,16 @@ impl fmt::Display for Size {
 
 /// A size outside the limits.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0} is outside the limits; keep each side from 1 to {MAX_SIDE} pixels")]
 pub struct SizeError(Size);
+
+impl Explain for SizeError {
+    fn explain(&self) -> Explanation {
+        let Self(size) = self;
+        explanation!(Limit, "{size} is outside the limits", "keep each side from 1 to {MAX_SIDE} pixels")
+    }
+}
+
+display_explanation!(SizeError);
 
 /// A region of a picture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -30,7 +30,7 @@ compile_error!("planeflow's kernels read samples as little-endian words");
 mod clock;
 mod dot;
 mod engine_kind;
-mod error;
+pub mod error;
 mod geometry;
 mod isa;
 mod stored;

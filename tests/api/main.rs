@@ -5,6 +5,7 @@ mod builder;
 mod calibration;
 mod color;
 mod convert;
+mod error_kinds;
 mod file_errors;
 mod formula;
 mod geometry;

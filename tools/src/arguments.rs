@@ -115,7 +115,7 @@ impl PipelineArguments {
             let others: Vec<&str> =
                 Board::all().iter().filter(|board| board.pva().is_some()).map(Board::name).collect();
             let (name, others) = (self.board().name(), others.join(", "));
-            return Err(Error::from_runtime(format!("{name} has no PVA; use another engine, or one of {others}")));
+            return Err(Error::new(format!("{name} has no PVA"), format!("use another engine, or one of {others}")));
         }
         if self.mapped {
             // Naming the memory plans for a GPU without looking for one, which `auto` still has to do.

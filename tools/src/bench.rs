@@ -85,7 +85,7 @@ impl Arguments {
 
 fn cost(arguments: &Arguments, plan: &Plan) -> Result<String, Diagnostic> {
     let cost = profiling_cost(plan, &arguments.pipeline.cpu_options(), Profiling::Overlapped, arguments.repeat.into());
-    let cost = cost.map_err(Diagnostic::of)?;
+    let cost = cost?;
     let [without, with] = cost.seconds().map(|seconds| time(seconds * 1e9));
     Ok(format!(
         "{}\n{without} a frame, and {with} with profiling\nthe median round's cost: {:+.2} µs a frame, {:+.2}%\n",
@@ -114,15 +114,15 @@ fn measure(arguments: &Arguments, pipeline: &Pipeline) -> Result<String, Diagnos
         options.frames_in_flight = OUTPUTS;
     }
     // A bench's pools are not the pipeline's, so the file's memory budget does not apply.
-    let plan = Plan::new(&graph, &arguments.pipeline.plan_options(options)?).map_err(Diagnostic::of)?;
+    let plan = Plan::new(&graph, &arguments.pipeline.plan_options(options)?)?;
     if arguments.profiling_cost {
         return cost(arguments, &plan);
     }
 
-    plan.check_host_memory().map_err(Diagnostic::of)?;
+    plan.check_host_memory()?;
     let frames = if arguments.real_frames { pipeline.first_frames()? } else { Vec::new() };
-    let bench = Bench::with_frames(&plan, &arguments.pipeline.cpu_options(), &frames).map_err(Diagnostic::of)?;
-    let laps = bench.measure(&arguments.evaluator()).map_err(Diagnostic::of)?;
+    let bench = Bench::with_frames(&plan, &arguments.pipeline.cpu_options(), &frames)?;
+    let laps = bench.measure(&arguments.evaluator())?;
     let in_order: Vec<f64> = laps.iter().map(|lap| lap.seconds_per_call() * 1e6 / bench.frames() as f64).collect();
     let mut times = in_order.clone();
     times.sort_by(f64::total_cmp);

@@ -61,7 +61,7 @@ pub(crate) fn run(Arguments { action, cache: arguments }: &Arguments) -> Result<
         Action::Merge { others } => {
             let load = |other: &PathBuf| {
                 TimingCache::load(other)?
-                    .ok_or_else(|| Diagnostic::of(format!("there is no file {other:?}; check the path")))
+                    .ok_or_else(|| Diagnostic::new(format!("there is no file {other:?}"), "check the path"))
             };
             let loaded = others.iter().map(load).collect::<Result<Vec<_>, _>>()?;
             // A new file that the user names gathers any one device's caches, while the default one is this machine's.

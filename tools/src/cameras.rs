@@ -47,13 +47,13 @@ pub(crate) fn run(Arguments { device, set }: &Arguments) -> Result<String, Diagn
         let text: String = Device::paths().iter().map(listed).collect();
         return Ok(if text.is_empty() { "no camera was found among /dev/video*\n".into() } else { text });
     };
-    let device = Device::open(path).map_err(Diagnostic::of)?;
+    let device = Device::open(path)?;
     if !set.is_empty() {
         return set
             .iter()
             .try_for_each(|(name, value)| device.set_control(name, *value))
             .map(|()| String::new())
-            .map_err(Diagnostic::of);
+            .map_err(Diagnostic::from);
     }
     let control = |Control { name, range, default, .. }: &Control| {
         format!("  {name}: {} to {}, by default {default}\n", range.start(), range.end())

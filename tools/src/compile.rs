@@ -54,9 +54,9 @@ pub(crate) fn run(Arguments { pipeline: arguments, folder, self_test }: &Argumen
 fn installed_chip() -> Result<Chip, Diagnostic> {
     Chip::installed().map_err(|error| match error {
         EngineError::Unavailable { reason, .. } => {
-            Diagnostic::of(format!("there is no GPU here to compile for: {reason}; name a board with --board"))
+            Diagnostic::new(format!("there is no GPU here to compile for: {reason}"), "name a board with --board")
         }
-        other => Diagnostic::of(other),
+        other => other.into(),
     })
 }
 
@@ -72,7 +72,7 @@ fn options_of_runs(arguments: &PipelineArguments) -> Result<Vec<PlanOptions>, Di
     let tuned = arguments.plan_options(options)?;
     if let Some(path) = arguments.cache.cache.as_ref().filter(|_| tuned.tuning.is_none()) {
         let cure = "mend what the warning above says, or leave --cache out";
-        return Err(Diagnostic::of(format!("the tuned kernels of {path:?} cannot be compiled; {cure}")));
+        return Err(Diagnostic::new(format!("the tuned kernels of {path:?} cannot be compiled"), cure));
     }
     let mut automatic = tuned.clone();
     automatic.engine = tuned.engine.filter(|&engine| engine != EngineKind::Gpu);
@@ -82,11 +82,12 @@ fn options_of_runs(arguments: &PipelineArguments) -> Result<Vec<PlanOptions>, Di
 fn explain(error: PrecompileError) -> Diagnostic {
     match error {
         PrecompileError::Engine(EngineError::Unavailable { reason, cure, .. }) => {
-            Diagnostic::of(format!("cannot compile kernels: {reason}; {cure}"))
+            Diagnostic::new(format!("cannot compile kernels: {reason}"), cure)
         }
-        PrecompileError::Engine(error @ EngineError::Compile { .. }) => Diagnostic::of(format!(
-            "{error}; set PLANEFLOW_NVRTC to the NVRTC of the board's JetPack: 11 for 5, 12 for 6, and 13 for 7"
-        )),
-        other => Diagnostic::of(other),
+        PrecompileError::Engine(error @ EngineError::Compile { .. }) => Diagnostic::new(
+            error.to_string(),
+            "set PLANEFLOW_NVRTC to the NVRTC of the board's JetPack: 11 for 5, 12 for 6, and 13 for 7",
+        ),
+        other => other.into(),
     }
 }

@@ -21,14 +21,13 @@ pub(crate) struct Diagnostic {
 }
 
 impl Diagnostic {
-    /// From a message of the form "cause; cure".
-    pub(crate) fn of(error: impl fmt::Display) -> Self {
-        Error::from_runtime(error).into()
+    pub(crate) fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Error::new(message, help).into()
     }
 
     /// A regression, or a budget that was not met.
-    pub(crate) fn unmet(findings: String, error: impl fmt::Display) -> Self {
-        Self { findings: Some(findings), ..Self::of(error) }
+    pub(crate) fn unmet(findings: String, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { findings: Some(findings), ..Self::new(message, help) }
     }
 
     pub(crate) fn print(&self) -> ExitCode {
@@ -44,8 +43,9 @@ impl Diagnostic {
     }
 }
 
-impl From<Error> for Diagnostic {
-    fn from(error: Error) -> Self {
+impl<E: Into<Error>> From<E> for Diagnostic {
+    fn from(error: E) -> Self {
+        let error: Error = error.into();
         let quotable = error.location().filter(|at| at.text.lines().all(|line| line.len() <= LONGEST_QUOTED));
         let source = quotable.map(|at| Box::new(NamedSource::new(at.path.display().to_string(), at.text.to_string())));
         Self { error, source, findings: None }

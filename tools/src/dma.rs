@@ -60,7 +60,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
         (1..).zip(plan.steps()).filter_map(|(number, step)| Some((number, step, step.dma()?))).collect();
     let machine = options.pva.filter(|_| !steps.is_empty());
     let machine = machine.ok_or_else(|| {
-        Diagnostic::of("no step runs on the PVA; leave out --engine, or give a stage `engine = \"pva\"`")
+        Diagnostic::new("no step runs on the PVA", "leave out --engine, or give a stage `engine = \"pva\"`")
     })?;
     if arguments.graph {
         return Ok(steps.iter().map(|(.., report)| report.graph()).collect());

@@ -134,7 +134,7 @@ pub fn main() -> ExitCode {
     };
     let printed = text.and_then(|text| match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Diagnostic::of(format!("cannot write standard output: {error}")))
+            Err(Diagnostic::new(format!("cannot write standard output: {error}"), "write it elsewhere"))
         }
         _ => Ok(()),
     });

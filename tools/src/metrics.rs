@@ -110,9 +110,10 @@ fn page(Status { sources, sinks, counts, profile, .. }: &Status) -> String {
 /// Answers at `address` for as long as the process lives, and returns the address that it got.
 pub(crate) fn serve(address: SocketAddr, control: Control) -> Result<String, Diagnostic> {
     let refused = |error: &dyn Display| {
-        Diagnostic::of(format!(
-            "cannot serve metrics at {address}: {error}; give --metrics a free port of this machine"
-        ))
+        Diagnostic::new(
+            format!("cannot serve metrics at {address}: {error}"),
+            "give --metrics a free port of this machine",
+        )
     };
     let server = Server::http(address).map_err(|error| refused(&error))?;
     let bound = server.server_addr().to_string();

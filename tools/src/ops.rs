@@ -47,7 +47,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     let mut parts: Vec<String> = chosen.map(if arguments.markdown { markdown } else { text }).collect();
     if let Some(name) = arguments.name.as_ref().filter(|_| parts.is_empty()) {
         let names: Vec<&str> = all.iter().map(|table| table.name).collect();
-        return Err(Diagnostic::of(format!("there is no operation {name:?}; choose from {}", names.join(", "))));
+        return Err(Diagnostic::new(
+            format!("there is no operation {name:?}"),
+            format!("choose from {}", names.join(", ")),
+        ));
     } else if arguments.markdown && arguments.name.is_none() {
         parts.insert(
             0,

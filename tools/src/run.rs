@@ -88,7 +88,8 @@ fn judge(verdicts: &[Verdict]) -> Result<String, Diagnostic> {
     let unmet = unmet.iter().map(ToString::to_string).collect::<Vec<_>>().join(", and ");
     Err(Diagnostic::unmet(
         String::new(),
-        format!("{unmet}; the report of `run --profile DIR` shows where the time goes"),
+        format!("{unmet}"),
+        "the report of `run --profile DIR` shows where the time goes",
     ))
 }
 

@@ -59,8 +59,9 @@ impl ServiceArguments {
                     && libc::sched_getaffinity(0, size_of_val(&set), &mut set) == 0
                     && cores().all(|core| libc::CPU_ISSET(core, &set));
             if !is_pinned {
-                return Err(Diagnostic::of(
-                    "not all of --cpus are there for this process; `lscpu` lists those that are online",
+                return Err(Diagnostic::new(
+                    "not all of --cpus are there for this process",
+                    "`lscpu` lists those that are online",
                 ));
             }
             let set_priority = |priority: u8| {
@@ -68,9 +69,10 @@ impl ServiceArguments {
             };
             if self.priority.is_some_and(|priority| set_priority(priority) != 0) {
                 let error = io::Error::last_os_error();
-                return Err(Diagnostic::of(format!(
-                    "cannot run in real time: {error}; raise `ulimit -r`, or the unit's LimitRTPRIO"
-                )));
+                return Err(Diagnostic::new(
+                    format!("cannot run in real time: {error}"),
+                    "raise `ulimit -r`, or the unit's LimitRTPRIO",
+                ));
             }
         }
         Ok(())
@@ -85,7 +87,8 @@ pub(crate) struct Service {
 impl Service {
     /// SIGINT and SIGTERM stop the run, and a second one ends the process. SIGHUP reads `file`'s parameters again.
     pub(crate) fn start(control: &Control, file: &Path) -> Result<Self, Diagnostic> {
-        let refused = |error| Diagnostic::of(format!("cannot listen for signals: {error}; raise the process's limits"));
+        let refused =
+            |error| Diagnostic::new(format!("cannot listen for signals: {error}"), "raise the process's limits");
         let (mut signals, has_started) =
             (Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(refused)?, Arc::new(AtomicBool::new(false)));
         let (control, file, theirs) = (control.clone(), file.to_owned(), has_started.clone());

@@ -37,11 +37,14 @@ impl TelemetryArguments {
             let is_empty = path.metadata().is_ok_and(|file| file.len() == 0);
             match read_tegrastats(path, &Telemetry::default(), board) {
                 Err(LogError::Foreign { .. }) if is_empty => {}
-                other => drop(other.map_err(Diagnostic::of)?),
+                other => drop(other?),
             }
         }
         let monitor = Monitor::start(&system_root(), board).map_err(|error| {
-            Diagnostic::of(format!("cannot start the thread that reads the board: {error}; raise the limit on threads"))
+            Diagnostic::new(
+                format!("cannot start the thread that reads the board: {error}"),
+                "raise the limit on threads",
+            )
         })?;
         Ok(Watch { monitor, log, board })
     }

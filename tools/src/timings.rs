@@ -47,24 +47,10 @@ pub(crate) fn marked(device: Device) -> Device {
     Identity::read(&crate::telemetry::system_root()).into_iter().fold(device, |device, identity| identity.mark(device))
 }
 
-/// With the cure in the command's terms.
-pub(crate) fn explain(error: &CacheError) -> String {
-    error.to_string().replace(
-        "use another cache, or say to ignore the mismatch",
-        "name another with --cache, or pass --ignore-mismatch",
-    )
-}
-
-impl From<CacheError> for Diagnostic {
-    fn from(error: CacheError) -> Self {
-        Self::of(explain(&error))
-    }
-}
-
 impl CacheArguments {
     pub(crate) fn path(&self) -> Result<PathBuf, Diagnostic> {
         let path = self.cache.clone().or_else(TimingCache::default_path);
-        path.ok_or_else(|| Diagnostic::of("there is no cache folder; pass --cache FILE, or set PLANEFLOW_CACHE"))
+        path.ok_or_else(|| Diagnostic::new("there is no cache folder", "pass --cache FILE, or set PLANEFLOW_CACHE"))
     }
 
     pub(crate) fn mismatch(&self) -> Mismatch {
@@ -84,6 +70,6 @@ impl CacheArguments {
         if let Some(path) = self.cache.as_ref().filter(|path| !path.exists()) {
             log::warn!("going on without timing cache {path:?}: there is no such file; `planeflow tune` makes it");
         }
-        self.load(engine).inspect_err(|error| log::warn!("going on without {}", explain(error))).ok()?
+        self.load(engine).inspect_err(|error| log::warn!("going on without {error}")).ok()?
     }
 }

@@ -71,7 +71,7 @@ pub(crate) fn run(Arguments { pipeline: arguments, seconds, costs }: &Arguments)
     };
     if *costs {
         options.plan.tuning = Some(Tuning::new(known, &options.cpu));
-        let measured = measure_costs(&pipeline.plan(&graph, &options.plan)?, &options.cpu).map_err(Diagnostic::of)?;
+        let measured = measure_costs(&pipeline.plan(&graph, &options.plan)?, &options.cpu)?;
         let lines = measured.entries().map(|(_, entry)| {
             let [busy, wake] =
                 [entry.tuned_ns, entry.wake_ns().unwrap_or(0)].map(|nanoseconds| time(nanoseconds as f64));
@@ -84,7 +84,7 @@ pub(crate) fn run(Arguments { pipeline: arguments, seconds, costs }: &Arguments)
     let outcome =
         tune(&graph, &options, &known, &mut |what| spinner.set_message(format!("timing {}", shortened(what, 100))));
     spinner.finish_and_clear();
-    let outcome = outcome.map_err(Diagnostic::of)?;
+    let outcome = outcome?;
 
     let mut lines = describe(&outcome);
     lines.push(match outcome.measured.entries().len() {

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use planeflow::cuda::Chip;
+use planeflow::error::{Explain, Explanation, display_explanation, explanation};
 use planeflow::pva::Machine;
 use serde::Deserialize;
 
@@ -19,17 +20,36 @@ const MOST_BYTES: u64 = 64 << 10;
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum BoardError {
-    #[error("no board is called {name:?}; name a profile's file, or one of {}", names())]
     Unknown { name: String },
-    #[error("cannot read {path:?}: {source}; name a profile's file, or one of {}", names())]
     Unreadable { path: PathBuf, source: std::io::Error },
-    #[error("{path:?} is not a valid board profile: {fault}")]
     Invalid { path: PathBuf, fault: String },
-    #[error("the timing cache was measured on {device}, which is not {board}; measure it on that board")]
     OtherCache { board: String, device: String },
-    #[error("{board} has no power mode called {name:?}; {}", choice_of(modes))]
     UnknownMode { board: String, name: String, modes: Vec<String> },
 }
+
+impl Explain for BoardError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Unknown { name } => {
+                explanation!(Invalid, "no board is called {name:?}").with_help(choice_of_boards())
+            }
+            Self::Unreadable { path, source } => {
+                explanation!(Io, "cannot read {path:?}: {source}").with_help(choice_of_boards())
+            }
+            Self::Invalid { path, fault } => explanation!(Invalid, "{path:?} is not a valid board profile: {fault}"),
+            Self::OtherCache { board, device } => explanation!(
+                Invalid,
+                "the timing cache was measured on {device}, which is not {board}",
+                "measure it on that board"
+            ),
+            Self::UnknownMode { board, name, modes } => {
+                explanation!(Invalid, "{board} has no power mode called {name:?}").with_help(choice_of(modes))
+            }
+        }
+    }
+}
+
+display_explanation!(BoardError);
 
 fn choice_of(modes: &[String]) -> String {
     match modes {
@@ -38,8 +58,9 @@ fn choice_of(modes: &[String]) -> String {
     }
 }
 
-fn names() -> String {
-    Board::all().iter().map(Board::name).collect::<Vec<_>>().join(", ")
+fn choice_of_boards() -> String {
+    let names: Vec<&str> = Board::all().iter().map(Board::name).collect();
+    format!("name a profile's file, or one of {}", names.join(", "))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

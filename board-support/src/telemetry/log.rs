@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use chrono::NaiveDateTime;
+use planeflow::error::{Explain, Explanation, display_explanation, explanation};
 use planeflow::profile::Telemetry;
 
 use super::recording::Recording;
@@ -26,11 +27,26 @@ const MOST_MISSED: f64 = 0.1;
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum LogError {
-    #[error("cannot read {path:?}: {source}; name a file that `tegrastats --logfile` wrote")]
     Unreadable { path: PathBuf, source: std::io::Error },
-    #[error("{path:?} has no line of tegrastats; name a file that `tegrastats --logfile` wrote")]
     Foreign { path: PathBuf },
 }
+
+impl Explain for LogError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Unreadable { path, source } => {
+                explanation!(Io, "cannot read {path:?}: {source}", "name a file that `tegrastats --logfile` wrote")
+            }
+            Self::Foreign { path } => explanation!(
+                Invalid,
+                "{path:?} has no line of tegrastats",
+                "name a file that `tegrastats --logfile` wrote"
+            ),
+        }
+    }
+}
+
+display_explanation!(LogError);
 
 /// The log's lines, both whole and as far as they fall within the run.
 struct Lines {

@@ -14,6 +14,7 @@ use bytemuck::Zeroable;
 pub use capture::{Capture, Captured};
 pub use controls::Control;
 pub use encoding::Encoding;
+use planeflow::error::{Explain, Explanation, display_explanation, explanation};
 use planeflow::surface::Layout;
 use planeflow::{ColorMatrix, ColorRange, Size};
 
@@ -25,17 +26,35 @@ const TEGRA_ROW_BYTES: usize = 64;
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum CameraError {
-    #[error("cannot {action} {path:?}: {reason}; {cure}")]
     Io { action: String, path: PathBuf, reason: String, cure: &'static str },
-    #[error("{0:?} is not a camera that streams; `planeflow cameras` lists those that are")]
     NotACamera(PathBuf),
-    #[error("{path:?} does not give {asked}; choose from {offered}")]
     Unsupported { path: PathBuf, asked: String, offered: String },
-    #[error("{path:?} has no control {name:?}; `planeflow cameras` lists its controls")]
     NoControl { path: PathBuf, name: String },
-    #[error("control {name:?} cannot be {value}; use {} to {}", range.start(), range.end())]
     OutOfRange { name: String, value: i64, range: std::ops::RangeInclusive<i64> },
 }
+
+impl Explain for CameraError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Io { action, path, reason, cure } => explanation!(Io, "cannot {action} {path:?}: {reason}", "{cure}"),
+            Self::NotACamera(path) => explanation!(
+                Unavailable,
+                "{path:?} is not a camera that streams",
+                "`planeflow cameras` lists those that are"
+            ),
+            Self::Unsupported { path, asked, offered } => {
+                explanation!(Invalid, "{path:?} does not give {asked}", "choose from {offered}")
+            }
+            Self::NoControl { path, name } => {
+                explanation!(Invalid, "{path:?} has no control {name:?}", "`planeflow cameras` lists its controls")
+            }
+            Self::OutOfRange { name, value, range } => explanation!(Invalid, "control {name:?} cannot be {value}")
+                .with_help(format!("use {} to {}", range.start(), range.end())),
+        }
+    }
+}
+
+display_explanation!(CameraError);
 
 fn failure(action: &str, path: &Path, error: &io::Error) -> CameraError {
     let cure = match error.kind() {

@@ -56,7 +56,7 @@ impl CalibrationFit {
             (Self::Region([x, y, width, height]), _) => Rect::new(x, y, Size::new(width, height)),
         };
         camera.viewing(region, spec.size).map_err(|error| {
-            let error = Error::from_runtime(error).about(origin);
+            let error = Error::from(error).about(origin);
             StageError::new(error.message(), error.help().unwrap_or_default()).at("calibration_fit")
         })
     }

@@ -118,7 +118,7 @@ fn size(fields: &Fields) -> Result<Option<Size>, Error> {
         (Some(one), Some(other)) if one != other => {
             Err(Error::new(format!("it states two sizes, {one} and {other}"), "remove the wrong one"))
         }
-        (one, other) => one.or(other).map(Size::checked).transpose().map_err(Error::from_runtime),
+        (one, other) => one.or(other).map(Size::checked).transpose().map_err(Error::from),
     }
 }
 
@@ -140,7 +140,7 @@ fn windowed(camera: Camera, fields: &Fields) -> Result<Camera, Error> {
     }
     let binned = Size::new(region.size.width / binning[0], region.size.height / binning[1]);
     region.size = Size::new(binned.width * binning[0], binned.height * binning[1]);
-    camera.viewing(region, binned).map_err(|error| Error::from_runtime(error).about("`roi` and the binning"))
+    camera.viewing(region, binned).map_err(|error| Error::from(error).about("`roi` and the binning"))
 }
 
 pub(super) fn camera(fields: &Fields, warnings: &mut Vec<String>) -> Result<Calibrated, Error> {
@@ -153,6 +153,6 @@ pub(super) fn camera(fields: &Fields, warnings: &mut Vec<String>) -> Result<Cali
     }
     let (rotation, ideal) = (rectification(fields, warnings)?, ideal(fields)?.unwrap_or(intrinsics));
     let camera = Camera::new(size, intrinsics, distortion).and_then(|camera| camera.rectified_to(rotation, ideal));
-    let camera = camera.map_err(Error::from_runtime)?.placed_at(position(fields)?.unwrap_or_default());
+    let camera = camera?.placed_at(position(fields)?.unwrap_or_default());
     Ok(Calibrated { camera: windowed(camera, fields)?, rotation })
 }

@@ -21,7 +21,7 @@ fn reference(board: &str, mode: Option<&str>) -> Result<Platform, Error> {
         || Error::new(format!("no board is called {board:?}"), suggest(board, Board::all().iter().map(Board::name)));
     let board = Board::named(board).ok_or_else(|| unknown().at_key("board"))?;
     let in_mode = mode.map(|mode| board.in_mode(mode)).transpose();
-    Ok(in_mode.map_err(|error| Error::from_runtime(error).at_key("mode"))?.as_ref().unwrap_or(board).platform())
+    Ok(in_mode.map_err(|error| Error::from(error).at_key("mode"))?.as_ref().unwrap_or(board).platform())
 }
 
 fn read(table: &Table) -> Result<Named<Cost>, Error> {

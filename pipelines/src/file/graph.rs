@@ -150,7 +150,7 @@ impl Pipeline {
                 .chain(stages)
                 .chain(sinks)
                 .find(|(name, _)| cause.node().is_some() && graph.find(name) == cause.node());
-            let error = Error::from_runtime(&cause);
+            let error = Error::from(cause.clone());
             match (culprit, cause) {
                 (Some((_, places)), PlanError::Engine { .. }) => places.blame(error.at_key("engine")),
                 (Some((_, places)), PlanError::QueueDepth { .. }) => places.blame(error.at_key("queue_depth")),

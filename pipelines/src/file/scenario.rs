@@ -116,7 +116,7 @@ fn read_fault(table: &Table) -> Result<Named<Fault>, Error> {
     let start = time("at_s", at_s.unwrap_or(0.0))?;
     let length = for_s.map_or(Ok(Duration::MAX), |seconds| time("for_s", seconds))?;
     let mut fault = Fault::new(read_kind(&own)?).during(start..start.saturating_add(length));
-    fault.check_amount().map_err(Error::from_runtime)?;
+    fault.check_amount()?;
     fault.of.clone_from(&of);
     Ok(Named { of, places: table.places(), value: fault })
 }

@@ -43,7 +43,7 @@ fn shifted(format: Option<Format>, shift: Option<u32>) -> Result<Option<Format>,
     match (format, shift) {
         (_, None) => Ok(format),
         (Some(Format::Bayer(mosaic)), Some(shift)) => {
-            mosaic.with_shift(shift).map(|mosaic| Some(Format::Bayer(mosaic))).map_err(Error::from_runtime)
+            mosaic.with_shift(shift).map(|mosaic| Some(Format::Bayer(mosaic))).map_err(Error::from)
         }
         _ => Err(Error::new("`shift` is only for Bayer formats", "remove it, or set `format`")),
     }
@@ -115,7 +115,7 @@ impl Source {
             return Err(Error::new(format!("{} has no frames", self.uri), "give a source that has one"));
         }
         let spec = self.spec(reader.picture())?;
-        let surface = Surface::new(reader.picture().layout.clone()).map_err(Error::from_runtime)?;
+        let surface = Surface::new(reader.picture().layout.clone())?;
         reader.read(&surface, &spec)?;
         Ok(surface)
     }

@@ -112,7 +112,7 @@ fn write(path: PathBuf, surface: &Surface) -> Result<PathBuf, Error> {
 fn read_picture(path: PathBuf, layout: &Layout) -> Result<Samples, Error> {
     let declared = Declared { format: Some(layout.format()), size: Some(layout.size()), ..Declared::default() };
     let mut reader = io::open(&Uri::Pictures(path), &declared)?;
-    let surface = Surface::new(layout.clone()).map_err(Error::from_runtime)?;
+    let surface = Surface::new(layout.clone())?;
     reader.read(&surface, &FrameSpec::new(layout.format(), layout.size()))?;
     Samples::of(&surface)
 }

@@ -19,7 +19,7 @@ impl Samples {
     pub(super) fn of(surface: &Surface) -> Result<Self, Error> {
         let (layout, mut packed) = (surface.layout(), Vec::new());
         io::pack(surface, &mut packed)?;
-        Ok(Self::new(Layout::packed(layout.format(), layout.size()).map_err(Error::from_runtime)?, packed))
+        Ok(Self::new(Layout::packed(layout.format(), layout.size())?, packed))
     }
 
     pub(super) fn layout(&self) -> &Layout {

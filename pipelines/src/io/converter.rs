@@ -31,8 +31,8 @@ impl Conversion {
         options.frames_in_flight = 1;
         let mut cpu = CpuOptions::default();
         cpu.threads = Some(1);
-        let plan = Plan::new(&self.graph, &options).map_err(Error::from_runtime)?;
-        Session::start(&plan, &cpu).map_err(Error::from_runtime)
+        let plan = Plan::new(&self.graph, &options)?;
+        Session::start(&plan, &cpu).map_err(Error::from)
     }
 
     fn run(&mut self, packed: &[u8], converted: &mut Vec<u8>) -> Result<(), Error> {
@@ -41,10 +41,10 @@ impl Conversion {
             None => self.start()?,
         };
         let session = self.session.insert(session);
-        let surface = session.acquire(self.source, FRAME_DEADLINE).map_err(Error::from_runtime)?;
+        let surface = session.acquire(self.source, FRAME_DEADLINE)?;
         planar::unpack(packed, &surface)?;
-        session.push(self.source, &surface, Stamp::default(), FRAME_DEADLINE).map_err(Error::from_runtime)?;
-        let frame = session.pull(self.sink, FRAME_DEADLINE).map_err(Error::from_runtime)?;
+        session.push(self.source, &surface, Stamp::default(), FRAME_DEADLINE)?;
+        let frame = session.pull(self.sink, FRAME_DEADLINE)?;
         frame.map_or(Ok(()), |frame| planar::pack(frame.surface(), converted))
     }
 }

@@ -78,10 +78,10 @@ impl Writer for ListWriter {
     }
 
     fn write(&mut self, Outgoing { surface, spec, stamp }: Outgoing) -> Result<(), Error> {
-        let list = spec.content_as::<List>().ok_or_else(|| Error::from_runtime("a frame holds no list"))?;
-        let bytes = surface.read(FRAME_DEADLINE).map_err(Error::from_runtime)?;
+        let list = spec.content_as::<List>().ok_or_else(|| Error::internal("a frame holds no list"))?;
+        let bytes = surface.read(FRAME_DEADLINE)?;
         let cells = bytemuck::cast_slice(&bytes[..surface.layout().sample_bytes()]);
-        self.compose(stamp, list, cells).map_err(Error::from_runtime)?;
+        self.compose(stamp, list, cells).map_err(Error::internal)?;
         let overflow = list.overflow(cells);
         if overflow > 0 && !std::mem::replace(&mut self.has_warned, true) {
             let sequence = stamp.sequence;

@@ -77,9 +77,7 @@ impl Declared {
     pub(crate) fn layout(&self, format: Format, size: Size) -> Result<Layout, Error> {
         let layout = keys::layout(format, size, self.tiling, &self.pitch)?;
         let Some(offsets) = &self.offsets else { return Ok(layout) };
-        layout
-            .with_offsets(offsets)
-            .map_err(|error| Error::from_runtime(error).or_help("correct `offsets`").at_key("offsets"))
+        layout.with_offsets(offsets).map_err(|error| Error::from(error).or_help("correct `offsets`").at_key("offsets"))
     }
 
     /// What `picture`'s samples mean: what the table says, or else the source, or else what players would take.
@@ -110,7 +108,7 @@ impl Declared {
 
 /// Refuses a size that a header gives, if it is past the limits.
 fn check_limits(found: Size, origin: impl std::fmt::Debug) -> Result<(), Error> {
-    let refuse = |error| Error::from_runtime(error).or_help("scale or crop it first").about(format_args!("{origin:?}"));
+    let refuse = |error| Error::from(error).or_help("scale or crop it first").about(format_args!("{origin:?}"));
     found.checked().map(drop).map_err(refuse)
 }
 

@@ -95,7 +95,7 @@ struct Pattern {
 pub(super) fn open(declared: &Declared) -> Result<Box<dyn Reader>, Error> {
     let format = declared.format.unwrap_or(Format::Rgb8);
     let stride = format.packing().map_or(2, |packing| packing.samples() as u32);
-    let piece = Layout::packed(format, Size::new(stride, 2)).map_err(Error::from_runtime)?;
+    let piece = Layout::packed(format, Size::new(stride, 2))?;
     let mut picture = Described::new(declared.layout(format, declared.size.unwrap_or(DEFAULT_SIZE))?);
     picture.color = Some(ColorMatrix::Bt601);
     Ok(Box::new(Pattern {

@@ -57,12 +57,12 @@ pub(super) fn separate(layout: &Layout, mut packed: &[u8], components: &mut [Vec
 
 /// Fills a surface from the packed rows of each plane.
 pub(super) fn fill(surface: &Surface, planes: &[impl AsRef<[u8]>]) -> Result<(), Error> {
-    let mut guard = surface.write(FRAME_DEADLINE).map_err(Error::from_runtime)?;
+    let mut guard = surface.write(FRAME_DEADLINE)?;
     planes
         .iter()
         .enumerate()
         .try_for_each(|(index, rows)| guard.copy_to_plane(index, rows.as_ref()))
-        .map_err(Error::from_runtime)
+        .map_err(Error::from)
 }
 
 /// Fills a surface from what [`pack`] gives.
@@ -75,5 +75,5 @@ pub(crate) fn unpack(mut packed: &[u8], surface: &Surface) -> Result<(), Error> 
 
 /// Replaces `packed` with a surface's planes, without padding.
 pub(crate) fn pack(surface: &Surface, packed: &mut Vec<u8>) -> Result<(), Error> {
-    surface.read(FRAME_DEADLINE).map(|guard| guard.copy_packed(packed)).map_err(Error::from_runtime)
+    surface.read(FRAME_DEADLINE).map(|guard| guard.copy_packed(packed)).map_err(Error::from)
 }

@@ -75,7 +75,7 @@ impl Reader for RawReader {
     }
 
     fn read(&mut self, surface: &Surface, _: &FrameSpec) -> Result<(), Error> {
-        let mut guard = surface.write(FRAME_DEADLINE).map_err(Error::from_runtime)?;
+        let mut guard = surface.write(FRAME_DEADLINE)?;
         let wanted = self.picture.layout.bytes();
         let filled = self.input.fill(&mut guard[..wanted])?;
         if filled < wanted {
@@ -130,7 +130,7 @@ impl Writer for RawWriter {
     }
 
     fn write(&mut self, Outgoing { surface, .. }: Outgoing) -> Result<(), Error> {
-        let bytes = surface.read(FRAME_DEADLINE).map_err(Error::from_runtime)?;
+        let bytes = surface.read(FRAME_DEADLINE)?;
         self.output.write_frame(&[&bytes[..surface.layout().bytes()]])
     }
 

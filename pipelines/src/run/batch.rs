@@ -17,7 +17,7 @@ pub(super) enum Gathering {
 /// `None` once the sink has ended, or the run is left.
 pub(super) fn pull(shared: &Shared, node: NodeId) -> Result<Option<Frame>, Error> {
     let pulled = shared.patiently(|timeout| shared.session.pull(node, timeout));
-    Ok(pulled.transpose().map_err(Error::from_runtime)?.flatten())
+    Ok(pulled.transpose()?.flatten())
 }
 
 impl Gathering {
@@ -26,7 +26,7 @@ impl Gathering {
         match self {
             Self::InOrder(deadline) => {
                 let pulled = shared.patiently(|timeout| shared.session.pull_batch(nodes, *deadline, timeout));
-                Ok(pulled.transpose().map_err(Error::from_runtime)?.flatten())
+                Ok(pulled.transpose()?.flatten())
             }
             Self::ByTime { tolerance, held } => {
                 held.resize(nodes.len(), None);

@@ -6,10 +6,10 @@ use planeflow::Stamp;
 use planeflow::surface::Surface;
 
 use super::shared::{POLL, Shared, lock};
-use crate::Error;
 use crate::file::Watch;
 use crate::io::Described;
 use crate::io::camera::{Camera, Opener, Shot};
+use crate::{Error, ErrorKind};
 
 /// The wait before an attempt doubles from the first of these to the second.
 pub(crate) const BACK_OFF: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(2)];
@@ -100,7 +100,9 @@ impl Connection {
                 return Err(Error::new(
                     format!("source {:?} was lost: {}", name(), error.message()),
                     "set `reconnect = true` to wait for it",
-                ));
+                )
+                .with_kind(ErrorKind::Unavailable)
+                .caused_by(error));
             } else if attempts == 0 {
                 log::warn!("source {:?} was lost, and is being reconnected: {}", name(), error.message());
             } else if attempts >= 8 && attempts.is_power_of_two() {
@@ -139,7 +141,7 @@ mod tests {
 
     /// Each attempt finds a camera of that width with those frames, or none for a width of 0.
     fn connect(reconnects: bool, attempts: Vec<(u32, Vec<u64>)>) -> (Connection, Shared) {
-        let layout = |width| Layout::packed(Format::Gray8, Size::new(width, 2)).map_err(Error::from_runtime);
+        let layout = |width| Layout::packed(Format::Gray8, Size::new(width, 2)).map_err(Error::from);
         let (mut graph, mut options, mut attempts) = (Graph::new(), PlanOptions::default(), attempts.into_iter());
         let source = graph.source("eye", FrameSpec::new(Format::Gray8, Size::new(2, 2)), layout(2).unwrap()).unwrap();
         graph.sink("out", source).unwrap();

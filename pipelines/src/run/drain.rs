@@ -47,7 +47,7 @@ impl Drain {
                     );
                     return Err(Error::new(message, "if they are only slow, raise `stall_ms`"));
                 }
-                Err(error) => return Err(Error::from_runtime(error).about(format_args!("frame {sequence}"))),
+                Err(error) => return Err(Error::from(error).about(format_args!("frame {sequence}"))),
             }
         }
         Ok(false)
@@ -94,8 +94,8 @@ impl Drain {
     /// Makes the slots' stand-in one of `spec`.
     pub(super) fn expect(&mut self, spec: &FrameSpec) -> Result<(), Error> {
         if let Some(slots) = self.slots.as_mut().filter(|_| self.files.keeps_frames()) {
-            let layout = Layout::packed(spec.format, spec.size).map_err(Error::from_runtime)?;
-            slots.blank = Some((Surface::new(layout).map_err(Error::from_runtime)?, spec.clone()));
+            let layout = Layout::packed(spec.format, spec.size)?;
+            slots.blank = Some((Surface::new(layout)?, spec.clone()));
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ impl Pipeline {
             let (sender, frames) = (sender.clone(), options.frames);
             let (source, is_redirected) = (source.value.clone(), source.is_redirected);
             let open = move || drop(sender.send((index, Feed::open(&source, frames, is_redirected))));
-            std::thread::Builder::new().spawn(open).map_err(Error::from_runtime)?;
+            std::thread::Builder::new().spawn(open).map_err(Error::no_thread)?;
         }
         drop(sender);
         let mut feeds: Vec<Option<Feed>> = self.sources.iter().map(|_| None).collect();
@@ -64,7 +64,7 @@ impl Pipeline {
             upstream.iter().map(|sources| sources.iter().map(|&source| feeds[source].expected()).min().flatten());
         let frames = counts.collect::<Option<Vec<u64>>>().and_then(|counts| counts.into_iter().max());
         let is_live = upstream.iter().flatten().any(|&source| feeds[source].is_live);
-        let spec = graph.spec(nodes[0]).ok_or_else(|| Error::from_runtime("a sink is not in its graph"))?;
+        let spec = graph.spec(nodes[0]).ok_or_else(|| Error::internal("a sink is not in its graph"))?;
         let slots = sink.value.batch.as_ref().map(|_| nodes.len() as u64);
         let feed = &feeds[upstream[0][0]];
         let expected = Expected {

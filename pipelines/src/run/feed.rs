@@ -141,7 +141,7 @@ impl Feed {
         port.tape.replay.set_ended(port.index, false);
         port.shared.report(self.push_all(port));
         port.tape.replay.set_ended(port.index, true);
-        port.shared.report(port.shared.session.close(port.node).map_err(Error::from_runtime));
+        port.shared.report(port.shared.session.close(port.node).map_err(Error::from));
     }
 
     fn push_all(&mut self, port: &Port) -> Result<(), Error> {
@@ -205,7 +205,7 @@ impl Feed {
             self.has_unpaired = !shared.is_stopping();
             return Ok(None);
         }
-        outcome.transpose().map_err(Error::from_runtime)
+        outcome.transpose().map_err(Error::from)
     }
 
     fn check_pace(&mut self, due: Instant) {

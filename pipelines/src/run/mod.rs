@@ -146,7 +146,7 @@ impl<'a> Run<'a> {
         let pictures: Vec<Described> = feeds.iter().map(|feed| feed.picture().clone()).collect();
         let graph = pipeline.graph_to_run(&pictures, pipeline)?;
         let plan = pipeline.plan(&graph, &options.plan)?;
-        plan.check_host_memory().map_err(Error::from_runtime)?;
+        plan.check_host_memory()?;
         feeds
             .iter_mut()
             .zip(graph.sources().filter_map(|source| graph.spec(source)))
@@ -375,7 +375,7 @@ impl Pipeline {
             ));
         }
         let plan = self.plan(&self.graph_to_run(pictures, &new)?, options)?;
-        let update = || session.update(&plan).map_err(Error::from_runtime);
+        let update = || session.update(&plan).map_err(Error::from);
         recorder.map_or_else(update, |recorder| recorder.around_update(&new.text, update)).map(|_| new)
     }
 }

@@ -35,7 +35,7 @@ impl<'a> Profiles<'a> {
     pub(super) fn start(&self, plan: &Plan, cpu: &CpuOptions) -> Result<Session, Error> {
         let session =
             self.profiling().map_or_else(|| Session::start(plan, cpu), |how| Session::start_profiled(plan, cpu, how));
-        session.map_err(Error::from_runtime)
+        session.map_err(Error::from)
     }
 
     pub(super) fn add(&mut self, session: &Session, sources: &[SourceStatus]) {

@@ -60,7 +60,7 @@ pub struct Simulation {
 impl Simulation {
     /// The pipeline file at `path`, on a built-in board or on that of a profile's file.
     pub fn load(path: impl AsRef<Path>, board: &str) -> Result<Self, Error> {
-        Self::new(Pipeline::load(path.as_ref())?, Board::find(board).map_err(Error::from_runtime)?.platform())
+        Self::new(Pipeline::load(path.as_ref())?, Board::find(board)?.platform())
     }
 
     /// No camera is opened. A file is opened only if its table does not say what it holds.
@@ -191,7 +191,7 @@ impl Simulation {
     }
 
     fn explain(&self, cause: SimError) -> Error {
-        let error = Error::from_runtime(&cause);
+        let error = Error::from(cause.clone());
         let SimError::Setup { of: name @ Some(_), .. } = cause else { return error };
         let mention = self.mentions.iter().rfind(|(of, _)| *of == name);
         mention.into_iter().fold(error, |error, (_, places)| places.blame(error.at_key("of")))

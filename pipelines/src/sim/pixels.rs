@@ -33,7 +33,7 @@ pub(super) struct Pictures<'a> {
 }
 
 fn packed(spec: &FrameSpec) -> Result<Surface, Error> {
-    Surface::new(Layout::packed(spec.format, spec.size).map_err(Error::from_runtime)?).map_err(Error::from_runtime)
+    Surface::new(Layout::packed(spec.format, spec.size)?).map_err(Error::from)
 }
 
 impl<'a> Pictures<'a> {

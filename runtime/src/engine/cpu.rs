@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::simd::{Blob, Operand, Operands, RowCode, Runner, band_rows, streaming_pays};
 use super::workers::Workers;
 use crate::clock::now;
+use crate::error::explanation;
 use crate::fence::Event;
 use crate::hal::{Action, Backend, Bound, Code, EngineError, Executed, FusionLimits, Kernel, Queue, Shape};
 use crate::isa::{Isa, Token};
@@ -34,6 +35,10 @@ pub struct CpuOptions {
     pub threads: Option<usize>,
     /// The instruction set. By default, the best that the processor has.
     pub isa: Option<Isa>,
+}
+
+fn panicked(what: impl std::fmt::Display) -> Failure {
+    explanation!(Failed, "{what} panicked", "its message is above").into()
 }
 
 pub(super) struct Cpu {
@@ -168,8 +173,8 @@ impl CpuQueue {
         for (phase, parts) in code.phases().into_iter().enumerate().filter(|&(_, parts)| parts > 0) {
             // SAFETY: the stream has ordered all other work on the surfaces around this, and each part runs once.
             let executed = self.0.run(parts, &|part, _| unsafe { code.run(phase, part, inputs, output) });
-            let panicked = |_| Failure::new(format_args!("routine {:?} panicked; its message is above", code.name()));
-            let [start, end] = executed.map_err(panicked)?.on_host.unwrap_or(span);
+            let failure = |_| panicked(format_args!("routine {:?}", code.name()));
+            let [start, end] = executed.map_err(failure)?.on_host.unwrap_or(span);
             span = [span[0].min(start), end];
         }
         Ok(Executed { on_host: Some(span), modelled: None })
@@ -209,7 +214,7 @@ impl Queue for CpuQueue {
             let start = now();
             // SAFETY: both were accepted, and the stream has ordered all other work on them around this.
             let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { code.run(&inputs[0], output) }));
-            outcome.map_err(|_| Failure::new("a delegate panicked; its message is above"))??;
+            outcome.map_err(|_| panicked("a delegate"))??;
             return Ok(Executed { on_host: Some([start, now()]), modelled: None });
         }
         let CpuCode { isa, threads, rows, lookups } = kernel.code();

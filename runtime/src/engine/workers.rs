@@ -8,6 +8,7 @@ use std::thread::JoinHandle;
 use super::simd::Scratch;
 use crate::Failure;
 use crate::clock::now;
+use crate::error::explanation;
 use crate::hal::{EngineError, Executed, spawn};
 use crate::sync::{Deadline, Signal, lock};
 
@@ -108,7 +109,12 @@ impl Workers {
         shared.run_band(0, work);
         shared.finished.wait_for(Deadline::never(), || (shared.running.load(Ordering::Acquire) == 0).then_some(()));
         if shared.panicked.swap(false, Ordering::AcqRel) {
-            return Err(Failure::new("a CPU kernel panicked, which is a fault in planeflow; please report it"));
+            return Err(explanation!(
+                Internal,
+                "a CPU kernel panicked, which is a fault in planeflow",
+                "please report it"
+            )
+            .into());
         }
         Ok(Executed {
             on_host: Some([&shared.started, &shared.ended].map(|time| time.load(Ordering::Relaxed))),

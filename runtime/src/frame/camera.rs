@@ -1,6 +1,7 @@
 //! The pinhole model with lens distortion, in OpenCV's and ROS's conventions: pixel centres are whole numbers.
 
 use super::Distortion;
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::{Rect, Size};
 
 pub(super) type Matrix3 = [[f64; 3]; 3];
@@ -49,17 +50,42 @@ pub struct Parallax {
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum CameraError {
-    #[error("the {0} matrix has a focal length of zero, or a value that is not finite; calibrate the camera first")]
     Uncalibrated(&'static str),
-    #[error("a distortion coefficient is not finite; calibrate the camera again")]
     Distortion,
-    #[error("the rectification matrix has no inverse; use the identity for a single camera")]
     Rectification,
-    #[error("the region {region} is empty, or not inside the calibrated {size}; give it in the calibration's pixels")]
     Region { region: Rect, size: Size },
-    #[error("the calibration states no size to scale or crop from; add its `image_width` and `image_height`")]
     NoSize,
 }
+
+impl Explain for CameraError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Uncalibrated(which) => explanation!(
+                Invalid,
+                "the {which} matrix has a focal length of zero, or a value that is not finite",
+                "calibrate the camera first"
+            ),
+            Self::Distortion => {
+                explanation!(Invalid, "a distortion coefficient is not finite", "calibrate the camera again")
+            }
+            Self::Rectification => {
+                explanation!(Invalid, "the rectification matrix has no inverse", "use the identity for a single camera")
+            }
+            Self::Region { region, size } => explanation!(
+                Invalid,
+                "the region {region} is empty, or not inside the calibrated {size}",
+                "give it in the calibration's pixels"
+            ),
+            Self::NoSize => explanation!(
+                Invalid,
+                "the calibration states no size to scale or crop from",
+                "add its `image_width` and `image_height`"
+            ),
+        }
+    }
+}
+
+display_explanation!(CameraError);
 
 /// A calibrated camera, and the ideal camera that its pictures are corrected to.
 #[derive(Clone, Debug, PartialEq)]

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 pub use queue::{Policy, Queue, Stamping};
 
+use crate::error::{Explain, Explanation, display_explanation};
 use crate::primitive::{Computation, Lowered, Operation, Pass, StageError};
 use crate::surface::Layout;
 use crate::{EngineKind, FrameSpec};
@@ -20,7 +21,6 @@ pub struct NodeId(pub(crate) usize);
 
 /// Something that cannot join a graph. The graph is left as it was.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{role} {name:?}: {cause}")]
 #[non_exhaustive]
 pub struct GraphError {
     /// "source", "stage" or "sink".
@@ -30,6 +30,14 @@ pub struct GraphError {
     /// What is wrong, and the cure.
     pub cause: StageError,
 }
+
+impl Explain for GraphError {
+    fn explain(&self) -> Explanation {
+        self.cause.explain().about(format_args!("{} {:?}", self.role, self.name))
+    }
+}
+
+display_explanation!(GraphError);
 
 #[derive(Clone)]
 pub(crate) enum Role {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Kernel, Label, Mark};
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::primitive::MAX_INPUTS;
 use crate::surface::{Layout, Surface};
 use crate::{Failure, Fence};
@@ -12,30 +13,81 @@ use crate::{Failure, Fence};
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum CommandError {
-    #[error("cannot copy {from} to {to}: their planes differ in size; take a view, or convert with a kernel")]
-    PlaneSizes { from: Box<Layout>, to: Box<Layout> },
-    #[error("a command reads and writes the same memory; write to another surface")]
+    PlaneSizes {
+        from: Box<Layout>,
+        to: Box<Layout>,
+    },
     Aliased,
-    #[error("the command writes a read-only surface; write to one of your own")]
     ReadOnly,
-    #[error("the kernel reads {expected} surface(s), but was given {given}")]
-    InputCount { expected: usize, given: usize },
-    #[error("the kernel was compiled for {expected}, and cannot use {found}; copy to such a surface first")]
-    Unsuitable { expected: Box<Layout>, found: Box<Layout> },
-    #[error("the {engine} engine cannot reach {memory} memory here; copy on a GPU stream to memory that it can")]
-    Unreachable { engine: crate::EngineKind, memory: crate::memory::MemoryKind },
-    #[error("the kernel belongs to another engine; launch it on a stream of the engine that compiled it")]
+    InputCount {
+        expected: usize,
+        given: usize,
+    },
+    Unsuitable {
+        expected: Box<Layout>,
+        found: Box<Layout>,
+    },
+    Unreachable {
+        engine: crate::EngineKind,
+        memory: crate::memory::MemoryKind,
+    },
     ForeignKernel,
-    #[error("the host holds a guard on one of the surfaces; drop the guard before submitting")]
     Guarded,
-    #[error("the stream's queue stayed full for {0:?}; earlier work is stuck, or far too much was submitted")]
     Backlog(std::time::Duration),
     /// Only from a synchronous stream, which did submit the work.
-    #[error(transparent)]
     Wait(#[from] crate::WaitError),
-    #[error(transparent)]
     Engine(#[from] crate::EngineError),
 }
+
+impl Explain for CommandError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::PlaneSizes { from, to } => explanation!(
+                Invalid,
+                "cannot copy {from} to {to}: their planes differ in size",
+                "take a view, or convert with a kernel"
+            ),
+            Self::Aliased => {
+                explanation!(Invalid, "a command reads and writes the same memory", "write to another surface")
+            }
+            Self::ReadOnly => {
+                explanation!(Invalid, "the command writes a read-only surface", "write to one of your own")
+            }
+            Self::InputCount { expected, given } => {
+                explanation!(Invalid, "the kernel reads {expected} surface(s), but was given {given}")
+            }
+            Self::Unsuitable { expected, found } => explanation!(
+                Invalid,
+                "the kernel was compiled for {expected}, and cannot use {found}",
+                "copy to such a surface first"
+            ),
+            Self::Unreachable { engine, memory } => explanation!(
+                Invalid,
+                "the {engine} engine cannot reach {memory} memory here",
+                "copy on a GPU stream to memory that it can"
+            ),
+            Self::ForeignKernel => explanation!(
+                Invalid,
+                "the kernel belongs to another engine",
+                "launch it on a stream of the engine that compiled it"
+            ),
+            Self::Guarded => explanation!(
+                Invalid,
+                "the host holds a guard on one of the surfaces",
+                "drop the guard before submitting"
+            ),
+            Self::Backlog(time) => explanation!(
+                Timeout,
+                "the stream's queue stayed full for {time:?}",
+                "earlier work is stuck, or far too much was submitted"
+            ),
+            Self::Wait(error) => error.explain(),
+            Self::Engine(error) => error.explain(),
+        }
+    }
+}
+
+display_explanation!(CommandError);
 
 pub(crate) type Inputs = heapless::Vec<Surface, MAX_INPUTS>;
 type Callback = Arc<dyn Fn() -> Result<(), Failure> + Send + Sync>;

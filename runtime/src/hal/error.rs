@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::error::StageError;
+use crate::error::{Explain, Explanation, StageError, display_explanation, explanation};
 use crate::memory::MemoryKind;
 use crate::{EngineKind, Failure};
 
@@ -19,25 +19,54 @@ impl FromStr for EngineKind {
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum EngineError {
-    #[error("unknown engine {0:?}; use cpu, gpu or pva")]
     Unknown(String),
-    #[error("the {engine} engine is not available: {reason}; {cure}")]
-    Unavailable { engine: EngineKind, reason: String, cure: &'static str },
-    #[error("the {engine} engine has no {memory} memory; ask the GPU engine for it")]
-    NoSuchMemory { engine: EngineKind, memory: MemoryKind },
-    #[error(transparent)]
+    Unavailable {
+        engine: EngineKind,
+        reason: String,
+        cure: &'static str,
+    },
+    NoSuchMemory {
+        engine: EngineKind,
+        memory: MemoryKind,
+    },
     Stage(#[from] StageError),
-    #[error("NVRTC could not compile a kernel for {architecture}: {log}")]
-    Compile { architecture: String, log: String },
+    Compile {
+        architecture: String,
+        log: String,
+    },
     /// The engine cannot run the kernel.
-    #[error("{reason}; {help}")]
-    Refused { reason: String, help: String },
-    #[error("cannot start a thread ({0}); use fewer threads, or raise the process's limits")]
+    Refused(Explanation),
     Thread(String),
     /// The driver refused a call.
-    #[error(transparent)]
     Driver(#[from] Failure),
 }
+
+impl Explain for EngineError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Unknown(name) => explanation!(Invalid, "unknown engine {name:?}", "use cpu, gpu or pva"),
+            Self::Unavailable { engine, reason, cure } => {
+                explanation!(Unavailable, "the {engine} engine is not available: {reason}", "{cure}")
+            }
+            Self::NoSuchMemory { engine, memory } => {
+                explanation!(Unavailable, "the {engine} engine has no {memory} memory", "ask the GPU engine for it")
+            }
+            Self::Stage(error) => error.explain(),
+            Self::Compile { architecture, log } => {
+                explanation!(Failed, "NVRTC could not compile a kernel for {architecture}: {log}")
+            }
+            Self::Refused(explanation) => explanation.clone(),
+            Self::Thread(reason) => explanation!(
+                Limit,
+                "cannot start a thread ({reason})",
+                "use fewer threads, or raise the process's limits"
+            ),
+            Self::Driver(error) => error.explain(),
+        }
+    }
+}
+
+display_explanation!(EngineError);
 
 impl EngineError {
     pub(crate) fn lacks_routine(routine: &crate::routine::Routine) -> Self {

@@ -12,6 +12,7 @@ pub use budget::Budget;
 pub use host::HostAllocator;
 pub(crate) use limit::check_physical;
 
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::sync::lock;
 
 /// Who can reach a block of memory, and how fast.
@@ -141,7 +142,6 @@ impl Ledger {
 #[non_exhaustive]
 pub enum MemoryError {
     /// The system refused.
-    #[error("cannot allocate {bytes} bytes of {kind} memory ({reason}); use smaller frames or fewer frames in flight")]
     Exhausted {
         /// The request.
         bytes: usize,
@@ -151,7 +151,6 @@ pub enum MemoryError {
         reason: String,
     },
     /// A [`Budget`] refused.
-    #[error("{bytes} more bytes would pass the budget of {limit}, with {in_use} in use; free surfaces or raise it")]
     OverBudget {
         /// The request.
         bytes: usize,
@@ -161,6 +160,25 @@ pub enum MemoryError {
         limit: usize,
     },
 }
+
+impl Explain for MemoryError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Exhausted { bytes, kind, reason } => explanation!(
+                Limit,
+                "cannot allocate {bytes} bytes of {kind} memory ({reason})",
+                "use smaller frames or fewer frames in flight"
+            ),
+            Self::OverBudget { bytes, in_use, limit } => explanation!(
+                Limit,
+                "{bytes} more bytes would pass the budget of {limit}, with {in_use} in use",
+                "free surfaces or raise it"
+            ),
+        }
+    }
+}
+
+display_explanation!(MemoryError);
 
 /// A source of memory. Each surface holds an `Arc` of its allocator, which therefore outlives its blocks.
 ///

@@ -13,6 +13,7 @@ pub(crate) use parts::Track;
 pub use parts::{Buffer, Lane, Place, Port, Step};
 
 use crate::engine::{cuda, pva};
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::graph::{Graph, GraphNode, NodeId, Role};
 use crate::memory::{MemoryError, MemoryKind, check_physical};
 use crate::timings::{Choices, Goal, Key, Tuning};
@@ -71,23 +72,55 @@ impl Default for PlanOptions {
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum PlanError {
-    #[error("the pipeline has no sink, so nothing would come out; add one")]
     NoSink,
-    #[error("nothing reads {role} {name:?}; name it as an input, or remove it")]
-    Unused { node: NodeId, role: &'static str, name: String },
-    #[error("{0} frames in flight are not possible; use 1 to {MAX_FRAMES_IN_FLIGHT}")]
+    Unused {
+        node: NodeId,
+        role: &'static str,
+        name: String,
+    },
     FramesInFlight(usize),
-    #[error("the queue of {name:?} cannot be {depth} deep; use 1 to {MAX_FRAMES_IN_FLIGHT}")]
-    QueueDepth { node: NodeId, name: String, depth: usize },
-    #[error(
-        "{name:?} takes the memory past the budget of {budget} bytes; the plan needs {needed}, so raise the budget or \
-         keep fewer frames in flight"
-    )]
-    OverBudget { node: NodeId, name: String, budget: usize, needed: usize },
+    QueueDepth {
+        node: NodeId,
+        name: String,
+        depth: usize,
+    },
+    OverBudget {
+        node: NodeId,
+        name: String,
+        budget: usize,
+        needed: usize,
+    },
     /// `node` is the stage that asked for the engine, if it was not the whole run.
-    #[error("{cause}")]
-    Engine { node: Option<NodeId>, cause: EngineError },
+    Engine {
+        node: Option<NodeId>,
+        cause: EngineError,
+    },
 }
+
+impl Explain for PlanError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::NoSink => explanation!(Invalid, "the pipeline has no sink, so nothing would come out", "add one"),
+            Self::Unused { role, name, .. } => {
+                explanation!(Invalid, "nothing reads {role} {name:?}", "name it as an input, or remove it")
+            }
+            Self::FramesInFlight(frames) => {
+                explanation!(Limit, "{frames} frames in flight are not possible", "use 1 to {MAX_FRAMES_IN_FLIGHT}")
+            }
+            Self::QueueDepth { name, depth, .. } => {
+                explanation!(Limit, "the queue of {name:?} cannot be {depth} deep", "use 1 to {MAX_FRAMES_IN_FLIGHT}")
+            }
+            Self::OverBudget { name, budget, needed, .. } => explanation!(
+                Limit,
+                "{name:?} takes the memory past the budget of {budget} bytes",
+                "the plan needs {needed}, so raise the budget or keep fewer frames in flight"
+            ),
+            Self::Engine { cause, .. } => cause.explain(),
+        }
+    }
+}
+
+display_explanation!(PlanError);
 
 impl PlanError {
     /// The node at fault, if there is one.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BatchStatistics, FrameTrace, ProgramStatistics, Simulated, Statistics, Telemetry, Verdict};
 use crate::cuda::Occupancy;
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::plan::{Lane, Place};
 use crate::stored::{self, FormatError};
 
@@ -211,8 +212,20 @@ pub struct Profile {
 
 /// Text that is not a profile which this release reads.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}; make it again with `planeflow run --profile`, or use the release that wrote it")]
 pub struct ProfileError(FormatError);
+
+impl Explain for ProfileError {
+    fn explain(&self) -> Explanation {
+        let Self(fault) = self;
+        explanation!(
+            Invalid,
+            "{fault}",
+            "make it again with `planeflow run --profile`, or use the release that wrote it"
+        )
+    }
+}
+
+display_explanation!(ProfileError);
 
 impl Profile {
     /// With its format's name and version.

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::memory::MemoryError;
 use crate::{EngineKind, Failure, PlanError, SessionError};
 
@@ -36,26 +37,60 @@ impl fmt::Display for Check {
 #[allow(missing_docs)]
 pub enum SimError {
     /// `of` is the name at fault.
-    #[error("{problem}; {cure}")]
-    Setup { of: Option<String>, problem: String, cure: String },
-    #[error("{board} has no {engine}; plan for the board")]
-    NoEngine { board: String, engine: EngineKind },
-    #[error("the cost of {0} is not known; measure it with `planeflow tune --costs`, or declare it")]
+    Setup {
+        of: Option<String>,
+        problem: String,
+        cure: String,
+    },
+    NoEngine {
+        board: String,
+        engine: EngineKind,
+    },
     NoCost(String),
-    #[error("the pool of {name:?} cannot be made, so the run cannot start: {cause}")]
-    Allocation { name: String, cause: MemoryError },
-    #[error(
-        "the check that {check} failed after {at:?}: {detail}; that is a fault in planeflow, which seed {seed} replays"
-    )]
-    Broken { check: Check, at: Duration, detail: String, seed: u64 },
+    Allocation {
+        name: String,
+        cause: MemoryError,
+    },
+    Broken {
+        check: Check,
+        at: Duration,
+        detail: String,
+        seed: u64,
+    },
     /// From [`Pixels`](super::Pixels).
-    #[error(transparent)]
     Pixels(#[from] Failure),
-    #[error(transparent)]
     Plan(#[from] PlanError),
-    #[error(transparent)]
     Session(#[from] SessionError),
 }
+
+impl Explain for SimError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Setup { problem, cure, .. } => explanation!(Invalid, "{problem}", "{cure}"),
+            Self::NoEngine { board, engine } => {
+                explanation!(Unavailable, "{board} has no {engine}", "plan for the board")
+            }
+            Self::NoCost(step) => explanation!(
+                Invalid,
+                "the cost of {step} is not known",
+                "measure it with `planeflow tune --costs`, or declare it"
+            ),
+            Self::Allocation { name, cause } => {
+                cause.explain().about(format_args!("the pool of {name:?} cannot be made, so the run cannot start"))
+            }
+            Self::Broken { check, at, detail, seed } => explanation!(
+                Internal,
+                "the check that {check} failed after {at:?}: {detail}",
+                "that is a fault in planeflow, which seed {seed} replays"
+            ),
+            Self::Pixels(error) => error.explain(),
+            Self::Plan(error) => error.explain(),
+            Self::Session(error) => error.explain(),
+        }
+    }
+}
+
+display_explanation!(SimError);
 
 impl SimError {
     pub(super) fn setup(problem: impl Into<String>, cure: impl Into<String>) -> Self {

@@ -38,7 +38,7 @@ impl Recorder {
         let (Batch { record, events, .. }, is_device) = (&mut self.current, self.collector.is_some());
         if is_device {
             if events.len() == record.programs.len() {
-                events.extend(self.engine.backend().new_event(true).map_err(Failure::new)?);
+                events.extend(self.engine.backend().new_event(true).map_err(Failure::caused_by)?);
             }
             queue.mark(events.get(record.programs.len()).map(|event| &**event))?;
         }

@@ -1,6 +1,7 @@
 //! Colour mosaics.
 
 use super::Packing;
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 
 /// The colours of a mosaic's 2x2 cell, read from the top-left photosite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -52,13 +53,10 @@ pub struct Bayer {
 #[non_exhaustive]
 pub enum BayerError {
     /// The depth is out of range.
-    #[error("a mosaic of {0} bits is not supported; use 8 to 16")]
     Depth(u32),
     /// No packing has the depth.
-    #[error("a mosaic of {0} bits cannot be packed; use 10 or 12")]
     PackedDepth(u32),
     /// The value would stick out of its word.
-    #[error("a shift of {shift} pushes the samples out of their storage; the most for this format is {most}")]
     Shift {
         /// What was asked.
         shift: u32,
@@ -66,6 +64,24 @@ pub enum BayerError {
         most: u32,
     },
 }
+
+impl Explain for BayerError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Depth(bits) => explanation!(Invalid, "a mosaic of {bits} bits is not supported", "use 8 to 16"),
+            Self::PackedDepth(bits) => {
+                explanation!(Invalid, "a mosaic of {bits} bits cannot be packed", "use 10 or 12")
+            }
+            Self::Shift { shift, most } => explanation!(
+                Invalid,
+                "a shift of {shift} pushes the samples out of their storage",
+                "the most for this format is {most}"
+            ),
+        }
+    }
+}
+
+display_explanation!(BayerError);
 
 impl Bayer {
     /// A mosaic of `bits`-bit values that lie `shift` bits above bit 0.

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use super::Packing;
 use super::bayer::{Bayer, BayerOrder};
 use crate::Size;
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 
 /// The most planes in a surface, and the most components in a format.
 pub(crate) const MAX_PLANES: usize = 4;
@@ -277,12 +278,21 @@ impl fmt::Display for Format {
 
 /// A name that is no format's.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error(
-    "unknown format {0:?}; use one of {names}, or bayer-rggb10 and the like (rggb, grbg, gbrg or bggr; 8 to 16 bits, or \
-     packed 10p or 12p)",
-    names = NAMED.map(|(name, _)| name).join(", ")
-)]
 pub struct UnknownFormat(String);
+
+impl Explain for UnknownFormat {
+    fn explain(&self) -> Explanation {
+        let names = NAMED.map(|(name, _)| name).join(", ");
+        let Self(name) = self;
+        explanation!(
+            Invalid,
+            "unknown format {name:?}",
+            "use one of {names}, or bayer-rggb10 and the like (rggb, grbg, gbrg or bggr; 8 to 16 bits, or packed 10p or 12p)"
+        )
+    }
+}
+
+display_explanation!(UnknownFormat);
 
 impl FromStr for Format {
     type Err = UnknownFormat;

@@ -5,6 +5,7 @@ use std::fmt;
 use super::format::MAX_PLANES;
 use super::plane::GOB_WIDTH;
 use super::{Format, Plane, Tiling};
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::{MAX_SIDE, Rect, Size, SizeError};
 
 /// Four times the longest row, which keeps all address arithmetic far from overflow.
@@ -16,41 +17,79 @@ const MAX_OFFSET: u64 = 1 << 32;
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum LayoutError {
-    #[error(transparent)]
     Size(#[from] SizeError),
-    #[error("a surface has 1 to {MAX_PLANES} planes, not {0}")]
     PlaneCount(usize),
-    #[error("a plane of {row_bytes} bytes by {rows} rows is outside the limits: 1 to {MAX_PITCH} by 1 to {MAX_SIDE}")]
     PlaneSize { row_bytes: usize, rows: usize },
-    #[error("{given} values were given for {planes} planes; give one for each plane")]
     ValueCount { given: usize, planes: usize },
-    #[error("a block height of {0} GOBs does not exist; use 1, 2, 4, 8, 16 or 32")]
     BlockHeight(u32),
-    #[error(
-        "a pitch of {pitch} is shorter than plane {plane}'s row of {row_bytes} bytes; pitch counts bytes, not pixels"
-    )]
     ShortPitch { plane: usize, pitch: usize, row_bytes: usize },
-    #[error("a pitch of {0} is past the limit; keep it at most {MAX_PITCH} bytes")]
     LongPitch(usize),
-    #[error("a block-linear plane cannot have a pitch of {0}; use a multiple of {GOB_WIDTH}")]
     UnalignedPitch(usize),
-    #[error("an offset of {0} is past the limit; keep it at most {MAX_OFFSET} bytes")]
     FarOffset(usize),
-    #[error(
-        "plane {plane} starts at byte {offset}, inside plane {other}, which ends at {end}; start it there or later"
-    )]
     Overlap { plane: usize, offset: usize, other: usize, end: usize },
-    #[error("the region {region} is empty or not inside the picture of {size}")]
     Outside { region: Rect, size: Size },
-    #[error("the region {region} would split {format}'s shared chroma; start it at even coordinates")]
     SplitChroma { region: Rect, format: Format },
-    #[error(
-        "the region {region} would split {format}'s shared bytes; start it at a column that {group} divides, or use a `crop` stage"
-    )]
     SplitGroup { region: Rect, format: Format, group: u32 },
-    #[error("planes of plain bytes have no pixels to view; allocate by format instead")]
     NoPixels,
 }
+
+impl Explain for LayoutError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Size(error) => error.explain(),
+            Self::PlaneCount(planes) => explanation!(Invalid, "a surface has 1 to {MAX_PLANES} planes, not {planes}"),
+            Self::PlaneSize { row_bytes, rows } => explanation!(
+                Limit,
+                "a plane of {row_bytes} bytes by {rows} rows is outside the limits: 1 to {MAX_PITCH} by 1 to {MAX_SIDE}"
+            ),
+            Self::ValueCount { given, planes } => {
+                explanation!(Invalid, "{given} values were given for {planes} planes", "give one for each plane")
+            }
+            Self::BlockHeight(gobs) => {
+                explanation!(Invalid, "a block height of {gobs} GOBs does not exist", "use 1, 2, 4, 8, 16 or 32")
+            }
+            Self::ShortPitch { plane, pitch, row_bytes } => explanation!(
+                Invalid,
+                "a pitch of {pitch} is shorter than plane {plane}'s row of {row_bytes} bytes",
+                "pitch counts bytes, not pixels"
+            ),
+            Self::LongPitch(pitch) => {
+                explanation!(Limit, "a pitch of {pitch} is past the limit", "keep it at most {MAX_PITCH} bytes")
+            }
+            Self::UnalignedPitch(pitch) => explanation!(
+                Invalid,
+                "a block-linear plane cannot have a pitch of {pitch}",
+                "use a multiple of {GOB_WIDTH}"
+            ),
+            Self::FarOffset(offset) => {
+                explanation!(Limit, "an offset of {offset} is past the limit", "keep it at most {MAX_OFFSET} bytes")
+            }
+            Self::Overlap { plane, offset, other, end } => explanation!(
+                Invalid,
+                "plane {plane} starts at byte {offset}, inside plane {other}, which ends at {end}",
+                "start it there or later"
+            ),
+            Self::Outside { region, size } => {
+                explanation!(Invalid, "the region {region} is empty or not inside the picture of {size}")
+            }
+            Self::SplitChroma { region, format } => explanation!(
+                Invalid,
+                "the region {region} would split {format}'s shared chroma",
+                "start it at even coordinates"
+            ),
+            Self::SplitGroup { region, format, group } => explanation!(
+                Invalid,
+                "the region {region} would split {format}'s shared bytes",
+                "start it at a column that {group} divides, or use a `crop` stage"
+            ),
+            Self::NoPixels => {
+                explanation!(Invalid, "planes of plain bytes have no pixels to view", "allocate by format instead")
+            }
+        }
+    }
+}
+
+display_explanation!(LayoutError);
 
 /// A format, a size, and where each plane lies. Every layout is valid by construction.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

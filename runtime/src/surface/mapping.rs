@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::rows::{Rows, RowsMut, copy_rows};
 use super::{Plane, Surface};
 use crate::WaitError;
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::sync::Deadline;
 
 /// Why the host cannot have a surface's bytes.
@@ -15,19 +16,46 @@ use crate::sync::Deadline;
 #[allow(missing_docs)]
 pub enum AccessError {
     /// Work on the surface is still in flight, or the work that wrote it failed.
-    #[error(transparent)]
     Wait(#[from] WaitError),
-    #[error("the surface is in device memory; copy it to a host surface on a GPU stream first")]
     OnDevice,
-    #[error("the surface is read-only; copy it to one of your own to change it")]
     ReadOnly,
-    #[error("the host already holds a guard on the surface; drop that guard first")]
     Guarded,
-    #[error("there is no plane {plane}: the surface has {planes}, counted from 0")]
-    NoSuchPlane { plane: usize, planes: usize },
-    #[error("the plane's packed rows take {needed} bytes, but the slice holds {bytes}")]
-    Length { needed: usize, bytes: usize },
+    NoSuchPlane {
+        plane: usize,
+        planes: usize,
+    },
+    Length {
+        needed: usize,
+        bytes: usize,
+    },
 }
+
+impl Explain for AccessError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Wait(error) => error.explain(),
+            Self::OnDevice => explanation!(
+                Invalid,
+                "the surface is in device memory",
+                "copy it to a host surface on a GPU stream first"
+            ),
+            Self::ReadOnly => {
+                explanation!(Invalid, "the surface is read-only", "copy it to one of your own to change it")
+            }
+            Self::Guarded => {
+                explanation!(Invalid, "the host already holds a guard on the surface", "drop that guard first")
+            }
+            Self::NoSuchPlane { plane, planes } => {
+                explanation!(Invalid, "there is no plane {plane}: the surface has {planes}, counted from 0")
+            }
+            Self::Length { needed, bytes } => {
+                explanation!(Invalid, "the plane's packed rows take {needed} bytes, but the slice holds {bytes}")
+            }
+        }
+    }
+}
+
+display_explanation!(AccessError);
 
 /// A surface's whole memory, to read. [`Plane::address`] finds a sample in it.
 pub struct ReadGuard<'a> {

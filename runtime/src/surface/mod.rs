@@ -25,17 +25,30 @@ pub use plane::{Plane, Tiling};
 pub use pool::Pool;
 
 use crate::Rect;
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::memory::{Allocator, Block, HostAllocator, MemoryError, MemoryKind};
 use crate::sync::Signal;
 use buffer::{Handle, Owner};
 
 /// Memory that is too short for the layout it was to be wrapped in.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the layout needs {needed} bytes, but the memory holds {bytes}; check the size, pitch and offsets")]
 pub struct WrapError {
     needed: usize,
     bytes: usize,
 }
+
+impl Explain for WrapError {
+    fn explain(&self) -> Explanation {
+        let Self { needed, bytes } = self;
+        explanation!(
+            Invalid,
+            "the layout needs {needed} bytes, but the memory holds {bytes}",
+            "check the size, pitch and offsets"
+        )
+    }
+}
+
+display_explanation!(WrapError);
 
 /// Memory with a [`Layout`]. Clones and views share the memory, and keep it alive.
 ///

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Choices, Device, Goal, Key};
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::hal::Shape;
 use crate::stored::{self, FormatError};
 
@@ -16,17 +17,34 @@ const FORMAT: stored::Format = stored::Format { name: "planeflow-timings", noun:
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum CacheError {
-    #[error("{0}; move it away and tune again, or use the release that wrote it")]
     Unreadable(String),
-    #[error("it was measured on {theirs}, not on {ours}; use another cache, or say to ignore the mismatch")]
     OtherDevice { ours: Box<Device>, theirs: Box<Device> },
-    #[error("{0} is not a shape that a kernel can have; see the limits of `Shape`")]
     Shape(Shape),
-    #[error("{0}; check the path and its permissions")]
     Io(String),
-    #[error("timing cache {path:?}: {cause}")]
     InFile { path: PathBuf, cause: Box<CacheError> },
 }
+
+impl Explain for CacheError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Unreadable(reason) => {
+                explanation!(Invalid, "{reason}", "move it away and tune again, or use the release that wrote it")
+            }
+            Self::OtherDevice { ours, theirs } => explanation!(
+                Invalid,
+                "it was measured on {theirs}, not on {ours}",
+                "name another with --cache, or pass --ignore-mismatch, which in Rust is `Mismatch::Ignore`"
+            ),
+            Self::Shape(shape) => {
+                explanation!(Invalid, "{shape} is not a shape that a kernel can have", "see the limits of `Shape`")
+            }
+            Self::Io(reason) => explanation!(Io, "{reason}", "check the path and its permissions"),
+            Self::InFile { path, cause } => cause.explain().about(format_args!("timing cache {path:?}")),
+        }
+    }
+}
+
+display_explanation!(CacheError);
 
 impl From<FormatError> for CacheError {
     fn from(error: FormatError) -> Self {

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::race::{Comparison, evaluator};
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::graph::{Graph, Role};
 use crate::hal::Shape;
 use crate::plan::Lane;
@@ -36,17 +37,28 @@ impl Default for TuneOptions {
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum TuneError {
-    #[error(
-        "a step runs on the PVA, which is only a model, so timing it would say nothing; tune for the cpu or the gpu"
-    )]
     Modelled,
-    #[error(transparent)]
     Plan(#[from] PlanError),
-    #[error(transparent)]
     Session(#[from] SessionError),
-    #[error(transparent)]
     Cache(#[from] CacheError),
 }
+
+impl Explain for TuneError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Modelled => explanation!(
+                Invalid,
+                "a step runs on the PVA, which is only a model, so timing it would say nothing",
+                "tune for the cpu or the gpu"
+            ),
+            Self::Plan(error) => error.explain(),
+            Self::Session(error) => error.explain(),
+            Self::Cache(error) => error.explain(),
+        }
+    }
+}
+
+display_explanation!(TuneError);
 
 /// What tuning found.
 #[derive(Clone)]

@@ -80,12 +80,12 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     }
     let entries = path
         .read_dir()
-        .map_err(|error| Diagnostic::of(format!("cannot read {path:?}: {error}; check its permissions")))?;
+        .map_err(|error| Diagnostic::new(format!("cannot read {path:?}: {error}"), "check its permissions"))?;
     let mut files: Vec<PathBuf> = entries.flatten().map(|entry| of_run(&entry.path())).collect();
     files.retain(|file| file.is_file() && file.extension().is_some_and(|extension| extension == "json"));
     files.sort();
     if files.is_empty() {
-        return Err(Diagnostic::of(format!("{path:?} holds no profile; make one with `planeflow run --profile`")));
+        return Err(Diagnostic::new(format!("{path:?} holds no profile"), "make one with `planeflow run --profile`"));
     }
     Ok(files)
 }

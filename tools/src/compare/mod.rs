@@ -31,7 +31,7 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     let (before, after) = (Results::load(&arguments.before)?, Results::load(&arguments.after)?);
     if before.is_simulated != after.is_simulated {
-        return Err(Diagnostic::of("one side is simulated and the other measured; compare two of a kind"));
+        return Err(Diagnostic::new("one side is simulated and the other measured", "compare two of a kind"));
     } else if before.setting != after.setting {
         log::warn!("the two ran differently: {:?} and {:?}", before.setting, after.setting);
     }
@@ -46,13 +46,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
         outcomes.push((old, outcome));
     }
     if !outcomes.iter().any(|(metric, outcome)| metric.kind.is_timed() && *outcome != Outcome::TooFew) {
-        return Err(Diagnostic::of(format!(
-            "{:?} and {:?} have no times in common that can be told from noise; compare runs of one pipeline, of at \
-             least {} frames or timings each",
-            arguments.before,
-            arguments.after,
-            judge::LEAST_SAMPLES + 1
-        )));
+        let Arguments { before, after, .. } = arguments;
+        return Err(Diagnostic::new(
+            format!("{before:?} and {after:?} have no times in common that can be told from noise"),
+            format!("compare runs of one pipeline, of at least {} frames or timings each", judge::LEAST_SAMPLES + 1),
+        ));
     }
     let mut text = table(&["", "before", "after", "change", "noise", ""], rows, |column| (1..5).contains(&column));
     text.extend(after.is_simulated.then_some("both sides are simulated\n"));
@@ -63,6 +61,6 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     let worse = outcomes.iter().filter(|(_, outcome)| *outcome == Outcome::Worse);
     match worse.map(|(metric, _)| metric.name.as_str()).collect::<Vec<_>>()[..] {
         [] => Ok(text + "no regression\n"),
-        ref names => Err(Diagnostic::unmet(text, format!("regression in {}", names.join(", and in ")))),
+        ref names => Err(Diagnostic::unmet(text, format!("regression in {}", names.join(", and in ")), "")),
     }
 }

@@ -66,12 +66,15 @@ pub(crate) fn run(Arguments { job, folder }: &Arguments) -> Result<String, Diagn
     let is_missing = |(path, text): &(PathBuf, &str)| std::fs::read(path).ok().is_none_or(|old| old != text.as_bytes());
     let missing: Vec<_> = job.files().iter().map(|&(name, text)| (path_of(name), text)).filter(is_missing).collect();
     if let Some((path, _)) = missing.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
-        return Err(Diagnostic::of(format!("{path:?} is there already, and differs; move it, or name another folder")));
+        return Err(Diagnostic::new(
+            format!("{path:?} is there already, and differs"),
+            "move it, or name another folder",
+        ));
     }
     let mut report = String::new();
     for (path, text) in missing {
         write(&path, text)
-            .map_err(|error| Diagnostic::of(format!("cannot write {path:?}: {error}; name another folder")))?;
+            .map_err(|error| Diagnostic::new(format!("cannot write {path:?}: {error}"), "name another folder"))?;
         report += &format!("wrote {}\n", path.display());
     }
     if matches!(job, Job::Classify | Job::Detect) {

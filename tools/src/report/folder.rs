@@ -36,9 +36,10 @@ impl Folder {
         for (name, mark) in [(TRACE_FILE, trace::START), (REPORT_FILE, html::START)] {
             let file = path.join(name);
             if file.exists() && !starts_with(&file, mark) {
-                return Err(Diagnostic::of(format!(
-                    "{file:?} is not planeflow's, and would be replaced; name another folder"
-                )));
+                return Err(Diagnostic::new(
+                    format!("{file:?} is not planeflow's, and would be replaced"),
+                    "name another folder",
+                ));
             }
         }
         Ok(Self {
@@ -58,9 +59,10 @@ impl Folder {
     pub(crate) fn for_run(path: &Path, is_capture: bool) -> Result<Self, Diagnostic> {
         let file = path.join(PROFILE_FILE);
         if file.exists() && read_text(&file).and_then(|text| parse_profile(&file, &text)).is_err() {
-            return Err(Diagnostic::of(format!(
-                "{file:?} is not a profile that this release reads, and would be replaced; move it away, or name another folder"
-            )));
+            return Err(Diagnostic::new(
+                format!("{file:?} is not a profile that this release reads, and would be replaced"),
+                "move it away, or name another folder",
+            ));
         }
         Self::claim(path, Some(&file), |path| WholeFile::claim(path, is_capture))
     }

@@ -48,12 +48,13 @@ pub(crate) struct Arguments {
 pub(crate) fn read_text(path: &Path) -> Result<String, Diagnostic> {
     let text = std::fs::File::open(path).and_then(|file| std::io::read_to_string(file.take(MOST_BYTES)));
     text.map_err(|error| {
-        Diagnostic::of(format!("cannot read {path:?}: {error}; name a file that `run --profile` wrote"))
+        Diagnostic::new(format!("cannot read {path:?}: {error}"), "name a file that `run --profile` wrote")
     })
 }
 
 pub(crate) fn parse_profile(path: &Path, text: &str) -> Result<Profile, Diagnostic> {
-    Profile::from_json(text).map_err(|error| Diagnostic::of(format!("{path:?}: {error}")))
+    Profile::from_json(text)
+        .map_err(|error| planeflow_pipelines::Error::from(error).about(format_args!("{path:?}")).into())
 }
 
 pub(crate) fn run(Arguments { profile: path, output, tegrastats, board }: &Arguments) -> Result<String, Diagnostic> {
@@ -61,11 +62,12 @@ pub(crate) fn run(Arguments { profile: path, output, tegrastats, board }: &Argum
     let mut profile = parse_profile(&file, &read_text(&file)?)?;
     if let Some(log) = tegrastats {
         let run = profile.telemetry.unwrap_or_default();
-        let logged = read_tegrastats(log, &run, board.as_ref()).map_err(Diagnostic::of)?;
+        let logged = read_tegrastats(log, &run, board.as_ref())?;
         if run.is_of_run && !logged.is_of_run && output.is_none() {
-            return Err(Diagnostic::of(format!(
-                "{log:?} does not span the run, and would replace readings that do; name the run's log, or use --output"
-            )));
+            return Err(Diagnostic::new(
+                format!("{log:?} does not span the run, and would replace readings that do"),
+                "name the run's log, or use --output",
+            ));
         }
         profile.telemetry = Some(logged);
     }

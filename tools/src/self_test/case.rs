@@ -95,7 +95,7 @@ impl Case {
             std::fs::write(folder.path().join("waves.npy"), include_bytes!("waves.npy")).map(|()| folder)
         };
         let folder = tempfile::tempdir().and_then(write_files).map_err(|error| {
-            Diagnostic::of(format!("cannot write a temporary file: {error}; set TMPDIR to a folder that takes one"))
+            Diagnostic::new(format!("cannot write a temporary file: {error}"), "set TMPDIR to a folder that takes one")
         })?;
         PIPELINES.iter().map(|(name, text)| Self::new(name, text, folder.path())).collect()
     }
@@ -113,7 +113,9 @@ impl Case {
             let expected = reference.evaluate(&inputs)?.iter().map(packed).collect::<Result<_, _>>()?;
             Ok(KnownFrame { inputs, expected })
         };
-        let frames = (0..FRAMES).map(frame).collect::<Result<_, _>>().map_err(Diagnostic::of)?;
+        let frames = (0..FRAMES).map(frame).collect::<Result<_, _>>();
+        let frames =
+            frames.map_err(|fault| Diagnostic::new(format!("the reference failed: {fault}"), "please report it"))?;
         Ok(Self { name, graph, frames })
     }
 

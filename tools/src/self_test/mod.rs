@@ -82,7 +82,7 @@ pub(crate) fn cuda_sources(chip: &Chip) -> Result<Vec<String>, Diagnostic> {
     let (cases, mut sources) = (Case::all()?, Vec::new());
     for target in Target::all().filter(|target| target.kind() == EngineKind::Gpu) {
         for (case, fused) in fused_and_not(&cases) {
-            let plan = Plan::new(&case.graph, &target.plan_options(fused)).map_err(Diagnostic::of)?;
+            let plan = Plan::new(&case.graph, &target.plan_options(fused))?;
             sources.extend(plan.cuda_sources(chip));
         }
     }
@@ -110,13 +110,13 @@ fn conclude(machine: &str, engines: &[Tested], output: &Path) -> Result<String, 
     if let Err(error) = std::fs::write(output, format!("{report:#}\n")) {
         // The results are worth seeing even so.
         let _ = std::io::stdout().write_all(text.as_bytes());
-        return Err(Diagnostic::of(format!("cannot write {output:?}: {error}; name another file with --output")));
+        return Err(Diagnostic::new(format!("cannot write {output:?}: {error}"), "name another file with --output"));
     }
     if faults == 0 {
         return Ok(format!("{text}wrote {}\n", output.display()));
     }
     let cure = format!("unless the lines above name a cure, send {output:?} to planeflow's maintainers");
-    Err(Diagnostic::unmet(text, format!("{faults} check(s) of the self-test failed; {cure}")))
+    Err(Diagnostic::unmet(text, format!("{faults} check(s) of the self-test failed"), cure))
 }
 
 #[cfg(test)]

@@ -1,9 +1,10 @@
 //! The hardware that `sim`'s arguments name, and the costs that were measured on it.
 
+use planeflow::error::{Explain, Explanation};
 use planeflow::plan::GpuMemory;
 use planeflow::sim::{Measured, Platform};
 use planeflow::tune::{Mismatch, TimingCache};
-use planeflow_board::Board;
+use planeflow_board::{Board, BoardError};
 
 use super::Arguments;
 use crate::Diagnostic;
@@ -18,19 +19,28 @@ pub(super) struct Hardware {
 /// Only a cache that the user names is read, so that a board's report is the same on every machine.
 fn named_cache(Arguments { pipeline, .. }: &Arguments) -> Result<Option<TimingCache>, Diagnostic> {
     let Some(path) = pipeline.cache.cache.as_ref().filter(|_| !pipeline.no_cache) else { return Ok(None) };
-    let missing = || format!("there is no timing cache {path:?}; make it with `planeflow tune --costs` on the board");
-    TimingCache::load(path)?.map(Some).ok_or_else(|| Diagnostic::of(missing()))
+    let missing = || {
+        Diagnostic::new(
+            format!("there is no timing cache {path:?}"),
+            "make it with `planeflow tune --costs` on the board",
+        )
+    };
+    TimingCache::load(path)?.map(Some).ok_or_else(missing)
 }
 
 impl Hardware {
     fn of(board: &Board, cache: Option<TimingCache>, mismatch: Mismatch) -> Result<Self, Diagnostic> {
         let measured = cache.map(|cache| board.measured(cache, mismatch)).transpose();
-        let refuse = |error| Diagnostic::of(format!("{error}, or pass --ignore-mismatch"));
+        let refuse = |error: BoardError| {
+            let Explanation { message, help, .. } = error.explain();
+            Diagnostic::new(message, format!("{}, or pass --ignore-mismatch", help.unwrap_or_default()))
+        };
         Ok(Self { platform: board.platform(), measured: measured.map_err(refuse)? })
     }
 
     fn host(arguments: &Arguments) -> Result<Self, Diagnostic> {
-        let missing = || Diagnostic::of("this machine has no timing cache; make it with `planeflow tune FILE --costs`");
+        let missing =
+            || Diagnostic::new("this machine has no timing cache", "make it with `planeflow tune FILE --costs`");
         let cache = arguments.pipeline.cache.load(None)?.ok_or_else(missing)?;
         let memory = if arguments.pipeline.mapped { GpuMemory::Shared } else { GpuMemory::Separate };
         let platform = Platform::this_host(cache.device().gpu.as_ref().map(|_| memory));
@@ -40,7 +50,7 @@ impl Hardware {
     /// Of `--board` or `--host`.
     pub(super) fn named(arguments: &Arguments) -> Result<Self, Diagnostic> {
         let Some(board) = &arguments.pipeline.board else { return Self::host(arguments) };
-        let in_mode = arguments.mode.as_ref().map(|mode| board.in_mode(mode)).transpose().map_err(Diagnostic::of)?;
+        let in_mode = arguments.mode.as_ref().map(|mode| board.in_mode(mode)).transpose()?;
         Self::of(in_mode.as_ref().unwrap_or(board), named_cache(arguments)?, arguments.pipeline.cache.mismatch())
     }
 
@@ -49,7 +59,7 @@ impl Hardware {
         let find = |name: &String| {
             if name == ALL { Ok(Board::all().into()) } else { Board::find(name).map(|board| vec![board]) }
         };
-        let boards = arguments.boards.iter().map(find).collect::<Result<Vec<_>, _>>().map_err(Diagnostic::of)?.concat();
+        let boards = arguments.boards.iter().map(find).collect::<Result<Vec<_>, _>>()?.concat();
         let in_modes = |board: &Board| match arguments.mode.as_deref() {
             Some(ALL) if board.mode().is_some() => board.modes().iter().flat_map(|mode| board.in_mode(mode)).collect(),
             Some(ALL) | None => vec![board.clone()],
@@ -57,7 +67,7 @@ impl Hardware {
         };
         let (all, cache) = (boards.iter().flat_map(in_modes).collect::<Vec<_>>(), named_cache(arguments)?);
         if let Some(mode) = arguments.mode.as_ref().filter(|_| all.is_empty()) {
-            boards[0].in_mode(mode).map_err(Diagnostic::of)?;
+            boards[0].in_mode(mode)?;
         }
         let own = |board: &Board| cache.clone().filter(|cache| cache.device().board.as_deref() == Some(board.name()));
         if cache.is_some() && all.iter().all(|board| own(board).is_none()) {

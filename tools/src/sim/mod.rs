@@ -100,9 +100,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
         false => summary::to_text(run.outcome()) + &saved.unwrap_or_default(),
     };
     match shortfall(run.outcome()) {
-        Some(problem) => {
-            Err(Diagnostic::unmet(text, format!("{problem}; `--seed {}` replays this run", arguments.seed)))
-        }
+        Some(problem) => Err(Diagnostic::unmet(text, problem, format!("`--seed {}` replays this run", arguments.seed))),
         None => Ok(text),
     }
 }

@@ -110,7 +110,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     match rows.iter().any(Row::fits) {
         true => Ok(text),
         false => {
-            Err(Diagnostic::unmet(text, "no board fits; `sim --board NAME --profile DIR` shows where the time goes"))
+            Err(Diagnostic::unmet(text, "no board fits", "`sim --board NAME --profile DIR` shows where the time goes"))
         }
     }
 }

@@ -69,7 +69,7 @@ pub(super) fn raw(message: &Message, declared: &Declared, spare: Vec<u8>) -> Res
     let recorded = note.map(|note| note.described()).transpose()?;
     let found = recorded.as_ref().map_or_else(|| encoding::format(&image.encoding), |own| Ok(own.layout.format()))?;
     let format = declared_format(found, declared)?;
-    let packed = Layout::packed(format, size).map_err(Error::from_runtime)?;
+    let packed = Layout::packed(format, size)?;
     let pixels = packed_rows(&image, &packed, recorded.is_none(), spare)?;
     let states_layout =
         declared.tiling != Tiling::PitchLinear || !declared.pitch.is_empty() || declared.offsets.is_some();

@@ -154,7 +154,7 @@ impl CameraInfo {
 
     /// It reads as the message's YAML does, which is one of the calibration files.
     pub(super) fn camera(&self) -> Result<Calibrated, Error> {
-        Calibrated::of_document(&serde_json::to_value(self).map_err(Error::from_runtime)?)
+        Calibrated::of_document(&serde_json::to_value(self).map_err(Error::internal)?)
     }
 }
 
@@ -192,5 +192,5 @@ pub(super) fn decode<'a, T: Deserialize<'a>>(message: &Message<'a>) -> Result<T,
 pub(super) fn encode(message: &impl Serialize, bytes: &mut Vec<u8>) -> Result<(), Error> {
     bytes.clear();
     bytes.extend([0, 1, 0, 0]);
-    cdr_encoding::to_writer::<_, LittleEndian, _>(bytes, message).map_err(Error::from_runtime)
+    cdr_encoding::to_writer::<_, LittleEndian, _>(bytes, message).map_err(Error::internal)
 }

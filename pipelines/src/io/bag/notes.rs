@@ -28,7 +28,7 @@ struct Versioned<T> {
 }
 
 pub(super) fn write(note: impl Serialize) -> Result<Metadata, Error> {
-    let text = serde_json::to_string(&Versioned { version: VERSION, note }).map_err(Error::from_runtime)?;
+    let text = serde_json::to_string(&Versioned { version: VERSION, note }).map_err(Error::internal)?;
     Ok([(KEY.into(), text)].into())
 }
 
@@ -105,8 +105,8 @@ impl Picture {
     }
 
     pub(super) fn described(&self) -> Result<Described, Error> {
-        let format = match self.format.parse().map_err(Error::from_runtime)? {
-            Format::Bayer(mosaic) => Format::Bayer(mosaic.with_shift(self.shift).map_err(Error::from_runtime)?),
+        let format = match self.format.parse()? {
+            Format::Bayer(mosaic) => Format::Bayer(mosaic.with_shift(self.shift)?),
             format => format,
         };
         let tiling = self.block_height.map_or(Tiling::PitchLinear, |gobs| Tiling::BlockLinear { gobs });
@@ -119,7 +119,7 @@ impl Picture {
             tags: self.tags,
             clock: self.clock,
             recorded_flow: Some(self.flow),
-            ..Described::new(layout.map_err(Error::from_runtime)?)
+            ..Described::new(layout?)
         })
     }
 }

@@ -76,7 +76,7 @@ fn feed(
         ended => ended.map(drop),
     }
     // Before the pipe closes, so that this is known when FFmpeg ends.
-    .or_else(|error| times.send(Err(error)).map_err(Error::from_runtime))
+    .or_else(|error| times.send(Err(error)).map_err(Error::internal))
 }
 
 /// Frames, with the times of their packets.
@@ -129,7 +129,7 @@ pub(super) fn open(
     let (sender, times) = channel();
     let theirs = topic.clone();
     let work = move || pipe.map(|pipe| feed(packets, codec, pipe, &sender, &theirs));
-    std::thread::Builder::new().name("packets".into()).spawn(work).map_err(Error::from_runtime)?;
+    std::thread::Builder::new().name("packets".into()).spawn(work).map_err(Error::no_thread)?;
     let mut frames = Timed { decoder, topic, times, pending: BinaryHeap::new() };
     let first = frames.next()?.ok_or_else(|| Error::new(format!("{} has no frames", frames.topic), "record again"))?;
     let (unpacker, picture) = first.0.unpacker(declared, &path)?;

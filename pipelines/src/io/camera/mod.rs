@@ -39,6 +39,7 @@ pub(super) fn lacks_gstreamer(media: &Media) -> Error {
         format!("{media} needs GStreamer, and this build of planeflow has none"),
         "install libgstreamer-plugins-base1.0-dev, and build with `--features gstreamer`",
     )
+    .with_kind(crate::ErrorKind::Unavailable)
 }
 
 /// `None` if `uri` is a file's.

@@ -100,7 +100,7 @@ impl Camera for Rtsp {
         }
         let timestamp = frame.time.map_or(frame.arrival, |time| self.anchor.stamp(time, frame.arrival));
         let pixels = self.unpacker.unpack(&frame.planes)?.to_vec();
-        let surface = Surface::wrap(pixels, self.picture.layout.clone()).map_err(Error::from_runtime)?;
+        let surface = Surface::wrap(pixels, self.picture.layout.clone())?;
         self.frames += 1;
         Ok(Shot::Frame(surface, Stamp::new(self.frames - 1, timestamp)))
     }

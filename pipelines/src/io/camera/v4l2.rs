@@ -23,7 +23,7 @@ struct V4l2 {
 
 fn with_shift(format: Format, shift: u32) -> Result<Format, Error> {
     let Format::Bayer(mosaic) = format else { return Ok(format) };
-    mosaic.with_shift(shift).map(Format::Bayer).map_err(Error::from_runtime)
+    mosaic.with_shift(shift).map(Format::Bayer).map_err(Error::from)
 }
 
 /// Where this Jetson's capture engine puts a raw value in its word.
@@ -39,13 +39,13 @@ fn tegra_shift(format: Format) -> u32 {
 }
 
 pub(super) fn open(path: &Path, declared: &Declared) -> Result<Box<dyn Camera>, Error> {
-    let (device, mut request) = (Device::open(path).map_err(Error::from_runtime)?, Request::default());
+    let (device, mut request) = (Device::open(path)?, Request::default());
     let raw = declared.format.map(|format| with_shift(format, 0)).transpose()?.map(Encoding::Raw);
     request.encoding = if declared.camera.is_mjpeg { Some(Encoding::Mjpeg) } else { raw };
     (request.size, request.fps) = (declared.size, declared.fps);
-    let agreed = device.negotiate(&request).map_err(Error::from_runtime)?;
+    let agreed = device.negotiate(&request)?;
     for (name, &value) in &declared.camera.controls {
-        device.set_control(name, value).map_err(|error| Error::from_runtime(error).at_key("controls"))?;
+        device.set_control(name, value).map_err(|error| Error::from(error).at_key("controls"))?;
     }
     let layout = match &agreed.layout {
         Some(layout) => {
@@ -56,7 +56,7 @@ pub(super) fn open(path: &Path, declared: &Declared) -> Result<Box<dyn Camera>, 
         }
         None => Layout::packed(Format::Rgb8, agreed.size),
     };
-    let mut picture = Described::new(layout.map_err(Error::from_runtime)?).live();
+    let mut picture = Described::new(layout?).live();
     picture.rate = agreed.rate.unwrap_or(picture.rate);
     picture.color = Some(agreed.color.0);
     picture.range = Some(agreed.color.1);
@@ -90,14 +90,9 @@ impl Camera for V4l2 {
 
     fn next(&mut self, timeout: Duration) -> Result<Shot, Error> {
         if let Some(device) = self.idle.take() {
-            self.capture = Some(device.capture().map_err(Error::from_runtime)?);
+            self.capture = Some(device.capture()?);
         }
-        let frame = self
-            .capture
-            .as_mut()
-            .map(|capture| capture.next_frame(timeout))
-            .transpose()
-            .map_err(Error::from_runtime)?;
+        let frame = self.capture.as_mut().map(|capture| capture.next_frame(timeout)).transpose()?;
         let shot = frame.flatten().filter(|frame| !frame.is_damaged).and_then(|frame| {
             let stamp = Stamp::new(frame.sequence, frame.timestamp);
             self.surface(frame).map(|surface| Shot::Frame(surface, stamp))

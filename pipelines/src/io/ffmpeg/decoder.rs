@@ -130,7 +130,7 @@ impl Decoder {
         let (sender, messages) = bounded(2);
         let output = ffmpeg.child.stdout.take();
         let read = move || output.and_then(|output| pass_on(&events, output, &sender));
-        std::thread::Builder::new().name("decoder".into()).spawn(read).map_err(Error::from_runtime)?;
+        std::thread::Builder::new().name("decoder".into()).spawn(read).map_err(Error::no_thread)?;
         Ok(Self { messages, ffmpeg, first: None, frames: 0, is_cut: false, has_warned: false })
     }
 

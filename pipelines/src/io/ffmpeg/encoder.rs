@@ -128,7 +128,7 @@ pub(in crate::io) fn create(destination: &Destination, expected: &Expected) -> R
         let mut pipe = pipe?;
         [header].into_iter().chain(queued.into_iter().flatten()).try_for_each(|bytes| pipe.write_all(&bytes)).ok()
     };
-    std::thread::Builder::new().name("encoder".into()).spawn(write).map_err(Error::from_runtime)?;
+    std::thread::Builder::new().name("encoder".into()).spawn(write).map_err(Error::no_thread)?;
     Ok(Box::new(Encoder { frames: Some(frames), ffmpeg, output, encoding, size, timeline }))
 }
 

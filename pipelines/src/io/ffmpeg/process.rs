@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use planeflow::error::ErrorKind::{Failed, Unavailable};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use crate::Error;
@@ -93,8 +94,10 @@ impl Ffmpeg {
         mut hear: impl FnMut(&str) + Send + 'static,
     ) -> Result<Self, Error> {
         let failed = |error: io::Error| match error.kind() {
-            ErrorKind::NotFound => Error::new(format!("{media} needs ffmpeg, which was not found"), INSTALL),
-            _ => Error::new(format!("cannot start ffmpeg for {media}: {error}"), INSTALL),
+            ErrorKind::NotFound => {
+                Error::new(format!("{media} needs ffmpeg, which was not found"), INSTALL).with_kind(Unavailable)
+            }
+            _ => Error::new(format!("cannot start ffmpeg for {media}: {error}"), INSTALL).with_kind(Unavailable),
         };
         let (log, logged) = io::pipe().map_err(failed)?;
         // An encoder takes SIGTERM as the word to finish its file. A decoder has nothing to save.
@@ -167,7 +170,7 @@ impl Ffmpeg {
             Media::Rtsp(_) => "check the address and the password, as with `ffplay`",
             _ => "check the file, and that `ffmpeg` alone works",
         };
-        Error::new(format!("ffmpeg, on {}, {what}{}", self.media, self.media.scrub(&said)), help)
+        Error::new(format!("ffmpeg, on {}, {what}{}", self.media, self.media.scrub(&said)), help).with_kind(Failed)
     }
 
     /// Waits for it to end well.

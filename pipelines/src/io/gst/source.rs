@@ -155,11 +155,11 @@ impl Source {
         if let Some((unpacker, coding)) = &mut self.unpacker {
             let planes = caps::planes(&info, &buffer).filter(|_| caps::coding(&info) == Some(*coding));
             let pixels = unpacker.unpack(&planes.ok_or_else(changed)?)?.to_vec();
-            return Surface::wrap(pixels, self.picture.layout.clone()).map_err(Error::from_runtime);
+            return Surface::wrap(pixels, self.picture.layout.clone()).map_err(Error::from);
         }
         let layout = caps::layout(&info, &buffer).filter(|layout| layout.same_picture(&self.picture.layout));
         let (layout, mapped) = layout.zip(buffer.into_mapped_buffer_readable().ok()).ok_or_else(changed)?;
-        Surface::wrap_read_only(mapped, layout).map_err(Error::from_runtime)
+        Surface::wrap_read_only(mapped, layout).map_err(Error::from)
     }
 }
 

@@ -41,7 +41,7 @@ pub(in crate::io) fn create(
     let start = output.file.stream_position().map_err(|error| destination.failed(error))?;
     // Zeros until there is a frame, so that an abandoned file is no array.
     output.append(&[&[0; HEADER_BYTES]])?;
-    let layout = Layout::packed(spec.format, spec.size).map_err(Error::from_runtime)?;
+    let layout = Layout::packed(spec.format, spec.size)?;
     let array = spec.content_as::<Arrays>().and_then(Arrays::only);
     let shape =
         array.map_or_else(|| frame_shape(&layout), |array| array.shape.iter().map(|&side| side as u64).collect());

@@ -80,7 +80,7 @@ impl Rotator {
                     .map_err(|error| Error::io("delete the oldest files of", path, &error))
             };
             let thread = std::thread::Builder::new().name("rotation".into()).spawn(work);
-            self.closing = Some(thread.map_err(Error::from_runtime)?);
+            self.closing = Some(thread.map_err(Error::no_thread)?);
         }
         Ok(())
     }

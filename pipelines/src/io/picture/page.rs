@@ -160,7 +160,7 @@ impl Page {
             Some(mosaic @ Format::Bayer(_)) => self.into_mosaic(mosaic, origin)?,
             _ => self,
         };
-        let mut stored = Described::new(Layout::packed(page.format, page.size).map_err(Error::from_runtime)?);
+        let mut stored = Described::new(Layout::packed(page.format, page.size)?);
         stored.tags.levels = page.levels;
         Ok((stored, page))
     }

@@ -119,7 +119,7 @@ impl Unpacker {
         origin: &dyn std::fmt::Debug,
     ) -> Result<Self, Error> {
         check_limits(coding.size, origin)?;
-        let mut stored = Described::new(Layout::packed(coding.format(), coding.size).map_err(Error::from_runtime)?);
+        let mut stored = Described::new(Layout::packed(coding.format(), coding.size)?);
         stored.tags = tags;
         stored.tags.levels = coding.levels(range.map(|range| declared.range.unwrap_or(range)));
         if let Sampling::Yuv(_) = coding.sampling {
@@ -139,7 +139,7 @@ impl Unpacker {
     /// For a source that hands over the bytes from `unpack` as they are.
     pub(in crate::io) fn packed_picture(&self) -> Result<Described, Error> {
         let Described { layout, .. } = self.picture();
-        let layout = Layout::packed(layout.format(), layout.size()).map_err(Error::from_runtime)?;
+        let layout = Layout::packed(layout.format(), layout.size())?;
         Ok(Described { layout, ..self.picture().clone() })
     }
 

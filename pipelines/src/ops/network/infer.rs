@@ -239,7 +239,7 @@ impl Delegate for Network {
     fn run(&self, input: Packed, output: &mut [u8]) -> Result<(), Failure> {
         let model = self.model.get().ok_or_else(|| Failure::new("the model was not prepared"))?;
         match model.run(&self.call, input, &self.arrays, bytemuck::cast_slice_mut(output)) {
-            Ok(odd) => odd.map_or(Ok(()), |array| Err(Failure::new(varies(array)))),
+            Ok(odd) => odd.map_or(Ok(()), |array| Err(Failure::caused_by(varies(array)))),
             Err(error) => Err(Failure::new(format_args!("the model {:?} failed: {}", self.setup.path, cause(error)))),
         }
     }

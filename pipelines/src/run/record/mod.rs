@@ -58,7 +58,7 @@ impl Recorder {
             let outcome = scribe::write(recording, rotator, sources, to_write);
             drop(written.send(outcome.inspect_err(|error| log::error!("the run goes on unrecorded: {error}"))));
         };
-        std::thread::Builder::new().name("recording".into()).spawn(write).map_err(Error::from_runtime)?;
+        std::thread::Builder::new().name("recording".into()).spawn(write).map_err(Error::no_thread)?;
         let books = Books {
             ledger: Ledger::new(&[]),
             shapes: Vec::new(),

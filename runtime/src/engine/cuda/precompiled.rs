@@ -7,6 +7,7 @@ use super::nvrtc::{Nvrtc, OPTIONS};
 use super::transfer::RETILE_SOURCE;
 use super::{Chip, cache};
 use crate::EngineError;
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 
 const FOLDER_VARIABLE: &str = "PLANEFLOW_KERNELS";
 
@@ -15,11 +16,22 @@ const FOLDER_VARIABLE: &str = "PLANEFLOW_KERNELS";
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum PrecompileError {
-    #[error(transparent)]
     Engine(#[from] EngineError),
-    #[error("cannot write kernels to {folder:?}: {cause}; name a folder that you may write to")]
     Write { folder: PathBuf, cause: std::io::Error },
 }
+
+impl Explain for PrecompileError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Engine(error) => error.explain(),
+            Self::Write { folder, cause } => {
+                explanation!(Io, "cannot write kernels to {folder:?}: {cause}", "name a folder that you may write to")
+            }
+        }
+    }
+}
+
+display_explanation!(PrecompileError);
 
 /// A folder of kernels that the GPU engine reads before it turns to NVRTC, and never writes.
 ///

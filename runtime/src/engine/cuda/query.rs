@@ -9,6 +9,7 @@ use cudarc::driver::sys::{CUfunction_attribute as Attribute, CUoccupancy_flags};
 use super::driver::{Device, call, create};
 use super::function::Function;
 use super::{BestBlock, Chip, OccupancyFlags, Resources};
+use crate::error::explanation;
 use crate::{EngineError, Failure};
 
 /// For each number of warps in a block.
@@ -38,7 +39,8 @@ pub struct LoadedKernel(pub(super) Arc<Function>);
 impl LoadedKernel {
     /// Compiles `source`, and loads its `extern "C"` kernel named `entry`.
     pub fn compile(source: &str, entry: &str) -> Result<Self, EngineError> {
-        let entry = CString::new(entry).map_err(|_| Failure::new("a kernel's name holds a NUL; remove it"))?;
+        let entry = CString::new(entry)
+            .map_err(|_| Failure::from(explanation!(Invalid, "a kernel's name holds a NUL", "remove it")))?;
         Function::load(Device::get()?, source, &entry).map(Self)
     }
 

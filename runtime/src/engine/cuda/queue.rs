@@ -117,7 +117,7 @@ impl CudaQueue {
             Some(function) => function.clone(),
             None => self
                 .retile
-                .insert(Function::load(self.device, RETILE_SOURCE, RETILE_ENTRY).map_err(Failure::new)?)
+                .insert(Function::load(self.device, RETILE_SOURCE, RETILE_ENTRY).map_err(Failure::caused_by)?)
                 .clone(),
         };
         // A stand-in comes back whole, so it must start with whatever lies between the samples.

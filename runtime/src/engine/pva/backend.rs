@@ -6,6 +6,7 @@ use super::{Derived, Machine};
 use crate::engine::CpuOptions;
 use crate::engine::cpu::Cpu;
 use crate::engine::workers::Workers;
+use crate::error::Explain;
 use crate::fence::Event;
 use crate::hal::{Action, Backend, Bound, Code, EngineError, Executed, FusionLimits, Kernel, Queue, Shape};
 use crate::memory::{Allocator, MemoryKind};
@@ -57,7 +58,7 @@ impl Backend for Pva {
     fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
         let prepared = bound.prepared.clone().and_then(|prepared| prepared.downcast::<Derived>().ok());
         let derived = prepared.map_or_else(|| Derived::kernel(&self.machine, bound).map(Arc::new), Ok);
-        Ok(Box::new(derived.map_err(|error| EngineError::Refused { reason: error.fault(), help: error.cure() })?))
+        Ok(Box::new(derived.map_err(|error| EngineError::Refused(error.explain()))?))
     }
 
     /// Timing the model would say nothing of a PVA.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::dma::Dram;
 use super::error::{at_most, require};
 use super::{CompileError, Fault, Machine, Program, Timing, vpu};
+use crate::error::{Explain, Explanation, display_explanation};
 use crate::record::ProfilingContext;
 use crate::sync::{PATIENCE, lock};
 use crate::{Command, CommandError, CpuOptions, Engine, EngineError, Failure, Fence, Stream, WaitError};
@@ -174,13 +175,22 @@ impl Submission {
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum SubmitError {
-    #[error(transparent)]
     Limit(#[from] CompileError),
-    #[error(transparent)]
     Engine(#[from] EngineError),
-    #[error(transparent)]
     Command(#[from] CommandError),
 }
+
+impl Explain for SubmitError {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Limit(error) => error.explain(),
+            Self::Engine(error) => error.explain(),
+            Self::Command(error) => error.explain(),
+        }
+    }
+}
+
+display_explanation!(SubmitError);
 
 /// A stream of batches on one PVA. Programs run on the host one at a time; only their modelled times overlap.
 pub struct ProgramStream {
@@ -289,9 +299,8 @@ fn command(program: &Program, planned: Result<Run, Fault>, deadline: Duration, o
     Command::call_using(uses, move || {
         let result =
             outcome.get_or_init(|| planned.clone().and_then(|run| run_with_deadline(&program, deadline).map(|()| run)));
-        result
-            .as_ref()
-            .map(drop)
-            .map_err(|fault| Failure::new(format_args!("program {:?}: {fault}", program.compiled.executable.name)))
+        result.as_ref().map(drop).map_err(|fault| {
+            fault.explain().about(format_args!("program {:?}", program.compiled.executable.name)).into()
+        })
     })
 }

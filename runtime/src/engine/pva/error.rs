@@ -1,7 +1,9 @@
 //! What is refused before a program runs, and what stops it while it does.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::time::Duration;
+
+use crate::error::{Explain, Explanation, display_explanation, explanation};
 
 /// A program breaks a rule of the hardware or its driver.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,25 +26,23 @@ impl CompileError {
         Self { rule, field: field.to_string(), value: value.to_string(), limit: limit.to_string(), descriptor: None }
     }
 
-    pub(super) fn fault(&self) -> String {
-        let place = self.descriptor.map(|descriptor| format!("descriptor {descriptor}: ")).unwrap_or_default();
-        format!("{place}{}, but {} is {}", self.rule, self.field, self.value)
-    }
-
-    pub(super) fn cure(&self) -> String {
-        format!("it must be {}", self.limit)
-    }
-
     pub(super) fn of(self, descriptor: usize) -> Self {
         Self { descriptor: Some(descriptor), ..self }
     }
 }
 
-impl Display for CompileError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}; {}", self.fault(), self.cure())
+impl Explain for CompileError {
+    fn explain(&self) -> Explanation {
+        let Self { rule, field, value, limit, descriptor } = self;
+        let explanation = explanation!(Limit, "{rule}, but {field} is {value}", "it must be {limit}");
+        match descriptor {
+            Some(descriptor) => explanation.about(format_args!("descriptor {descriptor}")),
+            None => explanation,
+        }
     }
 }
+
+display_explanation!(CompileError);
 
 /// Refuses unless `holds`. The texts are only made on failure.
 pub(super) fn require(
@@ -70,40 +70,94 @@ pub(super) fn at_most<T: PartialOrd + Display>(
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Fault {
-    #[error(
-        "VMEM at {address:#x} is read, but nothing has written it, or its tile was released; write or acquire it first"
-    )]
-    Unwritten { address: usize },
-    #[error("descriptor {descriptor} sends VMEM at {address:#x}, which nothing has written; fill the whole tile first")]
-    SendsUnwritten { descriptor: usize, address: usize },
-    #[error("VMEM at {address:#x} is used while descriptor {descriptor} is still filling it; sync or acquire first")]
-    NotArrived { descriptor: usize, address: usize },
-    #[error(
-        "VMEM at {address:#x} is overwritten while descriptor {descriptor}'s tile is in use; sync or release it first"
-    )]
-    InUse { descriptor: usize, address: usize },
-    #[error(
-        "the kernel returned with {left} tile(s) of descriptor {descriptor} unfinished; run and close every dataflow"
-    )]
-    Unfinished { descriptor: usize, left: usize },
-    #[error("the kernel would wait for descriptor {descriptor} for ever: {why}")]
-    Deadlock { descriptor: usize, why: &'static str },
-    #[error(
-        "{address:#x} is outside the program's VMEM or tile; use the addresses that the builder and the tiles give"
-    )]
-    Outside { address: usize },
-    #[error("{0}")]
+    Unwritten {
+        address: usize,
+    },
+    SendsUnwritten {
+        descriptor: usize,
+        address: usize,
+    },
+    NotArrived {
+        descriptor: usize,
+        address: usize,
+    },
+    InUse {
+        descriptor: usize,
+        address: usize,
+    },
+    Unfinished {
+        descriptor: usize,
+        left: usize,
+    },
+    Deadlock {
+        descriptor: usize,
+        why: &'static str,
+    },
+    Outside {
+        address: usize,
+    },
     Misuse(String),
     /// A transfer that was set up while running breaks a rule.
-    #[error(transparent)]
     Rule(Box<CompileError>),
-    #[error("the kernel panicked: {0}")]
     Panicked(String),
-    #[error("the kernel ran past its deadline of {0:?} of host time; mend it, or allow more")]
     Overran(Duration),
-    #[error("it reads a surface that an unordered program of its batch writes; put a barrier between them")]
     NeedsBarrier,
 }
+
+impl Explain for Fault {
+    fn explain(&self) -> Explanation {
+        match self {
+            Self::Unwritten { address } => explanation!(
+                Failed,
+                "VMEM at {address:#x} is read, but nothing has written it, or its tile was released",
+                "write or acquire it first"
+            ),
+            Self::SendsUnwritten { descriptor, address } => explanation!(
+                Failed,
+                "descriptor {descriptor} sends VMEM at {address:#x}, which nothing has written",
+                "fill the whole tile first"
+            ),
+            Self::NotArrived { descriptor, address } => explanation!(
+                Failed,
+                "VMEM at {address:#x} is used while descriptor {descriptor} is still filling it",
+                "sync or acquire first"
+            ),
+            Self::InUse { descriptor, address } => explanation!(
+                Failed,
+                "VMEM at {address:#x} is overwritten while descriptor {descriptor}'s tile is in use",
+                "sync or release it first"
+            ),
+            Self::Unfinished { descriptor, left } => explanation!(
+                Failed,
+                "the kernel returned with {left} tile(s) of descriptor {descriptor} unfinished",
+                "run and close every dataflow"
+            ),
+            Self::Deadlock { descriptor, why } => {
+                explanation!(Failed, "the kernel would wait for descriptor {descriptor} for ever: {why}")
+            }
+            Self::Outside { address } => explanation!(
+                Failed,
+                "{address:#x} is outside the program's VMEM or tile",
+                "use the addresses that the builder and the tiles give"
+            ),
+            Self::Misuse(reason) => explanation!(Failed, "{reason}"),
+            Self::Rule(error) => error.explain(),
+            Self::Panicked(message) => explanation!(Failed, "the kernel panicked: {message}"),
+            Self::Overran(time) => explanation!(
+                Timeout,
+                "the kernel ran past its deadline of {time:?} of host time",
+                "mend it, or allow more"
+            ),
+            Self::NeedsBarrier => explanation!(
+                Failed,
+                "it reads a surface that an unordered program of its batch writes",
+                "put a barrier between them"
+            ),
+        }
+    }
+}
+
+display_explanation!(Fault);
 
 impl From<CompileError> for Fault {
     fn from(error: CompileError) -> Self {

@@ -15,6 +15,7 @@ use super::{Report, Timing, vpu};
 use crate::Failure;
 use crate::engine::simd::Operand;
 use crate::engine::workers::Workers;
+use crate::error::explanation;
 use crate::hal::Executed;
 use crate::surface::plane::GOB_BYTES;
 use crate::surface::{Layout, Plane, Surface};
@@ -94,7 +95,11 @@ impl Derived {
                 };
                 if let Err(fault) = outcome {
                     failure.get_or_init(|| {
-                        Failure::new(format_args!("a derived PVA program is at fault, so please report this: {fault}"))
+                        Failure::from(explanation!(
+                            Internal,
+                            "a derived PVA program is at fault: {fault}",
+                            "please report it"
+                        ))
                     });
                 }
             }
