@@ -40,6 +40,10 @@ pub(crate) struct Places {
 }
 
 impl Places {
+    pub(crate) fn value(&self, key: &str) -> Option<Range<usize>> {
+        self.values.iter().find(|(own, _)| own == key).map(|(_, span)| span.clone())
+    }
+
     /// Points `error` at the value of its key, or at the table if that has no such key.
     pub(crate) fn blame(&self, error: Error) -> Error {
         // `input` and `inputs` are one key to the graph.
@@ -87,9 +91,13 @@ impl<'a> Table<'a> {
         Places { header: self.location.clone(), values: values.collect() }
     }
 
+    pub(crate) fn string(&self, key: &str) -> Option<&str> {
+        self.entries.get(key)?.get_ref().as_str()
+    }
+
     /// The file that `key` names, which is relative to the pipeline file.
     pub(crate) fn path(&self, key: &str) -> Option<PathBuf> {
-        Some(self.location.path.parent()?.join(self.entries.get(key)?.get_ref().as_str()?))
+        Some(self.location.path.parent()?.join(self.string(key)?))
     }
 
     /// Removes `[[key]]`, and returns its tables. A lone `[key]` counts as one.

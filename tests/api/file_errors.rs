@@ -60,7 +60,7 @@ fn mistakes_in_the_whole_file() {
 fn mistakes_in_a_source() {
     let cases = [
         (">fromat = 'nv12'", "unknown key", "did you mean `format`?"),
-        (">format = 'a; b'", "unknown format \"a; b\"", "gray8"),
+        (">format = 'a; b'", "unknown format \"a; b\"; use one of gray8", "`format` takes"),
         (">color = 'bt.709'", "unknown value", "\"bt709\""),
         (">pitch = 23", "shorter than", "bytes, not pixels"),
         (">pitch = 99999999", "past the limit", ""),
@@ -81,7 +81,7 @@ fn mistakes_in_a_stage() {
     let cases = [
         (">op = 'resise'", "unknown stage", "did you mean `resize`?"),
         ("op = 'gamma'|>inpt = 'source'", "unknown key", "did you mean `input`?"),
-        ("op = 'gamma'|>engine = 'tpu'", "unknown engine", "cpu, gpu or pva"),
+        ("op = 'gamma'|>engine = 'tpu'", "use cpu, gpu or pva", "`engine` takes"),
         ("op = 'gamma'|>input = 'source'|inputs = ['source']", "both", "keep one"),
         ("op = 'gamma'|>input = 'b'|[[stage]]|op = 'gamma'|name = 'b'", "\"gamma\" reads \"b\" reads", "outside"),
         ("op = 'absdiff'|>inputs = ['source']", "reads 2", "exactly 2"),

@@ -205,3 +205,17 @@ def test_a_run_over_files_syncs_before_it_renames(job: Job) -> None:
     subprocess.run(["strace", "-fo", "calls", "-e", "fsync,/rename", *command], cwd=job.folder, check=True)
     calls = (job / "calls").read_text()
     assert calls.index("fsync") < calls.index("rename") < calls.rindex("fsync")
+
+
+def test_a_setting_outlasts_a_reload_and_is_recorded(job: Job) -> None:
+    text = CAMERA + stage("threshold", above=0) + sink("out.npy")
+    with job.running(text, "--set", "threshold.above=255", "--record", "drive.mcap") as process:
+        wait_until((job / "out.npy").exists)
+        process.send_signal(signal.SIGHUP)
+        wait_until(lambda: "new parameters" in job.log())
+        before = count(job, "out.npy")
+        wait_until(lambda: count(job, "out.npy") > before + 5)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+    job.run(text, "--input", "drive.mcap", "--output", "again.npy")
+    assert not np.load(job / "out.npy").any() and not np.load(job / "again.npy").any()

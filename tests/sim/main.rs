@@ -1,6 +1,7 @@
 //! Simulated runs: the field's cases, the board's model, the test kit, and random graphs against the runtime's checks.
 
 mod board;
+mod branches;
 mod faults;
 mod field_cases;
 mod kit;

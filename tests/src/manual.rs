@@ -1,5 +1,8 @@
 //! The pages of the manual that have Rust in them, so that `cargo test` compiles it.
 
+#[doc = include_str!("../../docs/library.md")]
+mod library {}
+
 #[doc = include_str!("../../docs/lists.md")]
 mod lists {}
 

@@ -33,6 +33,9 @@ pub(crate) struct PipelineArguments {
     /// Replaces a sink's `uri`; with several sinks, NAME=URI
     #[arg(long, value_name = "URI", allow_hyphen_values = true)]
     output: Vec<String>,
+    /// Sets a key of a source, stage or sink, as if the file had it
+    #[arg(long, value_name = "NAME.KEY=VALUE")]
+    set: Vec<String>,
     /// The engine of the stages that name none [default: auto, or pva for `dma`]
     #[arg(long)]
     engine: Option<EngineChoice>,
@@ -75,7 +78,7 @@ fn planning_help() -> String {
 
 impl PipelineArguments {
     pub(crate) fn load(&self) -> Result<Pipeline, Error> {
-        let mut pipeline = Pipeline::load(&self.file)?;
+        let mut pipeline = Pipeline::load_with(&self.file, &self.set)?;
         self.input.iter().try_for_each(|input| pipeline.set_input(input))?;
         self.output.iter().try_for_each(|output| pipeline.set_output(output))?;
         Ok(pipeline)

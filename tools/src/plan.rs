@@ -109,9 +109,10 @@ fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]
     for ((number, step), occupancy) in (1..).zip(plan.steps()).zip(occupancies) {
         let title = if step.group.is_some() { step.title() } else { "inserted by the planner".into() };
         lines.push(format!("step {number}: {} {}, {title}", step.lane, if step.is_copy() { "copy" } else { "kernel" }));
-        lines.extend(
-            step.branch.map(|sink| format!("  only    for {:?}, on a stream of its own", plan.sinks()[sink].name)),
-        );
+        if let Some(branch) = step.branch {
+            let sinks = plan.branches()[branch].iter().map(|&sink| format!("{:?}", plan.sinks()[sink].name));
+            lines.push(format!("  only    for {}, on a stream of its own", sinks.collect::<Vec<_>>().join(" and ")));
+        }
         let picture = |(&buffer, &writer): (&usize, &Place)| {
             format!("{:?}: {}", name(plan, writer), plan.buffers()[buffer].layout)
         };

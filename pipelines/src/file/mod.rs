@@ -6,6 +6,7 @@ mod graph;
 mod json_schema;
 mod pairing;
 mod scenario;
+mod settings;
 mod sink;
 mod source;
 mod wiring;
@@ -58,6 +59,8 @@ pub struct Pipeline {
     /// The file itself, and its calibrations.
     pub(crate) read_files: Vec<PathBuf>,
     pub(crate) text: std::sync::Arc<str>,
+    /// They are in `text`, and hold for its later versions too.
+    settings: Vec<String>,
 }
 
 fn check_version(stated: Option<u32>, newest: u32) -> Result<(), Error> {
@@ -124,6 +127,19 @@ impl Pipeline {
         Self::parse(&read_text(path)?, path)
     }
 
+    /// Reads the file at `path` as if it had these keys, each `NAME.KEY=VALUE`. They outlast an
+    /// [update](crate::Control::update).
+    pub fn load_with(path: &Path, settings: &[String]) -> Result<Self, Error> {
+        let text = settings::apply(&read_text(path)?, path, settings)?;
+        Ok(Self { settings: settings.into(), ..Self::parse(&text, path)? })
+    }
+
+    /// Another version of its file, with the same settings.
+    pub(crate) fn revised(&self, text: &str) -> Result<Self, Error> {
+        let path = &self.read_files[0];
+        Self::parse(&settings::apply(text, path, &self.settings)?, path)
+    }
+
     /// Reads `text` as if it were the file at `path`, to which the paths in it are relative.
     pub fn parse(text: &str, path: &Path) -> Result<Self, Error> {
         let mut document = Table::of_document(path, text)?;
@@ -164,6 +180,7 @@ impl Pipeline {
             stall,
             read_files: files.read,
             text: text.into(),
+            settings: Vec::new(),
         })
     }
 

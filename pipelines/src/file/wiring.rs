@@ -67,7 +67,7 @@ impl Node {
     }
 }
 
-fn name_all(nodes: &mut [&mut Node]) -> Result<(), Error> {
+pub(super) fn name_all(nodes: &mut [&mut Node]) -> Result<(), Error> {
     let mut taken = HashSet::new();
     if let Some(node) = nodes.iter().find(|node| node.is_named && !taken.insert(node.name.clone())) {
         return Err(node.blame(

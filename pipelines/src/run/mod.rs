@@ -367,7 +367,7 @@ impl Pipeline {
         session: &Session,
         recorder: Option<&Recorder>,
     ) -> Result<Self, Error> {
-        let new = Self::parse(text, &self.read_files[0])?;
+        let new = self.revised(text)?;
         if !self.has_wiring_of(&new) {
             return Err(Error::new(
                 "its tables are named or wired otherwise",

@@ -279,7 +279,7 @@ impl Plan {
         // A bench brings its own inputs.
         buffers[..step.output].iter_mut().for_each(|buffer| (buffer.count, buffer.padding) = (0, None));
         let sources = (0..step.output).map(|buffer| Port { buffer, ..self.sources()[0].clone() }).collect();
-        Self { routes: route::Routes { buffers, steps: vec![step], sources, sinks: Vec::new() }, ..self.clone() }
+        Self { routes: route::Routes { buffers, steps: vec![step], sources, ..Default::default() }, ..self.clone() }
     }
 
     /// What tells two plans of one graph apart, shapes aside.
@@ -316,6 +316,11 @@ impl Plan {
     /// In the order of [`Graph::sinks`].
     pub fn sinks(&self) -> &[Port] {
         &self.routes.sinks
+    }
+
+    /// For each [branch](Step::branch), the sinks that it serves. A sink's own branch has that sink's number.
+    pub fn branches(&self) -> &[Vec<usize>] {
+        &self.routes.branches
     }
 
     /// The memory of all pools and tables, which is taken at the start and does not grow. It leaves out the rows that

@@ -84,7 +84,8 @@ impl Buffer {
 pub struct Step {
     /// Where it runs.
     pub lane: Lane,
-    /// The sink that it alone serves, if that may drop frames and there are others. Such a branch has its own streams.
+    /// Its place in [`Plan::branches`](super::Plan::branches), if it serves only some sinks, and those may drop frames.
+    /// A branch has its own streams.
     pub branch: Option<usize>,
     /// The stages that it computes, or `None` for a copy that the planner inserted.
     pub group: Option<Group>,

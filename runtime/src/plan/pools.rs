@@ -5,7 +5,7 @@ use super::{LOSSY_RUNNING, Place, Port, Track};
 use crate::Policy;
 
 /// Gives each queue its depth, and returns the surfaces that each buffer needs beyond those of the frames in flight.
-fn size_queues(Routes { buffers, steps, sources, sinks }: &mut Routes, frames_in_flight: usize) -> Vec<usize> {
+fn size_queues(Routes { buffers, steps, sources, sinks, .. }: &mut Routes, frames_in_flight: usize) -> Vec<usize> {
     let mut extra = vec![0; buffers.len()];
     let flows: Vec<usize> = sources.iter().map(|source| source.flow).collect();
     // A frame that has partners must be able to wait for them.
@@ -27,8 +27,8 @@ fn size_queues(Routes { buffers, steps, sources, sinks }: &mut Routes, frames_in
             });
     }
     for step in steps.iter().filter(|step| step.branch.is_some()) {
-        let is_the_trunks = |origin: &Place| !matches!(*origin, Place::Step(index) if steps[index].branch.is_some());
-        for (&input, _) in step.inputs.iter().zip(&step.origins).filter(|(_, origin)| is_the_trunks(origin)) {
+        let is_own = |origin: &Place| matches!(*origin, Place::Step(index) if steps[index].branch == step.branch);
+        for (&input, _) in step.inputs.iter().zip(&step.origins).filter(|(_, origin)| !is_own(origin)) {
             buffers[input].is_lent = true;
             extra[input] += LOSSY_RUNNING;
         }
@@ -38,7 +38,7 @@ fn size_queues(Routes { buffers, steps, sources, sinks }: &mut Routes, frames_in
 
 pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
     let mut extra = size_queues(routes, frames_in_flight);
-    let Routes { buffers, steps, sources, sinks } = routes;
+    let Routes { buffers, steps, sources, sinks, .. } = routes;
     // A buffer that never leaves one lane is done with before that lane's next frame starts.
     let mut lanes: Vec<Vec<Track>> = vec![Vec::new(); buffers.len()];
     let mut last_read = vec![0; buffers.len()];

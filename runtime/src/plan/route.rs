@@ -20,6 +20,8 @@ pub(super) struct Routes {
     pub(super) steps: Vec<Step>,
     pub(super) sources: Vec<Port>,
     pub(super) sinks: Vec<Port>,
+    /// The sinks that each branch serves. The first are one for each sink, and may have no steps.
+    pub(super) branches: Vec<Vec<usize>>,
 }
 
 impl Routes {
@@ -331,7 +333,6 @@ pub(super) fn route(
     router.close_loops();
     graph.sinks().for_each(|id| router.sink(id));
     super::branches::assign(&mut router.routes);
-    router.routes.steps.sort_by_key(|step| (step.flow, step.branch));
     router.routes.link();
     (router.routes, router.unfit)
 }

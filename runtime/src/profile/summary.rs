@@ -58,7 +58,7 @@ pub struct Modelled {
 pub struct StepProfile {
     /// The stream that it ran on.
     pub lane: Lane,
-    /// The sink whose branch it is on, if it is on one.
+    /// The sink whose branch it is on, if it is on one. Past the last sink, it is a branch that several share.
     #[serde(default)]
     pub branch: Option<usize>,
     /// Their names. None for a copy that the planner inserted.
@@ -123,7 +123,7 @@ impl SinkProfile {
 pub struct StreamProfile {
     /// Which it is.
     pub lane: Lane,
-    /// The sink whose branch it serves, if it serves one.
+    /// The sink whose branch it serves, if it serves one. Past the last sink, it is a branch that several share.
     #[serde(default)]
     pub branch: Option<usize>,
     /// Its engine's hardware and software.

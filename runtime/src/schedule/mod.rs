@@ -7,4 +7,4 @@ mod stamps;
 
 pub use counts::{BadStamps, Counts, DropCause, SourceCounts};
 pub use error::SessionError;
-pub(crate) use scheduler::Scheduler;
+pub(crate) use scheduler::{Admitted, Scheduler};

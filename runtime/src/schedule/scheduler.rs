@@ -13,6 +13,7 @@ use crate::{Policy, Stamp};
 pub(crate) struct Scheduler<In, Out> {
     sources: Vec<Inlet<In>>,
     sinks: Vec<Outlet<Out>>,
+    branches: Vec<Branch>,
     pub(crate) flows: Vec<Flow>,
     pub(crate) counts: Counts,
 }
@@ -56,9 +57,22 @@ struct Inlet<In> {
 
 struct Outlet<Out> {
     edge: Edge<Out>,
-    /// The steps that serve it alone, if it has a branch.
-    branch: Option<Range<usize>>,
+    /// Those that a frame passes on its way here.
+    branches: Vec<usize>,
+}
+
+/// Steps that a frame may leave out.
+struct Branch {
+    steps: Range<usize>,
     running: usize,
+}
+
+/// Where a starting frame goes, beyond the trunk.
+#[derive(Default)]
+pub(crate) struct Admitted {
+    pub(crate) sinks: Vec<usize>,
+    /// Each with its steps, in the order that they run in.
+    pub(crate) branches: Vec<(usize, Range<usize>)>,
 }
 
 /// Connected nodes, by their places in the plan's lists.
@@ -105,10 +119,15 @@ impl<In, Out> Scheduler<In, Out> {
         ids.dedup();
         let flow = |port: &Port| ids.partition_point(|&id| id < port.flow);
         let inlet = |port| Inlet { edge: Edge::new(port, flow(port)), last: None, is_closed: false };
-        let outlet = |(index, port)| Outlet {
-            edge: Edge::new(port, flow(port)),
-            branch: steps_where(plan, port.flow, Some(index)),
+        let branch = |(index, sinks): (usize, &Vec<usize>)| Branch {
+            steps: steps_where(plan, plan.sinks()[sinks[0]].flow, Some(index)).unwrap_or_default(),
             running: 0,
+        };
+        let branches: Vec<Branch> = plan.branches().iter().enumerate().map(branch).collect();
+        let outlet = |(sink, port)| {
+            let serves =
+                |&branch: &usize| !branches[branch].steps.is_empty() && plan.branches()[branch].contains(&sink);
+            Outlet { edge: Edge::new(port, flow(port)), branches: (0..branches.len()).filter(serves).collect() }
         };
         let counts = Counts {
             sources: vec![Default::default(); plan.sources().len()],
@@ -118,6 +137,7 @@ impl<In, Out> Scheduler<In, Out> {
         Self {
             sources: plan.sources().iter().map(inlet).collect(),
             sinks: plan.sinks().iter().enumerate().map(outlet).collect(),
+            branches,
             flows: ids.iter().map(|&id| Flow::new(plan, id)).collect(),
             counts,
         }
@@ -205,7 +225,7 @@ impl<In, Out> Scheduler<In, Out> {
                 }
             }
             let has_room = |sinks: &[Outlet<Out>], sink: usize| {
-                sinks[sink].branch.is_some() || !sinks[sink].edge.blocks() && has_surface(sink)
+                !sinks[sink].branches.is_empty() || !sinks[sink].edge.blocks() && has_surface(sink)
             };
             self.match_up(index)
                 && !self.is_full(index)
@@ -238,20 +258,31 @@ impl<In, Out> Scheduler<In, Out> {
         }
     }
 
-    /// The steps to run for `sink` beside the trunk's, or `None` if the starting frame is dropped on its way there.
-    pub(crate) fn admit(&mut self, sink: usize, has_surface: bool) -> Option<Range<usize>> {
-        let Outlet { edge, branch, running } = &mut self.sinks[sink];
-        let cause = match branch {
-            _ if edge.policy == Policy::DropNewest && edge.is_full() => DropCause::QueueFull,
-            None => return Some(0..0),
-            Some(_) if *running >= LOSSY_RUNNING || !has_surface => DropCause::BranchBusy,
-            Some(steps) => {
-                *running += 1;
-                return Some(steps.clone());
-            }
+    /// Finds the sinks that a flow's starting frame can reach, and drops it for the others. `has_surfaces` tells whether
+    /// some steps have room for their results.
+    pub(crate) fn admit(&mut self, flow: usize, has_surfaces: impl Fn(Range<usize>) -> bool, admitted: &mut Admitted) {
+        admitted.sinks.clear();
+        admitted.branches.clear();
+        let is_free = |&branch: &usize| {
+            let Branch { steps, running } = &self.branches[branch];
+            *running < LOSSY_RUNNING && has_surfaces(steps.clone())
         };
-        self.counts.drop_frames(Place::Sink(sink), cause, 1);
-        None
+        for &sink in &self.flows[flow].sinks {
+            let Outlet { edge, branches } = &self.sinks[sink];
+            if edge.policy == Policy::DropNewest && edge.is_full() {
+                self.counts.drop_frames(Place::Sink(sink), DropCause::QueueFull, 1);
+            } else if !branches.iter().all(is_free) {
+                self.counts.drop_frames(Place::Sink(sink), DropCause::BranchBusy, 1);
+            } else {
+                admitted.sinks.push(sink);
+                admitted.branches.extend(branches.iter().map(|&branch| (branch, self.branches[branch].steps.clone())));
+            }
+        }
+        admitted.branches.sort_unstable_by_key(|(_, steps)| steps.start);
+        admitted.branches.dedup();
+        for &(branch, _) in &admitted.branches {
+            self.branches[branch].running += 1;
+        }
     }
 
     /// The oldest running frame of a flow's trunk has ended.
@@ -259,9 +290,9 @@ impl<In, Out> Scheduler<In, Out> {
         self.flows[flow].running -= 1;
     }
 
-    /// Likewise, of a sink's branch.
-    pub(crate) fn branch_ended(&mut self, sink: usize) {
-        self.sinks[sink].running -= 1;
+    /// Likewise, of a branch.
+    pub(crate) fn branch_ended(&mut self, branch: usize) {
+        self.branches[branch].running -= 1;
     }
 
     pub(crate) fn deliver(&mut self, sink: usize, item: Out) {

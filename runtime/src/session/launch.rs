@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::plan::{Place, Plan, Port, Step};
 use crate::profile::{Capture, Profiler, Receipt};
-use crate::schedule::{Scheduler, SessionError};
+use crate::schedule::{Admitted, Scheduler, SessionError};
 use crate::surface::{Pool, Surface};
 use crate::sync::Deadline;
 use crate::{Fence, Frame, FrameSpec, Stamp};
@@ -26,7 +26,7 @@ pub(crate) trait Streams {
 
 pub(crate) type Frames = Scheduler<(Surface, Capture), Frame>;
 
-/// A branch's frame that is running. It keeps its inputs out of their pools, so that the trunk never waits to reuse one.
+/// A branch's frame that is running. It keeps its inputs out of their pools, so that their writer never waits to reuse one.
 #[derive(Default)]
 struct BranchRun {
     fence: Option<Fence>,
@@ -39,16 +39,16 @@ pub(crate) struct Launcher {
     profiler: Option<Arc<Profiler>>,
     /// For each flow whose running frames are limited.
     trunks: Vec<VecDeque<Fence>>,
-    /// For each sink.
+    /// For each branch.
     branches: Vec<[BranchRun; crate::plan::LOSSY_RUNNING]>,
     /// For each step that recalls: the picture that the last frame kept, and its writer's fence.
     kept: Vec<Option<(Surface, Fence)>>,
     /// While a frame starts: the surfaces that are not taken in turn, each buffer's last writer, each source's times,
-    /// and the sinks that it goes to, with their own steps.
+    /// and where it goes.
     surfaces: Vec<Option<Surface>>,
     fences: Vec<Option<Fence>>,
     stamps: Vec<(Stamp, Capture)>,
-    admitted: Vec<(usize, Range<usize>)>,
+    admitted: Admitted,
 }
 
 fn batches<'a>(plan: &'a Plan, steps: &Range<usize>) -> impl Iterator<Item = &'a [Step]> + use<'a> {
@@ -70,12 +70,15 @@ impl Launcher {
             specs: plan.sinks().iter().map(|sink| sink.spec.clone()).collect(),
             profiler,
             trunks: vec![VecDeque::new(); scheduler.flows.len()],
-            branches: plan.sinks().iter().map(|_| Default::default()).collect(),
+            branches: plan.branches().iter().map(|_| Default::default()).collect(),
             kept: vec![None; plan.steps().len()],
             surfaces: vec![None; plan.buffers().len()],
             fences: vec![None; plan.buffers().len()],
             stamps: vec![Default::default(); plan.sources().len()],
-            admitted: Vec::with_capacity(plan.sinks().len()),
+            admitted: Admitted {
+                sinks: Vec::with_capacity(plan.sinks().len()),
+                branches: Vec::with_capacity(plan.branches().iter().map(Vec::len).sum()),
+            },
         }
     }
 
@@ -128,11 +131,11 @@ impl Launcher {
                 scheduler.trunk_ended(flow);
             }
         }
-        for (sink, runs) in self.branches.iter_mut().enumerate() {
+        for (branch, runs) in self.branches.iter_mut().enumerate() {
             for run in runs.iter_mut().filter(|run| run.fence.as_ref().is_some_and(has_ended)) {
                 run.fence = None;
                 run.inputs.clear();
-                scheduler.branch_ended(sink);
+                scheduler.branch_ended(branch);
             }
         }
     }
@@ -141,15 +144,14 @@ impl Launcher {
         scheduler.start(flow, |source, stamp, (surface, capture)| {
             (self.surfaces[plan.sources()[source].buffer], self.stamps[source]) = (Some(surface), (stamp, capture));
         });
-        self.admitted.clear();
-        for at in 0..scheduler.flows[flow].sinks.len() {
-            let sink = scheduler.flows[flow].sinks[at];
-            self.admitted
-                .extend(scheduler.admit(sink, pools[plan.sinks()[sink].buffer].has_free()).map(|steps| (sink, steps)));
-        }
-        let steps =
-            scheduler.flows[flow].trunk.clone().chain(self.admitted.iter().flat_map(|(_, steps)| steps.clone()));
-        for buffer in steps.map(|step| plan.steps()[step].output).filter(|&buffer| plan.buffers()[buffer].is_lent) {
+        let lent = |step: usize| Some(plan.steps()[step].output).filter(|&buffer| plan.buffers()[buffer].is_lent);
+        scheduler.admit(
+            flow,
+            |steps| steps.filter_map(lent).all(|buffer| pools[buffer].has_free()),
+            &mut self.admitted,
+        );
+        let branches = self.admitted.branches.iter().flat_map(|(_, steps)| steps.clone());
+        for buffer in scheduler.flows[flow].trunk.clone().chain(branches).filter_map(lent) {
             self.surfaces[buffer] = pools[buffer].take();
         }
     }
@@ -187,12 +189,9 @@ impl Launcher {
     ) -> Result<(), SessionError> {
         let flow = &scheduler.flows[index];
         let number = self.profiler.as_ref().map_or(0, |profiler| {
-            let parts = || [&flow.trunk].into_iter().chain(self.admitted.iter().map(|(_, steps)| steps));
-            let places = parts()
-                .cloned()
-                .flatten()
-                .map(Place::Step)
-                .chain(self.admitted.iter().map(|&(sink, _)| Place::Sink(sink)));
+            let parts = || [&flow.trunk].into_iter().chain(self.admitted.branches.iter().map(|(_, steps)| steps));
+            let places =
+                parts().cloned().flatten().map(Place::Step).chain(self.admitted.sinks.iter().copied().map(Place::Sink));
             let sources = flow.sources.iter().map(|&source| (source, self.stamps[source].1));
             profiler.start(profiler.now(), sources, places, parts().map(|steps| batches(plan, steps).count()).sum())
         });
@@ -202,15 +201,17 @@ impl Launcher {
         self.kept.iter_mut().for_each(|kept| _ = kept.take_if(|(_, fence)| fence.failure().is_some()));
         let fence = self.submit(plan, pools, streams, &flow.trunk, (turn, number))?;
         self.trunks[index].extend(fence.filter(|_| is_limited));
-        for at in 0..self.admitted.len() {
-            let (sink, steps) = self.admitted[at].clone();
+        for at in 0..self.admitted.branches.len() {
+            let (branch, steps) = self.admitted.branches[at].clone();
             if let Some(fence) = self.submit(plan, pools, streams, &steps, (turn, number))?
-                && let Some(run) = self.branches[sink].iter_mut().find(|run| run.fence.is_none())
+                && let Some(run) = self.branches[branch].iter_mut().find(|run| run.fence.is_none())
             {
                 run.fence = Some(fence);
                 let inputs = plan.steps()[steps].iter().flat_map(|step| &step.inputs);
                 run.inputs.extend(inputs.filter_map(|&input| self.surfaces[input].clone()));
             }
+        }
+        for &sink in &self.admitted.sinks {
             let Port { buffer, clock, .. } = plan.sinks()[sink];
             if let Some((surface, fence)) = self.surfaces[buffer].clone().zip(self.fences[buffer].clone()) {
                 let (spec, stamp) = (self.specs[sink].clone(), self.stamps[clock].0);

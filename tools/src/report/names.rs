@@ -56,8 +56,11 @@ pub(super) fn tracks(profile: &Profile) -> Vec<String> {
     let named = |role: &str, name: &str| if name == role { role.into() } else { format!("{role} {}", plain(name)) };
     let sources = profile.sources.iter().map(|source| named("source", &source.name));
     let sinks = profile.sinks.iter().map(|sink| named("sink", &sink.name));
-    let stream = |stream: &StreamProfile| match stream.branch.and_then(|sink| profile.sinks.get(sink)) {
-        Some(sink) => format!("{} for {}", lane_name(profile, stream.lane), plain(&sink.name)),
+    let stream = |stream: &StreamProfile| match stream.branch.map(|sink| profile.sinks.get(sink).ok_or(sink)) {
+        Some(Err(shared)) => {
+            format!("{} for shared branch {}", lane_name(profile, stream.lane), shared - profile.sinks.len() + 1)
+        }
+        Some(Ok(sink)) => format!("{} for {}", lane_name(profile, stream.lane), plain(&sink.name)),
         None => lane_name(profile, stream.lane),
     };
     sources.chain(profile.streams.iter().map(stream)).chain(sinks).collect()

@@ -7,6 +7,7 @@ mod profiles;
 mod recording;
 mod reports;
 mod run;
+mod settings;
 mod sim;
 mod starting;
 mod stored;
