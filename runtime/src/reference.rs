@@ -36,7 +36,8 @@ fn run_routine(routine: &Arc<Routine>, inputs: &[Surface], output: &Surface) -> 
 
 fn copied(from: &Surface, layout: &Layout) -> Result<Surface, SessionError> {
     let result = Surface::new(layout.clone())?;
-    let (bytes, mut memory) = (from.read(PATIENCE)?, result.write(PATIENCE)?);
+    let bytes = from.read(PATIENCE)?;
+    let mut memory = result.write(PATIENCE)?;
     for (&from, &to) in from.layout().planes().iter().zip(layout.planes()) {
         copy_rows(&Rows::new(&bytes, from), &mut RowsMut::new(&mut memory, to));
     }
@@ -59,7 +60,8 @@ impl Reference<'_> {
     /// The next frame. `inputs` are host surfaces in the order of [`Graph::sources`], and the results are in that of
     /// [`Graph::sinks`]. A routine needs a function for the CPU.
     pub fn evaluate(&mut self, inputs: &[Surface]) -> Result<Vec<Surface>, SessionError> {
-        let (mut inputs, mut results) = (inputs.iter(), Vec::<Surface>::new());
+        let mut inputs = inputs.iter();
+        let mut results = Vec::<Surface>::new();
         for (index, GraphNode { name, role, inputs: read, layout, .. }) in self.graph.nodes.iter().enumerate() {
             let read: Vec<&Surface> = read.iter().map(|input| &results[input.0]).collect();
             results.push(match role {
@@ -79,7 +81,8 @@ impl Reference<'_> {
                     let layouts = packed.map(|layout| Layout::packed(layout.format(), layout.size()));
                     let layouts: Vec<Layout> = layouts.flatten().collect();
                     let read = read.iter().zip(&layouts).map(|(input, layout)| copied(input, layout));
-                    let (read, result) = (read.collect::<Result<Vec<_>, _>>()?, Surface::new(layout.clone())?);
+                    let read = read.collect::<Result<Vec<_>, _>>()?;
+                    let result = Surface::new(layout.clone())?;
                     run_routine(routine, &read, &result)?;
                     result
                 }

@@ -69,7 +69,8 @@ fn describe(Summary { plan, counts, engines, sinks, recording, elapsed, .. }: &S
         };
         lines.push(format!("{}: dropped {count} frame(s), as {cause}", port.name.escape_debug()));
     }
-    let (frames, seconds) = (sinks.iter().map(|sink| sink.frames).max().unwrap_or(0), elapsed.as_secs_f64());
+    let frames = sinks.iter().map(|sink| sink.frames).max().unwrap_or(0);
+    let seconds = elapsed.as_secs_f64();
     lines.push(format!(
         "{seconds:.3} s, {:.1} frames/s with reading and writing; {} step(s) a frame in {}\n",
         frames as f64 / seconds,
@@ -86,11 +87,7 @@ fn judge(verdicts: &[Verdict]) -> Result<String, Diagnostic> {
         return Ok(String::new());
     }
     let unmet = unmet.iter().map(ToString::to_string).collect::<Vec<_>>().join(", and ");
-    Err(Diagnostic::unmet(
-        String::new(),
-        format!("{unmet}"),
-        "the report of `run --profile DIR` shows where the time goes",
-    ))
+    Err(Diagnostic::unmet(String::new(), unmet, "the report of `run --profile DIR` shows where the time goes"))
 }
 
 impl Arguments {
@@ -109,7 +106,8 @@ impl Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     arguments.service.pin()?;
-    let (options, pipeline) = (arguments.options()?, arguments.pipeline.load()?);
+    let options = arguments.options()?;
+    let pipeline = arguments.pipeline.load()?;
     let watch =
         arguments.profile.as_ref().map(|_| arguments.telemetry.watch(arguments.pipeline.board.as_ref())).transpose()?;
     let mut folder =

@@ -89,9 +89,11 @@ impl Service {
     pub(crate) fn start(control: &Control, file: &Path) -> Result<Self, Diagnostic> {
         let refused =
             |error| Diagnostic::new(format!("cannot listen for signals: {error}"), "raise the process's limits");
-        let (mut signals, has_started) =
-            (Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(refused)?, Arc::new(AtomicBool::new(false)));
-        let (control, file, theirs) = (control.clone(), file.to_owned(), has_started.clone());
+        let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(refused)?;
+        let has_started = Arc::new(AtomicBool::new(false));
+        let control = control.clone();
+        let file = file.to_owned();
+        let theirs = has_started.clone();
         let listen = move || {
             for signal in &mut signals {
                 if signal == SIGHUP {
@@ -101,7 +103,8 @@ impl Service {
                     }
                     continue;
                 }
-                let (is_second, start) = (control.is_stopped(), Instant::now());
+                let is_second = control.is_stopped();
+                let start = Instant::now();
                 control.stop();
                 while !theirs.load(Ordering::Acquire) && start.elapsed() < OPENING {
                     std::thread::sleep(OPENING / 50);

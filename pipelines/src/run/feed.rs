@@ -145,7 +145,9 @@ impl Feed {
     }
 
     fn push_all(&mut self, port: &Port) -> Result<(), Error> {
-        let (planned, first, shared) = (self.picture().clone(), self.done, port.shared);
+        let planned = self.picture().clone();
+        let first = self.done;
+        let shared = port.shared;
         self.has_changed = false;
         while self.limit.is_none_or(|limit| self.done < limit) {
             let due = self.pace.map(|fps| Duration::from_secs_f64((self.done - first) as f64 / fps));

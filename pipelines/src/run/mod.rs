@@ -159,8 +159,8 @@ impl<'a> Run<'a> {
         }
         let open = |sink| pipeline.open_drain(sink, &graph, &feeds, &mut protected).map_err(|error| sink.blame(error));
         let (drains, totals): (Vec<_>, Vec<_>) = pipeline.sinks.iter().map(open).collect::<Result<_, _>>()?;
-        let (done, is_live) =
-            (drains.iter().map(|drain| drain.done.clone()).collect(), feeds.iter().any(|feed| feed.is_live));
+        let done = drains.iter().map(|drain| drain.done.clone()).collect();
+        let is_live = feeds.iter().any(|feed| feed.is_live);
         // A live run may never end, and so never print which engine it was given.
         if let Some(reason) =
             plan.engine_reason().filter(|_| is_live && plan.engine() == EngineKind::Cpu && plan.goal().is_none())
@@ -313,27 +313,31 @@ impl Pipeline {
     /// A [capture](Self::is_capture)'s outputs have their names from their first frames. Others take them if the run
     /// succeeds or is stopped, or if the one fault is an input that ends inside a frame. A thread that is stuck on a pipe when the run ends is left behind.
     pub fn run(&self, options: &RunOptions, progress: &dyn Fn(Progress)) -> Result<Summary, Error> {
-        let (mut run, mut profiles) = (Run::open(self, options)?, Profiles::new(options.profiling, &self.budgets));
-        let (mut elapsed, mut warned) = (Duration::ZERO, HashSet::new());
+        let mut run = Run::open(self, options)?;
+        let mut profiles = Profiles::new(options.profiling, &self.budgets);
+        let mut elapsed = Duration::ZERO;
+        let mut warned = HashSet::new();
         loop {
             for warning in run.plan.warnings().iter().filter(|&warning| warned.insert(warning.clone())) {
                 log::warn!("{warning}");
             }
             run.begin_recording()?;
-            let (shared, start) =
-                (Arc::new(Shared::new(profiles.start(&run.plan, &options.cpu)?, &run.plan)), Instant::now());
+            let shared = Arc::new(Shared::new(profiles.start(&run.plan, &options.cpu)?, &run.plan));
+            let start = Instant::now();
             run.supervise(&shared, progress);
             elapsed += start.elapsed();
             profiles.add(&shared.session, &lock(&shared.sources));
             if !shared.is_stopping() && run.replan()? {
                 continue;
             }
-            let (plan, counts) = (run.plan.clone(), shared.session.counts());
+            let plan = run.plan.clone();
+            let counts = shared.session.counts();
             let engines = shared.session.engines().map(|engine| engine.describe()).collect();
             run.warn_of_unpaired(&counts);
-            let (tape, last) =
-                (run.tape.clone(), Progress { done: run.done[0].load(Ordering::Relaxed), total: run.total });
-            let (is_busy, sinks) = (shared.is_leaving() || !run.errors.is_empty(), run.finish());
+            let tape = run.tape.clone();
+            let last = Progress { done: run.done[0].load(Ordering::Relaxed), total: run.total };
+            let is_busy = shared.is_leaving() || !run.errors.is_empty();
+            let sinks = run.finish();
             let recording =
                 tape.recorder.as_ref().map(|recorder| recorder.finish(&options.control, &|| progress(last)));
             options

@@ -99,7 +99,8 @@ impl Workers {
 
     /// Runs `work` once for each of `bands`, at most one per thread, and returns when all are done.
     pub(super) fn run(&self, bands: usize, work: &BandFn) -> Result<Executed, Failure> {
-        let (shared, _turn) = (&self.shared, lock(&self.turn));
+        let shared = &self.shared;
+        let _turn = lock(&self.turn);
         assert!((1..=self.threads()).contains(&bands));
         // SAFETY: nothing below unwinds, and we return only after every helper has finished with `work`.
         let lasting = unsafe { std::mem::transmute::<&BandFn, &'static BandFn<'static>>(work) };

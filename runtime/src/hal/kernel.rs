@@ -45,8 +45,10 @@ struct Compiled {
 impl Kernel {
     pub(crate) fn new(engine: &Engine, bound: &Bound, executable: &str, title: &str) -> Result<Self, EngineError> {
         let code = engine.backend().compile(bound)?;
-        let (inputs, output) = (bound.inputs.clone(), bound.output.clone());
-        let (label, title) = (Label::new(executable), title.replace('\0', ""));
+        let inputs = bound.inputs.clone();
+        let output = bound.output.clone();
+        let label = Label::new(executable);
+        let title = title.replace('\0', "");
         Ok(Self(Arc::new(Compiled { code, inputs, output, engine: engine.clone(), label, title })))
     }
 

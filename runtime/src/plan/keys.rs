@@ -21,7 +21,8 @@ impl Key {
 
     /// Of the time that step number `step` takes, in the shape that it has. Copies have one too.
     pub fn of_cost(plan: &Plan, step: usize, cpu: &CpuOptions) -> Option<Self> {
-        let (kernel, step) = (Self::of_kernel(plan, step, cpu), plan.steps().get(step)?);
+        let kernel = Self::of_kernel(plan, step, cpu);
+        let step = plan.steps().get(step)?;
         let ends = [step.inputs[0], step.output].map(|buffer| &plan.buffers()[buffer]);
         let threads = (step.lane.engine() == EngineKind::Cpu).then_some(cpu);
         let copy = step.is_copy().then(|| (ends.map(|buffer| (&buffer.layout, buffer.memory)), threads));

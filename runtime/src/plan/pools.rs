@@ -53,7 +53,8 @@ pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
         .collect();
     // The frame before's picture outlives the writing of this frame's.
     for kept in steps.iter().filter_map(|step| step.recalls) {
-        (is_private[kept], extra[kept]) = (false, extra[kept] + 1);
+        is_private[kept] = false;
+        extra[kept] += 1;
     }
     for ((buffer, &is_private), extra) in buffers.iter_mut().zip(&is_private).zip(extra) {
         buffer.count = if is_private { 1 } else { frames_in_flight + extra };
@@ -63,12 +64,14 @@ pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
     let mut holder: Vec<usize> = (0..buffers.len()).collect();
     let mut reusable: Vec<usize> = Vec::new();
     for (index, step) in steps.iter().enumerate() {
-        let (own, wanted) = (step.output, &buffers[step.output]);
+        let own = step.output;
+        let wanted = &buffers[step.output];
         if !is_private[own] || wanted.padding.is_some() {
             continue;
         }
         let is_free = |&&other: &&usize| {
-            let (same_lane, offered) = (lanes[other][0] == step.track(), &buffers[other]);
+            let same_lane = lanes[other][0] == step.track();
+            let offered = &buffers[other];
             last_read[other] < index
                 && same_lane
                 && (&offered.layout, offered.memory) == (&wanted.layout, wanted.memory)

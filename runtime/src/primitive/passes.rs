@@ -191,13 +191,15 @@ impl Lowered {
         if let ([Pass { work: Computation::Program(own), inputs, .. }], ..=MAX_INPUTS) = (&mut passes[..], given) {
             program.inputs.truncate(given);
             program.prune();
-            (*own, *inputs) = (program, (0..given).collect());
+            *own = program;
+            *inputs = (0..given).collect();
         }
         if passes.iter().any(|pass| matches!(pass.work, Computation::Recall { kept: None })) {
             return Err(misuse("recalls a picture that it never keeps", "call `keep` for each `recall`"));
         }
         if let Some(last) = passes.last_mut() {
-            (last.spec, last.layout) = (result.spec, layout);
+            last.spec = result.spec;
+            last.layout = layout;
         }
         Ok(Self { passes, warnings })
     }

@@ -37,7 +37,8 @@ impl BatchRecord {
     /// Sets its start by the end of the stream's last batch, which it then becomes.
     pub(crate) fn follow(&mut self, last_ended: &mut u64) {
         if let Some(first) = self.programs.first().filter(|_| !self.has_failed) {
-            (self.started, *last_ended) = (self.ticket.submitted.max(*last_ended).min(first.span[0]), self.ended);
+            self.started = self.ticket.submitted.max(*last_ended).min(first.span[0]);
+            *last_ended = self.ended;
         }
     }
 }

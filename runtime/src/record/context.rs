@@ -150,7 +150,8 @@ impl ProfilingContext {
             if let Some(phases) = program.modelled.map(Timing::nanoseconds) {
                 modelled.program(&program.label, phases);
                 let [execution, total] = model.get_or_insert([0; 2]);
-                (*execution, *total) = (*execution + phases[1], *total + phases.iter().sum::<u64>());
+                *execution += phases[1];
+                *total += phases.iter().sum::<u64>();
             }
         }
         measured.batch(programs.iter().map(|program| program.execution).sum(), total);
@@ -169,12 +170,15 @@ impl ProfilingContext {
         let Some(first) = runs.iter().map(|&(_, start, _)| start).min() else { return };
         let modelled = &mut lock(&self.records)[1];
         // Time in which two VPUs execute counts once.
-        let (mut executing, mut counted_to, mut last) = (0, first, first);
+        let mut executing = 0;
+        let mut counted_to = first;
+        let mut last = first;
         for (label, start, timing) in runs {
             let phases @ [setup, execution, teardown] = timing.nanoseconds();
             let end = start + setup + execution;
             executing += end.saturating_sub(counted_to.max(start + setup));
-            (counted_to, last) = (counted_to.max(end), last.max(end + teardown));
+            counted_to = counted_to.max(end);
+            last = last.max(end + teardown);
             modelled.program(&label, phases);
         }
         modelled.batch(executing, last - first);

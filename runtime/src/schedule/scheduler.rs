@@ -157,7 +157,8 @@ impl<In, Out> Scheduler<In, Out> {
     }
 
     pub(crate) fn arrive(&mut self, source: usize, stamp: Stamp, item: In) {
-        let (inlet, edge) = (&mut self.sources[source], Place::Source(source));
+        let inlet = &mut self.sources[source];
+        let edge = Place::Source(source);
         // Losses show in sequence numbers. A gap in time may be no more than a long exposure.
         let lost =
             inlet.last.replace(stamp).map_or(0, |last| stamp.sequence.saturating_sub(last.sequence).saturating_sub(1));
@@ -245,7 +246,8 @@ impl<In, Out> Scheduler<In, Out> {
     /// Starts a frame of a flow that is ready, and gives `take` each source's.
     pub(crate) fn start(&mut self, flow: usize, mut take: impl FnMut(usize, Stamp, In)) {
         let flow = &mut self.flows[flow];
-        (flow.started, flow.running) = (flow.started + 1, flow.running + usize::from(flow.most_running.is_some()));
+        flow.started += 1;
+        flow.running += usize::from(flow.most_running.is_some());
         for &source in &flow.sources {
             self.counts.sources[source].started += 1;
             self.counts.sources[source].latest_misses <<= 1;

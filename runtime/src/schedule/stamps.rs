@@ -29,7 +29,8 @@ impl BadStamps {
         } else if previous.is_some_and(|previous| stamp < previous) {
             self.backward += 1;
         } else if age.is_none() {
-            (self.off_clock, self.offset) = (self.off_clock + 1, now.abs_diff(stamp));
+            self.off_clock += 1;
+            self.offset = now.abs_diff(stamp);
         } else {
             return age;
         }

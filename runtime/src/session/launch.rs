@@ -94,7 +94,8 @@ impl Launcher {
         let previous = scheduler.last_stamp(source).map(|last| last.timestamp);
         let age =
             clock.and_then(|clock| scheduler.counts.sources[source].bad_stamps.age(stamp.timestamp, previous, clock));
-        (capture.age, capture.sequence) = (age.unwrap_or_default().as_nanos() as u64, stamp.sequence);
+        capture.age = age.unwrap_or_default().as_nanos() as u64;
+        capture.sequence = stamp.sequence;
         self.profiler.iter().for_each(|profiler| profiler.captured(source, capture));
         scheduler.arrive(source, stamp, (surface, capture));
     }
@@ -142,7 +143,8 @@ impl Launcher {
 
     fn take_surfaces(&mut self, plan: &Plan, pools: &[Pool], scheduler: &mut Frames, flow: usize) {
         scheduler.start(flow, |source, stamp, (surface, capture)| {
-            (self.surfaces[plan.sources()[source].buffer], self.stamps[source]) = (Some(surface), (stamp, capture));
+            self.surfaces[plan.sources()[source].buffer] = Some(surface);
+            self.stamps[source] = (stamp, capture);
         });
         let lent = |step: usize| Some(plan.steps()[step].output).filter(|&buffer| plan.buffers()[buffer].is_lent);
         scheduler.admit(
@@ -170,11 +172,13 @@ impl Launcher {
             Some((kept, _)) if buffer != plan.steps()[step].output => kept,
             _ => self.surfaces[buffer].as_ref().unwrap_or_else(|| in_turn(&pools[buffer], turn)),
         };
-        let (mut next, mut last) = (steps.start, None);
+        let mut next = steps.start;
+        let mut last = None;
         for steps in batches(plan, steps) {
             let fence = streams.submit(next..next + steps.len(), number, surface)?;
             steps.iter().for_each(|step| self.fences[step.output] = Some(fence.clone()));
-            (next, last) = (next + steps.len(), Some(fence));
+            next += steps.len();
+            last = Some(fence);
         }
         Ok(last)
     }
@@ -195,7 +199,8 @@ impl Launcher {
             let sources = flow.sources.iter().map(|&source| (source, self.stamps[source].1));
             profiler.start(profiler.now(), sources, places, parts().map(|steps| batches(plan, steps).count()).sum())
         });
-        let (turn, is_limited) = (flow.started, flow.most_running.is_some());
+        let turn = flow.started;
+        let is_limited = flow.most_running.is_some();
         let id = plan.sources()[flow.sources[0]].flow;
         // State that a failed frame left would fail every later one, so it starts afresh.
         self.kept.iter_mut().for_each(|kept| _ = kept.take_if(|(_, fence)| fence.failure().is_some()));
@@ -214,7 +219,8 @@ impl Launcher {
         for &sink in &self.admitted.sinks {
             let Port { buffer, clock, .. } = plan.sinks()[sink];
             if let Some((surface, fence)) = self.surfaces[buffer].clone().zip(self.fences[buffer].clone()) {
-                let (spec, stamp) = (self.specs[sink].clone(), self.stamps[clock].0);
+                let spec = self.specs[sink].clone();
+                let stamp = self.stamps[clock].0;
                 let receipt = Receipt::new(self.profiler.as_ref(), number, sink);
                 scheduler.deliver(sink, Frame { surface: surface.read_only(), spec, stamp, fence, receipt });
             }

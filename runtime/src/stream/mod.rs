@@ -157,7 +157,8 @@ impl Stream {
         first_step: usize,
         commands: impl IntoIterator<Item = Command>,
     ) -> Result<Fence, CommandError> {
-        let (shared, submitted) = (&self.shared, if self.is_recording { now() } else { 0 });
+        let shared = &self.shared;
+        let submitted = if self.is_recording { now() } else { 0 };
         let job = shared.job_returned.wait_for(Deadline::after(PATIENCE), || shared.idle_jobs.pop());
         let mut job = job.ok_or(CommandError::Backlog(PATIENCE))?;
         job.commands.extend(commands);
@@ -195,7 +196,8 @@ impl Stream {
     fn enter(&self, job: &mut Job, fences: &mut Fences) -> Result<Fence, CommandError> {
         job.commands.iter().try_for_each(|command| self.engine.check(command))?;
         // The search starts after the last one taken, where the longest unused are.
-        let (count, from) = (fences.all.len(), fences.next);
+        let count = fences.all.len();
+        let from = fences.next;
         let free = (from..count).chain(0..from).find(|&index| fences.all[index].is_unshared()).unwrap_or(count);
         fences.next = free + 1;
         if free == fences.all.len() {

@@ -38,7 +38,8 @@ fn packed_rows(image: &Image, packed: &Layout, is_padded: bool, mut pixels: Vec<
         stored.planes().iter().all(|plane| plane.address(plane.row_bytes() - 1, plane.rows() - 1) < image.data.len())
     };
     let stored = stored.filter(is_held).ok_or_else(|| {
-        let (bytes, step) = (image.data.len(), image.step);
+        let bytes = image.data.len();
+        let step = image.step;
         Error::new(
             format!("an image's {bytes} bytes with a step of {step} do not hold {packed}"),
             "correct the program that published it",

@@ -135,7 +135,8 @@ impl CameraInfo {
         let matrix =
             |Intrinsics { focal, center }| [[focal[0], 0.0, center[0]], [0.0, focal[1], center[1]], [0.0, 0.0, 1.0]];
         let (width, height) = camera.size().map_or((0, 0), |size| (size.width, size.height));
-        let (ideal, [x, y]) = (camera.corrected().intrinsics(), camera.position());
+        let ideal = camera.corrected().intrinsics();
+        let [x, y] = camera.position();
         let shifts = [0.0 - ideal.focal[0] * x, 0.0 - ideal.focal[1] * y, 0.0];
         Self {
             header,

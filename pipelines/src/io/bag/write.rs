@@ -107,7 +107,8 @@ impl Recording {
     }
 
     fn write(&mut self, channel_id: u16, stamp: Stamp, time: Duration, message: &impl Serialize) -> Result<(), Error> {
-        let (log_time, publish_time) = (time.as_nanos() as u64, stamp.timestamp.as_nanos() as u64);
+        let log_time = time.as_nanos() as u64;
+        let publish_time = stamp.timestamp.as_nanos() as u64;
         let header = MessageHeader { channel_id, sequence: stamp.sequence as u32, log_time, publish_time };
         messages::encode(message, &mut self.message)?;
         self.writer.write_to_known_channel(&header, &self.message).map_err(failed(&self.output.destination))
@@ -122,7 +123,8 @@ impl Recording {
         stamp: Stamp,
         time: Duration,
     ) -> Result<(), Error> {
-        let (header, layout) = (Header::new(stamp.timestamp, &self.sources[source]), &picture.layout);
+        let header = Header::new(stamp.timestamp, &self.sources[source]);
+        let layout = &picture.layout;
         if let Some(camera) = &picture.camera {
             let channel = self.channel(source, "camera_info", CAMERA_INFO, &notes::Metadata::new())?;
             self.write(channel, stamp, time, &CameraInfo::new(header.clone(), camera))?;

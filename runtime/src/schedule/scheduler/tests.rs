@@ -45,7 +45,9 @@ fn pairs(offset: f64) -> (Vec<[u64; 2]>, Counts) {
     graph.set_stamping(cameras[0], Stamping { tolerance: Some(Duration::from_millis(1)), ..Default::default() });
     let sum = graph.stage("sum", &Sum, &cameras).unwrap();
     graph.sink("out", sum).unwrap();
-    let (mut scheduler, mut random, mut pairs) = (scheduler(&graph), fastrand::Rng::with_seed(1), Vec::new());
+    let mut scheduler = scheduler(&graph);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut pairs = Vec::new();
     for (sequence, source) in
         (0..100).flat_map(|sequence| [(sequence, 0), (sequence, 1)]).filter(|&frame| frame != (40, 1))
     {
