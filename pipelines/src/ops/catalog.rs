@@ -64,7 +64,8 @@ pub(crate) fn find(name: &str) -> Option<Entry> {
 /// The reference takes its text from `T`'s documentation. A stage that lacks an engine says which it has with
 /// `#[schemars(extend("engines" = ["cpu"]))]`. If a later release builds in a stage of this name, `T` still wins.
 pub fn register<T: Operation + DeserializeOwned + JsonSchema + 'static>(name: &'static str) -> Result<(), Error> {
-    let (entry, common) = (plain::<T>(name), tables::schemas());
+    let entry = plain::<T>(name);
+    let common = tables::schemas();
     let is_common =
         |key: &&String| common.iter().any(|(table, keys)| *table == "stage" && keys["properties"].get(key).is_some());
     if let Some(key) = (entry.schema)()["properties"].as_object().and_then(|keys| keys.keys().find(is_common)) {

@@ -39,7 +39,8 @@ fn tegra_shift(format: Format) -> u32 {
 }
 
 pub(super) fn open(path: &Path, declared: &Declared) -> Result<Box<dyn Camera>, Error> {
-    let (device, mut request) = (Device::open(path)?, Request::default());
+    let device = Device::open(path)?;
+    let mut request = Request::default();
     let raw = declared.format.map(|format| with_shift(format, 0)).transpose()?.map(Encoding::Raw);
     request.encoding = if declared.camera.is_mjpeg { Some(Encoding::Mjpeg) } else { raw };
     (request.size, request.fps) = (declared.size, declared.fps);

@@ -67,7 +67,9 @@ impl Backend for Pva {
     }
 
     fn open_queue(&self) -> Result<Box<dyn Queue>, EngineError> {
-        let (machine, workers, host) = (self.machine, self.host.workers.clone(), self.host.open_queue()?);
+        let machine = self.machine;
+        let workers = self.host.workers.clone();
+        let host = self.host.open_queue()?;
         Ok(Box::new(PvaQueue { machine, workers, host, copies: Vec::new() }))
     }
 

@@ -79,7 +79,8 @@ impl Derived {
         inputs: &[Surface],
         output: &Surface,
     ) -> Result<Executed, Failure> {
-        let (threads, failure) = (workers.threads().min(self.programs.len()), OnceLock::new());
+        let threads = workers.threads().min(self.programs.len());
+        let failure = OnceLock::new();
         let executed = workers.run(threads, &|thread, _| {
             for (program, slots) in self.programs.iter().skip(thread).step_by(threads) {
                 let start = |slot: &Slot| match slot {
