@@ -90,6 +90,20 @@ fn no_allocation_with_threads_copies_and_two_engines(target: Target) {
     );
 }
 
+fn no_allocation_with_rates_and_gates(target: Target) {
+    let stages = [
+        "op = 'threshold', above = 99, live = true",
+        "op = 'gamma', input = 'source', when = 'threshold', every = 2",
+        "op = 'temporal-denoise'",
+        "op = 'absdiff', inputs = ['source', 'temporal-denoise'], absent = 'hold'",
+    ];
+    let graph = chain("format = 'gray8', size = [16, 8]", &stages);
+    assert_eq!(
+        [None, Some(Profiling::Overlapped)].map(|profiling| allocations(target, &graph, 1000, profiling)),
+        [0; 2]
+    );
+}
+
 /// A call into ONNX Runtime allocates, so the whole is held against the model alone.
 fn no_allocation_around_a_model(target: Target) {
     const FRAMES: u64 = 200;
@@ -184,6 +198,7 @@ fn main() {
                 "no_allocation_in_100_000_frames_that_nobody_takes",
                 no_allocation_in_100_000_frames_that_nobody_takes,
             ),
+            target.trial("no_allocation_with_rates_and_gates", no_allocation_with_rates_and_gates),
             with_onnx_runtime(target.trial("no_allocation_around_a_model", no_allocation_around_a_model)),
             target.trial("no_allocation_in_stereo", no_allocation_in_stereo),
             target.trial("no_allocation_in_tracking", no_allocation_in_tracking),

@@ -33,13 +33,13 @@ mod error;
 mod secrets;
 
 mod keys;
-mod list;
 mod npy;
 mod schema;
 mod table;
 mod text;
 
 mod calibration;
+pub mod endpoint;
 pub mod ops;
 mod tables;
 
@@ -56,8 +56,10 @@ pub use error::{Error, Location};
 pub use file::{Pipeline, json_schema};
 pub use golden::Goldens;
 pub use io::{Rotation, WholeFile, ffmpeg_version};
-pub use list::{Item, List};
 pub use planeflow::error::ErrorKind;
-pub use run::{Control, Progress, RecordingSummary, RunOptions, SinkSummary, SourceStatus, Status, Summary};
+pub use planeflow::payload::{Item, List};
+pub use run::{
+    Answer, Control, Progress, RecordingSummary, RunOptions, Running, SinkSummary, SourceStatus, Status, Summary,
+};
 pub use secrets::redact;
 pub use text::MAX_FILE_BYTES;

@@ -44,6 +44,11 @@ impl Places {
         self.values.iter().find(|(own, _)| own == key).map(|(_, span)| span.clone())
     }
 
+    /// Each key, with its value as it is written.
+    pub(crate) fn written(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.values.iter().map(|(key, span)| (key.as_str(), &self.header.text[span.clone()]))
+    }
+
     /// Points `error` at the value of its key, or at the table if that has no such key.
     pub(crate) fn blame(&self, error: Error) -> Error {
         // `input` and `inputs` are one key to the graph.
@@ -121,7 +126,13 @@ impl<'a> Table<'a> {
 
     /// The keys that `T` has, and the rest.
     pub(crate) fn split<T: JsonSchema>(&self) -> (Self, Self) {
-        let taken: Vec<String> = key_names(&schema::<T>()).map(String::from).collect();
+        self.split_leaving::<T>(&Value::Null)
+    }
+
+    /// As `split`, but a key that the schema `theirs` has too stays with the rest.
+    pub(crate) fn split_leaving<T: JsonSchema>(&self, theirs: &Value) -> (Self, Self) {
+        let is_ours = |name: &&str| theirs["properties"].get(name).is_none();
+        let taken: Vec<String> = key_names(&schema::<T>()).filter(is_ours).map(String::from).collect();
         let (ours, rest) =
             self.entries.clone().into_iter().partition(|(key, _)| taken.iter().any(|name| name == key.get_ref()));
         let location = self.location.clone();

@@ -2,6 +2,8 @@
 
 use std::any::Any;
 use std::fmt;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::error::{ErrorKind, Explain, Explanation, display_explanation, explanation};
@@ -65,10 +67,49 @@ impl Explain for WaitError {
 display_explanation!(WaitError);
 
 /// An engine's own marker in its queue, for engines that run behind the thread that feeds them.
-pub(crate) trait Event: Any + Send + Sync {
+pub trait Event: Any + Send + Sync {
+    /// Whether the work before it has ended. An error says that the work ended badly.
     fn has_passed(&self) -> Result<bool, Failure>;
-    /// Nanoseconds from `other`, which may be the later one. Both are timed events. `None` until both have passed.
-    fn since(&self, other: &dyn Event) -> Result<Option<i64>, Failure>;
+    /// Nanoseconds from the other, which may be the later one. Both are timed events. `None` until both have passed.
+    fn since(&self, _other: &dyn Event) -> Result<Option<i64>, Failure> {
+        Ok(None)
+    }
+}
+
+/// A sync file or a DMA-BUF, which can be read once the work that writes has ended.
+pub(crate) struct Readable(pub(crate) OwnedFd);
+
+impl Event for Readable {
+    fn has_passed(&self) -> Result<bool, Failure> {
+        let mut asked = libc::pollfd { fd: self.0.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        // SAFETY: there is one entry, and its descriptor is open.
+        unsafe { libc::poll(&mut asked, 1, 0) };
+        match asked.revents {
+            0 => Ok(false),
+            events if events & libc::POLLIN != 0 => Ok(true),
+            _ => Err(Failure::new("the producer's fence was closed or is in error")),
+        }
+    }
+}
+
+/// Passes a [pending](Fence::pending) fence. Dropped unused, it fails the fence, so that nothing waits for ever.
+pub struct Signaller(Option<Fence>);
+
+impl Signaller {
+    /// Says how the work ended.
+    pub fn signal(mut self, outcome: Result<(), Failure>) {
+        if let Some(fence) = self.0.take() {
+            fence.issue(outcome.err());
+        }
+    }
+}
+
+impl Drop for Signaller {
+    fn drop(&mut self) {
+        if let Some(fence) = self.0.take() {
+            fence.issue(Some(Failure::new("the producer gave the frame up")));
+        }
+    }
 }
 
 /// Passes when a batch, and everything before it on its stream, is done. Clones name the same point.
@@ -106,6 +147,32 @@ impl Fence {
     /// Blocks until the work is done or `timeout` has passed. A zero timeout only looks.
     pub fn wait(&self, timeout: Duration) -> Result<(), WaitError> {
         self.wait_until(Deadline::after(timeout))
+    }
+
+    /// A fence for work outside planeflow, which passes with `event`.
+    pub fn of_event(event: impl Event) -> Self {
+        let fence = Self::outside(Some(Box::new(event)));
+        fence.issue(None);
+        fence
+    }
+
+    /// A fence that passes when a Linux sync file is signalled.
+    pub fn of_sync_file(file: OwnedFd) -> Self {
+        Self::of_event(Readable(file))
+    }
+
+    /// A fence that the caller passes, from any thread.
+    pub fn pending() -> (Self, Signaller) {
+        let fence = Self::outside(None);
+        (fence.clone(), Signaller(Some(fence)))
+    }
+
+    /// Such fences are on no stream, and no two have one value.
+    fn outside(event: Option<Box<dyn Event>>) -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let fence = Self::new(0, event);
+        fence.rearm(MADE.fetch_add(1, Ordering::Relaxed) + 1);
+        fence
     }
 
     pub(crate) fn new(stream: u64, event: Option<Box<dyn Event>>) -> Self {

@@ -42,14 +42,17 @@ pub mod memory;
 pub mod surface;
 
 mod graph;
+pub mod payload;
 pub mod primitive;
 pub mod routine;
 
-mod hal;
+pub mod hal;
 mod record;
 mod stream;
 
 mod engine;
+mod inspect;
+mod options;
 pub mod plan;
 mod timings;
 
@@ -58,23 +61,24 @@ mod reference;
 mod schedule;
 mod session;
 
+mod model;
 pub mod sim;
 pub mod tune;
 
 pub use dot::dot_label;
-pub use engine::{CpuOptions, cuda, pva};
+pub use engine::{cuda, pva, register_engine};
 pub use engine_kind::EngineKind;
-pub use fence::{Failure, Fence, WaitError};
+pub use fence::{Failure, Fence, Signaller, WaitError};
 pub use frame::{
-    Camera, CameraError, ColorMatrix, ColorRange, Content, Distortion, FrameSpec, Intrinsics, Parallax, Scan, Stamp,
-    Tags,
+    Camera, CameraError, ColorMatrix, ColorRange, Content, Distortion, FrameSpec, Geometry, Intrinsics, Parallax, Scan,
+    SensorSettings, Stamp, Tags,
 };
 pub use geometry::{MAX_SIDE, Rect, Size, SizeError};
-pub use graph::{Graph, GraphError, MAX_STAGES, NodeId, Policy, Queue, Stamping};
-pub use hal::{Command, CommandError, Engine, EngineError, Kernel};
+pub use graph::{Graph, GraphError, MAX_EVERY, MAX_STAGES, NodeId, Policy, Queue, StageOptions, Stamping};
+pub use hal::{Command, CommandError, CpuOptions, Engine, EngineError, Kernel};
 pub use isa::Isa;
 pub use plan::{Plan, PlanError, PlanOptions};
 pub use reference::Reference;
-pub use schedule::{BadStamps, Counts, DropCause, SessionError, SourceCounts};
-pub use session::{Bench, Frame, Session};
+pub use schedule::{BackOff, BadStamps, Counts, DropCause, Observer, SessionError, SessionEvent, SourceCounts};
+pub use session::{Bench, Frame, Session, SessionOptions};
 pub use stream::{StoppedTimer, Stream, Timer};

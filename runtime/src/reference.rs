@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::graph::{Graph, GraphNode, NodeId, Role};
+use crate::graph::{Graph, GraphNode, NodeId, Role, is_open};
 use crate::isa::Token;
-use crate::primitive::{Computation, Program, scalar};
+use crate::primitive::{Absent, Computation, Program, scalar};
 use crate::routine::{DelegateCode, HostCode, Routine};
 use crate::surface::rows::{Rows, RowsMut, copy_rows};
 use crate::surface::{Layout, Surface};
@@ -14,8 +14,10 @@ use crate::{EngineError, SessionError};
 /// Computes a graph's frames slowly and plainly, stage by stage. Every engine must give these bytes.
 pub struct Reference<'a> {
     graph: &'a Graph,
-    /// Each node's picture in the last frame.
-    earlier: Vec<Surface>,
+    /// Each node's last result, and whether that is of the last frame.
+    latest: Vec<Option<Surface>>,
+    has_frame: Vec<bool>,
+    frames: u64,
 }
 
 /// The surfaces are new and packed, and nothing else has them.
@@ -56,46 +58,91 @@ fn computed(program: &Program, inputs: &[&Surface], layout: &Layout) -> Result<S
     Ok(result)
 }
 
+/// A surface for each of `outputs`, of which the routine's first is the last.
+fn routine_results(
+    routine: &Arc<Routine>,
+    inputs: &[&Surface],
+    outputs: &[&Layout],
+) -> Result<Vec<Surface>, SessionError> {
+    let mut operands = Vec::new();
+    for input in inputs {
+        let layout = input.layout();
+        operands
+            .push(copied(input, &Layout::packed(layout.format(), layout.size()).unwrap_or_else(|_| layout.clone()))?);
+    }
+    for &layout in outputs {
+        operands.push(Surface::new(layout.clone())?);
+    }
+    let last = operands.len() - 1;
+    run_routine(routine, &operands[..last], &operands[last])?;
+    Ok(operands.split_off(inputs.len()))
+}
+
 impl Reference<'_> {
     /// The next frame. `inputs` are host surfaces in the order of [`Graph::sources`], and the results are in that of
     /// [`Graph::sinks`]. A routine needs a function for the CPU.
+    ///
+    /// A sink that [skips](Self::has_frame) the frame gives its last result again, or zeros before its first.
     pub fn evaluate(&mut self, inputs: &[Surface]) -> Result<Vec<Surface>, SessionError> {
+        let graph = self.graph;
         let mut inputs = inputs.iter();
-        let mut results = Vec::<Surface>::new();
-        for (index, GraphNode { name, role, inputs: read, layout, .. }) in self.graph.nodes.iter().enumerate() {
-            let read: Vec<&Surface> = read.iter().map(|input| &results[input.0]).collect();
-            results.push(match role {
+        let mut latest = self.latest.clone();
+        let mut has_frame = vec![false; graph.nodes.len()];
+        for (id, GraphNode { name, role, inputs: read, stand_ins, layout, rate, .. }) in graph.ids().zip(&graph.nodes) {
+            let is_open = |gate: &NodeId| has_frame[gate.0] && latest[gate.0].as_ref().is_some_and(is_open);
+            has_frame[id.0] = self.frames.is_multiple_of(rate.period) && rate.gates.iter().all(is_open);
+            if !has_frame[id.0] {
+                continue;
+            }
+            let input = |(&input, stand_in): (&NodeId, &Option<Absent>)| {
+                let is_empty = !has_frame[input.0] && *stand_in == Some(Absent::Empty);
+                self.or_zeros(input, latest[input.0].as_ref().filter(|_| !is_empty))
+            };
+            let read = read.iter().zip(stand_ins).map(input).collect::<Result<Vec<_>, _>>()?;
+            let read: Vec<&Surface> = read.iter().collect();
+            latest[id.0] = Some(match role {
                 Role::Source => {
                     let input = inputs.next().ok_or_else(|| SessionError::MissingInput(name.clone()))?;
                     SessionError::check_picture(name, layout, input)?;
                     input.clone()
                 }
                 Role::Sink => copied(read[0], layout)?,
+                Role::Stage { work: Computation::Beside, .. } => continue,
                 Role::Stage { work: Computation::Program(program), .. } => computed(program, &read, layout)?,
                 Role::Stage { work: Computation::Recall { .. }, .. } => {
-                    let kept = self.graph.kept(NodeId(index)).and_then(|kept| self.earlier.get(kept.0));
+                    let kept = graph.kept(id).and_then(|kept| self.latest[kept.0].as_ref());
                     copied(kept.unwrap_or(read[0]), layout)?
                 }
                 Role::Stage { work: Computation::Routine(routine), .. } => {
-                    let packed = read.iter().map(|input| input.layout());
-                    let layouts = packed.map(|layout| Layout::packed(layout.format(), layout.size()));
-                    let layouts: Vec<Layout> = layouts.flatten().collect();
-                    let read = read.iter().zip(&layouts).map(|(input, layout)| copied(input, layout));
-                    let read = read.collect::<Result<Vec<_>, _>>()?;
-                    let result = Surface::new(layout.clone())?;
-                    run_routine(routine, &read, &result)?;
-                    result
+                    let layouts: Vec<&Layout> = graph.beside(id).chain([id]).map(|id| &graph.node(id).layout).collect();
+                    let mut results = routine_results(routine, &read, &layouts)?;
+                    let first = results.remove(routine.beside);
+                    for (beside, result) in graph.beside(id).zip(results) {
+                        latest[beside.0] = Some(result);
+                    }
+                    first
                 }
             });
         }
-        self.earlier = results;
-        Ok(self.graph.sinks().map(|sink| self.earlier[sink.0].clone()).collect())
+        self.latest = latest;
+        self.has_frame = has_frame;
+        self.frames += 1;
+        graph.sinks().map(|sink| self.or_zeros(sink, self.latest[sink.0].as_ref())).collect()
+    }
+
+    fn or_zeros(&self, node: NodeId, surface: Option<&Surface>) -> Result<Surface, SessionError> {
+        Ok(surface.cloned().map_or_else(|| Surface::new(self.graph.node(node).layout.clone()), Ok)?)
+    }
+
+    /// Whether `node` had a result in the last frame. One with a rate of its own skips some.
+    pub fn has_frame(&self, node: NodeId) -> bool {
+        self.has_frame.get(node.0) == Some(&true)
     }
 }
 
 impl Graph {
     /// What judges the engines, before its first frame.
     pub fn reference(&self) -> Reference<'_> {
-        Reference { graph: self, earlier: Vec::new() }
+        Reference { graph: self, latest: vec![None; self.nodes.len()], has_frame: Vec::new(), frames: 0 }
     }
 }

@@ -8,9 +8,8 @@ use planeflow::cuda::{Chip, Nvrtc};
 use planeflow::plan::GpuMemory;
 use planeflow::{Graph, Plan};
 use planeflow_pipelines::Pipeline;
+use planeflow_tests::conformance::{parameters, stages};
 use planeflow_tests::{Target, chain, is_required, random};
-
-use crate::stages;
 
 /// Xavier, Orin, Hopper and Thor, each with the NVRTC releases that know it. No release knows them all.
 const ARCHITECTURES: [(u32, std::ops::Range<u32>); 4] = [(72, 11..13), (87, 11..99), (90, 12..99), (110, 13..99)];
@@ -33,6 +32,8 @@ fn compile_all(architecture: u32) {
     let sources: Vec<String> = shipped_graphs()
         .chain(random)
         .chain(stages::chains().map(|(source, stages)| chain(source, stages)))
+        .chain(parameters::versions().map(|versions| versions[0][0].clone()))
+        .chain([chain("format = 'nv12', size = [34, 6]", &["op = 'previous', when = 'source'"])])
         .flat_map(|graph| Plan::new(&graph, &options).unwrap().cuda_sources(&chip))
         .collect();
     assert!(sources.len() > RANDOM_GRAPHS as usize);
@@ -52,6 +53,17 @@ fn compile_all(architecture: u32) {
     assert_eq!((resources.shared_bytes, resources.barriers), (4000, 1));
 }
 
+/// So a change of them compiles nothing, and kernels that were compiled ahead of time serve for every value.
+fn the_source_of_a_live_stage_is_the_same_for_all_its_values() {
+    let chip = Chip::new(87, 8).unwrap();
+    let options = Target::Gpu(GpuMemory::Shared).plan_options();
+    let sources = |graph: &Graph| Plan::new(graph, &options).unwrap().cuda_sources(&chip);
+    for (case, versions) in parameters::versions().enumerate() {
+        let first = sources(&versions[0][0]);
+        assert!(!first.is_empty() && versions.iter().all(|[live, _]| sources(live) == first), "case {case}");
+    }
+}
+
 pub(crate) fn trials() -> Vec<Trial> {
     let major = Nvrtc::get().ok().and_then(|nvrtc| nvrtc.version().split('.').next()?.parse::<u32>().ok());
     let trial = |(architecture, releases): (u32, std::ops::Range<u32>)| {
@@ -62,5 +74,9 @@ pub(crate) fn trials() -> Vec<Trial> {
         let can_run = major.is_some_and(|major| releases.contains(&major)) || is_required("nvrtc");
         Trial::test(format!("nvrtc::compiles_for_sm_{architecture}"), run).with_ignored_flag(!can_run)
     };
-    ARCHITECTURES.map(trial).into()
+    let live = Trial::test("the_source_of_a_live_stage_is_the_same_for_all_its_values", || {
+        the_source_of_a_live_stage_is_the_same_for_all_its_values();
+        Ok(())
+    });
+    ARCHITECTURES.map(trial).into_iter().chain([live]).collect()
 }

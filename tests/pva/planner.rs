@@ -86,7 +86,10 @@ fn what_does_not_fit_vmem_is_cut_and_then_sent_to_the_cpu_with_a_warning() {
     assert_eq!(lanes(&plan(2, &[&blur, &Negate])), [PVA]);
 
     let cut = plan(2, &[&Negate, &Negate]);
-    assert_eq!((lanes(&cut), &cut.steps()[0].group.as_ref().unwrap().cut), (vec![PVA, PVA], &Cut::Vmem));
+    assert_eq!(
+        (lanes(&cut), &cut.steps()[0].group.as_ref().unwrap().cut),
+        (vec![PVA, PVA], &Cut::Unfit(EngineKind::Pva))
+    );
 
     let evicted = plan(1, &[&blur, &Negate]);
     assert_eq!(lanes(&evicted), [PVA, CPU]);

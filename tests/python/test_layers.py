@@ -71,3 +71,11 @@ def test_a_circle_is_found_however_it_is_spelt(tmp_path: Path, line: str) -> Non
     assert circle(tmp_path) == []
     (tmp_path / "low.rs").write_text(line)
     assert len(circle(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("module", ["plan", "schedule", "session", "sim"])
+def test_the_planner_session_and_simulator_name_no_engine(module: str) -> None:
+    files = [path for path in (CHECKOUT / "runtime/src" / module).rglob("*.rs") if path.stem != "tests"]
+    named = re.compile(r"EngineKind::(?:Cpu|Gpu|Pva)\b|\b(?:cpu|cuda|pva|simd)::")
+    assert files
+    assert [f"{name} in {path.name}" for path in files for name in named.findall(code(path))] == []

@@ -10,46 +10,55 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
-SCHEDULER, LAUNCHER = "runtime/src/schedule/scheduler.rs", "runtime/src/session/launch.rs"
+QUEUE = "runtime/src/schedule/queue.rs"
+SCHEDULER = "runtime/src/schedule/scheduler.rs"
+LAUNCHER = "runtime/src/session/launch.rs"
+FLIGHT = "runtime/src/session/flight.rs"
 
 # The check; the file; right code; and that code with the bug, which is there only while BUG is true.
 BUGS = {
     "a replaced frame is not counted": (
         "every frame ends once",
-        SCHEDULER,
-        "replaced.map(|_| DropCause::Replaced)",
-        "replaced.filter(|_| !BUG).map(|_| DropCause::Replaced)",
+        QUEUE,
+        "replaced.map(|item| (item, DropCause::Replaced))",
+        "replaced.filter(|_| !BUG).map(|item| (item, DropCause::Replaced))",
     ),
     "a frame jumps its queue": (
         "frames stay in order",
-        SCHEDULER,
+        QUEUE,
         "self.waiting.push_back(item);",
         "if BUG { self.waiting.push_front(item) } else { self.waiting.push_back(item) }",
     ),
-    "a frame keeps the fence of the one before": (
+    "a sink gets a fence that has passed": (
         "no surface is read before its fence",
         LAUNCHER,
-        "self.fences[step.output] = Some(fence.clone())",
-        "if !BUG || self.fences[step.output].is_none() { self.fences[step.output] = Some(fence.clone()) }",
+        "slot.surface.clone().zip(slot.fence.clone())",
+        "slot.surface.clone().zip(slot.fence.clone().map(|fence| if BUG "
+        "{ let early = Fence::new(0, None); early.issue(None); early } else { fence }))",
     ),
     "a sink's surfaces are taken in turn, held or not": (
         "no surface is reused while it is held",
         LAUNCHER,
         "pools[buffer].take();",
-        "if BUG { Some(in_turn(&pools[buffer], scheduler.flows[flow].started).clone()) }"
-        " else { pools[buffer].take() };",
+        "if BUG { Some(pools[buffer].surfaces()[0].clone()) } else { pools[buffer].take() };",
     ),
-    "a branch never gives its inputs back": (
+    "a frame never gives its surfaces back": (
         "nothing leaks",
-        LAUNCHER,
-        "run.inputs.clear();",
-        "if BUG { run.inputs.drain(..).for_each(std::mem::forget) } else { run.inputs.clear() }",
+        FLIGHT,
+        "*slot = Slot::default();",
+        "if BUG && self.turn == 0 { std::mem::forget(slot.surface.take()) } *slot = Slot::default();",
     ),
     "the end of a frame is not noted": (
         "nothing deadlocks",
         SCHEDULER,
         "self.flows[flow].running -= 1;",
         "self.flows[flow].running -= usize::from(!BUG);",
+    ),
+    "a frame behind a gate takes the newest parameters": (
+        "a frame keeps its parameters",
+        LAUNCHER,
+        "flight.version.as_deref()",
+        "flight.version.as_deref().filter(|_| !BUG)",
     ),
 }
 

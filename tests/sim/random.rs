@@ -1,15 +1,14 @@
-//! Seeded random graphs, queues, boards and faults, which must break none of the runtime's checks.
+//! Seeded random graphs, rates, gates, queues, boards, parameter changes and faults, which must break none of the runtime's checks.
 
 use std::time::Duration;
 
 use fastrand::Rng;
 use planeflow::plan::{GpuMemory, Place};
-use planeflow::primitive::Border;
 use planeflow::sim::{Batch, Camera, Cost, Fault, FaultKind, Setup, SimError, simulate};
 use planeflow::surface::Format;
 use planeflow::{EngineKind, FrameSpec, Graph, NodeId, Plan, PlanOptions, Policy, Queue, Size, Stamping};
 use planeflow_board::Board;
-use planeflow_pipelines::ops::{AbsDiff, Gaussian, Threshold};
+use planeflow_tests::conformance::rates::random_stage;
 
 const GRAPHS: u64 = 10_000;
 
@@ -43,17 +42,12 @@ fn graph(random: &mut Rng) -> (Graph, Names) {
         (stamping.is_monotonic, stamping.tolerance) = (random.bool(), (random.u8(..3) == 0).then(|| time(random, 20)));
         graph.set_stamping(node, stamping);
         graph.set_queue(node, queue(random));
+        random.bool().then(|| graph.expect_own_memory(node));
         nodes.push(node);
     }
     unread.clone_from(&nodes);
     for name in &stages {
-        let inputs = [if random.bool() { nodes[nodes.len() - 1] } else { pick(random, &nodes) }, pick(random, &nodes)];
-        let (stage, inputs) = match random.u8(..3) {
-            0 => (graph.stage(name, &AbsDiff::default(), &inputs), &inputs[..]),
-            1 => (graph.stage(name, &Gaussian::new(3, Border::Replicate), &inputs[..1]), &inputs[..1]),
-            _ => (graph.stage(name, &Threshold::new(9.0), &inputs[..1]), &inputs[..1]),
-        };
-        let stage = stage.unwrap();
+        let (stage, inputs) = random_stage(random, &mut graph, name, &nodes);
         graph.place(stage, pick(random, EngineKind::ALL));
         unread.retain(|node| !inputs.contains(node));
         unread.push(stage);
@@ -95,7 +89,7 @@ fn fault(random: &mut Rng, [sources, stages, sinks]: &Names) -> Fault {
     if random.u8(..4) == 0 { fault } else { fault.during(start..start + time(random, 400)) }
 }
 
-fn setup(random: &mut Rng, mut names: Names) -> Setup {
+fn setup(random: &mut Rng, graph: &Graph, mut names: Names) -> Setup {
     let mut platform = Board::named(pick(random, &["orin-nx-16", "xavier-nx"])).unwrap().platform();
     (platform.cpu_cores, platform.gpu_memory) =
         (random.u32(1..=4), Some(pick(random, &[GpuMemory::Shared, GpuMemory::Separate])));
@@ -107,8 +101,13 @@ fn setup(random: &mut Rng, mut names: Names) -> Setup {
         camera.back_off = (random.u8(..5) > 0).then_some([10, 80].map(Duration::from_millis));
         setup.cameras.insert(name.clone(), camera);
     }
+    for name in names[..2].iter().flatten().filter(|name| graph.find(&format!("{name}/gate")).is_some()) {
+        setup.gates.insert(name.clone(), pick(random, &[0.0, 0.1, 0.5, 0.5, 1.0]));
+    }
+    setup.changes = (0..random.usize(..=3)).map(|_| time(random, 600)).collect();
     if names[2].len() > 1 && random.u8(..3) == 0 {
-        let (slots, deadline) = (names[2].split_off(random.usize(..names[2].len() - 1)), time(random, 20));
+        let slots = names[2].split_off(random.usize(..names[2].len() - 1));
+        let deadline = time(random, 20);
         setup.batches.push(Batch::new("batch", slots, pick(random, &[deadline, Duration::MAX])));
         names[2].push("batch".into());
     }
@@ -122,14 +121,15 @@ fn setup(random: &mut Rng, mut names: Names) -> Setup {
 
 #[test]
 fn ten_thousand_graphs_with_faults_break_no_check() {
-    let seeds =
-        std::env::var("PLANEFLOW_SEED").map_or(0..GRAPHS, |seed| seed.parse().map(|seed| seed..seed + 1).unwrap());
-    // Runs that delivered a frame, failed one, or could not start, and the causes of drops: all must occur.
-    let (mut seen, mut causes) = ([0; 3], Vec::new());
+    let number = |variable| std::env::var(variable).ok().map(|number| number.parse::<u64>().unwrap());
+    let graphs = number("PLANEFLOW_SIM_SEEDS").unwrap_or(GRAPHS);
+    let seeds = number("PLANEFLOW_SEED").map_or(0..graphs, |seed| seed..seed + 1);
+    // Runs that delivered a frame, failed one, could not start, or skipped one, and the causes of drops: all must occur.
+    let (mut seen, mut causes) = ([0; 4], Vec::new());
     for seed in seeds.clone() {
         let random = &mut Rng::with_seed(seed);
         let ((graph, names), mut options) = (graph(random), PlanOptions::default());
-        let mut setup = setup(random, names);
+        let mut setup = setup(random, &graph, names);
         (setup.seed, options.fuse, options.frames_in_flight) = (seed, random.bool(), random.usize(1..=4));
         let plan = Plan::new(&graph, &setup.plan_options(&options)).unwrap();
         let outcome = match simulate(&plan, &setup, None) {
@@ -141,17 +141,23 @@ fn ten_thousand_graphs_with_faults_break_no_check() {
             Err(error) => panic!("{error}; run this test with PLANEFLOW_SEED={seed}"),
         };
         let (total, surfaces) = (outcome.total(), plan.buffers().iter().map(|buffer| buffer.count as u64).sum::<u64>());
-        assert_eq!(total.captured, total.delivered + total.dropped + total.failed + total.in_flight, "seed {seed}");
+        assert_eq!(
+            total.captured,
+            total.delivered + total.dropped + total.skipped + total.failed + total.in_flight,
+            "seed {seed}"
+        );
         assert!(total.in_flight <= 3 * surfaces, "seed {seed} has {} frames in flight", total.in_flight);
         (seen[0], seen[1]) = (seen[0] + u64::from(total.delivered > 0), seen[1] + u64::from(total.failed > 0));
+        seen[3] += u64::from(total.skipped > 0);
         for &(edge, cause, _) in &outcome.counts.drops {
             let drop = (matches!(edge, Place::Sink(_)), cause);
             causes.extend((!causes.contains(&drop)).then_some(drop));
         }
     }
-    println!("delivered, failed and refused in {seen:?} runs");
+    println!("delivered, failed, refused and skipped in {seen:?} runs");
     assert!(
-        seeds.count() == 1 || seen[0] > GRAPHS * 3 / 4 && seen[1] > 500 && seen[2] > 100 && causes.len() == 8,
+        seeds.count() == 1
+            || seen[0] > graphs * 2 / 3 && seen[3] > graphs / 10 && seen[1] > 500 && seen[2] > 100 && causes.len() == 8,
         "{causes:?}"
     );
 }

@@ -1,5 +1,6 @@
 //! What the test programs share: the engines to cross with, and short ways to make and compare surfaces.
 
+pub mod conformance;
 #[cfg(doctest)]
 mod manual;
 pub mod random;

@@ -35,6 +35,8 @@ pub enum Target {
     Gpu(GpuMemory),
     /// The PVA model, of one generation.
     Pva(u32),
+    /// A registered engine that works in the host's memory, by its name.
+    Other(&'static str),
 }
 
 impl Target {
@@ -58,6 +60,7 @@ impl Target {
             Self::Cpu(isa) => format!("cpu_{isa:?}"),
             Self::Gpu(memory) => format!("gpu_{memory:?}"),
             Self::Pva(generation) => format!("pva_{generation}"),
+            Self::Other(name) => name.into(),
         };
         let is_missing = self.kind() == EngineKind::Gpu && Engine::open(EngineKind::Gpu, &self.cpu_options(1)).is_err();
         let run = move || {
@@ -74,6 +77,7 @@ impl Target {
             Self::Cpu(_) => EngineKind::Cpu,
             Self::Gpu(_) => EngineKind::Gpu,
             Self::Pva(_) => EngineKind::Pva,
+            Self::Other(name) => EngineKind::Other(name),
         }
     }
 
@@ -92,7 +96,7 @@ impl Target {
     /// The memory that its kernels work in.
     pub fn memory(self) -> MemoryKind {
         match self {
-            Self::Cpu(_) | Self::Pva(_) => MemoryKind::Host,
+            Self::Cpu(_) | Self::Pva(_) | Self::Other(_) => MemoryKind::Host,
             Self::Gpu(GpuMemory::Separate) => MemoryKind::Device,
             Self::Gpu(GpuMemory::Shared) => MemoryKind::Mapped,
         }

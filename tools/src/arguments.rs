@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use planeflow::plan::GpuMemory;
 use planeflow::tune::Tuning;
 use planeflow::{CpuOptions, Engine, EngineKind, Plan, PlanOptions};
@@ -11,16 +11,12 @@ use planeflow_pipelines::{Error, Pipeline};
 
 use crate::timings::{CacheArguments, GoalChoice};
 
-#[derive(Clone, Copy, ValueEnum)]
-enum EngineChoice {
-    /// The GPU if it can be used, else the CPU
-    Auto,
-    /// SIMD threads
-    Cpu,
-    /// CUDA; an error if there is none
-    Gpu,
-    /// A model of the board's PVA, run on the host; `auto` never picks it
-    Pva,
+/// `None` for `auto`.
+#[derive(Clone, Copy)]
+struct EngineChoice(Option<EngineKind>);
+
+fn engine_choice(name: &str) -> Result<EngineChoice, planeflow::EngineError> {
+    Ok(EngineChoice((name != "auto").then(|| name.parse()).transpose()?))
 }
 
 #[derive(Args)]
@@ -36,8 +32,9 @@ pub(crate) struct PipelineArguments {
     /// Sets a key of a source, stage or sink, as if the file had it
     #[arg(long, value_name = "NAME.KEY=VALUE")]
     set: Vec<String>,
-    /// The engine of the stages that name none [default: auto, or pva for `dma`]
-    #[arg(long)]
+    /// The engine of the stages that name none: cpu, gpu, pva (a model, run on the host), or auto, which takes the GPU
+    /// if there is one and else the CPU [default: auto, or pva for `dma`]
+    #[arg(long, value_parser = engine_choice)]
     engine: Option<EngineChoice>,
     #[arg(long, value_name = "NAME|FILE", value_parser = Board::find, help = planning_help())]
     pub(crate) board: Option<Board>,
@@ -99,12 +96,7 @@ impl PipelineArguments {
 
     /// `options`, with those of the arguments that do not depend on the hardware.
     pub(crate) fn options_for_any_board(&self, mut options: PlanOptions) -> PlanOptions {
-        options.engine = self.engine.map_or(options.engine, |choice| match choice {
-            EngineChoice::Auto => None,
-            EngineChoice::Cpu => Some(EngineKind::Cpu),
-            EngineChoice::Gpu => Some(EngineKind::Gpu),
-            EngineChoice::Pva => Some(EngineKind::Pva),
-        });
+        options.engine = self.engine.map_or(options.engine, |EngineChoice(engine)| engine);
         options.fuse = !self.no_fuse;
         options.frames_in_flight = self.in_flight.map_or(options.frames_in_flight, usize::from);
         options.memory_budget = self.memory_budget.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));

@@ -81,6 +81,12 @@ fn page(Status { sources, sinks, counts, profile, .. }: &Status) -> String {
         "Frames that a sink took.",
         (0..sinks.len()).map(sink).zip(counts.pulled.iter().copied()),
     );
+    page.family(
+        "frames_skipped_total",
+        "counter",
+        "Frames that were not of a sink's rate, or found its gate shut.",
+        (0..sinks.len()).map(sink).zip(counts.skipped.iter().copied()),
+    );
     let drops = counts.drops.iter().map(|&(edge, cause, count)| {
         let edge = match edge {
             Place::Sink(index) => &sinks[index],

@@ -26,17 +26,24 @@ fn summary(Reference { summary, engines, .. }: &Reference) -> String {
     }
 }
 
+fn marks(key: &Key) -> &'static str {
+    match (key.required, key.can_be_live) {
+        (true, true) => " (required, can be live)",
+        (true, false) => " (required)",
+        (false, true) => " (can be live)",
+        (false, false) => "",
+    }
+}
+
 fn text(table @ Reference { name, keys, .. }: &Reference) -> String {
-    let key = |Key { name, kind, required, summary, .. }: &Key| {
-        format!("    {name}: {kind}{}\n        {summary}\n", if *required { " (required)" } else { "" })
-    };
+    let key =
+        |key @ Key { name, kind, summary, .. }: &Key| format!("    {name}: {kind}{}\n        {summary}\n", marks(key));
     format!("{name}\n    {}\n{}", summary(table), keys.iter().map(key).collect::<String>())
 }
 
 fn markdown(table @ Reference { name, keys, .. }: &Reference) -> String {
-    let row = |Key { name, kind, required, summary, .. }: &Key| {
-        format!("| `{name}`{} | `{kind}` | {summary} |\n", if *required { " (required)" } else { "" })
-    };
+    let row =
+        |key @ Key { name, kind, summary, .. }: &Key| format!("| `{name}`{} | `{kind}` | {summary} |\n", marks(key));
     let header = if keys.is_empty() { "" } else { "\n| Key | Takes | Meaning |\n|---|---|---|\n" };
     format!("## {name}\n\n{}\n{header}{}", summary(table), keys.iter().map(row).collect::<String>())
 }

@@ -102,6 +102,11 @@ fn name(plan: &Plan, writer: Place) -> &str {
     }
 }
 
+/// The stages whose results decide whether `step` runs.
+fn gates<'a>(plan: &'a Plan, step: &'a Step) -> impl Iterator<Item = &'a str> {
+    step.gates.iter().filter_map(|&buffer| plan.buffers()[buffer].name.strip_suffix("/gate"))
+}
+
 fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]) -> String {
     let mut lines = vec![engine_line(plan)];
     lines.extend(board.map(describe_board));
@@ -113,6 +118,8 @@ fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]
             let sinks = plan.branches()[branch].iter().map(|&sink| format!("{:?}", plan.sinks()[sink].name));
             lines.push(format!("  only    for {}, on a stream of its own", sinks.collect::<Vec<_>>().join(" and ")));
         }
+        lines.extend((step.every() > 1).then(|| format!("  runs    once in {} frames", step.every())));
+        lines.extend(gates(plan, step).map(|gate| format!("  runs    when {gate:?} gives something")));
         let picture = |(&buffer, &writer): (&usize, &Place)| {
             format!("{:?}: {}", name(plan, writer), plan.buffers()[buffer].layout)
         };
@@ -126,6 +133,11 @@ fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]
             human(step.bytes_written),
             picture((&step.output, &Place::Step(number - 1)))
         ));
+        lines.extend(
+            step.beside.iter().map(|&buffer| {
+                format!("  beside  {:?}: {}", plan.buffers()[buffer].name, plan.buffers()[buffer].layout)
+            }),
+        );
         lines.extend((step.table_bytes > 0).then(|| format!("  tables  up to {}", human(step.table_bytes))));
         lines
             .extend(step.dma().map(|report| format!("  takes   {:.1} µs on the board, modelled", modelled_us(report))));
@@ -157,6 +169,9 @@ fn to_json(plan: &Plan, occupancies: &[Option<Occupancy>]) -> serde_json::Value 
             "cut": step.group.as_ref().map(|group| group.cut.to_string()),
             "inputs": step.inputs,
             "output": step.output,
+            "beside": step.beside,
+            "every": step.every(),
+            "when": gates(plan, step).collect::<Vec<_>>(),
             "recalls": step.recalls,
             "bytes_read": step.bytes_read,
             "bytes_written": step.bytes_written,

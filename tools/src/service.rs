@@ -98,7 +98,7 @@ impl Service {
             for signal in &mut signals {
                 if signal == SIGHUP {
                     match std::fs::read_to_string(&file) {
-                        Ok(text) => control.update(text),
+                        Ok(text) => drop(control.update(text)),
                         Err(error) => log::error!("the stages keep their parameters: cannot read {file:?}: {error}"),
                     }
                     continue;

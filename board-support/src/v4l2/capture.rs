@@ -86,6 +86,11 @@ fn advance(from: u32, to: u32) -> u64 {
 }
 
 impl Capture {
+    /// Its camera, whose controls can be set while it streams.
+    pub fn device(&self) -> &Device {
+        &self.stream.device
+    }
+
     /// The next frame, or `None` if there is none within `timeout`.
     pub fn next_frame(&mut self, timeout: Duration) -> Result<Option<Captured>, CameraError> {
         let Stream { buffers, queued, device } = &*self.stream;

@@ -2,16 +2,33 @@
 
 use planeflow::{ColorMatrix, Graph, GraphError, NodeId, Plan, PlanError, PlanOptions, Policy, Queue, Stamping};
 
+use super::wiring::owner;
 use super::{Entry, Pipeline, Sink, Source, Stage, pairing};
 use crate::Error;
-use crate::io::{self, Clock, Described, Uri};
+use crate::error::suggest;
+use crate::io::{self, Clock, Description, Uri};
 
-fn blame<T>(entry: &Entry<T>) -> impl Fn(GraphError) -> Error {
+pub(super) fn blame<T>(entry: &Entry<T>) -> impl Fn(GraphError) -> Error {
     |error| entry.blame(Error::from(error.cause).about(format_args!("{} {:?}", error.role, error.name)))
 }
 
 fn find_all(graph: &Graph, names: &[String]) -> Vec<NodeId> {
     names.iter().filter_map(|name| graph.find(name)).collect()
+}
+
+/// The source, stage or further output that `entry` names in `key`.
+fn find_read<T>(graph: &Graph, entry: &Entry<T>, key: &'static str, name: &str) -> Result<NodeId, Error> {
+    let outputs: Vec<(&str, NodeId)> =
+        owner(name).and_then(|stage| graph.find(stage)).into_iter().flat_map(|stage| graph.outputs(stage)).collect();
+    let further = outputs.iter().find(|(output, _)| *output == name).map(|&(_, node)| node);
+    further.or(graph.find(name).filter(|&node| !graph.is_inner(node))).ok_or_else(|| {
+        let names = outputs.iter().map(|&(output, _)| output).chain(owner(name));
+        entry.blame(Error::new(format!("no stage has an output {name:?}"), suggest(name, names)).at_key(key))
+    })
+}
+
+fn find_inputs<T>(graph: &Graph, entry: &Entry<T>) -> Result<Vec<NodeId>, Error> {
+    entry.inputs().iter().map(|name| find_read(graph, entry, "input", name)).collect()
 }
 
 fn queue(policy: Option<Policy>, depth: Option<usize>, stays_fresh: bool) -> Queue {
@@ -21,7 +38,13 @@ fn queue(policy: Option<Policy>, depth: Option<usize>, stays_fresh: bool) -> Que
 }
 
 fn add_sink(graph: &mut Graph, entry: &Entry<Sink>) -> Result<Vec<NodeId>, Error> {
-    let inputs = find_all(graph, entry.inputs());
+    let inputs = find_inputs(graph, entry)?;
+    if inputs.iter().any(|&input| !graph.have_one_rate(input, inputs[0])) {
+        let message = format!("the slots of {:?} run at different rates", entry.name);
+        return Err(
+            entry.blame(Error::new(message, "give them one `every` and `when`, or a sink each").at_key("inputs"))
+        );
+    }
     let picture = |input: &NodeId| graph.spec(*input).map(ToString::to_string).unwrap_or_default();
     if let Some(odd) = inputs.iter().map(picture).find(|other| *other != picture(&inputs[0])) {
         let message = format!("the slots of {:?} differ: {} and {odd}", entry.name, picture(&inputs[0]));
@@ -59,17 +82,17 @@ impl Entry<Sink> {
 
 impl Source {
     /// As `describe`, but a camera is taken at its table's word: whatever is plugged in here is not the board's.
-    pub(crate) fn describe_unplugged(&self) -> Result<Described, Error> {
+    pub(crate) fn describe_unplugged(&self) -> Result<Description, Error> {
         if !self.uri.is_camera() {
             // A simulation has its own stamps, and takes a file with a rate for a camera.
-            let picture = Described { clock: None, ..self.describe()? };
+            let picture = Description { clock: None, ..self.describe()? };
             return Ok(if self.is_live(&picture) { picture.live() } else { picture });
         }
         let unknown = || Error::new("a simulation does not open cameras", "give this one's `format` and `size`");
         let (format, size) = self.declared.format.zip(self.declared.size).ok_or_else(unknown)?;
         // That of `pattern:`, which stands in for it.
         let color = Some(ColorMatrix::Bt601);
-        Ok(Described { color, ..Described::new(self.declared.layout(format, size)?).live() })
+        Ok(Description { color, ..Description::new(self.declared.layout(format, size)?).live() })
     }
 }
 
@@ -81,7 +104,7 @@ impl Pipeline {
     }
 
     /// The graph of these stages, for sources that give these pictures.
-    pub(crate) fn graph_for(&self, pictures: &[Described], stages: &[Entry<Stage>]) -> Result<Graph, Error> {
+    pub(crate) fn graph_for(&self, pictures: &[Description], stages: &[Entry<Stage>]) -> Result<Graph, Error> {
         let mut graph = Graph::new();
         let mut live = Vec::new();
         for (entry, picture) in self.sources.iter().zip(pictures) {
@@ -89,13 +112,20 @@ impl Pipeline {
             let spec = source.spec(picture).map_err(|error| entry.blame(error))?;
             let node = graph.source(&entry.name, spec, picture.layout.clone()).map_err(blame(entry))?;
             graph.set_queue(node, queue(source.policy, source.depth, source.cannot_wait(picture)));
+            if source.has_own_memory() {
+                graph.expect_own_memory(node);
+            }
             live.extend(source.cannot_wait(picture).then_some(node));
         }
         for entry in stages {
-            let stage = graph
-                .stage(&entry.name, &*entry.value.operation, &find_all(&graph, entry.inputs()))
-                .map_err(blame(entry))?;
-            entry.value.engine.into_iter().for_each(|engine| graph.place(stage, engine));
+            let inputs = find_inputs(&graph, entry)?;
+            let mut options = entry.value.options;
+            options.when = entry.when.as_ref().map(|name| find_read(&graph, entry, "when", name)).transpose()?;
+            let stage =
+                graph.stage_with(&entry.name, &*entry.value.operation, &inputs, options).map_err(blame(entry))?;
+            if let Some(engine) = entry.value.engine {
+                graph.place(stage, engine);
+            }
         }
         let sinks = self.sinks.iter().map(|entry| add_sink(&mut graph, entry)).collect::<Result<Vec<_>, _>>()?;
         self.set_stamping(&mut graph, pictures)?;
@@ -118,7 +148,7 @@ impl Pipeline {
         Ok(graph)
     }
 
-    fn set_stamping(&self, graph: &mut Graph, pictures: &[Described]) -> Result<(), Error> {
+    fn set_stamping(&self, graph: &mut Graph, pictures: &[Description]) -> Result<(), Error> {
         let nodes: Vec<NodeId> = graph.sources().collect();
         for flow in pairing::flows(graph) {
             let mut stamping = Stamping::default();

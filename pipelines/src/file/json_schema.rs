@@ -7,13 +7,16 @@ use crate::ops::catalog;
 use crate::schema::schema;
 use crate::tables;
 
-/// One table, with the keys of all of `parts` and no others.
+/// One table, with the keys of all of `parts` and no others. Of two with one name, the first counts.
 fn table(parts: &[&Value]) -> Value {
     let keys = parts.iter().filter_map(|part| part["properties"].as_object()).flatten();
-    let keys: serde_json::Map<String, Value> = keys.map(|(name, key)| (name.clone(), key.clone())).collect();
+    let mut properties = serde_json::Map::new();
+    for (name, key) in keys {
+        properties.entry(name).or_insert_with(|| key.clone());
+    }
     let required: Vec<&Value> = parts.iter().filter_map(|part| part["required"].as_array()).flatten().collect();
     let mut table =
-        json!({ "type": "object", "properties": keys, "required": required, "additionalProperties": false });
+        json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
     if let Some(description) = parts[0].get("description") {
         table["description"] = description.clone();
     }

@@ -5,30 +5,31 @@ mod cost;
 mod graph;
 mod json_schema;
 mod pairing;
+mod revision;
 mod scenario;
 mod settings;
 mod sink;
 mod source;
+mod stage;
 mod wiring;
 
 use std::path::{Path, PathBuf};
 
 pub use json_schema::json_schema;
-use planeflow::primitive::Operation;
+use planeflow::MAX_STAGES;
 use planeflow::profile::Budget;
-use planeflow::{EngineKind, MAX_STAGES};
 pub use scenario::Scenario;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub(crate) use sink::Sink;
 pub(crate) use source::{Source, Watch};
+pub(crate) use stage::Stage;
 pub(crate) use wiring::Entry;
 
 use crate::error::suggest;
 use crate::io::Uri;
-use crate::ops::{Files, catalog, find};
+use crate::ops::Files;
 use crate::table::Table;
-use crate::tables::StageKeys;
 use crate::text::read_text;
 use crate::{Error, keys};
 
@@ -42,11 +43,6 @@ struct TopKeys {
     stall_ms: Option<f64>,
 }
 
-pub(crate) struct Stage {
-    operation: Box<dyn Operation>,
-    engine: Option<EngineKind>,
-}
-
 /// A pipeline file, read and checked as far as is possible without opening its sources.
 pub struct Pipeline {
     pub(crate) sources: Vec<Entry<Source>>,
@@ -58,6 +54,8 @@ pub struct Pipeline {
     pub(crate) stall: Option<std::time::Duration>,
     /// The file itself, and its calibrations.
     pub(crate) read_files: Vec<PathBuf>,
+    /// When each of those but the first was last changed.
+    read_times: Vec<Option<std::time::SystemTime>>,
     pub(crate) text: std::sync::Arc<str>,
     /// They are in `text`, and hold for its later versions too.
     settings: Vec<String>,
@@ -67,19 +65,6 @@ fn check_version(stated: Option<u32>, newest: u32) -> Result<(), Error> {
     let Some(version) = stated.filter(|version| !(1..=newest).contains(version)) else { return Ok(()) };
     let help = format!("write `version = {newest}`, or upgrade planeflow for a file of a later release");
     Err(Error::new(format!("this release reads format version {newest}, not {version}"), help).at_key("version"))
-}
-
-fn read_stage(table: &Table, files: &mut Files) -> Result<Entry<Stage>, Error> {
-    let (common, own) = table.split::<StageKeys>();
-    let StageKeys { op, name, input, inputs, engine } = common.parse()?;
-    let unknown =
-        || Error::new(format!("unknown stage {op:?}"), suggest(&op, catalog().map(|entry| entry.name))).at_key("op");
-    let entry = find(&op).ok_or_else(unknown)?;
-    if input.is_some() && inputs.is_some() {
-        return Err(Error::new("both `input` and `inputs` are given", "keep one of them").at_key("input"));
-    }
-    let stage = Stage { operation: (entry.build)(&own, files)?, engine };
-    Ok(Entry::new(table, name, entry.name, inputs.or(input.map(|input| vec![input])), stage))
 }
 
 fn read_all<T>(
@@ -134,12 +119,6 @@ impl Pipeline {
         Ok(Self { settings: settings.into(), ..Self::parse(&text, path)? })
     }
 
-    /// Another version of its file, with the same settings.
-    pub(crate) fn revised(&self, text: &str) -> Result<Self, Error> {
-        let path = &self.read_files[0];
-        Self::parse(&settings::apply(text, path, &self.settings)?, path)
-    }
-
     /// Reads `text` as if it were the file at `path`, to which the paths in it are relative.
     pub fn parse(text: &str, path: &Path) -> Result<Self, Error> {
         let mut document = Table::of_document(path, text)?;
@@ -153,7 +132,7 @@ impl Pipeline {
         let stall = stall.transpose().map_err(|error| top.blame(error))?;
 
         let mut files = Files { folder: path.parent().unwrap_or(path).into(), read: vec![path.into()] };
-        let mut stages = read_all(&stages?, &mut files, read_stage)?;
+        let mut stages = read_all(&stages?, &mut files, stage::read)?;
         let mut sources = read_all(&sources?, &mut files, source::read)?;
         let mut sinks = read_all(&sinks?, &mut files, sink::read)?;
         for (role, count) in [("source", sources.len()), ("sink", sinks.len())] {
@@ -178,6 +157,7 @@ impl Pipeline {
             budgets,
             costs,
             stall,
+            read_times: revision::times(&files.read[1..]),
             read_files: files.read,
             text: text.into(),
             settings: Vec::new(),
@@ -218,23 +198,5 @@ impl Pipeline {
     /// The limits that its `[[budget]]` tables set.
     pub fn budgets(&self) -> &[Budget] {
         &self.budgets
-    }
-
-    /// Whether the `[[source]]` and `[[sink]]` tables of `other` are written alike.
-    pub(crate) fn has_ends_of(&self, other: &Self) -> bool {
-        let ends = |pipeline: &Self| {
-            pipeline.text.parse::<toml::Table>().ok().map(|mut tables| ["source", "sink"].map(|key| tables.remove(key)))
-        };
-        ends(self) == ends(other)
-    }
-
-    /// Whether `other` has tables of the same names, which read the same tables.
-    pub(crate) fn has_wiring_of(&self, other: &Self) -> bool {
-        fn wiring<T>(entries: &[Entry<T>]) -> Vec<(&str, &[String])> {
-            entries.iter().map(|entry| (entry.name.as_str(), entry.inputs())).collect()
-        }
-        wiring(&self.sources) == wiring(&other.sources)
-            && wiring(&self.stages) == wiring(&other.stages)
-            && wiring(&self.sinks) == wiring(&other.sinks)
     }
 }

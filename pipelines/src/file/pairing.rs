@@ -6,7 +6,7 @@ use planeflow::{Graph, NodeId};
 
 use super::{Pipeline, Source};
 use crate::Error;
-use crate::io::{Clock, Described, Uri};
+use crate::io::{Clock, Description, Uri};
 use crate::tables::PairBy;
 
 /// The sets of sources that meet in a stage, by their places in the file.
@@ -27,11 +27,11 @@ pub(super) fn flows(graph: &Graph) -> Vec<Vec<usize>> {
 
 impl Source {
     /// What its frames' times count from, if they have any. A rate gives times to frames that have none.
-    pub(crate) fn clock(&self, picture: &Described) -> Option<Clock> {
+    pub(crate) fn clock(&self, picture: &Description) -> Option<Clock> {
         picture.clock.or(self.is_live(picture).then_some(Clock::Monotonic))
     }
 
-    fn period(&self, picture: &Described) -> Duration {
+    fn period(&self, picture: &Description) -> Duration {
         // Frames that have their own times keep them, whatever `fps` says.
         let [frames, seconds] =
             picture.rate_at(self.declared.fps.filter(|_| picture.clock.is_none() || picture.is_live));
@@ -39,7 +39,7 @@ impl Source {
     }
 
     /// The recording and the part of its run that it replays. Those of one part were recorded in pairs.
-    fn replayed(&self, picture: &Described) -> Option<(std::path::PathBuf, usize)> {
+    fn replayed(&self, picture: &Description) -> Option<(std::path::PathBuf, usize)> {
         let Uri::Bag(path, _) = &self.uri else { return None };
         path.canonicalize().ok().zip(picture.recorded_flow)
     }
@@ -47,8 +47,8 @@ impl Source {
 
 impl Pipeline {
     /// How far apart the timestamps of these sources' partners may be, or `None` to pair them by order.
-    pub(crate) fn tolerance(&self, places: &[usize], pictures: &[Described]) -> Result<Option<Duration>, Error> {
-        let sources: Vec<(&Source, &Described)> =
+    pub(crate) fn tolerance(&self, places: &[usize], pictures: &[Description]) -> Result<Option<Duration>, Error> {
+        let sources: Vec<(&Source, &Description)> =
             places.iter().map(|&at| (&self.sources[at].value, &pictures[at])).collect();
         let stated = sources.iter().filter_map(|(source, _)| source.tolerance).min();
         let asks_time = stated.is_some() || sources.iter().any(|(source, _)| source.pair_by == Some(PairBy::Time));

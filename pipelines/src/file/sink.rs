@@ -14,6 +14,7 @@ use crate::{Error, keys};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_millis(20);
 
+#[derive(Clone)]
 pub(crate) struct Sink {
     pub(crate) uri: Uri,
     pub(crate) batch: Option<Batch>,
@@ -22,6 +23,7 @@ pub(crate) struct Sink {
     pub(super) depth: Option<usize>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Batch {
     pub(crate) deadline: Duration,
     pub(crate) slots: Option<PathBuf>,

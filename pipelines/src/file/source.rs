@@ -9,7 +9,7 @@ use planeflow::{Camera, ColorMatrix, FrameSpec, Policy};
 use super::Pipeline;
 use super::wiring::Entry;
 use crate::calibration::{Calibrated, CalibrationFit};
-use crate::io::{self, CameraKeys, Declared, Described, Uri};
+use crate::io::{self, CameraKeys, Declared, Description, Uri};
 use crate::ops::Files;
 use crate::table::Table;
 use crate::tables::{PairBy, SourceKeys};
@@ -65,7 +65,7 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Er
     let source = Source {
         watch: Watch {
             silence: time("silence_ms", keys.silence_ms)?.unwrap_or(DEFAULT_SILENCE),
-            reconnects: keys.reconnect,
+            reconnects: keys.reconnect || keys.uri == "none:",
         },
         policy: keys.queue.map(Into::into),
         depth: keys.queue_depth,
@@ -120,39 +120,51 @@ impl Source {
         Ok(surface)
     }
 
+    /// What it gives, by its table alone.
+    pub(crate) fn as_declared(&self) -> Result<Description, Error> {
+        let unknown =
+            || Error::new(format!("{} does not say what its frames are", self.uri), "give its `format` and `size`");
+        let (format, size) = self.declared.format.zip(self.declared.size).ok_or_else(unknown)?;
+        let mut picture = Description::new(self.declared.layout(format, size)?);
+        picture.rate = picture.rate_at(self.declared.fps);
+        // As V4L2 has it unless a driver says otherwise.
+        picture.color = matches!(self.uri, Uri::V4l2(_)).then_some(ColorMatrix::Bt601);
+        Ok(if self.uri.is_live() { picture.live() } else { picture })
+    }
+
+    /// Whether its frames come in its own memory, and not in surfaces that the session lends.
+    pub(super) fn has_own_memory(&self) -> bool {
+        self.uri != Uri::App && io::camera::opener(&self.uri, &self.declared).is_some()
+    }
+
     /// What it gives: from the table alone if that is enough, so that a plan needs no input.
-    pub(super) fn describe(&self) -> Result<Described, Error> {
+    pub(super) fn describe(&self) -> Result<Description, Error> {
         match (self.declared.format.zip(self.declared.size), io::camera::opener(&self.uri, &self.declared)) {
-            (Some((format, size)), _) if !self.uri.has_header() && self.uri != Uri::Pattern => {
-                let mut picture = Described::new(self.declared.layout(format, size)?);
-                // As V4L2 has it unless a driver says otherwise.
-                picture.color = matches!(self.uri, Uri::V4l2(_)).then_some(ColorMatrix::Bt601);
-                Ok(if self.uri.is_live() { picture.live() } else { picture })
-            }
-            (_, Some(mut open)) => open().map(|camera| camera.picture().clone()).map_err(|error| error.at_key("uri")),
+            (Some(_), _) if !self.uri.has_header() && self.uri != Uri::Pattern => self.as_declared(),
+            (_, Some(mut open)) => open().map(|camera| camera.describe().clone()).map_err(|error| error.at_key("uri")),
             (_, None) => io::open(&self.uri, &self.declared).map(|reader| reader.picture().clone()),
         }
     }
 
     /// Whether its frames come at a pace of their own.
-    pub(crate) fn is_live(&self, picture: &Described) -> bool {
+    pub(crate) fn is_live(&self, picture: &Description) -> bool {
         picture.is_live || self.declared.fps.is_some() && !picture.is_replay()
     }
 
     /// Whether they come whether or not they are taken. A file keeps to its `fps` only as far as it is let.
-    pub(crate) fn cannot_wait(&self, picture: &Described) -> bool {
+    pub(crate) fn cannot_wait(&self, picture: &Description) -> bool {
         picture.is_live || self.declared.fps.is_some() && self.uri == Uri::Pattern
     }
 
     /// `picture` as the stages see it, given the `spec` that the table's keys made of it.
-    pub(crate) fn effective(&self, picture: &Described, spec: &FrameSpec) -> Described {
+    pub(crate) fn effective(&self, picture: &Description, spec: &FrameSpec) -> Description {
         let stated = self.calibration.as_ref().map(|(stated, _)| stated).or(picture.camera.as_ref());
         let camera = spec.camera.clone().zip(stated).map(|(camera, stated)| Calibrated { camera, ..*stated });
         let color = (!spec.is_color_open).then_some(spec.color);
-        Described { color, range: Some(spec.range), camera, clock: self.clock(picture), ..picture.clone() }
+        Description { color, range: Some(spec.range), camera, clock: self.clock(picture), ..picture.clone() }
     }
 
-    fn camera(&self, picture: &Described, spec: &FrameSpec) -> Result<Option<Camera>, Error> {
+    fn camera(&self, picture: &Description, spec: &FrameSpec) -> Result<Option<Camera>, Error> {
         Ok(match (&self.calibration, &picture.camera) {
             (Some((stated, path)), _) => Some(self.fit.apply(&stated.camera, spec, &format!("{path:?}"))?),
             // It was fitted before it was recorded.
@@ -169,7 +181,7 @@ impl Source {
         })
     }
 
-    pub(super) fn spec(&self, picture: &Described) -> Result<FrameSpec, Error> {
+    pub(super) fn spec(&self, picture: &Description) -> Result<FrameSpec, Error> {
         let mut spec = self.declared.spec(picture);
         if let Some(tagged) = picture.range.filter(|&tagged| tagged != spec.range && spec.format.is_yuv()) {
             log::warn!(

@@ -10,16 +10,20 @@ use crate::error::suggest;
 use crate::table::{Places, Table};
 
 /// What sources, stages and sinks have in common.
+#[derive(Clone)]
 pub(crate) struct Node {
     pub(crate) name: String,
     is_named: bool,
     inputs: Option<Vec<String>>,
+    /// The stage that gates it.
+    pub(super) when: Option<String>,
     calibration: Option<PathBuf>,
     pub(crate) places: Places,
     /// Its `uri` was replaced, so the file is not to blame for it.
     pub(crate) is_redirected: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Entry<T> {
     node: Node,
     pub(crate) value: T,
@@ -35,7 +39,7 @@ impl<T> Entry<T> {
     ) -> Self {
         let (is_named, name) = (name.is_some(), name.unwrap_or_else(|| default_name.into()));
         let (calibration, places) = (table.path("calibration"), table.places());
-        Self { node: Node { name, is_named, inputs, calibration, places, is_redirected: false }, value }
+        Self { node: Node { name, is_named, inputs, when: None, calibration, places, is_redirected: false }, value }
     }
 }
 
@@ -58,6 +62,11 @@ impl Node {
         self.inputs.as_deref().unwrap_or_default()
     }
 
+    /// Whether it reads the table called `name` or a further output of that, or is gated by it.
+    fn depends_on(&self, name: &str) -> bool {
+        self.inputs().iter().chain(&self.when).any(|read| read == name || owner(read) == Some(name))
+    }
+
     pub(crate) fn blame(&self, error: Error) -> Error {
         if self.is_redirected && error.key().is_none_or(|key| key == "uri") { error } else { self.places.blame(error) }
     }
@@ -65,6 +74,11 @@ impl Node {
     fn position(&self) -> usize {
         self.places.header.span.start
     }
+}
+
+/// The stage that `name` is an output of, if it is `STAGE/OUTPUT`.
+pub(super) fn owner(name: &str) -> Option<&str> {
+    name.rsplit_once('/').map(|(stage, _)| stage)
 }
 
 pub(super) fn name_all(nodes: &mut [&mut Node]) -> Result<(), Error> {
@@ -107,11 +121,12 @@ pub(super) fn connect<A, B, C>(
         // A program that writes TOML may sort the kinds of table, and then the order within each kind is all there is.
         let (_, default) = above.unwrap_or(&readable[index.min(readable_count) - 1]);
         node.inputs.get_or_insert_with(|| vec![default.clone()]);
-        if let Some(unknown) = node.inputs().iter().find(|input| !names.contains(input.as_str())) {
+        let is_known = |name: &str| names.contains(name) || owner(name).is_some_and(|stage| names.contains(stage));
+        let mut read =
+            node.inputs().iter().map(|name| ("input", name)).chain(node.when.iter().map(|name| ("when", name)));
+        if let Some((key, unknown)) = read.find(|(_, name)| !is_known(name)) {
             let help = suggest(unknown, readable.iter().map(|(_, name)| &**name));
-            return Err(
-                node.blame(Error::new(format!("no source or stage is named {unknown:?}"), help).at_key("input"))
-            );
+            return Err(node.blame(Error::new(format!("no source or stage is named {unknown:?}"), help).at_key(key)));
         }
     }
     check_stereo_pairs(&nodes.iter().map(|node| &**node).collect::<Vec<_>>())
@@ -155,7 +170,14 @@ pub(super) fn sort<T>(mut pending: Vec<Entry<T>>) -> Result<Vec<Entry<T>>, Error
     let mut unplaced: HashSet<String> = pending.iter().map(|stage| stage.name.clone()).collect();
     let mut sorted = Vec::new();
     while !pending.is_empty() {
-        let is_ready = |stage: &Entry<T>| stage.inputs().iter().all(|input| !unplaced.contains(input));
+        let is_ready = |stage: &Entry<T>| {
+            let is_awaited = |read: &String| {
+                unplaced.contains(read)
+                    || !sorted.iter().any(|done: &Entry<T>| done.name == *read)
+                        && owner(read).is_some_and(|owner| owner != stage.name && unplaced.contains(owner))
+            };
+            !stage.inputs().iter().chain(&stage.when).any(is_awaited)
+        };
         let ready = pending.remove(pending.iter().position(is_ready).ok_or_else(|| cycle(&pending))?);
         unplaced.remove(&ready.name);
         sorted.push(ready);
@@ -166,7 +188,7 @@ pub(super) fn sort<T>(mut pending: Vec<Entry<T>>) -> Result<Vec<Entry<T>>, Error
 /// Each of `stuck` reads another, so following the inputs must come back to one.
 fn cycle<T>(stuck: &[Entry<T>]) -> Error {
     let mut path = vec![&stuck[0]];
-    while let Some(next) = stuck.iter().find(|other| path[path.len() - 1].inputs().contains(&other.name)) {
+    while let Some(next) = stuck.iter().find(|other| path[path.len() - 1].depends_on(&other.name)) {
         if let Some(start) = path.iter().position(|seen| seen.name == next.name) {
             path.drain(..start);
             break;

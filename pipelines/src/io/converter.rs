@@ -3,7 +3,7 @@
 use planeflow::surface::{Format, Layout};
 use planeflow::{CpuOptions, EngineKind, FrameSpec, Graph, NodeId, Plan, PlanOptions, Session, Stamp};
 
-use super::{Declared, Described, FRAME_DEADLINE, planar};
+use super::{Declared, Description, FRAME_DEADLINE, planar};
 use crate::Error;
 use crate::ops::Convert;
 
@@ -51,9 +51,9 @@ impl Conversion {
 
 pub(super) struct Converter {
     /// What the file holds, packed.
-    pub(super) stored: Described,
+    pub(super) stored: Description,
     /// What the source gives.
-    pub(super) picture: Described,
+    pub(super) picture: Description,
     conversion: Option<Conversion>,
     converted: Vec<u8>,
 }
@@ -64,11 +64,11 @@ pub(super) fn unreadable_as(origin: &dyn std::fmt::Debug, stored: Format, format
 }
 
 impl Converter {
-    pub(super) fn new(stored: Described, declared: &Declared, origin: &dyn std::fmt::Debug) -> Result<Self, Error> {
+    pub(super) fn new(stored: Description, declared: &Declared, origin: &dyn std::fmt::Debug) -> Result<Self, Error> {
         let own = stored.layout.format();
         let size = declared.check_size(stored.layout.size(), origin)?;
         let format = declared.format.unwrap_or(own);
-        let mut picture = Described { layout: declared.layout(format, size)?, ..stored.clone() };
+        let mut picture = Description { layout: declared.layout(format, size)?, ..stored.clone() };
         let mut conversion = None;
         if format != own {
             let found = Conversion::new(declared.spec(&stored), format);
@@ -92,7 +92,7 @@ impl Converter {
     /// Makes `slot` a converter of `stored`, unless it is one.
     pub(super) fn update<'a>(
         slot: &'a mut Option<Self>,
-        stored: Described,
+        stored: Description,
         declared: &Declared,
         origin: &dyn std::fmt::Debug,
     ) -> Result<&'a mut Self, Error> {

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use planeflow::payload::{Column, Field};
 use planeflow::{FrameSpec, Stamp};
 use serde::ser::{SerializeMap, Serializer};
 
 use super::output::{Destination, Output};
 use super::{Expected, FRAME_DEADLINE, Outgoing, Staged, Writer};
-use crate::list::Kind;
 use crate::{Error, Item, List};
 
 const VERSION: u32 = 1;
@@ -31,12 +31,13 @@ struct Object<'a>(&'a List, Item<'a>);
 impl serde::Serialize for Object<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (Self(list, item), mut map) = (self, serializer.serialize_map(None)?);
-        for (name, kind) in list.columns() {
-            let value = item.get(name).unwrap_or_default();
-            match kind {
+        for (name, column) in list.columns() {
+            match item.field(name) {
                 // As a double, 0.1 would be written with 17 digits.
-                Kind::Number => map.serialize_entry(name, &(value as f32))?,
-                _ => map.serialize_entry(name, &(value as i64))?,
+                Some(Field::Float(value)) if *column == Column::F32 => map.serialize_entry(name, &(value as f32))?,
+                Some(Field::Float(value)) => map.serialize_entry(name, &value)?,
+                Some(Field::Integer(value)) => map.serialize_entry(name, &value)?,
+                None => {}
             }
         }
         item.label().map_or(Ok(()), |label| map.serialize_entry("label", label))?;

@@ -16,6 +16,7 @@ mod pattern;
 mod picture;
 mod planar;
 mod raw;
+mod registered;
 mod samples;
 mod sink;
 mod uri;
@@ -32,16 +33,16 @@ use input::Input;
 pub(crate) use output::{Earlier, Protected, Rotator, Staged};
 pub use output::{Rotation, WholeFile};
 pub(crate) use planar::{pack, unpack};
+use planeflow::payload::Tensors;
 use planeflow::surface::{Format, Layout, Surface, Tiling};
-use planeflow::{ColorMatrix, ColorRange, Frame, FrameSpec, Size, Stamp, Tags};
-use serde::{Deserialize, Serialize};
+use planeflow::{ColorMatrix, ColorRange, Frame, FrameSpec, Size, Stamp};
+pub(crate) use registered::open_sink;
 pub(crate) use sink::SinkFiles;
 use uri::{Container, Place};
 pub(crate) use uri::{Media, Uri, extension};
 pub(crate) use video::conversion;
 
-use crate::calibration::Calibrated;
-use crate::ops::Arrays;
+pub(crate) use crate::endpoint::{Clock, Description};
 use crate::{Error, List, keys};
 
 /// The longest that an engine may take over one frame.
@@ -65,7 +66,7 @@ pub(crate) struct Declared {
     pub(crate) topic: Option<String>,
 }
 
-/// What only a V4L2 camera heeds, so that `--input` can put a recording in its place.
+/// What only a camera heeds, so that `--input` can put a recording in its place.
 #[derive(Clone, Default)]
 pub(crate) struct CameraKeys {
     pub(crate) is_mjpeg: bool,
@@ -81,7 +82,7 @@ impl Declared {
     }
 
     /// What `picture`'s samples mean: what the table says, or else the source, or else what players would take.
-    pub(crate) fn spec(&self, picture: &Described) -> FrameSpec {
+    pub(crate) fn spec(&self, picture: &Description) -> FrameSpec {
         let mut spec = FrameSpec::new(picture.layout.format(), picture.layout.size());
         let stated = self.color.or(picture.color);
         let usual = spec.format.is_yuv().then(|| ColorMatrix::usual_for(spec.size));
@@ -112,18 +113,6 @@ fn check_limits(found: Size, origin: impl std::fmt::Debug) -> Result<(), Error> 
     found.checked().map(drop).map_err(refuse)
 }
 
-/// What a source's own timestamps count from. Only those of one kind can be compared.
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Clock {
-    /// This host's, as a camera has it.
-    Monotonic,
-    /// Another's, or one of another day, as a bag or a file's name has it.
-    Recorded,
-    /// The start of a video.
-    Video,
-}
-
 /// The rate of frames that were taken at `times`, by their median gap.
 fn rate_of(times: &[Duration]) -> Option<[u32; 2]> {
     let mut gaps: Vec<Duration> = times.windows(2).filter_map(|pair| pair[1].checked_sub(pair[0])).collect();
@@ -132,58 +121,9 @@ fn rate_of(times: &[Duration]) -> Option<[u32; 2]> {
     (0.001..=100_000.0).contains(&fps).then(|| [(fps * 1e3).round() as u32, 1000])
 }
 
-/// What a source gives.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Described {
-    pub(crate) layout: Layout,
-    pub(crate) color: Option<ColorMatrix>,
-    pub(crate) range: Option<ColorRange>,
-    pub(crate) tags: Tags,
-    /// `None` if its frames have no times of their own.
-    pub(crate) clock: Option<Clock>,
-    /// Whether it is a camera, and not a recording.
-    pub(crate) is_live: bool,
-    /// Frames in so many seconds.
-    pub(crate) rate: [u32; 2],
-    pub(crate) camera: Option<Calibrated>,
-    /// If a run recorded it, a number that it shares with the sources that it was paired with.
-    pub(crate) recorded_flow: Option<usize>,
-}
-
-impl Described {
-    pub(crate) fn new(layout: Layout) -> Self {
-        Self {
-            layout,
-            color: None,
-            range: None,
-            tags: Tags::default(),
-            clock: None,
-            is_live: false,
-            rate: [30, 1],
-            camera: None,
-            recorded_flow: None,
-        }
-    }
-
-    /// Of a camera, whose stamps are this host's.
-    pub(crate) fn live(self) -> Self {
-        Self { is_live: true, clock: Some(Clock::Monotonic), ..self }
-    }
-
-    /// Whether a run recorded it, so that the stages must take every frame again.
-    pub(crate) fn is_replay(&self) -> bool {
-        self.recorded_flow.is_some()
-    }
-
-    /// Its rate, unless it is given out at `pace` frames a second.
-    pub(crate) fn rate_at(&self, pace: Option<f64>) -> [u32; 2] {
-        pace.map_or(self.rate, |fps| [(fps * 1000.0).round() as u32, 1000])
-    }
-}
-
 pub(crate) trait Reader: Send {
     /// The picture of the next frame. Only a folder's or a bag's may change.
-    fn picture(&self) -> &Described;
+    fn picture(&self) -> &Description;
 
     /// How many frames there are in all, if that is known.
     fn frames(&self) -> Option<u64>;
@@ -265,7 +205,9 @@ pub(crate) fn open(uri: &Uri, declared: &Declared) -> Result<Box<dyn Reader>, Er
             Err(Error::new("JSON Lines hold no frames", "use that `uri` in a sink"))
         }
         Uri::Media(Media::File(path)) => ffmpeg::open(path, declared),
-        Uri::V4l2(_) | Uri::Media(_) => Err(Error::new(format!("{uri} is no file"), "open it as a camera")),
+        Uri::V4l2(_) | Uri::Media(_) | Uri::Registered(_) | Uri::App | Uri::Vacant => {
+            Err(Error::new(format!("{uri} is no file"), "open it as a camera"))
+        }
         Uri::Pictures(path) => picture::open(path, declared),
         Uri::Bag(path, topic) => bag::open(path, topic.as_deref(), declared),
     };
@@ -294,16 +236,20 @@ impl Expected {
 
 /// Refuses to write a list or a network's output as a picture, or a picture as a list.
 pub(crate) fn check_content(uri: &Uri, spec: &FrameSpec, is_batch: bool) -> Result<(), Error> {
-    let (is_list, arrays) = (spec.content_as::<List>().is_some(), spec.content_as::<Arrays>());
+    let list = spec.content_as::<List>();
+    let is_list = list.is_some();
+    let is_floats = list.is_none_or(|list| list.columns().iter().all(|(_, column)| column.is_held_as_floats()));
     let help = match uri {
-        Uri::Null | Uri::Unset(_) => return Ok(()),
+        Uri::Null | Uri::Unset(_) | Uri::Registered(_) | Uri::App => return Ok(()),
         Uri::Stream(Container::JsonLines, _) if is_batch => "give each input a sink of its own",
         Uri::Stream(Container::JsonLines, _) if is_list => return Ok(()),
         Uri::Stream(Container::JsonLines, _) => "let it read a stage that gives a list, such as `boxes` or `track`",
-        Uri::Stream(Container::Npy, _) if arrays.is_some_and(|arrays| arrays.only().is_none()) => {
+        Uri::Stream(Container::Npy, _)
+            if spec.content_as::<Tensors>().is_some_and(|tensors| tensors.all().len() > 1) =>
+        {
             "name one of them in the `infer` stage's `outputs`"
         }
-        Uri::Stream(Container::Npy, _) => return Ok(()),
+        Uri::Stream(Container::Npy, _) if is_floats => return Ok(()),
         _ if is_list => "write it to a .jsonl file, or draw it with `overlay`",
         _ if spec.content().is_some() => "write it to a .npy file, or put `top-k` or `boxes` after it",
         _ => return Ok(()),

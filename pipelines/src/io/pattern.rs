@@ -3,7 +3,7 @@
 use planeflow::surface::{Element, Format, Layout, Surface};
 use planeflow::{ColorMatrix, FrameSpec, Size};
 
-use super::{Declared, Described, Reader, planar};
+use super::{Declared, Description, Reader, planar};
 use crate::Error;
 use crate::ops::Affine;
 
@@ -81,7 +81,7 @@ fn render(spec: &FrameSpec, layout: &Layout) -> Vec<Vec<u8>> {
 }
 
 struct Pattern {
-    picture: Described,
+    picture: Description,
     /// The last frame.
     planes: Vec<Vec<u8>>,
     /// False until the first frame has been read.
@@ -96,7 +96,7 @@ pub(super) fn open(declared: &Declared) -> Result<Box<dyn Reader>, Error> {
     let format = declared.format.unwrap_or(Format::Rgb8);
     let stride = format.packing().map_or(2, |packing| packing.samples() as u32);
     let piece = Layout::packed(format, Size::new(stride, 2))?;
-    let mut picture = Described::new(declared.layout(format, declared.size.unwrap_or(DEFAULT_SIZE))?);
+    let mut picture = Description::new(declared.layout(format, declared.size.unwrap_or(DEFAULT_SIZE))?);
     picture.color = Some(ColorMatrix::Bt601);
     Ok(Box::new(Pattern {
         picture,
@@ -108,7 +108,7 @@ pub(super) fn open(declared: &Declared) -> Result<Box<dyn Reader>, Error> {
 }
 
 impl Reader for Pattern {
-    fn picture(&self) -> &Described {
+    fn picture(&self) -> &Description {
         &self.picture
     }
 

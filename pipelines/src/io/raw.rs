@@ -7,7 +7,7 @@ use planeflow::{FrameSpec, Size};
 
 use super::output::{Destination, Output};
 use super::{
-    Declared, Described, Expected, FRAME_DEADLINE, Input, Outgoing, Place, Reader, Staged, Writer, extension,
+    Declared, Description, Expected, FRAME_DEADLINE, Input, Outgoing, Place, Reader, Staged, Writer, extension,
     same_picture, y4m,
 };
 use crate::Error;
@@ -17,7 +17,7 @@ const NEUTRAL: [&str; 8] = ["", "raw", "bin", "dat", "data", "out", "dump", "fra
 
 struct RawReader {
     input: Input,
-    picture: Described,
+    picture: Description,
     /// From one frame to the next.
     frame_bytes: usize,
     done: u64,
@@ -41,7 +41,7 @@ pub(super) fn open(place: &Place, declared: &Declared) -> Result<Box<dyn Reader>
         let message = format!("`frame_bytes` is {frame_bytes}, but the planes of {layout} end at byte {bytes}");
         return Err(Error::new(message, "give the distance from one frame to the next").at_key("frame_bytes"));
     }
-    let reader = RawReader { input, picture: Described::new(layout), frame_bytes, done: 0 };
+    let reader = RawReader { input, picture: Description::new(layout), frame_bytes, done: 0 };
     // Before the pools are allocated, which a wrong size could make huge.
     match reader.input.length {
         Some(length) if length < bytes as u64 => Err(reader.cut_short(length)),
@@ -62,7 +62,7 @@ impl RawReader {
 }
 
 impl Reader for RawReader {
-    fn picture(&self) -> &Described {
+    fn picture(&self) -> &Description {
         &self.picture
     }
 

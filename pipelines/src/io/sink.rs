@@ -45,7 +45,7 @@ pub(crate) struct SinkFiles {
 fn claim(uri: &Uri, protected: &mut Protected) -> Result<Option<Destination>, Error> {
     let refuse = |message: &str, help: &str| Err(Error::new(message, help));
     match uri {
-        Uri::Null | Uri::Media(Media::Description(_)) => Ok(None),
+        Uri::Null | Uri::Media(Media::Description(_)) | Uri::Registered(_) | Uri::App => Ok(None),
         Uri::Pictures(path) => picture::claim(path, protected).map(Some),
         Uri::Stream(_, Place::File(path)) | Uri::Media(Media::File(path)) if picture::is_numbered(path) => {
             refuse(&format!("{path:?} has a number, but holds all frames"), "remove it; `rotate_s` starts new files")
@@ -55,7 +55,9 @@ fn claim(uri: &Uri, protected: &mut Protected) -> Result<Option<Destination>, Er
         Uri::Media(Media::Rtsp(_)) => {
             refuse("an RTSP address is only read", "use `gst:` with `rtspclientsink` to publish")
         }
-        Uri::Pattern => refuse("`pattern:` takes no frames", "use `null:` for a sink that keeps nothing"),
+        Uri::Pattern | Uri::Vacant => {
+            refuse(&format!("`{uri}` takes no frames"), "use `null:` for a sink that keeps nothing")
+        }
         Uri::V4l2(_) => refuse("a camera takes no frames", "use `gst:` with `v4l2sink` for a V4L2 output"),
         Uri::Bag(..) => refuse("a sink cannot write a bag", "`--record FILE.mcap` keeps the sources' frames"),
         Uri::Unset(variable) => Err(uri::unset(variable)),

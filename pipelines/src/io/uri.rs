@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::address::Address;
 use super::bag;
 use crate::Error;
+use crate::endpoint::is_registered;
 
 /// Pictures that no decoder here reads.
 const OTHER_PICTURES: [&str; 19] = [
@@ -62,6 +63,12 @@ pub(crate) enum Uri {
     Bag(PathBuf, Option<String>),
     V4l2(PathBuf),
     Media(Media),
+    /// Of a scheme that the program has registered.
+    Registered(Address),
+    /// The program pushes or pulls its frames.
+    App,
+    /// A place for a camera that the program may add.
+    Vacant,
 }
 
 /// What GStreamer or FFmpeg reads or writes for us.
@@ -178,11 +185,14 @@ impl Uri {
         }
         let is_rtsp = |scheme: &str| ["rtsp", "rtsps", "rtspt"].contains(&&*scheme.to_lowercase());
         Ok(match scheme {
+            Some((scheme, _)) if is_registered(scheme) => Self::Registered(address),
             _ if ["", "raw:", "y4m:", "npy:", "jsonl:", "v4l2:", "gst:"].contains(&text) => {
                 return Err(Error::new(format!("{address} names no file"), "give a path, `-`, `pattern:` or `null:`"));
             }
             Some(("pattern", "")) => Self::Pattern,
             Some(("null", "")) => Self::Null,
+            Some(("app", "")) => Self::App,
+            Some(("none", "")) => Self::Vacant,
             Some(("v4l2", device)) => Self::V4l2(folder.join(device)),
             Some(("gst", _)) => Self::Media(Media::Description(address)),
             Some((scheme, _)) if is_rtsp(scheme) => Self::Media(Media::Rtsp(address)),
@@ -215,12 +225,12 @@ impl Uri {
 
     /// As far as can be told without opening it.
     pub(crate) fn is_live(&self) -> bool {
-        matches!(self, Self::V4l2(_) | Self::Media(Media::Rtsp(_)) | Self::Unset(_))
+        matches!(self, Self::V4l2(_) | Self::Media(Media::Rtsp(_)) | Self::Unset(_) | Self::Vacant)
     }
 
     /// Whether it may be one. A GStreamer description tells only once it is opened.
     pub(crate) fn is_camera(&self) -> bool {
-        self.is_live() || matches!(self, Self::Media(Media::Description(_)))
+        self.is_live() || matches!(self, Self::Media(Media::Description(_)) | Self::Registered(_) | Self::App)
     }
 
     /// Whether what it gives cannot be read again: a camera's frames, or a pipe's.
@@ -230,6 +240,11 @@ impl Uri {
             Self::Stream(_, Place::File(path)) | Self::Media(Media::File(path)) => path.exists() && !path.is_file(),
             _ => self.is_camera(),
         }
+    }
+
+    /// Whether an output with no frames is a file that opens.
+    pub(crate) fn can_be_empty(&self) -> bool {
+        matches!(self, Self::Stream(Container::Raw | Container::Unnamed | Container::Npy | Container::JsonLines, _))
     }
 
     pub(crate) fn npy_file(&self) -> Option<&Path> {
@@ -242,6 +257,9 @@ impl fmt::Display for Uri {
         match self {
             Self::Pattern => f.write_str("pattern:"),
             Self::Null => f.write_str("null:"),
+            Self::App => f.write_str("app:"),
+            Self::Vacant => f.write_str("none:"),
+            Self::Registered(address) => address.fmt(f),
             Self::Unset(variable) => write!(f, "${{{variable}}}"),
             Self::Stream(_, place) => place.fmt(f),
             Self::Pictures(path) | Self::V4l2(path) | Self::Bag(path, _) => write!(f, "{path:?}"),

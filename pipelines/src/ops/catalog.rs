@@ -37,6 +37,14 @@ pub(crate) struct Entry {
     pub(crate) build: fn(&Table, &mut Files) -> Built,
 }
 
+impl Entry {
+    pub(crate) fn live_keys(&self) -> Vec<String> {
+        let schema = (self.schema)();
+        let keys = schema["properties"].as_object().into_iter().flatten();
+        keys.filter(|(_, key)| key["live"] == true).map(|(name, _)| name.clone()).collect()
+    }
+}
+
 /// An operation whose fields are its keys.
 pub(super) const fn plain<T: Operation + DeserializeOwned + JsonSchema + 'static>(name: &'static str) -> Entry {
     Entry { name, schema: schema::<T>, build: |table, _| Ok(Box::new(table.parse::<T>()?)) }
@@ -62,12 +70,13 @@ pub(crate) fn find(name: &str) -> Option<Entry> {
 /// Lets this process's pipeline files say `op = "name"` for `T`, whose fields are the stage's keys.
 ///
 /// The reference takes its text from `T`'s documentation. A stage that lacks an engine says which it has with
-/// `#[schemars(extend("engines" = ["cpu"]))]`. If a later release builds in a stage of this name, `T` still wins.
+/// `#[schemars(extend("engines" = ["cpu"]))]`. A field that can change with no new code says
+/// `#[schemars(extend("live" = true))]`. If a later release builds in a stage of this name, or gives every stage a key
+/// that `T` has, `T` still wins.
 pub fn register<T: Operation + DeserializeOwned + JsonSchema + 'static>(name: &'static str) -> Result<(), Error> {
     let entry = plain::<T>(name);
     let common = tables::schemas();
-    let is_common =
-        |key: &&String| common.iter().any(|(table, keys)| *table == "stage" && keys["properties"].get(key).is_some());
+    let is_common = |key: &&String| tables::WIRING_KEYS.contains(&key.as_str());
     if let Some(key) = (entry.schema)()["properties"].as_object().and_then(|keys| keys.keys().find(is_common)) {
         return Err(Error::new(format!("stage {name:?} has a key `{key}`, which every stage has"), "rename the field"));
     }
@@ -103,6 +112,8 @@ pub struct Key {
     pub kind: String,
     /// Whether it must be given.
     pub required: bool,
+    /// Whether a change of it compiles nothing, in a stage that is `live`.
+    pub can_be_live: bool,
     /// What it means, and its default.
     pub summary: String,
 }
@@ -115,6 +126,7 @@ pub fn reference() -> Vec<Reference> {
             name: name.clone(),
             kind: kind(key),
             required: is_required(name),
+            can_be_live: key["live"] == true,
             summary: summary(key),
         };
         Reference {

@@ -1,14 +1,18 @@
-//! A camera that is watched for silence, and opened again when it is lost.
+//! A camera that is watched for silence, opened again when it is lost, and changed on request.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use planeflow::Stamp;
+use crossbeam::channel::{Receiver, Sender, unbounded};
 use planeflow::surface::Surface;
+use planeflow::{BackOff, Stamp};
 
+use super::control::Reply;
 use super::shared::{POLL, Shared, lock};
-use crate::file::Watch;
-use crate::io::Described;
-use crate::io::camera::{Camera, Opener, Shot};
+use crate::endpoint::{Next, Source};
+use crate::file::{self, Watch};
+use crate::io::camera::opener;
+use crate::io::{Declared, Description, Media, Uri};
 use crate::{Error, ErrorKind};
 
 /// The wait before an attempt doubles from the first of these to the second.
@@ -16,164 +20,225 @@ pub(crate) const BACK_OFF: [Duration; 2] = [Duration::from_millis(100), Duration
 /// A sensor takes longer over its first frame, and an RTSP source waits for a key frame.
 const FIRST_FRAME_GRACE: Duration = Duration::from_secs(3);
 
+/// What a camera's thread can be asked to do, between two frames.
+pub(super) enum Command {
+    Control(String, i64),
+    /// Takes the camera of this URI, or none.
+    Replace(Option<String>),
+}
+
+/// Since when a camera has been lost, and what has been tried.
+struct Outage {
+    since: Instant,
+    attempts: u32,
+    back_off: BackOff,
+    next_attempt: Instant,
+}
+
 pub(super) struct Connection {
-    opener: Opener,
-    camera: Option<Box<dyn Camera>>,
-    pub(super) picture: Described,
+    uri: Uri,
+    declared: Declared,
+    camera: Option<Box<dyn Source>>,
+    pub(super) picture: Description,
     watch: Watch,
+    /// Why it was not there at the start, until that has been said.
+    absence: Option<Error>,
+    outage: Option<Outage>,
+    pub(super) commands: (Sender<(Command, Reply)>, Receiver<(Command, Reply)>),
     /// What this camera's sequence numbers are raised by, once it has given one, and the next of ours.
     base: Option<i128>,
     next_sequence: u64,
+    last_heard: Option<Instant>,
+}
+
+fn open(uri: &Uri, declared: &Declared) -> Result<Box<dyn Source>, Error> {
+    let no_camera =
+        || Error::new(format!("{uri} is no camera"), "give `v4l2:`, `rtsp://`, `gst:` or a registered scheme");
+    opener(uri, declared).filter(|_| uri.is_camera()).ok_or_else(no_camera)?()
+}
+
+/// Whether a camera that could not be opened may only be away, and not wrongly described.
+fn may_come(uri: &Uri, error: &Error) -> bool {
+    error.key().is_none() && (error.kind() != ErrorKind::Invalid || matches!(uri, Uri::Media(Media::Rtsp(_))))
 }
 
 impl Connection {
-    pub(super) fn open(mut opener: Opener, watch: Watch) -> Result<Self, Error> {
-        let camera = opener()?;
+    /// `opened` is how the first attempt went, unless the source has no camera yet.
+    pub(super) fn new(source: &file::Source, opened: Option<Result<Box<dyn Source>, Error>>) -> Result<Self, Error> {
+        let (camera, absence) = match opened {
+            None => (None, None),
+            Some(Ok(camera)) => (Some(camera), None),
+            Some(Err(error)) if !source.watch.reconnects || !may_come(&source.uri, &error) => return Err(error),
+            Some(Err(error)) if source.as_declared().is_ok() => (None, Some(error)),
+            Some(Err(error)) => return Err(error.noting(" (given its `format` and `size`, the run would wait for it)")),
+        };
+        let picture = match &camera {
+            Some(camera) => camera.describe().clone(),
+            None => source.as_declared()?.live(),
+        };
         Ok(Self {
-            opener,
-            picture: camera.picture().clone(),
-            camera: Some(camera),
-            watch,
+            uri: source.uri.clone(),
+            declared: source.declared.clone(),
+            camera,
+            picture,
+            watch: source.watch,
+            absence,
+            outage: None,
+            commands: unbounded(),
             base: None,
             next_sequence: 0,
+            last_heard: None,
         })
     }
 
-    /// `None` at the end, or if the run is stopping.
-    fn read(&mut self, shared: &Shared) -> Result<Option<(Surface, Stamp)>, Error> {
-        let camera = match &mut self.camera {
-            Some(camera) => camera,
-            lost => lost.insert((self.opener)()?),
-        };
-        if !camera.picture().layout.same_picture(&self.picture.layout) {
-            let message = format!("it now gives {}, and gave {}", camera.picture().layout, self.picture.layout);
+    /// Opens a camera whose frames the plan can take.
+    fn reopen(&self, uri: &Uri) -> Result<Box<dyn Source>, Error> {
+        let camera = open(uri, &self.declared)?;
+        let found = camera.describe();
+        if !found.layout.same_picture(&self.picture.layout) {
+            let message = format!("it now gives {}, and the run was planned for {}", found.layout, self.picture.layout);
             return Err(Error::new(message, "set `format` and `size`, or start again"));
         }
-        let (start, patience) =
-            (Instant::now(), self.watch.silence + if self.base.is_none() { FIRST_FRAME_GRACE } else { Duration::ZERO });
+        let [found, planned] = [found, &self.picture].map(|picture| self.declared.spec(picture));
+        if found.format.is_yuv() && (found.color, found.range) != (planned.color, planned.range) {
+            let [found, planned] = [found, planned].map(|spec| format!("{:?} in {:?} range", spec.color, spec.range));
+            let message = format!("its colours are {found}, and the run was planned for {planned}");
+            return Err(Error::new(message, "set `color` and `range`, or start again"));
+        }
+        Ok(camera)
+    }
+
+    fn hold(&mut self, camera: Option<Box<dyn Source>>) {
+        self.camera = camera;
+        self.base = None;
+        self.last_heard = None;
+    }
+
+    fn obey(&mut self, command: Command) -> Result<(), Error> {
+        match command {
+            Command::Control(name, value) => {
+                let down = || Error::new("the source has no camera now", "set it once that is there");
+                self.camera.as_mut().ok_or_else(|| down().with_kind(ErrorKind::Unavailable))?.control(&name, value)?;
+                self.declared.camera.controls.insert(name, value);
+            }
+            Command::Replace(_) if !self.picture.is_live => {
+                return Err(Error::new(format!("{} is no camera", self.uri), "give the source `uri = \"none:\"`"));
+            }
+            Command::Replace(written) => {
+                let uri = written.map_or(Ok(Uri::Vacant), |written| Uri::parse_source(&written, Path::new("")))?;
+                // A device can be opened only once at a time.
+                if uri == self.uri && self.camera.is_some() {
+                    return Ok(());
+                }
+                let camera = (uri != Uri::Vacant).then(|| self.reopen(&uri)).transpose()?;
+                self.hold(camera);
+                self.uri = uri;
+                self.outage = None;
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks the camera once, after opening it if it is lost and an attempt is due.
+    fn ask(&mut self) -> Result<Next, Error> {
+        if let Some(error) = self.absence.take() {
+            return Err(error);
+        } else if self.camera.is_none()
+            && self.outage.as_ref().is_some_and(|outage| outage.next_attempt <= Instant::now())
+        {
+            let camera = self.reopen(&self.uri)?;
+            self.hold(Some(camera));
+        }
+        let Some(camera) = &mut self.camera else { return Ok(Next::Nothing) };
+        let since = *self.last_heard.get_or_insert_with(Instant::now);
+        let patience = self.watch.silence + if self.base.is_none() { FIRST_FRAME_GRACE } else { Duration::ZERO };
+        match camera.next(POLL)? {
+            Next::Frame(surface, mut stamp) => {
+                // An outage is an event of its own, and nobody knows how many frames it cost.
+                let first = if self.picture.is_live { self.next_sequence } else { stamp.sequence };
+                let base = *self.base.get_or_insert(i128::from(first) - i128::from(stamp.sequence));
+                stamp.sequence = (base + i128::from(stamp.sequence)) as u64;
+                self.next_sequence = stamp.sequence.saturating_add(1);
+                self.last_heard = None;
+                Ok(Next::Frame(surface, stamp))
+            }
+            Next::Nothing if self.picture.is_live && since.elapsed() > patience => Err(Error::new(
+                format!("it gave no good frame for {patience:?}"),
+                "check its cable, or raise `silence_ms`",
+            )),
+            other => Ok(other),
+        }
+    }
+
+    /// Notes that the camera has failed, and returns the error if that ends the run.
+    fn lose(&mut self, error: Error, shared: &Shared, index: usize) -> Result<(), Error> {
+        self.hold(None);
+        let now = Instant::now();
+        let name = lock(&shared.sources)[index].name.clone();
+        let outage = self.outage.get_or_insert_with(|| {
+            lock(&shared.sources)[index].outages += 1;
+            Outage { since: now, attempts: 0, back_off: BackOff::new(BACK_OFF), next_attempt: now }
+        });
+        lock(&shared.sources)[index].is_up = false;
+        let attempts = outage.attempts;
+        if !self.picture.is_live {
+            return Err(error);
+        } else if !self.watch.reconnects {
+            let message = format!("source {name:?} was lost: {}", error.message());
+            let lost = Error::new(message, "set `reconnect = true` to wait for it");
+            return Err(lost.with_kind(ErrorKind::Unavailable).caused_by(error));
+        } else if attempts == 0 && self.next_sequence == 0 {
+            log::warn!("source {name:?} is not there yet, and is being waited for: {}", error.message());
+        } else if attempts == 0 {
+            log::warn!("source {name:?} was lost, and is being reconnected: {}", error.message());
+        } else if attempts >= 8 && attempts.is_power_of_two() {
+            log::warn!("source {name:?} is still down after {attempts} attempts: {}", error.message());
+        }
+        outage.attempts = attempts.saturating_add(1);
+        outage.next_attempt = now + outage.back_off.wait();
+        Ok(())
+    }
+
+    /// The next frame of source number `index`, however many attempts that takes. `None` at the end, or if the run is
+    /// stopping.
+    pub(super) fn next(&mut self, shared: &Shared, index: usize) -> Result<Option<(Surface, Stamp)>, Error> {
         while !shared.is_stopping() {
-            match camera.next(POLL)? {
-                Shot::Frame(surface, mut stamp) => {
-                    // An outage is an event of its own, and nobody knows how many frames it cost.
-                    let base = *self.base.get_or_insert(i128::from(self.next_sequence) - i128::from(stamp.sequence));
-                    stamp.sequence = (base + i128::from(stamp.sequence)) as u64;
-                    self.next_sequence = stamp.sequence + 1;
+            let idle = if self.camera.is_none() && self.absence.is_none() { POLL } else { Duration::ZERO };
+            let command =
+                if idle.is_zero() { self.commands.1.try_recv().ok() } else { self.commands.1.recv_timeout(idle).ok() };
+            if let Some((command, reply)) = command {
+                let outcome = self.obey(command);
+                lock(&shared.sources)[index].is_up = self.camera.is_some() && self.outage.is_none();
+                drop(reply.send(outcome.map(|()| shared.session.generation())));
+            }
+            match self.ask() {
+                Ok(Next::Frame(surface, stamp)) => {
+                    if let Some(outage) = self.outage.take() {
+                        let status = &mut lock(&shared.sources)[index];
+                        status.is_up = true;
+                        log::warn!(
+                            "source {:?} is back after {:.1} s",
+                            status.name,
+                            outage.since.elapsed().as_secs_f64()
+                        );
+                    }
                     return Ok(Some((surface, stamp)));
                 }
-                Shot::End => break,
-                Shot::Nothing if self.picture.is_live && start.elapsed() > patience => {
-                    return Err(Error::new(
-                        format!("it gave no good frame for {patience:?}"),
-                        "check its cable, or raise `silence_ms`",
-                    ));
-                }
-                Shot::Nothing => {}
+                Ok(Next::End) => break,
+                Ok(Next::Nothing) => {}
+                Err(error) => self.lose(error, shared, index)?,
             }
         }
         Ok(None)
     }
 
-    /// The next frame of source number `index`, however many attempts that takes.
-    pub(super) fn next(&mut self, shared: &Shared, index: usize) -> Result<Option<(Surface, Stamp)>, Error> {
-        let (mut attempts, mut wait, mut lost) = (0u32, BACK_OFF[0], None::<Instant>);
-        loop {
-            let outcome = self.read(shared);
-            let name = || lock(&shared.sources)[index].name.clone();
-            let error = match outcome {
-                Ok(frame) => {
-                    if let Some(lost) = lost.filter(|_| frame.is_some()) {
-                        lock(&shared.sources)[index].is_up = true;
-                        log::warn!("source {:?} is back after {:.1} s", name(), lost.elapsed().as_secs_f64());
-                    }
-                    return Ok(frame);
-                }
-                Err(error) => error,
-            };
-            (self.camera, self.base) = (None, None);
-            if lost.is_none() {
-                let source = &mut lock(&shared.sources)[index];
-                (lost, source.is_up, source.outages) = (Some(Instant::now()), false, source.outages + 1);
-            }
-            if !self.picture.is_live {
-                return Err(error);
-            } else if !self.watch.reconnects {
-                return Err(Error::new(
-                    format!("source {:?} was lost: {}", name(), error.message()),
-                    "set `reconnect = true` to wait for it",
-                )
-                .with_kind(ErrorKind::Unavailable)
-                .caused_by(error));
-            } else if attempts == 0 {
-                log::warn!("source {:?} was lost, and is being reconnected: {}", name(), error.message());
-            } else if attempts >= 8 && attempts.is_power_of_two() {
-                log::warn!("source {:?} is still down after {attempts} attempts: {}", name(), error.message());
-            }
-            if !shared.sleep_until(Instant::now() + wait) {
-                return Ok(None);
-            }
-            (attempts, wait) = (attempts.saturating_add(1), BACK_OFF[1].min(2 * wait));
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use planeflow::surface::{Format, Layout};
-    use planeflow::{CpuOptions, EngineKind, FrameSpec, Graph, Plan, PlanOptions, Session, Size};
-
-    use super::*;
-
-    /// Gives these sequence numbers, and then nothing.
-    struct Scripted(Described, std::vec::IntoIter<u64>);
-
-    impl Camera for Scripted {
-        fn picture(&self) -> &Described {
-            &self.0
-        }
-
-        fn next(&mut self, _: Duration) -> Result<Shot, Error> {
-            let frame = |sequence| {
-                Shot::Frame(Surface::new(self.0.layout.clone()).unwrap(), Stamp::new(sequence, Duration::ZERO))
-            };
-            Ok(self.1.next().map_or(Shot::Nothing, frame))
-        }
+    pub(super) fn has_camera(&self) -> bool {
+        self.camera.is_some()
     }
 
-    /// Each attempt finds a camera of that width with those frames, or none for a width of 0.
-    fn connect(reconnects: bool, attempts: Vec<(u32, Vec<u64>)>) -> (Connection, Shared) {
-        let layout = |width| Layout::packed(Format::Gray8, Size::new(width, 2)).map_err(Error::from);
-        let (mut graph, mut options, mut attempts) = (Graph::new(), PlanOptions::default(), attempts.into_iter());
-        let source = graph.source("eye", FrameSpec::new(Format::Gray8, Size::new(2, 2)), layout(2).unwrap()).unwrap();
-        graph.sink("out", source).unwrap();
-        options.engine = Some(EngineKind::Cpu);
-        let plan = Plan::new(&graph, &options).unwrap();
-        let opener: Opener = Box::new(move || {
-            let (width, frames) = attempts.next().unwrap();
-            Ok(Box::new(Scripted(Described { is_live: true, ..Described::new(layout(width)?) }, frames.into_iter())))
-        });
-        let connection = Connection::open(opener, Watch { silence: Duration::from_millis(5), reconnects }).unwrap();
-        (connection, Shared::new(Session::start(&plan, &CpuOptions::default()).unwrap(), &plan))
-    }
-
-    #[test]
-    fn a_silent_camera_is_reopened_until_it_is_itself_and_its_numbers_go_on() {
-        let (mut connection, shared) =
-            connect(true, vec![(2, vec![7, 8, 10]), (0, vec![]), (4, vec![0]), (2, vec![0, 1])]);
-        assert_eq!([0; 5].map(|_| connection.next(&shared, 0).unwrap().unwrap().1.sequence), [0, 1, 3, 4, 5]);
-        let source = lock(&shared.sources)[0].clone();
-        assert_eq!((source.is_up, source.outages), (true, 1));
-    }
-
-    #[test]
-    fn with_no_policy_silence_is_an_error() {
-        let (mut connection, shared) = connect(false, vec![(2, vec![0])]);
-        assert!(connection.next(&shared, 0).unwrap().is_some());
-        assert!(
-            connection
-                .next(&shared, 0)
-                .unwrap_err()
-                .to_string()
-                .contains("\"eye\" was lost: it gave no good frame for 5ms")
-        );
+    /// Lets those who wait for an answer know that none will come.
+    pub(super) fn hang_up(&mut self) {
+        let (_, commands) = std::mem::replace(&mut self.commands, unbounded());
+        commands.try_iter().for_each(drop);
     }
 }

@@ -1,13 +1,17 @@
 //! Steering and watching a run from another thread.
 
+use std::collections::VecDeque;
+use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use crossbeam::channel::{Receiver, Sender, bounded};
 use planeflow::Counts;
 use planeflow::profile::Profile;
 
 use super::shared::{Shared, lock};
+use crate::{Error, ErrorKind};
 
 /// One source's connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,7 +19,7 @@ use super::shared::{Shared, lock};
 pub struct SourceStatus {
     /// Its name.
     pub name: String,
-    /// False while it is being reconnected.
+    /// False while it is being reconnected, or has no camera.
     pub is_up: bool,
     /// How often it was lost.
     pub outages: u64,
@@ -35,12 +39,53 @@ pub struct Status {
     pub profile: Option<Profile>,
 }
 
-#[derive(Debug, Default)]
+/// What the run's own thread is asked to do.
+#[derive(Debug)]
+pub(super) enum Order {
+    Update(String),
+    /// A table's name and a key, joined by a dot, and the value.
+    Set(String, String),
+    /// A source's name, and the URI of its camera or `None` to remove that.
+    Camera(String, Option<String>),
+}
+
+/// The outcome of a change, once the run has got to it.
+#[derive(Debug)]
+pub struct Answer(Receiver<Result<u64, Error>>);
+
+/// Where that goes. Nobody may be listening.
+pub(super) type Reply = Sender<Result<u64, Error>>;
+
+impl Answer {
+    /// Waits until the change is made or refused. It gives the [generation](planeflow::Frame::generation) of the frames
+    /// that start from then on.
+    pub fn wait(self) -> Result<u64, Error> {
+        let ended =
+            || Error::new("the run ended before it got to the change", "start it again").with_kind(ErrorKind::Closed);
+        self.0.recv().unwrap_or_else(|_| Err(ended()))
+    }
+}
+
+#[derive(Debug)]
 struct Inner {
     is_stopped: AtomicBool,
-    update: Mutex<Option<String>>,
+    /// `None` once the run has ended.
+    orders: Mutex<Option<VecDeque<(Order, Reply)>>>,
+    alarm: (Sender<()>, Receiver<()>),
     running: Mutex<Weak<Shared>>,
     profile: Mutex<Option<Profile>>,
+}
+
+impl Default for Inner {
+    fn default() -> Self {
+        Self {
+            is_stopped: AtomicBool::new(false),
+            orders: Mutex::new(Some(VecDeque::new())),
+            alarm: bounded(1),
+            running: Mutex::default(),
+            profile: Mutex::default(),
+        }
+    }
 }
 
 /// A handle on a run. Clones share it.
@@ -51,6 +96,7 @@ impl Control {
     /// Ends the run within a second. Frames that have started are written, and the outputs are made whole.
     pub fn stop(&self) {
         self.0.is_stopped.store(true, Ordering::Release);
+        self.wake();
     }
 
     /// Whether [`stop`](Self::stop) has been called.
@@ -59,15 +105,42 @@ impl Control {
     }
 
     /// Gives the stages the parameters that they have in `text`, a new version of the pipeline's file, and loses no
-    /// frame. If it is wrong, or changes more than parameters, that is logged and nothing changes.
-    pub fn update(&self, text: String) {
-        *lock(&self.0.update) = Some(text);
+    /// frame. If it is wrong, or changes more than parameters, that is logged and answered, and nothing changes.
+    pub fn update(&self, text: String) -> Answer {
+        self.order(Order::Update(text))
+    }
+
+    /// Sets one key of a stage, as in `set("threshold.above", 40)`, or one control of a camera. The value is written as
+    /// in the file. A key that is live needs no compiler.
+    pub fn set(&self, key: &str, value: impl Display) -> Answer {
+        self.order(Order::Set(key.into(), value.to_string()))
+    }
+
+    /// Gives the source called `name` the camera at `uri`, in place of any that it has. The other sources go on. The
+    /// camera must have the source's format and size; a source whose `uri` is `none:` is a place for one.
+    pub fn add_camera(&self, name: &str, uri: &str) -> Answer {
+        self.order(Order::Camera(name.into(), Some(uri.into())))
+    }
+
+    /// Closes the camera of the source called `name`. Its stages and sinks stay, and wait for another.
+    pub fn remove_camera(&self, name: &str) -> Answer {
+        self.order(Order::Camera(name.into(), None))
+    }
+
+    fn order(&self, order: Order) -> Answer {
+        let (reply, answer) = bounded(1);
+        if let Some(orders) = &mut *lock(&self.0.orders) {
+            orders.push_back((order, reply));
+        }
+        self.wake();
+        Answer(answer)
     }
 
     /// `None` unless frames are flowing.
     pub fn status(&self) -> Option<Status> {
         let shared = lock(&self.0.running).upgrade()?;
-        let (sources, counts) = (lock(&shared.sources).clone(), shared.session.counts());
+        let sources = lock(&shared.sources).clone();
+        let counts = shared.session.counts();
         Some(Status {
             sources,
             sinks: shared.sinks.clone(),
@@ -82,8 +155,30 @@ impl Control {
         lock(&self.0.profile).clone()
     }
 
-    pub(super) fn take_update(&self) -> Option<String> {
-        lock(&self.0.update).take()
+    /// Has the run's own thread look at once for things to do.
+    pub(super) fn wake(&self) {
+        // One that is pending does as well.
+        let _ = self.0.alarm.0.try_send(());
+    }
+
+    pub(super) fn alarm(&self) -> &Receiver<()> {
+        &self.0.alarm.1
+    }
+
+    pub(super) fn take_order(&self) -> Option<(Order, Reply)> {
+        lock(&self.0.orders).as_mut()?.pop_front()
+    }
+
+    /// Orders are taken until what is returned is dropped.
+    pub(super) fn take_orders(&self) -> impl Drop {
+        struct Taking<'a>(&'a Inner);
+        impl Drop for Taking<'_> {
+            fn drop(&mut self) {
+                *lock(&self.0.orders) = None;
+            }
+        }
+        lock(&self.0.orders).get_or_insert_default();
+        Taking(&self.0)
     }
 
     pub(super) fn attach(&self, shared: &Arc<Shared>) {

@@ -11,6 +11,7 @@ use serde_json::json;
 use super::batch::{self, Gathering};
 use super::shared::{POLL, Shared};
 use crate::Error;
+use crate::endpoint::Sink;
 use crate::io::{Outgoing, SinkFiles, Staged};
 
 /// How a batch is gathered and described.
@@ -25,6 +26,11 @@ pub(super) struct Slots {
 pub(super) struct Drain {
     pub(super) name: String,
     pub(super) files: SinkFiles,
+    /// The program's own sink, which takes the frames in place of a file.
+    pub(super) own: Option<Box<dyn Sink>>,
+    pub(super) is_capture: bool,
+    /// Whether that sink is to be dropped after its last frame, while other sinks go on.
+    pub(super) ends_with_session: bool,
     pub(super) slots: Option<Slots>,
     /// How long one frame's stages may take.
     pub(super) stall: Duration,
@@ -61,7 +67,10 @@ impl Drain {
         }
         while let Some(frame) = batch::pull(shared, nodes[0])? {
             if self.wait(shared, &frame)? {
-                self.files.write(&[(&frame).into()], None)?;
+                match &mut self.own {
+                    Some(own) => own.write(frame)?,
+                    None => self.files.write(&[(&frame).into()], None)?,
+                }
                 self.done.fetch_add(1, Ordering::Relaxed);
             }
         }
@@ -86,13 +95,31 @@ impl Drain {
             let named: Vec<_> = slots.cameras.iter().zip(&frames).map(slot).collect();
             let line = json!({ "version": 1, "batch": self.done.load(Ordering::Relaxed), "slots": named });
             self.files.write(&outgoing, Some(&line))?;
+            self.own.as_mut().map_or(Ok(()), |own| own.write_batch(frames))?;
             self.done.fetch_add(1, Ordering::Relaxed);
         }
         Ok(())
     }
 
-    /// Makes the slots' stand-in one of `spec`.
+    /// Lets whoever pulls from it know that it has ended.
+    pub(super) fn hang_up(&mut self) {
+        self.own.take_if(|_| self.ends_with_session);
+    }
+
+    /// Whether what it has written must be made whole even if the run fails.
+    pub(super) fn is_capture(&self) -> bool {
+        self.files.is_capture() || self.own.is_some() && self.is_capture
+    }
+
+    /// Whether a write can wait for another program, perhaps for ever.
+    pub(super) fn may_block(&self) -> bool {
+        self.own.is_some() || self.files.may_block()
+    }
+
+    /// Refuses frames of `spec` if they cannot come next, and makes the slots' stand-in one of them.
     pub(super) fn expect(&mut self, spec: &FrameSpec) -> Result<(), Error> {
+        self.files.accepts(spec)?;
+        self.own.as_ref().map_or(Ok(()), |own| own.accepts(spec))?;
         if let Some(slots) = self.slots.as_mut().filter(|_| self.files.keeps_frames()) {
             let layout = Layout::packed(spec.format, spec.size)?;
             slots.blank = Some((Surface::new(layout)?, spec.clone()));
@@ -100,8 +127,11 @@ impl Drain {
         Ok(())
     }
 
-    /// `None` if it took no frame, and so leaves no file.
-    pub(super) fn finish(self) -> Option<Result<Staged, Error>> {
-        (self.done.load(Ordering::Relaxed) > 0).then(|| self.files.finish())
+    /// `None` if it took no frame, and so leaves no file, unless that `may_be_empty`.
+    pub(super) fn finish(self, may_be_empty: bool) -> Option<Result<Staged, Error>> {
+        if let Some(Err(error)) = self.own.map(Sink::finish) {
+            return Some(Err(error));
+        }
+        (may_be_empty || self.done.load(Ordering::Relaxed) > 0).then(|| self.files.finish())
     }
 }

@@ -6,28 +6,45 @@ use std::time::Duration;
 
 use planeflow::Graph;
 
+use super::app::AppEnds;
 use super::batch::Gathering;
 use super::drain::{Drain, Slots};
 use super::feed::Feed;
 use super::{RunOptions, SinkSummary};
 use crate::file::{Entry, Sink};
-use crate::io::{self, Described, Expected, Protected, SinkFiles};
-use crate::{Error, Pipeline};
+use crate::io::{self, Description, Expected, Protected, SinkFiles, Uri};
+use crate::{Error, Pipeline, endpoint};
 
 /// How long a frame's stages may take before they are called stuck, with a live source and without.
 const STALLS: [Duration; 2] = [Duration::from_secs(10), io::FRAME_DEADLINE];
 
+/// The rate of every `period`th frame.
+fn slowed([frames, seconds]: [u32; 2], period: u64) -> [u32; 2] {
+    let seconds = u64::from(seconds).saturating_mul(period);
+    let excess = seconds.div_ceil(i32::MAX as u64).max(1);
+    [(u64::from(frames) / excess).max(1) as u32, (seconds / excess) as u32]
+}
+
 impl Pipeline {
     /// All at once, since a program that writes to two named pipes may open them in either order.
-    pub(super) fn open_feeds(&self, options: &RunOptions, protected: &mut Protected) -> Result<Vec<Feed>, Error> {
+    pub(super) fn open_feeds(
+        &self,
+        options: &RunOptions,
+        ends: &mut AppEnds,
+        protected: &mut Protected,
+    ) -> Result<Vec<Feed>, Error> {
         self.sources
             .iter()
             .try_for_each(|source| protected.add_source(&source.value.uri).map_err(|error| source.blame(error)))?;
         let (sender, opened) = std::sync::mpsc::channel();
         for (index, source) in self.sources.iter().enumerate() {
-            let (sender, frames) = (sender.clone(), options.frames);
-            let (source, is_redirected) = (source.value.clone(), source.is_redirected);
-            let open = move || drop(sender.send((index, Feed::open(&source, frames, is_redirected))));
+            let sender = sender.clone();
+            let frames = options.frames;
+            let pushed = (source.value.uri == Uri::App).then(|| ends.source(&source.name, source.value.as_declared()?));
+            let pushed = pushed.transpose().map_err(|error| source.blame(error))?;
+            let is_redirected = source.is_redirected;
+            let source = source.value.clone();
+            let open = move || drop(sender.send((index, Feed::open(&source, frames, is_redirected, pushed))));
             std::thread::Builder::new().spawn(open).map_err(Error::no_thread)?;
         }
         drop(sender);
@@ -43,7 +60,7 @@ impl Pipeline {
         if upstream.iter().flatten().any(|&source| feeds[source].is_live) {
             return Ok(Gathering::InOrder(deadline));
         }
-        let pictures: Vec<Described> = feeds.iter().map(|feed| feed.picture().clone()).collect();
+        let pictures: Vec<Description> = feeds.iter().map(|feed| feed.picture().clone()).collect();
         let stamping: Vec<usize> = upstream.iter().map(|sources| sources[0]).collect();
         let by_time = |tolerance| Gathering::ByTime { tolerance, held: Vec::new() };
         Ok(self.tolerance(&stamping, &pictures)?.map_or(Gathering::InOrder(Duration::MAX), by_time))
@@ -53,6 +70,7 @@ impl Pipeline {
     pub(super) fn open_drain(
         &self,
         sink: &Entry<Sink>,
+        own: Option<Box<dyn endpoint::Sink>>,
         graph: &Graph,
         feeds: &[Feed],
         protected: &mut Protected,
@@ -63,6 +81,8 @@ impl Pipeline {
         let counts =
             upstream.iter().map(|sources| sources.iter().map(|&source| feeds[source].expected()).min().flatten());
         let frames = counts.collect::<Option<Vec<u64>>>().and_then(|counts| counts.into_iter().max());
+        let period = graph.period(nodes[0]);
+        let frames = frames.filter(|_| !graph.is_gated(nodes[0])).map(|frames| frames.div_ceil(period));
         let is_live = upstream.iter().flatten().any(|&source| feeds[source].is_live);
         let spec = graph.spec(nodes[0]).ok_or_else(|| Error::internal("a sink is not in its graph"))?;
         let slots = sink.value.batch.as_ref().map(|_| nodes.len() as u64);
@@ -72,7 +92,7 @@ impl Pipeline {
             frames: frames.map(|frames| frames.saturating_mul(slots.unwrap_or(1))),
             slots,
             files: feed.files(),
-            ..Expected::new(spec, feed.rate())
+            ..Expected::new(spec, slowed(feed.rate(), period))
         };
         let Sink { uri, batch, rotation, .. } = &sink.value;
         let beside = || uri.npy_file().map(|path| path.with_extension("slots.jsonl"));
@@ -83,6 +103,9 @@ impl Pipeline {
         });
         let mut drain = Drain {
             name: sink.name.clone(),
+            own,
+            is_capture: protected.is_capture,
+            ends_with_session: *uri == Uri::App && feeds.iter().all(|feed| !feed.may_change()),
             slots: slots.transpose()?,
             files: SinkFiles::create(uri, expected, slots_path.as_deref(), *rotation, protected)?,
             stall: self.stall.unwrap_or(STALLS[usize::from(!is_live)]),

@@ -4,17 +4,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crossbeam::channel::Sender;
 use planeflow::surface::Surface;
-use planeflow::{FrameSpec, NodeId, SessionError, Stamp};
+use planeflow::{FrameSpec, NodeId, Observer, SessionError, Stamp};
 
-use super::connection::Connection;
+use super::connection::{Command, Connection};
+use super::control::Reply;
 use super::depth::DepthCheck;
 use super::record::Recorder;
 use super::replay::Replay;
 use super::shared::Shared;
 use crate::Error;
+use crate::endpoint;
 use crate::file::Source;
-use crate::io::{self, Described, Reader, Uri};
+use crate::io::{self, Description, Reader, Uri};
 
 const PATTERN_FRAMES: u64 = 100;
 /// How far a file may fall behind its `fps` before that is said.
@@ -44,15 +47,27 @@ pub(super) struct Feed {
 }
 
 /// What a run records, and the changes that it replays.
-pub(super) struct Tape {
+pub(super) struct Journal {
     pub(super) recorder: Option<Recorder>,
-    pub(super) replay: Replay,
+    pub(super) replay: Option<Replay>,
+}
+
+impl Journal {
+    /// `None` if it has no use for events.
+    pub(super) fn observer(self: &Arc<Self>) -> Option<Observer> {
+        let journal = self.clone();
+        let hear = move |event| {
+            journal.recorder.iter().for_each(|recorder| recorder.hear(event));
+            journal.replay.iter().for_each(|replay| replay.hear(event));
+        };
+        (self.recorder.is_some() || self.replay.is_some()).then(|| Arc::new(hear) as _)
+    }
 }
 
 /// Which source of which session a feed is running for. Paced sources count from one `start`, on both clocks.
 pub(super) struct Port<'a> {
     pub(super) shared: &'a Shared,
-    pub(super) tape: &'a Tape,
+    pub(super) journal: &'a Journal,
     pub(super) index: usize,
     pub(super) node: NodeId,
     pub(super) spec: FrameSpec,
@@ -60,10 +75,17 @@ pub(super) struct Port<'a> {
 }
 
 impl Feed {
-    pub(super) fn open(source: &Source, frames: Option<u64>, is_redirected: bool) -> Result<Self, Error> {
+    /// `pushed` has the frames of an `app:` source.
+    pub(super) fn open(
+        source: &Source,
+        frames: Option<u64>,
+        is_redirected: bool,
+        pushed: Option<Box<dyn endpoint::Source>>,
+    ) -> Result<Self, Error> {
         let input = match io::camera::opener(&source.uri, &source.declared) {
-            Some(opener) => {
-                Input::Camera(Connection::open(opener, source.watch).map_err(|error| error.at_key("uri"))?.into())
+            Some(mut open) => {
+                let opened = pushed.map(Ok).or_else(|| (source.uri != Uri::Vacant).then(&mut open));
+                Input::Camera(Connection::new(source, opened).map_err(|error| error.at_key("uri"))?.into())
             }
             None => Input::Files(io::open(&source.uri, &source.declared)?),
         };
@@ -90,11 +112,25 @@ impl Feed {
         Ok(feed)
     }
 
-    pub(super) fn picture(&self) -> &Described {
+    pub(super) fn picture(&self) -> &Description {
         match &self.input {
             Input::Files(reader) => reader.picture(),
             Input::Camera(connection) => &connection.picture,
         }
+    }
+
+    /// The way to its thread, if it has a camera or a place for one.
+    pub(super) fn commands(&self) -> Option<Sender<(Command, Reply)>> {
+        if let Input::Camera(connection) = &self.input { Some(connection.commands.0.clone()) } else { None }
+    }
+
+    /// Whether its pictures may change, so that the run takes another session.
+    pub(super) fn may_change(&self) -> bool {
+        matches!(self.uri, Uri::Pictures(_) | Uri::Bag(..))
+    }
+
+    pub(super) fn is_up(&self) -> bool {
+        if let Input::Camera(connection) = &self.input { connection.has_camera() } else { true }
     }
 
     /// Frames in so many seconds.
@@ -138,9 +174,14 @@ impl Feed {
     }
 
     pub(super) fn run(&mut self, port: &Port) {
-        port.tape.replay.set_ended(port.index, false);
+        let set_ended =
+            |has_ended| port.journal.replay.iter().for_each(|replay| replay.set_ended(port.index, has_ended));
+        set_ended(false);
         port.shared.report(self.push_all(port));
-        port.tape.replay.set_ended(port.index, true);
+        set_ended(true);
+        if let Input::Camera(connection) = &mut self.input {
+            connection.hang_up();
+        }
         port.shared.report(port.shared.session.close(port.node).map_err(Error::from));
     }
 
@@ -163,7 +204,7 @@ impl Feed {
             }
             self.depth.as_mut().map_or(Ok(()), |depth| depth.check(&surface))?;
             let push = || shared.patiently(|timeout| shared.session.push(port.node, &surface, stamp, timeout));
-            let pushed = match &port.tape.recorder {
+            let pushed = match &port.journal.recorder {
                 Some(recorder) => recorder.around(shared, port.index, (&surface, stamp), push)?,
                 None => push(),
             };
@@ -173,7 +214,7 @@ impl Feed {
         Ok(())
     }
 
-    fn next(&mut self, port: &Port, planned: &Described) -> Result<Option<(Surface, Stamp)>, Error> {
+    fn next(&mut self, port: &Port, planned: &Description) -> Result<Option<(Surface, Stamp)>, Error> {
         let reader = match &mut self.input {
             Input::Camera(connection) => return connection.next(port.shared, port.index),
             Input::Files(reader) => reader,
@@ -188,7 +229,9 @@ impl Feed {
         }
         let Some(Ok(surface)) = acquired else { return self.unless_ended(port.shared, acquired).map(|_| None) };
         for change in reader.take_changes() {
-            port.tape.replay.await_change(port.shared, port.index, change);
+            if let Some(replay) = &port.journal.replay {
+                replay.await_change(port.shared, port.index, change);
+            }
         }
         let stamp = reader.stamp();
         reader.read(&surface, &port.spec)?;

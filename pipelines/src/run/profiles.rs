@@ -1,10 +1,9 @@
 //! One profile for a run, which may take several sessions.
 
+use planeflow::Session;
 use planeflow::profile::{Budget, Profile, Profiling, Verdict};
-use planeflow::{CpuOptions, Plan, Session};
 
 use super::SourceStatus;
-use crate::Error;
 
 /// All frames have ended by then, unless they are stuck.
 const LAST_FRAMES: std::time::Duration = std::time::Duration::from_millis(50);
@@ -28,14 +27,8 @@ impl<'a> Profiles<'a> {
         Self { asked, budgets, longest: None, frames: 0, verdicts: Vec::new() }
     }
 
-    fn profiling(&self) -> Option<Profiling> {
+    pub(super) fn profiling(&self) -> Option<Profiling> {
         self.asked.or((!self.budgets.is_empty()).then_some(Profiling::Overlapped))
-    }
-
-    pub(super) fn start(&self, plan: &Plan, cpu: &CpuOptions) -> Result<Session, Error> {
-        let session =
-            self.profiling().map_or_else(|| Session::start(plan, cpu), |how| Session::start_profiled(plan, cpu, how));
-        session.map_err(Error::from)
     }
 
     pub(super) fn add(&mut self, session: &Session, sources: &[SourceStatus]) {

@@ -4,13 +4,13 @@ use planeflow::FrameSpec;
 use planeflow::surface::Surface;
 
 use crate::Error;
+use crate::endpoint::{self, Next};
 use crate::file::Source;
-use crate::io::camera::{self, Camera, Shot};
-use crate::io::{self, FRAME_DEADLINE, Reader, Uri};
+use crate::io::{self, FRAME_DEADLINE, Reader, Uri, camera};
 
 enum Open {
     Files(Box<dyn Reader>),
-    Video(Box<dyn Camera>),
+    Video(Box<dyn endpoint::Source>),
 }
 
 impl Open {
@@ -36,8 +36,8 @@ impl Open {
                 reader.read(surface, spec).map(|()| true)
             }
             Self::Video(video) => match video.next(FRAME_DEADLINE)? {
-                Shot::Frame(frame, _) => copy(&frame, surface).map(|()| true),
-                Shot::Nothing | Shot::End => Ok(false),
+                Next::Frame(frame, _) => copy(&frame, surface).map(|()| true),
+                Next::Nothing | Next::End => Ok(false),
             },
         }
     }

@@ -36,7 +36,7 @@ use planeflow_board::Board;
 
 pub use crate::file::Scenario;
 use crate::file::{Entry, Sink};
-use crate::io::Described;
+use crate::io::Description;
 use crate::run::{BACK_OFF, Health};
 use crate::table::Places;
 use crate::{Error, Pipeline};
@@ -47,7 +47,7 @@ const SEED_VARIABLE: &str = "PLANEFLOW_SEED";
 /// A pipeline on a board, and what happens to it. By default that is ten seconds with no fault, and no pixels.
 pub struct Simulation {
     pipeline: Pipeline,
-    pictures: Vec<Described>,
+    pictures: Vec<Description>,
     graph: Graph,
     options: PlanOptions,
     setup: Setup,
@@ -67,7 +67,7 @@ impl Simulation {
     pub fn new(pipeline: Pipeline, platform: Platform) -> Result<Self, Error> {
         let describe =
             pipeline.sources.iter().map(|entry| entry.value.describe_unplugged().map_err(|error| entry.blame(error)));
-        let pictures: Vec<Described> = describe.collect::<Result<_, _>>()?;
+        let pictures: Vec<Description> = describe.collect::<Result<_, _>>()?;
         let graph = pipeline.graph_for(&pictures, &pipeline.stages)?;
         let mut setup = Setup::new(platform, DEFAULT_DURATION);
         for (entry, picture) in pipeline.sources.iter().zip(&pictures) {

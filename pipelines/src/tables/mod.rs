@@ -4,6 +4,7 @@ mod sink;
 mod source;
 
 use planeflow::EngineKind;
+use planeflow::primitive::Absent;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub(crate) use sink::SinkKeys;
@@ -27,6 +28,36 @@ pub(crate) struct StageKeys {
     #[serde(default, deserialize_with = "keys::some_parsed")]
     #[schemars(with = "Option<String>")]
     pub(crate) engine: Option<EngineKind>,
+    /// Runs it, and what depends only on it, on frames 0, `every`, 2 x `every` and so on. 1 by default.
+    pub(crate) every: Option<u64>,
+    /// Runs it only on frames in which that stage gives a list with an item, or anything else that is not all zeros.
+    pub(crate) when: Option<String>,
+    /// Where an input runs less often: whether to hold its last frame, take an empty one, or skip the frame.
+    pub(crate) absent: Option<AbsentKey>,
+    /// Lets the keys that can be live change during a run with no compiling. False by default.
+    #[serde(default)]
+    pub(crate) live: bool,
+}
+
+/// Those of a stage's keys that no operation may have for its own.
+pub(crate) const WIRING_KEYS: [&str; 5] = ["op", "name", "input", "inputs", "engine"];
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum AbsentKey {
+    Hold,
+    Empty,
+    Skip,
+}
+
+impl From<AbsentKey> for Absent {
+    fn from(key: AbsentKey) -> Self {
+        match key {
+            AbsentKey::Hold => Self::Hold,
+            AbsentKey::Empty => Self::Empty,
+            AbsentKey::Skip => Self::Skip,
+        }
+    }
 }
 
 /// Limits that `run` holds the pipeline to.

@@ -10,7 +10,7 @@ use crate::keys;
 /// Where frames go.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct SinkKeys {
-    /// A `.npy`, `.jsonl`, `.y4m`, video, picture or headerless file, numbered pictures such as `out/%04d.png`, a folder, `-`, `gst:DESCRIPTION` or `null:`.
+    /// A `.npy`, `.jsonl`, `.y4m`, video, picture or headerless file, numbered pictures such as `out/%04d.png`, a folder, `-`, `gst:DESCRIPTION`, `app:` or `null:`.
     pub(crate) uri: String,
     /// What `--output` calls it. By default "sink", numbered if that is taken.
     pub(crate) name: Option<String>,

@@ -21,7 +21,7 @@ pub(crate) enum PairBy {
 /// Where frames come from.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct SourceKeys {
-    /// A picture, a folder of pictures, a bag, a `.y4m`, `.npy`, video or headerless file, `-`, `pattern:`, `v4l2:DEVICE`, `rtsp://ADDRESS` or `gst:DESCRIPTION`. `${NAME}` is taken from the environment.
+    /// A picture, a folder of pictures, a bag, a `.y4m`, `.npy`, video or headerless file, `-`, `pattern:`, `v4l2:DEVICE`, `rtsp://ADDRESS`, `gst:DESCRIPTION`, `app:` or `none:`. `${NAME}` is taken from the environment.
     pub(crate) uri: String,
     /// What other tables and `--input` call it. By default "source", numbered if that is taken.
     pub(crate) name: Option<String>,
@@ -71,7 +71,7 @@ pub(crate) struct SourceKeys {
     pub(crate) sync_tolerance_ms: Option<f64>,
     /// A camera that gives no good frame for this long is lost. 2000 by default.
     pub(crate) silence_ms: Option<f64>,
-    /// Whether a lost camera is opened again until it is back. By default the run fails.
+    /// Whether a lost camera is opened again until it is back. With `format` and `size`, it may also be missing at the start. By default the run fails.
     #[serde(default)]
     pub(crate) reconnect: bool,
     /// Asks a V4L2 camera for MJPEG, which is decoded to "rgb8".

@@ -8,37 +8,40 @@ use super::simd::{Blob, Operand, Operands, RowCode, Runner, band_rows, streaming
 use super::workers::Workers;
 use crate::clock::now;
 use crate::error::explanation;
-use crate::fence::Event;
-use crate::hal::{Action, Backend, Bound, Code, EngineError, Executed, FusionLimits, Kernel, Queue, Shape};
+use crate::hal::{
+    Backend, Bound, Code, CpuOptions, Engine, EngineError, Executed, FusionLimits, Kernel, Queue, Shape, Target,
+};
 use crate::isa::{Isa, Token};
 use crate::memory::{Allocator, HostAllocator, MemoryKind};
 use crate::primitive::MAX_INPUTS;
 use crate::routine::{DelegateCode, HostCode};
 use crate::surface::rows::{RowsMut, copy_rows};
 use crate::surface::{Layout, Surface};
-use crate::sync::Deadline;
-use crate::{EngineKind, Failure, Fence};
-
-/// Rings make recomputation free except at a band's edges; the limits keep a group's rings in cache.
-pub(super) const FUSION_LIMITS: FusionLimits =
-    FusionLimits { nodes: 64, halo: 32, samples: usize::MAX, computes_whole_rows: true };
+use crate::{EngineKind, Failure};
 
 const MAX_THREADS: usize = 256;
 /// Below this many bytes a band is done sooner than a thread wakes.
 const BYTES_PER_THREAD: usize = 64 << 10;
 
-/// How the CPU engine runs. Neither setting changes a byte of output.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct CpuOptions {
-    /// Threads that share each kernel, up to 256. By default, one for each core.
-    pub threads: Option<usize>,
-    /// The instruction set. By default, the best that the processor has.
-    pub isa: Option<Isa>,
-}
-
 fn panicked(what: impl std::fmt::Display) -> Failure {
     explanation!(Failed, "{what} panicked", "its message is above").into()
+}
+
+pub(super) struct CpuTarget;
+
+impl Target for CpuTarget {
+    fn kind(&self) -> EngineKind {
+        EngineKind::Cpu
+    }
+
+    /// Rings make recomputation free except at a band's edges. The limits keep a group's rings in cache.
+    fn limits(&self) -> FusionLimits {
+        FusionLimits { nodes: 64, halo: 32, ..FusionLimits::default() }
+    }
+
+    fn open(&self, host: &CpuOptions) -> Result<Engine, EngineError> {
+        Ok(Engine::new(Arc::new(Cpu::new(host)?)))
+    }
 }
 
 pub(super) struct Cpu {
@@ -88,10 +91,6 @@ impl Backend for Cpu {
         (kind == MemoryKind::Host).then(|| self.allocator.clone() as _)
     }
 
-    fn reaches(&self, surface: &Surface, _for_copy: bool) -> bool {
-        surface.host_address().is_some()
-    }
-
     fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
         if let Some(routine) = &bound.routine {
             if let Some(delegate) = &routine.delegate {
@@ -118,10 +117,6 @@ impl Backend for Cpu {
 
     fn open_queue(&self) -> Result<Box<dyn Queue>, EngineError> {
         Ok(Box::new(CpuQueue(self.workers.clone())))
-    }
-
-    fn new_event(&self, _timed: bool) -> Result<Option<Box<dyn Event>>, EngineError> {
-        Ok(None)
     }
 }
 
@@ -182,15 +177,6 @@ impl CpuQueue {
 }
 
 impl Queue for CpuQueue {
-    fn is_prompt(&self, work: &Action) -> bool {
-        matches!(work, Action::Mark(_))
-    }
-
-    fn follow(&mut self, fence: &Fence) -> Result<(), Failure> {
-        fence.settle(Deadline::never());
-        Ok(())
-    }
-
     fn copy(&mut self, from: &Surface, to: &Surface) -> Result<Executed, Failure> {
         let bands = useful_threads(from.layout().sample_bytes(), self.0.threads());
         self.0.run(bands, &|band, _| {
@@ -234,13 +220,5 @@ impl Queue for CpuQueue {
                 band = untaken.fetch_add(1, Ordering::Relaxed);
             }
         })
-    }
-
-    fn drain(&mut self) -> Result<(), Failure> {
-        Ok(())
-    }
-
-    fn mark(&mut self, _event: Option<&dyn Event>) -> Result<(), Failure> {
-        Ok(())
     }
 }

@@ -3,15 +3,20 @@
 mod camera;
 mod content;
 mod distortion;
+mod geometry;
+mod stamp;
 mod tags;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use camera::{Camera, CameraError, Intrinsics, Parallax};
 pub use content::Content;
 pub use distortion::Distortion;
+pub use geometry::Geometry;
+pub(crate) use geometry::PointMap;
+use geometry::{Back, Mapping};
+pub use stamp::{SensorSettings, Stamp};
 pub use tags::{Scan, Tags};
 
 use crate::Size;
@@ -57,9 +62,6 @@ pub enum ColorRange {
     Full,
 }
 
-/// A function from one picture's coordinates to another's.
-pub(crate) type PointMap = Arc<dyn Fn([f64; 2]) -> [f64; 2] + Send + Sync>;
-
 /// What holds for every frame at one place in a graph.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -81,7 +83,7 @@ pub struct FrameSpec {
     pub camera: Option<Camera>,
     has_lost_camera: bool,
     /// From the source onwards.
-    steps_back: Vec<PointMap>,
+    steps_back: Vec<Back>,
     /// `None` until there is a step.
     source_size: Option<Size>,
     content: Option<Arc<dyn Content>>,
@@ -107,7 +109,7 @@ impl FrameSpec {
 
     /// Where a point of this picture lies in the source's. (0, 0) is the top-left corner of the top-left pixel.
     pub fn to_source(&self, point: [f64; 2]) -> [f64; 2] {
-        self.steps_back.iter().rev().fold(point, |point, step| step(point))
+        self.steps_back.iter().rev().fold(point, |point, step| step.of(point))
     }
 
     /// The size of the picture that [`to_source`](Self::to_source) leads to.
@@ -119,14 +121,15 @@ impl FrameSpec {
     /// A negative scale mirrors it.
     pub fn moved(&self, size: Size, scale: [f64; 2], shift: [f64; 2]) -> Self {
         let camera = self.camera.as_ref().map(|camera| camera.moved(size, scale, shift));
-        let back = move |point: [f64; 2]| [0, 1].map(|axis| (point[axis] - shift[axis]) / scale[axis]);
-        Self { tags: self.tags.moved(scale, shift[1]), ..self.warped(size, camera, back) }
+        let back = Back::Plain(Mapping::Moved { scale, shift });
+        Self { tags: self.tags.moved(scale, shift[1]), ..self.stepped(size, camera, back) }
     }
 
     /// The picture with its rows as columns.
     pub fn transposed(&self) -> Self {
         let size = Size::new(self.size.height, self.size.width);
-        let mut spec = self.warped(size, self.camera.as_ref().map(Camera::transposed), |[x, y]| [y, x]);
+        let mut spec =
+            self.stepped(size, self.camera.as_ref().map(Camera::transposed), Back::Plain(Mapping::Transposed));
         spec.tags.pixel_aspect = self.tags.pixel_aspect.map(f64::recip);
         spec
     }
@@ -144,9 +147,13 @@ impl FrameSpec {
         camera: Option<Camera>,
         back: impl Fn([f64; 2]) -> [f64; 2] + Send + Sync + 'static,
     ) -> Self {
+        self.stepped(size, camera, Back::Function(Arc::new(back), size))
+    }
+
+    fn stepped(&self, size: Size, camera: Option<Camera>, back: Back) -> Self {
         let has_lost_camera = camera.is_none() && (self.camera.is_some() || self.has_lost_camera);
         let mut spec = Self { size, camera, has_lost_camera, source_size: Some(self.source_size()), ..self.clone() };
-        spec.steps_back.push(Arc::new(back));
+        spec.steps_back.push(back);
         spec.tags.scan = Scan::Progressive;
         spec
     }
@@ -166,22 +173,5 @@ impl fmt::Debug for FrameSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { format, size, color, range, camera, .. } = self;
         write!(f, "FrameSpec({format} {size}, {color:?} {range:?}, camera: {camera:?})")
-    }
-}
-
-/// When a frame was taken. Both values reach the sinks unchanged, from the first source that feeds them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Stamp {
-    /// The source's count.
-    pub sequence: u64,
-    /// The time on the source's clock.
-    pub timestamp: Duration,
-}
-
-impl Stamp {
-    /// Frame number `sequence`, taken at `timestamp`.
-    pub fn new(sequence: u64, timestamp: Duration) -> Self {
-        Self { sequence, timestamp }
     }
 }

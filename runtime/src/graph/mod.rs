@@ -1,14 +1,20 @@
 //! What a pipeline computes, apart from how.
 
+mod gate;
 mod queue;
+mod rate;
+mod stage;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub(crate) use gate::is_open;
 pub use queue::{Policy, Queue, Stamping};
+pub(crate) use rate::Rate;
+pub use rate::{MAX_EVERY, StageOptions};
 
 use crate::error::{Explain, Explanation, display_explanation};
-use crate::primitive::{Computation, Lowered, Operation, Pass, StageError};
+use crate::primitive::{Absent, Computation, StageError};
 use crate::surface::Layout;
 use crate::{EngineKind, FrameSpec};
 
@@ -48,6 +54,8 @@ pub(crate) enum Role {
         work: Computation,
         is_last: bool,
         warnings: Vec<String>,
+        /// No other lowering of any stage has this number, so code for it can be kept.
+        revision: u64,
     },
     Sink,
 }
@@ -75,12 +83,31 @@ pub(crate) struct GraphNode {
     pub(crate) stays_on_engine: bool,
     pub(crate) queue: Queue,
     pub(crate) stamping: Stamping,
+    pub(crate) has_own_memory: bool,
+    pub(crate) rate: Rate,
+    /// For each input that may have no frame when it runs, what it takes instead.
+    pub(crate) stand_ins: Vec<Option<Absent>>,
+    /// For a stage's last pass: what the stage reads, and how it was added.
+    declared: Option<(Vec<NodeId>, StageOptions)>,
 }
 
 impl GraphNode {
     fn new(name: String, role: Role, inputs: Vec<NodeId>, spec: Arc<FrameSpec>, layout: Layout) -> Self {
-        let (engine, stays_on_engine, queue, stamping) = Default::default();
-        Self { name, role, inputs, spec, layout, engine, stays_on_engine, queue, stamping }
+        Self {
+            name,
+            role,
+            stand_ins: vec![None; inputs.len()],
+            inputs,
+            spec,
+            layout,
+            engine: None,
+            stays_on_engine: false,
+            queue: Queue::default(),
+            stamping: Stamping::default(),
+            has_own_memory: false,
+            rate: Rate::default(),
+            declared: None,
+        }
     }
 
     pub(crate) fn work(&self) -> Option<&Computation> {
@@ -98,6 +125,8 @@ impl GraphNode {
 pub struct Graph {
     pub(crate) nodes: Vec<GraphNode>,
     names: HashMap<String, NodeId>,
+    /// For each node that gates a stage, the pass that judges it.
+    gates: HashMap<NodeId, NodeId>,
     stages: usize,
     /// Sources and sinks.
     ports: usize,
@@ -117,40 +146,14 @@ impl Graph {
         })
     }
 
-    /// Adds a stage that applies `operation` to the pictures of `inputs`.
-    ///
-    /// If it takes several passes, plans and profiles call the earlier ones `name/pass`, `name/histogram` and the like.
-    pub fn stage(&mut self, name: &str, operation: &dyn Operation, inputs: &[NodeId]) -> Result<NodeId, GraphError> {
-        let first = self.nodes.len();
-        self.add("stage", name, inputs, |read| {
-            let specs: Vec<&FrameSpec> = read.iter().map(|input| &*input.spec).collect();
-            let Lowered { passes, warnings } = Lowered::new(operation, &specs)?;
-            let labels: Vec<&str> = passes.iter().map(|pass| pass.label).collect();
-            let node = |(index, Pass { label, work, inputs: numbers, spec, layout }): (usize, Pass)| {
-                let is_last = index + 1 == labels.len();
-                let name = match labels[..index].iter().filter(|&&earlier| earlier == label).count() {
-                    _ if is_last => name.into(),
-                    0 => format!("{name}/{label}"),
-                    repeats => format!("{name}/{label}-{}", repeats + 1),
-                };
-                let id = |number: usize| {
-                    inputs.get(number).copied().unwrap_or_else(|| NodeId(first + number - inputs.len()))
-                };
-                let warnings = if is_last { warnings.clone() } else { Vec::new() };
-                let role = Role::Stage { operation: operation.name(), work, is_last, warnings };
-                GraphNode::new(name, role, numbers.into_iter().map(id).collect(), Arc::new(spec), layout)
-            };
-            Ok(passes.into_iter().enumerate().map(node).collect())
-        })
-    }
-
     /// Adds a place to pull the frames of `input`: packed, unless that is a stage that says otherwise.
     pub fn sink(&mut self, name: &str, input: NodeId) -> Result<NodeId, GraphError> {
         self.add("sink", name, &[input], |inputs| {
-            let GraphNode { role, spec, layout, .. } = inputs[0];
+            let GraphNode { role, spec, layout, rate, .. } = inputs[0];
             let layout =
                 if matches!(role, Role::Source) { Layout::packed(spec.format, spec.size)? } else { layout.clone() };
-            Ok(vec![GraphNode::new(name.into(), Role::Sink, vec![input], spec.clone(), layout)])
+            let sink = GraphNode::new(name.into(), Role::Sink, vec![input], spec.clone(), layout);
+            Ok(vec![GraphNode { rate: rate.clone(), ..sink }])
         })
     }
 
@@ -183,27 +186,68 @@ impl Graph {
         Ok(NodeId(self.nodes.len() - 1))
     }
 
+    #[track_caller]
+    fn node_mut(&mut self, id: NodeId) -> &mut GraphNode {
+        self.nodes.get_mut(id.0).expect("that node is of another graph")
+    }
+
     /// Runs `stage` on `engine`, whatever the plan's engine is. A pass that has no code for it still runs elsewhere.
+    ///
+    /// Like the other setters, it panics if the node is not this graph's.
     pub fn place(&mut self, stage: NodeId, engine: EngineKind) {
-        let Some(nodes) = self.nodes.get_mut(..=stage.0) else { return };
-        let earlier = nodes.iter().rev().skip(1).take_while(|node| node.is_inner()).count();
-        nodes[stage.0 - earlier..].iter_mut().for_each(|node| node.engine = Some(engine));
+        self.node_mut(stage).engine = Some(engine);
+        for pass in self.passes(stage).chain(self.gates.get(&stage).map(|gate| gate.0)) {
+            self.nodes[pass].engine = Some(engine);
+        }
     }
 
     /// Keeps the frames of a source or a sink in the memory of the engine that reads or writes them, and not the
     /// host's. On a discrete GPU that saves the copy, and gives surfaces with a device address.
     pub fn keep_on_engine(&mut self, node: NodeId) {
-        self.nodes.get_mut(node.0).into_iter().for_each(|node| node.stays_on_engine = true);
+        self.node_mut(node).stays_on_engine = true;
+    }
+
+    /// Says that the frames of `source` come in host memory of its own, as a camera's do, and not in surfaces that the
+    /// session lends. Where its readers cannot reach that, the plan has a step that copies them.
+    pub fn expect_own_memory(&mut self, source: NodeId) {
+        self.node_mut(source).has_own_memory = true;
     }
 
     /// Sets the queue of a source or a sink. Steps that serve only a sink which drops frames never hold back another.
     pub fn set_queue(&mut self, node: NodeId, queue: Queue) {
-        self.nodes.get_mut(node.0).into_iter().for_each(|node| node.queue = queue);
+        self.node_mut(node).queue = queue;
     }
 
     /// Says what the stamps of `source` are good for.
     pub fn set_stamping(&mut self, source: NodeId, stamping: Stamping) {
-        self.nodes.get_mut(source.0).into_iter().for_each(|node| node.stamping = stamping);
+        self.node_mut(source).stamping = stamping;
+    }
+
+    /// Whether `node` is one of a stage's passes before its last.
+    #[doc(hidden)]
+    pub fn is_inner(&self, node: NodeId) -> bool {
+        self.node(node).is_inner()
+    }
+
+    /// The further outputs of `stage`, which other stages and sinks can read, with their names.
+    pub fn outputs(&self, stage: NodeId) -> impl Iterator<Item = (&str, NodeId)> {
+        let outputs = self.passes(stage).map(NodeId).flat_map(|pass| self.beside(pass));
+        outputs.map(|output| (self.node(output).name.as_str(), output))
+    }
+
+    /// The most frames from one of `node`'s to its next, if no gate is shut.
+    pub fn period(&self, node: NodeId) -> u64 {
+        self.node(node).rate.period
+    }
+
+    /// Whether a gate decides which frames `node` has.
+    pub fn is_gated(&self, node: NodeId) -> bool {
+        !self.node(node).rate.gates.is_empty()
+    }
+
+    /// Whether two nodes have the same frames.
+    pub fn have_one_rate(&self, one: NodeId, other: NodeId) -> bool {
+        self.node(one).rate == self.node(other).rate
     }
 
     /// The node of that name.
@@ -231,7 +275,7 @@ impl Graph {
         let (mut pending, mut sources, mut is_seen) = (vec![node], Vec::new(), vec![false; self.nodes.len()]);
         while let Some(id) = pending.pop() {
             if is_seen.get_mut(id.0).is_some_and(|is_seen| !std::mem::replace(is_seen, true)) {
-                pending.extend(self.node(id).inputs.iter().rev());
+                pending.extend(self.node(id).rate.gates.iter().chain(self.node(id).inputs.iter().rev()));
                 sources.extend(self.node(id).inputs.is_empty().then_some(id));
             }
         }
@@ -241,6 +285,24 @@ impl Graph {
     /// The stage that `pass` is part of.
     pub(crate) fn stage_of(&self, pass: NodeId) -> NodeId {
         NodeId(pass.0 + self.nodes[pass.0..].iter().take_while(|node| node.is_inner()).count())
+    }
+
+    /// The places of a stage's passes.
+    fn passes(&self, stage: NodeId) -> std::ops::Range<usize> {
+        let earlier = self.nodes[..stage.0].iter().rev().take_while(|node| node.is_inner()).count();
+        stage.0 - earlier..stage.0 + 1
+    }
+
+    /// The node that `pass` judges, if it is a gate's.
+    pub(crate) fn gate_of(&self, pass: NodeId) -> Option<NodeId> {
+        let judged = *self.node(pass).inputs.first()?;
+        (self.gates.get(&judged) == Some(&pass)).then_some(judged)
+    }
+
+    /// The further outputs that `pass` writes.
+    pub(crate) fn beside(&self, pass: NodeId) -> impl Iterator<Item = NodeId> + use<> {
+        let count = if let Some(Computation::Routine(routine)) = self.node(pass).work() { routine.beside } else { 0 };
+        (pass.0 - count..pass.0).map(NodeId)
     }
 
     /// The pass whose picture `id` gives a frame later, if it recalls one.

@@ -187,8 +187,10 @@ impl Command {
     /// Each surface, and whether it is written. Reads come first.
     pub(crate) fn accesses(&self) -> impl Iterator<Item = (&Surface, bool)> {
         let (inputs, output) = self.surfaces();
+        let read = inputs.len() - if let Action::Launch { kernel, .. } = &self.0 { kernel.beside() } else { 0 };
+        let inputs = inputs.iter().enumerate().map(move |(index, surface)| (surface, index >= read));
         let uses = if let Action::Call(_, uses) = &self.0 { &uses[..] } else { &[] };
         let uses = uses.iter().map(|(surface, writes)| (surface, *writes));
-        inputs.iter().map(|input| (input, false)).chain(output.map(|output| (output, true))).chain(uses)
+        inputs.chain(output.map(|output| (output, true))).chain(uses)
     }
 }

@@ -14,7 +14,8 @@ use crate::{EngineKind, FrameSpec};
 pub struct Engine(Arc<dyn Backend>);
 
 impl Engine {
-    pub(crate) fn new(backend: Arc<dyn Backend>) -> Self {
+    /// An engine of your own.
+    pub fn new(backend: Arc<dyn Backend>) -> Self {
         Self(backend)
     }
 
@@ -44,7 +45,7 @@ impl Engine {
             spec.check(layout)?;
         }
         let specs: Vec<&FrameSpec> = inputs.iter().map(|&(spec, _)| spec).collect();
-        let passes = <[Pass; 1]>::try_from(Lowered::new(operation, &specs)?.passes);
+        let passes = <[Pass; 1]>::try_from(Lowered::new(operation, &specs, false)?.passes);
         let reads_all = |pass: &[Pass; 1]| pass[0].inputs.len() == inputs.len();
         let Some([Pass { work: Computation::Program(program), layout, .. }]) = passes.ok().filter(reads_all) else {
             let message = format!("`{}` is not one kernel of primitives that reads all its inputs", operation.name());
@@ -52,6 +53,11 @@ impl Engine {
         };
         let inputs = inputs.iter().map(|&(_, layout)| layout.clone()).collect();
         Kernel::new(self, &Bound::new(program, inputs, layout), operation.name(), operation.name())
+    }
+
+    /// Compiles a group that the planner has fused. An engine can so leave some of its work to another.
+    pub fn load(&self, bound: &Bound) -> Result<Kernel, EngineError> {
+        Kernel::new(self, bound, "kernel", "kernel")
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {

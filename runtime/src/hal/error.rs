@@ -1,25 +1,19 @@
 //! Why an engine cannot be used.
 
-use std::str::FromStr;
-
 use crate::error::{Explain, Explanation, StageError, display_explanation, explanation};
 use crate::memory::MemoryKind;
 use crate::{EngineKind, Failure};
-
-impl FromStr for EngineKind {
-    type Err = EngineError;
-
-    fn from_str(name: &str) -> Result<Self, EngineError> {
-        Self::ALL.iter().copied().find(|kind| kind.to_string() == name).ok_or_else(|| EngineError::Unknown(name.into()))
-    }
-}
 
 /// An engine is missing, or cannot do what was asked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum EngineError {
-    Unknown(String),
+    Unknown {
+        name: String,
+        known: Vec<EngineKind>,
+    },
+    NameTaken(EngineKind),
     Unavailable {
         engine: EngineKind,
         reason: String,
@@ -44,7 +38,17 @@ pub enum EngineError {
 impl Explain for EngineError {
     fn explain(&self) -> Explanation {
         match self {
-            Self::Unknown(name) => explanation!(Invalid, "unknown engine {name:?}", "use cpu, gpu or pva"),
+            Self::Unknown { name, known } => {
+                let mut names: Vec<&str> = known.iter().map(|kind| kind.name()).collect();
+                let last = names.pop().unwrap_or_default();
+                let others = names.join(", ");
+                explanation!(Invalid, "unknown engine {name:?}", "use {others} or {last}")
+            }
+            Self::NameTaken(engine) => explanation!(
+                Invalid,
+                "an engine cannot be registered as \"{engine}\"",
+                "give it a name of its own, of up to 32 small letters, digits and hyphens"
+            ),
             Self::Unavailable { engine, reason, cure } => {
                 explanation!(Unavailable, "the {engine} engine is not available: {reason}", "{cure}")
             }

@@ -1,27 +1,48 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::{Code, CommandError, Engine, EngineError, Label, Occupancy, ProgramId, Shape};
+use super::{Code, CommandError, Engine, EngineError, Label, Occupancy, Prepared, ProgramId, Shape};
 use crate::primitive::Program;
 use crate::routine::{DelegateCode, Routine};
 use crate::surface::{Layout, Surface};
 
 /// A program with the layouts of its surfaces.
 #[derive(Clone)]
-pub(crate) struct Bound {
+pub struct Bound {
     pub(crate) program: Program,
     /// What runs in place of the program, which is then empty.
     pub(crate) routine: Option<Arc<Routine>>,
+    /// A routine's further outputs follow its inputs, here and in a launch.
     pub(crate) inputs: Vec<Layout>,
     pub(crate) output: Layout,
     pub(crate) shape: Shape,
     /// What its engine has worked out already, when the planner asked whether it fits.
-    pub(crate) prepared: Option<Arc<dyn Any + Send + Sync>>,
+    pub(crate) prepared: Option<Prepared>,
 }
 
 impl Bound {
     pub(crate) fn new(program: Program, inputs: Vec<Layout>, output: Layout) -> Self {
         Self { program, routine: None, inputs, output, shape: Shape::default(), prepared: None }
+    }
+
+    /// What to compute.
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// How each input lies.
+    pub fn inputs(&self) -> &[Layout] {
+        &self.inputs
+    }
+
+    /// How the output lies.
+    pub fn output(&self) -> &Layout {
+        &self.output
+    }
+
+    /// What [`Target::prepare`](super::Target::prepare) gave for it, if that is a `T`.
+    pub fn prepared<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.prepared.clone()?.downcast().ok()
     }
 }
 
@@ -35,6 +56,8 @@ pub struct Kernel(Arc<Compiled>);
 struct Compiled {
     code: Box<dyn Code>,
     inputs: Vec<Layout>,
+    /// How many of those, at the end, it writes.
+    beside: usize,
     output: Layout,
     engine: Engine,
     label: Label,
@@ -47,9 +70,24 @@ impl Kernel {
         let code = engine.backend().compile(bound)?;
         let inputs = bound.inputs.clone();
         let output = bound.output.clone();
+        let beside = bound.routine.as_ref().map_or(0, |routine| routine.beside);
         let label = Label::new(executable);
         let title = title.replace('\0', "");
-        Ok(Self(Arc::new(Compiled { code, inputs, output, engine: engine.clone(), label, title })))
+        Ok(Self(Arc::new(Compiled { code, inputs, beside, output, engine: engine.clone(), label, title })))
+    }
+
+    /// The same step's kernel, for other parameters.
+    pub(crate) fn revised(&self, bound: &Bound) -> Result<Self, EngineError> {
+        let Compiled { beside, engine, label, title, .. } = &*self.0;
+        Ok(Self(Arc::new(Compiled {
+            code: engine.backend().recompile(bound, self)?,
+            inputs: bound.inputs.clone(),
+            beside: *beside,
+            output: bound.output.clone(),
+            engine: engine.clone(),
+            label: label.clone(),
+            title: title.clone(),
+        })))
     }
 
     /// The layout that it writes.
@@ -60,6 +98,10 @@ impl Kernel {
     /// What a [`ProfilingContext`](crate::record::ProfilingContext) knows it by. Its executable is its operation's name.
     pub fn id(&self) -> ProgramId {
         self.0.label.program
+    }
+
+    pub(crate) fn beside(&self) -> usize {
+        self.0.beside
     }
 
     pub(crate) fn label(&self) -> &Label {
@@ -88,7 +130,8 @@ impl Kernel {
         self.code_if().expect("streams refuse other engines' kernels")
     }
 
-    pub(crate) fn code_if<T: Code>(&self) -> Option<&T> {
+    /// Its code, if that is a `T`.
+    pub fn code_if<T: Code>(&self) -> Option<&T> {
         (&*self.0.code as &dyn Any).downcast_ref()
     }
 

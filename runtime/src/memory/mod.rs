@@ -5,6 +5,7 @@ mod host;
 mod limit;
 
 use std::fmt;
+use std::os::fd::RawFd;
 use std::ptr::NonNull;
 use std::sync::Mutex;
 
@@ -45,6 +46,7 @@ impl fmt::Display for MemoryKind {
 pub struct Block {
     host: Option<NonNull<u8>>,
     device: Option<u64>,
+    dma_buf: Option<RawFd>,
     bytes: usize,
 }
 
@@ -56,7 +58,17 @@ unsafe impl Sync for Block {}
 impl Block {
     /// Names `bytes` bytes. Give `host` if the host can address them, and `device` if kernels can.
     pub fn new(host: Option<NonNull<u8>>, device: Option<u64>, bytes: usize) -> Self {
-        Self { host, device, bytes }
+        Self { host, device, dma_buf: None, bytes }
+    }
+
+    /// The same block, which is all of that DMA-BUF. Its surface is then [exported](crate::surface::Surface::export) so.
+    pub fn in_dma_buf(self, descriptor: RawFd) -> Self {
+        Self { dma_buf: Some(descriptor), ..self }
+    }
+
+    /// That descriptor.
+    pub fn dma_buf(&self) -> Option<RawFd> {
+        self.dma_buf
     }
 
     /// The first byte, for the host.

@@ -5,7 +5,8 @@ use std::fmt;
 use super::place::Placement;
 use crate::EngineKind;
 use crate::graph::{Graph, NodeId, Role};
-use crate::primitive::{Channel, Computation, MAX_INPUTS, Primitive, Program};
+use crate::hal::FusionLimits;
+use crate::primitive::{Absent, Channel, Computation, MAX_INPUTS, Primitive, Program};
 
 /// Why a group's result is stored, and not computed where it is read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,12 +20,13 @@ pub enum Cut {
     Recomputed { times: usize },
     Halo { pixels: usize },
     TooLarge,
-    Vmem,
+    Unfit(EngineKind),
     Measured,
     Routine,
     ReadWhole,
     Kept,
     Recalled,
+    OtherRate,
 }
 
 impl fmt::Display for Cut {
@@ -40,12 +42,15 @@ impl fmt::Display for Cut {
             Self::Halo { pixels } => {
                 write!(f, "with the next stage, each tile would recompute a margin of {pixels} pixels")
             }
-            Self::Vmem => write!(f, "fused, the stages would not fit the PVA's memory or channels"),
+            Self::Unfit(engine) => {
+                write!(f, "fused, the stages would not fit the {}'s memory or channels", engine.title())
+            }
             Self::Measured => write!(f, "that was measured to be faster than fusing it"),
             Self::Routine => write!(f, "it is a routine, which fuses with nothing"),
             Self::ReadWhole => write!(f, "the next pass reads it as a whole"),
             Self::Kept => write!(f, "it is kept for the next frame"),
             Self::Recalled => write!(f, "it is a copy of what the frame before kept"),
+            Self::OtherRate => write!(f, "the next stage joins it to frames of another rate"),
             Self::TooLarge => write!(f, "with the next stage, the kernel would have too many steps or inputs"),
         }
     }
@@ -70,6 +75,10 @@ pub(super) struct Fused {
     pub(super) last: NodeId,
     /// The stored nodes that the program's inputs are.
     pub(super) inputs: Vec<NodeId>,
+    /// Those of them that may have no frame, with what is taken instead.
+    pub(super) stand_ins: Vec<(NodeId, Absent)>,
+    /// Of its stages.
+    pub(super) revisions: Vec<u64>,
     /// Empty if `last` is a routine or a recall, which is always a group of its own.
     pub(super) program: Program,
 }
@@ -93,8 +102,13 @@ impl Fused {
         let stages = producers.iter().flat_map(|producer| producer.group.stages.clone()).collect();
         let owners = producers.iter().flat_map(|producer| producer.group.owners.clone()).collect();
         let group = Group { stages, owners, cut: Cut::Sink };
-        let mut fused = Self { group, engine, last: id, inputs: Vec::new(), program: Program::default() };
-        let Role::Stage { operation, work, .. } = &node.role else { return fused };
+        let own = node.inputs.iter().zip(&node.stand_ins).filter_map(|(&input, rule)| Some((input, (*rule)?)));
+        let stand_ins = producers.iter().flat_map(|producer| producer.stand_ins.clone()).chain(own).collect();
+        let revisions = producers.iter().flat_map(|producer| producer.revisions.clone()).collect();
+        let mut fused =
+            Self { group, engine, last: id, inputs: Vec::new(), stand_ins, revisions, program: Program::default() };
+        let Role::Stage { operation, work, revision, .. } = &node.role else { return fused };
+        fused.revisions.push(*revision);
         fused.group.stages.push((node.name.clone(), operation));
         fused.group.owners.push(graph.node(graph.stage_of(id)).name.clone());
         let Computation::Program(program) = work else { return Self { inputs: node.inputs.clone(), ..fused } };
@@ -114,9 +128,17 @@ impl Fused {
         fused
     }
 
+    /// Whether it may run when `producer` does not, or would take something else for an input that they share.
+    fn joins(&self, producer: &Self) -> bool {
+        let differs = |&(node, rule): &(NodeId, Absent)| {
+            node == producer.last || producer.stand_ins.iter().any(|&(other, its)| other == node && its != rule)
+        };
+        self.stand_ins.iter().any(differs)
+    }
+
     /// The limit of its engine that it breaks, if any.
-    fn excess(&self) -> Option<Cut> {
-        let (limits, nodes) = (self.engine.fusion_limits(), &self.program.nodes);
+    fn excess(&self, limits: FusionLimits) -> Option<Cut> {
+        let nodes = &self.program.nodes;
         // For each node: its readers' total radius, and how often a sampling reader evaluates it, if one does.
         let mut demands: Vec<(usize, Option<usize>)> = vec![(0, None); nodes.len()];
         for (index, node) in nodes.iter().enumerate().rev() {
@@ -160,7 +182,7 @@ pub(super) fn fuse(graph: &Graph, readers: &[Vec<NodeId>], placement: &Placement
         Some(Computation::Recall { .. }) => Some(Cut::Recalled),
         _ => kept.contains(&id).then_some(Cut::Kept),
     };
-    for id in graph.ids().filter(|&id| matches!(graph.node(id).role, Role::Stage { .. })) {
+    for id in graph.ids().filter(|&id| graph.node(id).work().is_some_and(|work| !matches!(work, Computation::Beside))) {
         let engine = placement.engine(graph, id);
         let (mut fused, mut absorbed) = (Fused::new(graph, id, engine, &[]), Vec::new());
         for input in graph.node(id).inputs.iter().filter(|&&input| own_cut(input).is_none()) {
@@ -169,12 +191,13 @@ pub(super) fn fuse(graph: &Graph, readers: &[Vec<NodeId>], placement: &Placement
                 _ if !is_on => Cut::FusionOff,
                 readers @ 2.. => Cut::FanOut { readers },
                 _ if reads_whole(graph, id, *input) => Cut::ReadWhole,
+                _ if fused.joins(&producer) => Cut::OtherRate,
                 _ if producer.engine != engine => Cut::OtherEngine(engine),
-                _ if placement.apart.contains(&id) => Cut::Vmem,
+                _ if placement.apart.contains(&id) => Cut::Unfit(engine),
                 _ if placement.choices.cuts.contains(&input.0) => Cut::Measured,
                 _ => {
                     let joined = Fused::new(graph, id, engine, &absorbed.iter().chain([&producer]).collect::<Vec<_>>());
-                    let Some(cut) = joined.excess() else {
+                    let Some(cut) = joined.excess(placement.target(engine).limits()) else {
                         fused = joined;
                         absorbed.push(producer);
                         continue;

@@ -12,10 +12,10 @@ impl Key {
     pub fn of_kernel(plan: &Plan, step: usize, cpu: &CpuOptions) -> Option<Self> {
         let step = plan.steps().get(step)?;
         let bound = step.kernel.as_ref()?;
-        let on_gpu = step.lane.engine() == EngineKind::Gpu;
+        let on_device = step.lane.engine() == EngineKind::DEVICE;
         let memories = step.inputs.iter().chain([&step.output]).map(|&buffer| plan.buffers()[buffer].memory);
         // To the CPU, all memory that it reaches is alike.
-        let setting = (on_gpu.then(|| memories.collect::<Vec<_>>()), (!on_gpu).then_some(cpu));
+        let setting = (on_device.then(|| memories.collect::<Vec<_>>()), (!on_device).then_some(cpu));
         Some(Self::of((step.lane, setting, &bound.program, &bound.routine, &bound.inputs, &bound.output)))
     }
 
@@ -24,7 +24,7 @@ impl Key {
         let kernel = Self::of_kernel(plan, step, cpu);
         let step = plan.steps().get(step)?;
         let ends = [step.inputs[0], step.output].map(|buffer| &plan.buffers()[buffer]);
-        let threads = (step.lane.engine() == EngineKind::Cpu).then_some(cpu);
+        let threads = (step.lane.engine() == EngineKind::HOST).then_some(cpu);
         let copy = step.is_copy().then(|| (ends.map(|buffer| (&buffer.layout, buffer.memory)), threads));
         Some(Self::of(("cost", step.lane, kernel, step.shape(), copy)))
     }

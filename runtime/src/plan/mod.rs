@@ -6,66 +6,24 @@ mod keys;
 mod parts;
 mod place;
 mod pools;
+mod rates;
 mod route;
 
 pub use fuse::{Cut, Group};
 pub(crate) use parts::Track;
 pub use parts::{Buffer, Lane, Place, Port, Step};
 
-use crate::engine::{cuda, pva};
+pub use crate::hal::GpuMemory;
+pub use crate::options::PlanOptions;
+
 use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::graph::{Graph, GraphNode, NodeId, Role};
 use crate::memory::{MemoryError, MemoryKind, check_physical};
+use crate::primitive::Computation;
 use crate::timings::{Choices, Goal, Key, Tuning};
 use crate::{EngineError, EngineKind};
 
 const MAX_FRAMES_IN_FLIGHT: usize = 64;
-/// The frames that run at once where some may be dropped: one to keep the next engine busy, and no more to grow stale.
-pub(crate) const LOSSY_RUNNING: usize = 2;
-
-/// How a GPU and the host share frames.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GpuMemory {
-    /// By copies between pinned and device memory, as a discrete GPU needs.
-    Separate,
-    /// In place, in mapped memory, as suits an integrated GPU.
-    Shared,
-}
-
-/// What the planner may do. None of it changes a byte of output.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct PlanOptions {
-    /// The engine of stages that name none. By default the GPU if it can be used, else the CPU.
-    pub engine: Option<EngineKind>,
-    /// Whether stages may share a kernel. True by default.
-    pub fuse: bool,
-    /// Frames that may be between push and release at once, from 1 to 64. The default, 3, lets an upload, a kernel
-    /// and a download overlap.
-    pub frames_in_flight: usize,
-    /// The most that [`Plan::peak_bytes`] may be.
-    pub memory_budget: Option<usize>,
-    /// Plans for such a GPU without looking for one. By default the device says which it is.
-    pub gpu_memory: Option<GpuMemory>,
-    /// The PVA to model, or `None` for a board that has none. By default AGX Orin's.
-    pub pva: Option<pva::Machine>,
-    /// Measurements to choose engines, cuts and shapes by. None by default.
-    pub tuning: Option<Tuning>,
-}
-
-impl Default for PlanOptions {
-    fn default() -> Self {
-        Self {
-            engine: None,
-            fuse: true,
-            frames_in_flight: 3,
-            memory_budget: None,
-            gpu_memory: None,
-            pva: Some(pva::Machine::default()),
-            tuning: None,
-        }
-    }
-}
 
 /// Why a graph cannot be planned.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -140,7 +98,8 @@ pub struct Plan {
     engine_reason: Option<String>,
     warnings: Vec<String>,
     pub(crate) frames_in_flight: usize,
-    pub(crate) machine: pva::Machine,
+    pub(crate) options: PlanOptions,
+    choices: Option<Choices>,
     /// The default engine and the GPU's memory, before any tuning.
     pub(crate) found: (EngineKind, GpuMemory),
     goal: Option<Goal>,
@@ -159,10 +118,11 @@ impl Plan {
         let key = |goal| Key::of_plan(graph, options, (placement.default, placement.gpu_memory), cpu, goal);
         let goals = [Goal::Throughput, Goal::Latency].into_iter().filter(|&any| goal.is_none_or(|goal| goal == any));
         // The tuned plan may be past a memory budget that the default one is within.
-        let mut tuned =
-            goals.filter_map(|goal| Self::with_choices(graph, options, Some(cache.query(&key(goal))?.choices()?)).ok());
-        if let Some(plan) = tuned.next() {
-            return Ok(plan);
+        for choices in goals.filter_map(|goal| cache.query(&key(goal))?.choices()) {
+            match Self::with_choices(graph, options, Some(choices)) {
+                Err(PlanError::OverBudget { .. }) => log::info!("the tuned plan is past the memory budget"),
+                tuned => return tuned,
+            }
         }
         // Its kernels may have been tuned in another graph.
         let mut plan = Self::with_choices(graph, options, None)?;
@@ -173,19 +133,47 @@ impl Plan {
         Ok(plan)
     }
 
+    /// The plan of `graph`, which is this plan's graph with other parameters. It keeps the engines, cuts and shapes.
+    pub fn revised(&self, graph: &Graph) -> Result<Self, PlanError> {
+        let mut plan = Self::with_choices(graph, &self.options, self.choices.as_ref())?;
+        for (step, earlier) in plan.routes.steps.iter_mut().zip(self.steps()) {
+            if let Some(bound) = step.kernel.as_mut().filter(|_| step.lane == earlier.lane) {
+                bound.shape = earlier.shape().unwrap_or_default();
+            }
+        }
+        Ok(plan)
+    }
+
+    /// The same plan, with every step run on every frame.
+    pub(crate) fn at_full_rate(&self) -> Self {
+        let mut plan = self.clone();
+        for step in &mut plan.routes.steps {
+            step.rate = Default::default();
+            step.gates.clear();
+        }
+        plan.routes.sinks.iter_mut().for_each(|sink| sink.period = 1);
+        plan
+    }
+
+    /// The frames that run at once in a trunk or a branch where some may be dropped, and how many of those are there
+    /// only to wait behind a slow step.
+    pub(crate) fn most_running(&self) -> (usize, usize) {
+        (self.routes.most_running, self.routes.slack())
+    }
+
     pub(crate) fn with_choices(
         graph: &Graph,
         options: &PlanOptions,
         choices: Option<&Choices>,
     ) -> Result<Self, PlanError> {
         let readers = check(graph, options)?;
-        let (mut placement, machine) = (place::Placement::new(graph, options)?, options.pva.unwrap_or_default());
+        let mut placement = place::Placement::new(graph, options)?;
         let found = (placement.default, placement.gpu_memory);
         choices.into_iter().for_each(|choices| placement.adopt(graph, choices));
-        // Whether a group fits the PVA shows only when its tiles are derived. Each round gives up on those that do not.
+        // Whether a group fits its engine shows only when that is asked. Each round gives up on those that do not.
         let mut routes = loop {
             let groups = fuse::fuse(graph, &readers, &placement, options.fuse);
-            let (routes, unfit) = route::route(graph, groups, &readers, placement.gpu_memory, &machine);
+            let (routes, unfit) = route::route(graph, groups, &readers, &placement);
             if unfit.is_empty() {
                 break routes;
             }
@@ -202,7 +190,8 @@ impl Plan {
             engine_reason: placement.reason,
             warnings,
             frames_in_flight,
-            machine,
+            options: options.clone(),
+            choices: choices.cloned(),
             found,
             goal: choices.map(|choices| choices.goal),
             routes,
@@ -258,7 +247,8 @@ impl Plan {
     /// Whether a session of one could run the other's kernels.
     pub(crate) fn is_laid_out_like(&self, other: &Self) -> bool {
         let step = |step: &Step| {
-            (step.track(), step.inputs.clone(), step.output, step.recalls, step.is_copy(), step.group.clone())
+            let buffers = (step.inputs.clone(), step.beside.clone(), step.output, step.recalls);
+            (step.track(), buffers, step.rate.clone(), step.stand_ins.clone(), step.is_copy(), step.group.clone())
         };
         let port = |port: &Port| (port.node, port.buffer, port.queue, port.depth, port.stamping);
         self.buffers() == other.buffers()
@@ -274,11 +264,15 @@ impl Plan {
     pub(crate) fn only(&self, index: usize) -> Self {
         let mut step = self.steps()[index].clone();
         let mut buffers: Vec<Buffer> =
-            step.inputs.iter().chain([&step.output]).map(|&buffer| self.buffers()[buffer].clone()).collect();
-        (step.inputs, step.output, step.recalls) = ((0..step.inputs.len()).collect(), step.inputs.len(), None);
+            step.inputs.iter().copied().chain(step.outputs()).map(|buffer| self.buffers()[buffer].clone()).collect();
+        let inputs = step.inputs.len();
+        step.inputs = (0..inputs).collect();
+        step.output = buffers.len() - 1;
+        step.beside = (inputs..step.output).collect();
+        step.recalls = None;
         // A bench brings its own inputs.
-        buffers[..step.output].iter_mut().for_each(|buffer| (buffer.count, buffer.padding) = (0, None));
-        let sources = (0..step.output).map(|buffer| Port { buffer, ..self.sources()[0].clone() }).collect();
+        buffers[..inputs].iter_mut().for_each(|buffer| (buffer.count, buffer.padding) = (0, None));
+        let sources = (0..inputs).map(|buffer| Port { buffer, ..self.sources()[0].clone() }).collect();
         Self { routes: route::Routes { buffers, steps: vec![step], sources, ..Default::default() }, ..self.clone() }
     }
 
@@ -335,26 +329,6 @@ impl Plan {
         let on_host = self.charges().filter(|(buffer, _)| buffer.memory != MemoryKind::Device);
         check_physical(on_host.map(|(_, bytes)| bytes).sum())
     }
-
-    /// Whether the GPU runs a kernel for `step`. Its other copies are for the copy engines.
-    pub(crate) fn is_gpu_kernel(&self, step: &Step) -> bool {
-        let is_tiled = |&buffer: &usize| self.buffers()[buffer].layout.planes()[0].is_tiled();
-        step.lane == Lane::Compute(EngineKind::Gpu)
-            && (!step.is_copy() || is_tiled(&step.inputs[0]) || is_tiled(&step.output))
-    }
-
-    /// The CUDA source of every kernel that `chip` would run, for [`Nvrtc`](cuda::Nvrtc) or to read.
-    pub fn cuda_sources(&self, chip: &cuda::Chip) -> Vec<String> {
-        let kernels = self.steps().iter().filter(|step| self.is_gpu_kernel(step));
-        kernels.map(|step| cuda::source(step.kernel.as_ref(), chip).0).collect()
-    }
-
-    /// For each step that is a GPU kernel, its occupancy on `chip`. This compiles them, so it needs NVRTC, and no GPU.
-    pub fn occupancies(&self, chip: &cuda::Chip) -> Result<Vec<Option<cuda::Occupancy>>, EngineError> {
-        let of =
-            |step: &Step| self.is_gpu_kernel(step).then(|| cuda::occupancy(step.kernel.as_ref(), chip)).transpose();
-        self.steps().iter().map(of).collect()
-    }
 }
 
 /// Checks what a single node cannot show, and returns each node's readers, without repeats.
@@ -370,12 +344,17 @@ fn check(graph: &Graph, options: &PlanOptions) -> Result<Vec<Vec<NodeId>>, PlanE
     graph.sinks().next().ok_or(PlanError::NoSink)?;
     let mut readers = vec![Vec::new(); graph.nodes.len()];
     for id in graph.ids() {
-        graph.node(id).inputs.iter().for_each(|input| readers[input.0].push(id));
+        let GraphNode { inputs, rate, .. } = graph.node(id);
+        inputs.iter().chain(&rate.gates).for_each(|input| readers[input.0].push(id));
     }
     readers.iter_mut().for_each(Vec::dedup);
     let kept: Vec<NodeId> =
         graph.ids().filter_map(|id| graph.kept(id)).filter(|&id| graph.stage_of(id) != id).collect();
-    let is_end = |id: NodeId| matches!(graph.node(id).role, Role::Sink) || kept.contains(&id);
+    let is_end = |id: NodeId| {
+        matches!(graph.node(id).role, Role::Sink | Role::Stage { work: Computation::Beside, .. })
+            || kept.contains(&id)
+            || graph.beside(id).any(|beside| !readers[beside.0].is_empty())
+    };
     match graph.ids().find(|&id| readers[id.0].is_empty() && !is_end(id)) {
         Some(node) => {
             Err(PlanError::Unused { node, role: graph.node(node).role.name(), name: graph.node(node).name.clone() })

@@ -5,10 +5,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Group;
-use crate::engine::{cuda, pva};
-use crate::hal::{Bound, Shape};
+use crate::graph::Rate;
+use crate::hal::{Bound, Prepared, Shape};
 use crate::memory::MemoryKind;
-use crate::primitive::Padding;
+use crate::primitive::{Absent, Padding};
+use crate::routine::DEVICE_ROW_ALIGNMENT;
 use crate::surface::Layout;
 use crate::{EngineKind, NodeId, Queue, Stamping};
 
@@ -27,6 +28,8 @@ pub enum Place {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Lane {
+    /// Copies out of a source's own memory, to where its readers can reach.
+    Ingest,
     /// Copies to the GPU.
     Upload,
     /// Copies from the GPU.
@@ -38,7 +41,11 @@ pub enum Lane {
 
 impl Lane {
     pub(crate) fn engine(self) -> EngineKind {
-        if let Self::Compute(engine) = self { engine } else { EngineKind::Gpu }
+        match self {
+            Self::Compute(engine) => engine,
+            Self::Ingest => EngineKind::HOST,
+            Self::Upload | Self::Download => EngineKind::DEVICE,
+        }
     }
 }
 
@@ -46,6 +53,7 @@ impl fmt::Display for Lane {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Compute(engine) => engine.fmt(f),
+            Self::Ingest => f.pad("ingest"),
             Self::Upload => f.pad("upload"),
             Self::Download => f.pad("download"),
         }
@@ -65,8 +73,10 @@ pub struct Buffer {
     /// How many there are.
     pub count: usize,
     pub(crate) node: NodeId,
-    /// Whether its surfaces are handed to the user or to a branch, and so come back in no fixed order.
+    /// Whether its surfaces are handed to the user or to another region, and so come back in no fixed order.
     pub(crate) is_lent: bool,
+    /// Whether its last surface is never written, and stands in for a frame that is absent.
+    pub(crate) has_blank: bool,
     /// Written once, when the pool is made.
     pub(crate) padding: Option<Padding>,
 }
@@ -74,11 +84,11 @@ pub struct Buffer {
 impl Buffer {
     /// The memory of all its surfaces.
     pub fn bytes(&self) -> usize {
-        self.count * self.layout.bytes().next_multiple_of(cuda::ROW_ALIGNMENT)
+        self.count * self.layout.bytes().next_multiple_of(DEVICE_ROW_ALIGNMENT)
     }
 }
 
-/// One kernel or copy of every frame.
+/// One kernel or copy.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Step {
@@ -93,6 +103,12 @@ pub struct Step {
     pub inputs: Vec<usize>,
     /// The buffer that it writes.
     pub output: usize,
+    /// The buffers of a routine's further outputs.
+    pub beside: Vec<usize>,
+    /// For each input that may have no frame when it runs, what it takes instead.
+    pub stand_ins: Vec<Option<Absent>>,
+    /// The buffers whose verdicts must all be to run it.
+    pub gates: Vec<usize>,
     /// For a copy that carries state: the buffer whose picture of the frame before it reads, once there is one.
     pub recalls: Option<usize>,
     /// What wrote each input.
@@ -105,18 +121,52 @@ pub struct Step {
     pub table_bytes: usize,
     /// `None` for a copy.
     pub(crate) kernel: Option<Bound>,
-    pub(super) dma: Option<pva::Report>,
+    /// What its engine worked out when it was asked whether the step fits.
+    pub(crate) prepared: Option<Prepared>,
     /// The stage whose result it stores.
     pub(crate) last: Option<NodeId>,
+    pub(crate) revisions: Vec<u64>,
+    pub(crate) rate: Rate,
     pub(crate) flow: usize,
+    /// The first source of its flow, if that flow's trunk has streams of its own.
+    pub(crate) camera: Option<usize>,
+    /// The same for neighbouring steps that run or are left out together.
+    pub(crate) region: usize,
 }
 
-/// A stream's lane, and its branch.
-pub(crate) type Track = (Lane, Option<usize>);
+/// What tells one of a session's streams from the others.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Track {
+    pub(crate) lane: Lane,
+    pub(crate) branch: Option<usize>,
+    pub(crate) camera: Option<usize>,
+}
+
+impl Track {
+    /// That of the first flow's trunk.
+    pub(crate) const fn main(lane: Lane) -> Self {
+        Self { lane, branch: None, camera: None }
+    }
+}
 
 impl Step {
     pub(crate) fn track(&self) -> Track {
-        (self.lane, self.branch)
+        Track { lane: self.lane, branch: self.branch, camera: self.camera }
+    }
+
+    /// It runs on the frames whose number is a multiple of this.
+    pub fn every(&self) -> u64 {
+        self.rate.period
+    }
+
+    /// All buffers that it writes, in the order in which its kernel takes them.
+    pub(crate) fn outputs(&self) -> impl Iterator<Item = usize> + Clone {
+        self.beside.iter().copied().chain([self.output])
+    }
+
+    /// All buffers that must be there before it can run or be left out.
+    pub(crate) fn prerequisites(&self) -> impl Iterator<Item = usize> {
+        self.inputs.iter().chain(&self.gates).copied()
     }
 
     /// Whether it only moves bytes.
@@ -139,11 +189,6 @@ impl Step {
     pub fn shape(&self) -> Option<Shape> {
         self.kernel.as_ref().map(|bound| bound.shape).filter(|&shape| shape != Shape::default())
     }
-
-    /// Its programs, if it runs on the PVA.
-    pub fn dma(&self) -> Option<&pva::Report> {
-        self.dma.as_ref()
-    }
 }
 
 /// Where a source's frames go in, or a sink's come out.
@@ -160,6 +205,7 @@ pub struct Port {
     pub origin: Place,
     pub(crate) queue: Queue,
     pub(crate) depth: usize,
+    pub(crate) period: u64,
     pub(crate) stamping: Stamping,
     /// The same for all nodes that are connected. Such a flow takes a frame from each of its sources at a time.
     pub flow: usize,

@@ -1,50 +1,65 @@
 //! How many surfaces each buffer needs, and which buffers can be the same.
 
 use super::route::Routes;
-use super::{LOSSY_RUNNING, Place, Port, Track};
+use super::{Place, Port, Track};
 use crate::Policy;
+use crate::primitive::Absent;
 
-/// Gives each queue its depth, and returns the surfaces that each buffer needs beyond those of the frames in flight.
-fn size_queues(Routes { buffers, steps, sources, sinks, .. }: &mut Routes, frames_in_flight: usize) -> Vec<usize> {
-    let mut extra = vec![0; buffers.len()];
+/// Gives each queue its depth, and adds the surfaces that its buffer needs beyond those of the frames in flight.
+fn size_queues(routes: &mut Routes, frames_in_flight: usize, extra: &mut [usize]) {
+    let Routes { sources, sinks, most_running, .. } = routes;
     let flows: Vec<usize> = sources.iter().map(|source| source.flow).collect();
     // A frame that has partners must be able to wait for them.
     let source_depth = |port: &Port| if flows.iter().filter(|&&flow| flow == port.flow).count() > 1 { 2 } else { 1 };
-    let ports = sources
-        .iter_mut()
-        .map(|port| (source_depth(port), port))
-        .chain(sinks.iter_mut().map(|port| (LOSSY_RUNNING, port)));
-    for (fresh, port) in ports {
-        port.depth =
-            port.queue.depth.unwrap_or(if port.queue.policy == Policy::KeepLatest { fresh } else { frames_in_flight });
+    let sources = sources.iter_mut().map(|port| (source_depth(port), port));
+    for (fresh, port) in sources.chain(sinks.iter_mut().map(|port| (*most_running, port))) {
+        let is_lossy = port.queue.is_lossy();
+        let usual = if port.queue.policy == Policy::KeepLatest { fresh } else { frames_in_flight };
+        port.depth = port.queue.depth.unwrap_or(usual);
         // A queue that drops must never run out of surfaces first: beside its own, one is being filled or held.
-        let least = if port.queue.is_lossy() { port.depth + LOSSY_RUNNING + 1 } else { port.queue.depth.unwrap_or(0) };
+        let least = if is_lossy { port.depth + *most_running + 1 } else { port.queue.depth.unwrap_or(0) };
+        let is_source = matches!(port.origin, Place::Source(_));
         extra[port.buffer] +=
-            least.saturating_sub(if matches!(port.origin, Place::Source(_)) || !port.queue.is_lossy() {
-                frames_in_flight
-            } else {
-                LOSSY_RUNNING
-            });
+            least.saturating_sub(if is_source || !is_lossy { frames_in_flight } else { *most_running });
     }
-    for step in steps.iter().filter(|step| step.branch.is_some()) {
-        let is_own = |origin: &Place| matches!(*origin, Place::Step(index) if steps[index].branch == step.branch);
-        for (&input, _) in step.inputs.iter().zip(&step.origins).filter(|(_, origin)| !is_own(origin)) {
-            buffers[input].is_lent = true;
-            extra[input] += LOSSY_RUNNING;
+}
+
+/// Lends the buffers that one region gives to another, and adds the surfaces that their readers keep.
+fn size_crossings(Routes { buffers, steps, most_running, .. }: &mut Routes, extra: &mut [usize]) {
+    let mut writers = vec![None; buffers.len()];
+    for step in steps.iter() {
+        step.outputs().for_each(|output| writers[output] = Some(step));
+    }
+    for step in steps.iter() {
+        for buffer in step.prerequisites().chain(step.recalls) {
+            let writer = writers[buffer];
+            buffers[buffer].is_lent |= writer.is_none_or(|writer| writer.region != step.region);
+            if step.branch.is_some() && writer.is_none_or(|writer| writer.branch != step.branch) {
+                extra[buffer] += *most_running;
+            }
+        }
+        for (&input, stand_in) in step.inputs.iter().zip(&step.stand_ins).filter(|(_, rule)| rule.is_some()) {
+            let has_blank = std::mem::replace(&mut buffers[input].has_blank, true);
+            extra[input] += usize::from(!has_blank) + usize::from(*stand_in == Some(Absent::Hold));
         }
     }
-    extra
 }
 
 pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
-    let mut extra = size_queues(routes, frames_in_flight);
+    let is_live = routes.sources.iter().chain(&routes.sinks).any(|port| port.queue.is_lossy());
+    let frames_in_flight = frames_in_flight + if is_live { routes.slack() } else { 0 };
+    let mut extra = vec![0; routes.buffers.len()];
+    size_queues(routes, frames_in_flight, &mut extra);
+    size_crossings(routes, &mut extra);
     let Routes { buffers, steps, sources, sinks, .. } = routes;
     // A buffer that never leaves one lane is done with before that lane's next frame starts.
-    let mut lanes: Vec<Vec<Track>> = vec![Vec::new(); buffers.len()];
+    let mut lanes: Vec<Vec<(Track, usize)>> = vec![Vec::new(); buffers.len()];
     let mut last_read = vec![0; buffers.len()];
     for (index, step) in steps.iter().enumerate() {
-        step.inputs.iter().chain([&step.output]).for_each(|&buffer| lanes[buffer].push(step.track()));
-        step.inputs.iter().for_each(|&buffer| last_read[buffer] = index);
+        for buffer in step.inputs.iter().copied().chain(step.outputs()) {
+            lanes[buffer].push((step.track(), step.region));
+            last_read[buffer] = index;
+        }
     }
     let mut is_private: Vec<bool> = buffers
         .iter()
@@ -70,7 +85,7 @@ pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
             continue;
         }
         let is_free = |&&other: &&usize| {
-            let same_lane = lanes[other][0] == step.track();
+            let same_lane = lanes[other][0] == (step.track(), step.region);
             let offered = &buffers[other];
             last_read[other] < index
                 && same_lane
@@ -83,8 +98,10 @@ pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
     }
 
     let kept: Vec<usize> = (0..buffers.len()).filter(|&buffer| holder[buffer] == buffer).collect();
-    let used_by_steps =
-        steps.iter_mut().flat_map(|step| step.inputs.iter_mut().chain([&mut step.output]).chain(&mut step.recalls));
+    let used_by_steps = steps.iter_mut().flat_map(|step| {
+        let lists = [&mut step.inputs, &mut step.beside, &mut step.gates];
+        lists.into_iter().flatten().chain([&mut step.output]).chain(&mut step.recalls)
+    });
     for buffer in used_by_steps.chain(sources.iter_mut().chain(sinks).map(|port| &mut port.buffer)) {
         *buffer = kept.partition_point(|&other| other < holder[*buffer]);
     }

@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 
 use super::fuse::Fused;
+use super::place::Placement;
 use super::{Buffer, GpuMemory, Lane, Place, Port, Step};
 use crate::EngineKind;
-use crate::engine::{cuda, pva};
+use crate::error::Explanation;
 use crate::graph::{Graph, NodeId, Role};
-use crate::hal::Bound;
+use crate::hal::{Bound, Task};
 use crate::memory::MemoryKind;
 use crate::primitive::{Computation, Primitive, Program};
-use crate::routine::Routine;
+use crate::routine::{DEVICE_ROW_ALIGNMENT, Routine};
 use crate::surface::{Layout, Tiling};
 
 #[derive(Clone, Default)]
@@ -22,6 +23,8 @@ pub(super) struct Routes {
     pub(super) sinks: Vec<Port>,
     /// The sinks that each branch serves. The first are one for each sink, and may have no steps.
     pub(super) branches: Vec<Vec<usize>>,
+    /// The frames that run at once in a trunk or a branch, where some may be dropped.
+    pub(super) most_running: usize,
 }
 
 impl Routes {
@@ -29,19 +32,20 @@ impl Routes {
     fn link(&mut self) {
         let mut writers = vec![Place::Source(0); self.buffers.len()];
         self.sources.iter().for_each(|source| writers[source.buffer] = source.origin);
-        self.steps.iter().enumerate().for_each(|(index, step)| writers[step.output] = Place::Step(index));
+        for (index, step) in self.steps.iter().enumerate() {
+            step.outputs().for_each(|output| writers[output] = Place::Step(index));
+        }
         self.steps.iter_mut().for_each(|step| step.origins = step.inputs.iter().map(|&input| writers[input]).collect());
         self.sinks.iter_mut().for_each(|sink| sink.origin = writers[sink.buffer]);
     }
 }
 
-/// Stages that the PVA cannot run as one group, and why.
-pub(super) type Unfit = (Vec<NodeId>, pva::CompileError);
+/// Stages that their engine cannot run as one group, and why.
+pub(super) type Unfit = (Vec<NodeId>, Explanation);
 
 struct Router<'a> {
     graph: &'a Graph,
-    gpu_memory: GpuMemory,
-    machine: &'a pva::Machine,
+    placement: &'a Placement,
     unfit: Vec<Unfit>,
     flows: Vec<usize>,
     routes: Routes,
@@ -49,6 +53,8 @@ struct Router<'a> {
     homes: HashMap<NodeId, usize>,
     /// Its copy across the bus, if it has one.
     copies: HashMap<NodeId, usize>,
+    /// Where the host finds each gate's verdict.
+    verdicts: HashMap<NodeId, usize>,
 }
 
 /// For each node, the earliest node that it is connected to.
@@ -59,7 +65,7 @@ fn flows(graph: &Graph, readers: &[Vec<NodeId>]) -> Vec<usize> {
         while let Some(id) = pending.pop() {
             if flows[id.0] == usize::MAX {
                 flows[id.0] = first.0;
-                pending.extend(graph.node(id).inputs.iter().chain(&readers[id.0]));
+                pending.extend(graph.node(id).inputs.iter().chain(&graph.node(id).rate.gates).chain(&readers[id.0]));
             }
         }
     }
@@ -86,32 +92,47 @@ fn table_bytes(program: &Program) -> usize {
 impl Router<'_> {
     fn buffer(&mut self, node: NodeId, layout: Layout, memory: MemoryKind) -> usize {
         let name = self.graph.node(node).name.clone();
-        self.routes.buffers.push(Buffer { name, layout, memory, count: 1, node, is_lent: false, padding: None });
+        self.routes.buffers.push(Buffer {
+            name,
+            layout,
+            memory,
+            count: 1,
+            node,
+            is_lent: false,
+            has_blank: false,
+            padding: None,
+        });
         self.routes.buffers.len() - 1
     }
 
     fn step(&mut self, lane: Lane, inputs: Vec<usize>, output: usize) -> &mut Step {
         let buffers = &self.routes.buffers;
-        let (bytes_read, bytes_written) = (
-            inputs.iter().map(|&input| buffers[input].layout.sample_bytes()).sum(),
-            buffers[output].layout.sample_bytes(),
-        );
-        let (flow, index) = (self.flows[buffers[output].node.0], self.routes.steps.len());
+        let bytes_read = inputs.iter().map(|&input| buffers[input].layout.sample_bytes()).sum();
+        let bytes_written = buffers[output].layout.sample_bytes();
+        let node = buffers[output].node;
+        let index = self.routes.steps.len();
         let step = Step {
             lane,
             group: None,
+            stand_ins: vec![None; inputs.len()],
             inputs,
             output,
+            beside: Vec::new(),
+            gates: Vec::new(),
             recalls: None,
             bytes_read,
             bytes_written,
             table_bytes: 0,
             kernel: None,
-            dma: None,
+            prepared: None,
             last: None,
             branch: None,
             origins: Vec::new(),
-            flow,
+            revisions: Vec::new(),
+            rate: self.graph.node(node).rate.clone(),
+            flow: self.flows[node.0],
+            camera: None,
+            region: 0,
         };
         self.routes.steps.push(step);
         &mut self.routes.steps[index]
@@ -121,17 +142,24 @@ impl Router<'_> {
     fn reachable(&mut self, node: NodeId, engine: EngineKind) -> usize {
         let home = self.homes[&node];
         let Buffer { memory, layout, .. } = &mut self.routes.buffers[home];
-        let (lane, layout, target) = match (engine, *memory) {
-            (_, MemoryKind::Mapped) | (EngineKind::Gpu, MemoryKind::Device) => return home,
-            (EngineKind::Cpu | EngineKind::Pva, MemoryKind::Host | MemoryKind::Pinned) => return home,
-            _ if self.gpu_memory == GpuMemory::Shared => {
+        let on_device = self.placement.needs(engine).device.is_some();
+        let is_shared = self.placement.gpu_memory == GpuMemory::Shared;
+        let is_foreign = self.graph.node(node).has_own_memory;
+        let (lane, layout, target) = match (on_device, *memory) {
+            (_, MemoryKind::Mapped) | (true, MemoryKind::Device) => return home,
+            (false, MemoryKind::Host | MemoryKind::Pinned) => return home,
+            (true, _) if is_foreign && is_shared => {
+                (Lane::Ingest, layout.aligned(DEVICE_ROW_ALIGNMENT), MemoryKind::Mapped)
+            }
+            (true, _) if is_foreign => (Lane::Upload, layout.aligned(DEVICE_ROW_ALIGNMENT), MemoryKind::Device),
+            _ if is_shared => {
                 *memory = MemoryKind::Mapped;
                 return home;
             }
-            (EngineKind::Cpu | EngineKind::Pva, _) => (Lane::Download, layout.clone(), MemoryKind::Pinned),
-            (EngineKind::Gpu, _) => {
+            (false, _) => (Lane::Download, layout.clone(), MemoryKind::Pinned),
+            (true, _) => {
                 *memory = MemoryKind::Pinned;
-                (Lane::Upload, layout.aligned(cuda::ROW_ALIGNMENT), MemoryKind::Device)
+                (Lane::Upload, layout.aligned(DEVICE_ROW_ALIGNMENT), MemoryKind::Device)
             }
         };
         self.copies.get(&node).copied().unwrap_or_else(|| {
@@ -142,15 +170,16 @@ impl Router<'_> {
         })
     }
 
-    /// A host buffer of `node`'s frames in a layout that descriptors can address.
-    fn addressable(&mut self, node: NodeId) -> usize {
-        let on_host = self.reachable(node, EngineKind::Cpu);
-        let layout = &self.routes.buffers[on_host].layout;
-        if pva::can_address(layout) {
-            return on_host;
+    /// A buffer of `node`'s frames that `engine` can reach, in a layout that its kernels can address.
+    fn addressable(&mut self, node: NodeId, engine: EngineKind) -> usize {
+        let reached = self.reachable(node, engine);
+        let Buffer { layout, memory, .. } = &self.routes.buffers[reached];
+        if self.placement.target(engine).can_address(layout) {
+            return reached;
         }
-        let packed = self.buffer(node, layout.resized(layout.size()), MemoryKind::Host);
-        self.step(Lane::Compute(EngineKind::Cpu), vec![on_host], packed);
+        let copier = copier_of(*memory);
+        let packed = self.buffer(node, layout.resized(layout.size()), self.placement.needs(engine).memory());
+        self.step(Lane::Compute(copier), vec![reached], packed);
         packed
     }
 
@@ -162,20 +191,20 @@ impl Router<'_> {
             return reached;
         }
         let rows = Layout::new(layout.format(), layout.size(), Tiling::PitchLinear).unwrap_or_else(|_| layout.clone());
-        let copy = self.buffer(node, rows.aligned(cuda::ROW_ALIGNMENT), memory_of(engine));
+        let copy = self.buffer(node, rows.aligned(DEVICE_ROW_ALIGNMENT), self.placement.needs(engine).memory());
         self.step(Lane::Compute(engine), vec![reached], copy);
         copy
     }
 
     /// A packed buffer of `node`'s frames, on the host unless `may_stay` on the GPU.
     fn packed(&mut self, node: NodeId, may_stay: bool) -> usize {
-        let reached = if may_stay { self.homes[&node] } else { self.reachable(node, EngineKind::Cpu) };
+        let reached = if may_stay { self.homes[&node] } else { self.reachable(node, EngineKind::HOST) };
         let Buffer { layout, memory, .. } = &self.routes.buffers[reached];
-        let engine = if *memory == MemoryKind::Device { EngineKind::Gpu } else { EngineKind::Cpu };
+        let engine = copier_of(*memory);
         let Some(packed) = Layout::packed(layout.format(), layout.size()).ok().filter(|packed| packed != layout) else {
             return reached;
         };
-        let copy = self.buffer(node, packed, memory_of(engine));
+        let copy = self.buffer(node, packed, self.placement.needs(engine).memory());
         self.step(Lane::Compute(engine), vec![reached], copy);
         copy
     }
@@ -190,66 +219,82 @@ impl Router<'_> {
         }
     }
 
-    /// Derives the last step's programs, or notes that it has none.
-    fn derive(&mut self) {
-        let Some(step) = self.routes.steps.last_mut().filter(|step| step.lane == Lane::Compute(EngineKind::Pva)) else {
-            return;
-        };
-        let [from, to] = [step.inputs[0], step.output].map(|buffer| &self.routes.buffers[buffer].layout);
-        let derived = step.kernel.as_ref().map_or_else(
-            || pva::Derived::copy(self.machine, from, to),
-            |bound| pva::Derived::kernel(self.machine, bound),
-        );
-        match derived {
-            Ok(derived) => {
-                step.dma = Some(derived.report());
+    /// Asks the last step's engine whether it can run that step, and notes it if not.
+    fn prepare(&mut self) {
+        let Some(step) = self.routes.steps.last_mut() else { return };
+        let ends = [step.inputs[0], step.output].map(|buffer| &self.routes.buffers[buffer].layout);
+        let task = step.kernel.as_ref().map_or(Task::Copy(ends), Task::Kernel);
+        match self.placement.target(step.lane.engine()).prepare(task) {
+            Ok(prepared) => {
                 if let Some(bound) = &mut step.kernel {
-                    bound.prepared = Some(std::sync::Arc::new(derived));
+                    bound.prepared.clone_from(&prepared);
                 }
+                step.prepared = prepared;
             }
-            Err(reason) => {
-                let stages =
-                    step.group.iter().flat_map(|group| &group.stages).filter_map(|(name, _)| self.graph.find(name));
-                self.unfit.push((stages.collect(), reason));
-            }
+            Err(reason) => self.unfit.push((step.stages().filter_map(|name| self.graph.find(name)).collect(), reason)),
         }
     }
 
-    fn group(&mut self, Fused { group, engine, last, inputs, mut program }: Fused, is_seen: bool) {
+    /// The buffer that `engine` writes `node`'s frames to.
+    fn home(&mut self, node: NodeId, engine: EngineKind, readers: &[Vec<NodeId>]) -> usize {
+        // Only to sinks and delegates is a layout promised.
+        let is_promised = readers[node.0].iter().any(|&reader| match &self.graph.node(reader).role {
+            Role::Stage { work: Computation::Routine(routine), .. } => routine.delegate.is_some(),
+            role => matches!(role, Role::Sink),
+        });
+        let needs = self.placement.needs(engine);
+        let layout = &self.graph.node(node).layout;
+        let is_aligned = needs.device.is_some() && !is_promised;
+        let layout = if is_aligned { layout.aligned(DEVICE_ROW_ALIGNMENT) } else { layout.clone() };
+        let home = self.buffer(node, layout, needs.memory());
+        self.homes.insert(node, home);
+        home
+    }
+
+    fn group(&mut self, fused: Fused, readers: &[Vec<NodeId>]) {
+        let Fused { group, engine, last, inputs: nodes, stand_ins, revisions, mut program } = fused;
+        let target = self.placement.target(engine);
+        let needs = self.placement.needs(engine);
         let work = self.graph.node(last).work();
-        let reach = |input| match work {
+        let reach = |&input: &NodeId| match work {
             Some(Computation::Routine(routine)) => match &routine.delegate {
                 Some(delegate) => self.packed(input, delegate.reads_device_memory()),
                 None => self.plain(input, engine),
             },
-            _ if engine == EngineKind::Pva => self.addressable(input),
-            _ => self.reachable(input, engine),
+            _ => self.addressable(input, engine),
         };
-        let inputs: Vec<usize> = inputs.into_iter().map(reach).collect();
-        let layouts: Vec<Layout> = inputs.iter().map(|&input| self.routes.buffers[input].layout.clone()).collect();
-        let layout = &self.graph.node(last).layout;
-        // Only to sinks and delegates is a layout promised.
-        let layout =
-            if engine == EngineKind::Gpu && !is_seen { layout.aligned(cuda::ROW_ALIGNMENT) } else { layout.clone() };
-        let output = self.buffer(last, layout.clone(), memory_of(engine));
-        self.homes.insert(last, output);
+        let inputs: Vec<usize> = nodes.iter().map(reach).collect();
+        let stand_in = |node| stand_ins.iter().find(|(other, _)| other == node).map(|&(_, rule)| rule);
+        let stand_ins: Vec<_> = nodes.iter().map(stand_in).collect();
+        let beside: Vec<usize> = self.graph.beside(last).map(|node| self.home(node, engine, readers)).collect();
+        let output = self.home(last, engine, readers);
+        let layout_of = |&buffer: &usize| self.routes.buffers[buffer].layout.clone();
+        let layouts: Vec<Layout> = inputs.iter().chain(&beside).map(layout_of).collect();
+        let layout = layout_of(&output);
         if let Some(Computation::Routine(routine)) = work {
             let step = self.step(Lane::Compute(engine), inputs, output);
-            (step.group, step.last, step.table_bytes) = (Some(group), Some(last), routine.bytes(engine));
+            step.bytes_written += layouts[step.inputs.len()..].iter().map(Layout::sample_bytes).sum::<usize>();
+            step.group = Some(group);
+            step.last = Some(last);
+            step.table_bytes = routine.bytes(engine);
             step.kernel = Some(Bound { routine: Some(routine.clone()), ..Bound::new(program, layouts, layout) });
+            step.beside = beside;
+            step.stand_ins = stand_ins;
+            step.revisions = revisions;
             return;
         }
         let is_recall = matches!(work, Some(Computation::Recall { .. }));
         if let Some(input) = if is_recall { Some(0) } else { program.copied_input(layout.format()) } {
-            self.step(Lane::Compute(engine), vec![inputs[input]], output).group = Some(group);
+            let step = self.step(Lane::Compute(engine), vec![inputs[input]], output);
+            step.group = Some(group);
+            step.stand_ins = vec![stand_ins[input]];
             return;
         }
-        program.thin(engine.fusion_limits().computes_whole_rows);
+        program.thin(target.limits().computes_whole_rows);
         let whole = program.clone();
         let stripped = program.strip_padding().and_then(|padding| Some((layout.view(padding.inner).ok()?, padding)));
-        // Descriptors cannot start a block-linear tile wherever the picture inside the padding does.
-        let (program, written) = match stripped.filter(|(view, _)| engine != EngineKind::Pva || pva::can_address(view))
-        {
+        // An engine may not be able to start a block-linear tile wherever the picture inside the padding does.
+        let (program, written) = match stripped.filter(|(view, _)| target.can_address(view)) {
             Some((view, padding)) => {
                 self.routes.buffers[output].padding = Some(padding);
                 (program, view)
@@ -257,11 +302,13 @@ impl Router<'_> {
             None => (whole, layout),
         };
         let step = self.step(Lane::Compute(engine), inputs, output);
-        (step.group, step.bytes_written, step.table_bytes) =
-            (Some(group), written.sample_bytes(), table_bytes(&program));
+        step.group = Some(group);
+        step.bytes_written = written.sample_bytes();
+        step.table_bytes = table_bytes(&program);
+        step.stand_ins = stand_ins;
+        step.revisions = revisions;
         step.last = Some(last);
-        // The PVA fetches whole tiles.
-        step.bytes_read = if engine == EngineKind::Pva { step.bytes_read } else { program.bytes_read(&layouts) };
+        step.bytes_read = if needs.reads_every_row { step.bytes_read } else { program.bytes_read(&layouts) };
         step.kernel = Some(Bound::new(program, layouts, written));
     }
 
@@ -269,7 +316,7 @@ impl Router<'_> {
         self.routes.buffers[buffer].is_lent = true;
         let origin = self.graph.sources_of(node)[0];
         let clock = self.routes.sources.iter().take_while(|source| source.node != origin).count();
-        let crate::graph::GraphNode { name, spec, queue, stamping, .. } = self.graph.node(node);
+        let crate::graph::GraphNode { name, spec, queue, stamping, rate, .. } = self.graph.node(node);
         Port {
             node,
             name: name.clone(),
@@ -277,6 +324,7 @@ impl Router<'_> {
             origin: Place::Source(clock),
             queue: *queue,
             depth: 0,
+            period: rate.period,
             stamping: *stamping,
             flow: self.flows[node.0],
             clock,
@@ -286,12 +334,13 @@ impl Router<'_> {
 
     fn sink(&mut self, id: NodeId) {
         let (sink, input) = (self.graph.node(id), self.graph.node(id).inputs[0]);
-        let mut buffer = if sink.stays_on_engine { self.homes[&input] } else { self.reachable(input, EngineKind::Cpu) };
+        let mut buffer =
+            if sink.stays_on_engine { self.homes[&input] } else { self.reachable(input, EngineKind::HOST) };
         if matches!(self.graph.node(input).role, Role::Source) {
             // The copy packs the rows, and lets the source's surface go back to it.
             let memory = self.routes.buffers[buffer].memory;
-            let engine = if memory == MemoryKind::Device { EngineKind::Gpu } else { EngineKind::Cpu };
-            let packed = self.buffer(id, sink.layout.clone(), memory_of(engine));
+            let engine = copier_of(memory);
+            let packed = self.buffer(id, sink.layout.clone(), self.placement.needs(engine).memory());
             self.step(Lane::Compute(engine), vec![buffer], packed);
             buffer = packed;
         }
@@ -300,39 +349,53 @@ impl Router<'_> {
     }
 }
 
-fn memory_of(engine: EngineKind) -> MemoryKind {
-    if engine == EngineKind::Gpu { MemoryKind::Device } else { MemoryKind::Host }
+/// The engine that copies within `memory`.
+fn copier_of(memory: MemoryKind) -> EngineKind {
+    if memory == MemoryKind::Device { EngineKind::DEVICE } else { EngineKind::HOST }
 }
 
 pub(super) fn route(
     graph: &Graph,
     groups: Vec<Fused>,
     readers: &[Vec<NodeId>],
-    gpu_memory: GpuMemory,
-    machine: &pva::Machine,
+    placement: &Placement,
 ) -> (Routes, Vec<Unfit>) {
-    let (homes, copies, routes, unfit) = Default::default();
-    let mut router = Router { graph, gpu_memory, machine, unfit, flows: flows(graph, readers), routes, homes, copies };
+    let mut router = Router {
+        graph,
+        placement,
+        unfit: Vec::new(),
+        flows: flows(graph, readers),
+        routes: Routes::default(),
+        homes: HashMap::new(),
+        copies: HashMap::new(),
+        verdicts: HashMap::new(),
+    };
     for id in graph.sources() {
         let source = graph.node(id);
         let reader = groups.iter().find(|group| source.stays_on_engine && group.inputs.contains(&id));
-        let buffer =
-            router.buffer(id, source.layout.clone(), reader.map_or(MemoryKind::Host, |group| memory_of(group.engine)));
+        let buffer = router.buffer(
+            id,
+            source.layout.clone(),
+            reader.map_or(MemoryKind::Host, |group| placement.needs(group.engine).memory()),
+        );
         router.homes.insert(id, buffer);
         let port = router.port(id, buffer);
         router.routes.sources.push(port);
     }
     for group in groups {
-        let is_seen = readers[group.last.0].iter().any(|&reader| match &graph.node(reader).role {
-            Role::Stage { work: Computation::Routine(routine), .. } => routine.delegate.is_some(),
-            role => matches!(role, Role::Sink),
-        });
-        router.group(group, is_seen);
-        router.derive();
+        let last = group.last;
+        router.group(group, readers);
+        router.prepare();
+        if graph.gate_of(last).is_some() {
+            let verdict = router.reachable(last, EngineKind::HOST);
+            router.verdicts.insert(last, verdict);
+        }
     }
     router.close_loops();
     graph.sinks().for_each(|id| router.sink(id));
+    super::rates::slow_down(&mut router.routes, &router.verdicts);
     super::branches::assign(&mut router.routes);
+    super::rates::divide(&mut router.routes);
     router.routes.link();
     (router.routes, router.unfit)
 }

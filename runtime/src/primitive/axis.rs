@@ -109,9 +109,11 @@ impl Axis {
 
 /// Rows are blended first, then columns.
 #[derive(Debug)]
-pub(crate) struct Resample {
-    pub(crate) across: Axis,
-    pub(crate) down: Axis,
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Resample {
+    pub across: Axis,
+    pub down: Axis,
 }
 
 impl Resample {

@@ -145,6 +145,7 @@ impl Program {
         };
         let primitive = Primitive::Resample(Arc::new(Resample { across: axis(0), down: axis(1) }));
         self.push(Node {
+            is_live: false,
             primitive,
             inputs: vec![channel],
             size: wanted.rect().size,

@@ -13,12 +13,16 @@ pub(super) const INTEGERS: &[Element] = &[Element::U8, Element::U16, Element::I1
 ///
 /// Integer results round halves up and saturate. Channels given together must agree in size and element, and a
 /// primitive reads and gives at most four.
+///
+/// In a [live](crate::StageOptions::is_live) stage, the numbers of `matrix`, `gain`, `table`, `threshold` and `scale`,
+/// and a formula's [parameters](super::Formula::parameter), can change with no new code.
 #[derive(Default)]
 pub struct Lowering {
     pub(crate) program: Program,
     /// Those that have ended. Each is a further input of the program.
     pub(crate) passes: Vec<super::Pass>,
     pub(crate) warnings: Vec<String>,
+    pub(crate) is_live: bool,
 }
 
 pub(super) fn require(condition: bool, primitive: &str, need: &str) -> Result<(), StageError> {
@@ -53,7 +57,9 @@ impl Lowering {
         shape: (Size, Element),
         lanes: usize,
     ) -> Vec<Channel> {
-        self.program.push(Node { primitive, inputs: inputs.to_vec(), size: shape.0, element: shape.1, lanes })
+        use Primitive::{Gain, Matrix, Scale, Table, Threshold};
+        let is_live = self.is_live && matches!(primitive, Matrix(_) | Gain(_) | Table(_) | Threshold(_) | Scale(_));
+        self.program.push(Node { primitive, inputs: inputs.to_vec(), size: shape.0, element: shape.1, lanes, is_live })
     }
 
     /// Channel `r` is `rows[r] . inputs + offsets[r]`, on integers, with weights up to 16 held to 16 bits.

@@ -6,6 +6,7 @@
 mod axis;
 mod crop;
 pub(crate) mod formula;
+pub mod ir;
 mod lowering;
 mod operation;
 mod passes;
@@ -17,13 +18,12 @@ pub(crate) mod scalar;
 mod spatial;
 mod warp;
 
-use std::sync::Arc;
-
 pub use axis::Axis;
 pub(crate) use axis::{Resample, WEIGHT_BITS};
 pub use formula::{Formula, Operand, Value};
+pub(crate) use ir::Primitive;
 pub use lowering::Lowering;
-pub use operation::{Operation, Picture};
+pub use operation::{Absent, Operation, Picture};
 pub(crate) use passes::{Computation, Lowered, Pass};
 pub use point::Combine;
 pub(crate) use point::{Gain, Matrix, Table};
@@ -31,83 +31,13 @@ pub use program::Channel;
 pub(crate) use program::{Node, Program};
 pub(crate) use reads::Operations;
 pub(crate) use rewrite::Padding;
-pub use spatial::*;
+pub(crate) use spatial::*;
+pub use spatial::{Border, Convolution, Filter, Rank, Stencil};
 pub use warp::Sampler;
 pub(crate) use warp::{OUTSIDE, Slope, Warp};
 
-use crate::Rect;
 pub use crate::error::StageError;
 pub(crate) use crate::routine::MAX_INPUTS;
-
-/// One step of a [`Program`]. `scalar` defines what each computes.
-#[derive(Clone, Debug)]
-pub(crate) enum Primitive {
-    /// A plane of an input surface, read as interleaved lanes.
-    Load {
-        input: usize,
-        plane: usize,
-    },
-    Matrix(Matrix),
-    Gain(Gain),
-    Table(Arc<Table>),
-    /// 255 above the level, else 0.
-    Threshold(f32),
-    /// An integer times a float, plus a float.
-    Scale([f32; 2]),
-    /// Between the two kinds of float.
-    Cast,
-    Combine(Combine),
-    Formula(Arc<formula::Expression>),
-    Spatial(Spatial),
-    Resample(Arc<Resample>),
-    Gather(Arc<Warp>),
-    /// The input placed at `inner`, and around it each lane's `fill`, as a sample's bits.
-    Pad {
-        inner: Rect,
-        fill: Vec<u32>,
-    },
-}
-
-impl Primitive {
-    /// Whether a pixel depends only on the same pixel of the inputs, and not on where it lies.
-    pub(crate) fn is_placeless(&self) -> bool {
-        match self {
-            Self::Matrix(_) | Self::Table(_) | Self::Threshold(_) | Self::Scale(_) | Self::Cast | Self::Combine(_) => {
-                true
-            }
-            Self::Formula(expression) => expression.is_placeless,
-            Self::Gain(gain) => !gain.is_phased(),
-            Self::Load { .. } | Self::Spatial(_) | Self::Resample(_) | Self::Gather(_) | Self::Pad { .. } => false,
-        }
-    }
-
-    /// The window that it reads around each pixel, if it reads one.
-    pub(crate) fn neighbourhood(&self) -> Option<Neighbourhood> {
-        match self {
-            Self::Spatial(spatial) => Some(spatial.neighbourhood()),
-            Self::Formula(expression) => expression.neighbourhood(),
-            _ => None,
-        }
-    }
-
-    /// The work of one sample, where the primitive states its own.
-    pub(crate) fn work(&self) -> Option<Work> {
-        match self {
-            Self::Spatial(spatial) => Some(spatial.work()),
-            Self::Formula(expression) => Some(expression.work()),
-            _ => None,
-        }
-    }
-
-    /// How many input pixels one output pixel reads.
-    pub(crate) fn taps(&self) -> usize {
-        match self {
-            Self::Resample(resample) => resample.across.taps * resample.down.taps,
-            Self::Gather(_) => 4,
-            _ => self.neighbourhood().map_or(1, Neighbourhood::area),
-        }
-    }
-}
 
 /// The place of a pixel in its 2x2 cell, which indexes per-phase parameters.
 pub(crate) fn phase(x: usize, y: usize) -> usize {

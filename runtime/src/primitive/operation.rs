@@ -38,6 +38,18 @@ impl Picture {
     }
 }
 
+/// What a stage does in a frame that one of its inputs skips.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Absent {
+    /// It takes that input's last frame, or an empty one before the first.
+    Hold,
+    /// It takes a list with no items, or a frame of zeros.
+    Empty,
+    /// It skips the frame too.
+    Skip,
+}
+
 /// An image operation. It is asked once, when it joins a graph, and takes no part in running frames.
 pub trait Operation {
     /// What plans and messages call this kind of stage.
@@ -56,6 +68,11 @@ pub trait Operation {
     /// Whether input number `input` may hold [`Content`](crate::Content). Otherwise only a picture reaches `lower`.
     fn takes_content(&self, _input: usize) -> bool {
         false
+    }
+
+    /// What it does where input number `input` has no frame and another has. By default the user must say.
+    fn when_absent(&self, _input: usize) -> Option<Absent> {
+        None
     }
 
     /// Checks the parameters against the inputs, and builds the result from primitives.

@@ -19,6 +19,8 @@ pub(crate) enum Computation {
     Recall {
         kept: Option<isize>,
     },
+    /// A further output of the next routine.
+    Beside,
 }
 
 #[derive(Clone)]
@@ -119,12 +121,33 @@ impl Lowering {
 
     /// The picture of `output` that `routine` computes from 1 to 4 `inputs`.
     pub fn routine(&mut self, routine: Routine, inputs: &[&Picture], output: FrameSpec) -> Result<Picture, StageError> {
+        self.routine_with(routine, inputs, output, &[]).map(|(picture, _)| picture)
+    }
+
+    /// As [`routine`](Self::routine), for one that writes further outputs [`beside`](crate::routine::Tile::beside) its
+    /// first. Other stages can read each as `STAGE/NAME`. Inputs and further outputs together are at most 4.
+    pub fn routine_with(
+        &mut self,
+        mut routine: Routine,
+        inputs: &[&Picture],
+        output: FrameSpec,
+        beside: &[(&'static str, FrameSpec)],
+    ) -> Result<(Picture, Vec<Picture>), StageError> {
         routine.check()?;
-        if routine.delegate.is_some() && inputs.len() != 1 {
-            return Err(misuse("gives a delegate other than one input", "join its inputs into one picture first"));
+        if routine.delegate.is_some() && (inputs.len(), beside.len()) != (1, 0) {
+            return Err(misuse("gives a delegate other than one input and one output", "join them into one first"));
+        } else if !beside.is_empty() && inputs.len() + beside.len() > MAX_INPUTS {
+            let help = format!("keep its inputs and further outputs to {MAX_INPUTS} together");
+            return Err(misuse("has a routine with too many outputs", &help));
         }
-        let inputs = inputs.iter().map(|input| self.number("pass", input, 0)).collect::<Result<_, _>>()?;
-        self.add_pass(routine.name, Computation::Routine(Arc::new(routine)), inputs, output)
+        let inputs: Vec<usize> = inputs.iter().map(|input| self.number("pass", input, 0)).collect::<Result<_, _>>()?;
+        let mut further = Vec::new();
+        for (name, spec) in beside {
+            further.push(self.add_pass(name, Computation::Beside, inputs.clone(), spec.clone())?);
+        }
+        routine.beside = beside.len();
+        let first = self.add_pass(routine.name, Computation::Routine(Arc::new(routine)), inputs, output)?;
+        Ok((first, further))
     }
 
     /// The picture that was [kept](Self::keep) in the frame before. In the first frame, that is `first`.
@@ -158,7 +181,7 @@ impl Lowering {
 }
 
 impl Lowered {
-    pub(crate) fn new(operation: &dyn Operation, inputs: &[&FrameSpec]) -> Result<Self, StageError> {
+    pub(crate) fn new(operation: &dyn Operation, inputs: &[&FrameSpec], is_live: bool) -> Result<Self, StageError> {
         let [least, most] =
             [operation.inputs(), operation.most_inputs()].map(|count| count.clamp(1, MAX_OPERATION_INPUTS));
         let given = inputs.len();
@@ -173,7 +196,7 @@ impl Lowered {
             let message = format!("it takes a picture, but its input is {content}");
             return Err(StageError::new(message, "name a picture's stage or source as its input").at("op"));
         }
-        let mut lowering = Lowering::default();
+        let mut lowering = Lowering { is_live, ..Lowering::default() };
         let picture = |spec: &&FrameSpec| {
             Picture::new(spec.with_format(spec.format.unpacked()), lowering.program.add_input(spec.format, spec.size))
         };
@@ -186,7 +209,7 @@ impl Lowered {
         let is_packed = layout == Layout::packed(result.spec.format, result.spec.size)?;
         let newest = lowering.program.inputs.len() - usize::from(is_packed && !lowering.passes.is_empty());
         lowering.number("pass", &result, newest)?;
-        let Lowering { mut passes, warnings, mut program } = lowering;
+        let Lowering { mut passes, warnings, mut program, .. } = lowering;
         // A lone pass keeps even the inputs that it ignores, which still pace it and give it their stamps.
         if let ([Pass { work: Computation::Program(own), inputs, .. }], ..=MAX_INPUTS) = (&mut passes[..], given) {
             program.inputs.truncate(given);

@@ -5,10 +5,12 @@ use crate::surface::Element;
 
 /// `out[r] = (weights[r] . in + biases[r]) >> shift`, saturated. The biases include the rounding.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Matrix {
-    pub(crate) weights: Vec<Vec<i16>>,
-    pub(crate) biases: Vec<i32>,
-    pub(crate) shift: u32,
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Matrix {
+    pub weights: Vec<Vec<i16>>,
+    pub biases: Vec<i32>,
+    pub shift: u32,
 }
 
 impl Matrix {
@@ -43,10 +45,12 @@ impl Matrix {
 
 /// `out = (max(in - black, 0) * multipliers[phase] + 2^31) >> 32`, saturated.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Gain {
-    pub(crate) black: u16,
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Gain {
+    pub black: u16,
     /// Below 2^48.
-    pub(crate) multipliers: [u64; 4],
+    pub multipliers: [u64; 4],
 }
 
 impl Gain {
@@ -63,11 +67,13 @@ impl Gain {
 
 /// A lookup with an entry for every value of an unsigned input.
 #[derive(Debug)]
-pub(crate) struct Table {
-    pub(crate) entries: Vec<u16>,
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Table {
+    pub entries: Vec<u16>,
     /// The same function in a sixteenth of the entries, as `((coarse[in >> 4] + in) >> 4) & 255`, which fits a
     /// first-level cache. It exists for 16-to-8-bit curves that rise by at most one in each run of 16 inputs.
-    pub(crate) coarse: Option<Vec<u16>>,
+    pub coarse: Option<Vec<u16>>,
 }
 
 impl Table {

@@ -11,17 +11,40 @@ pub struct Channel {
     pub(crate) lane: usize,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Node {
-    pub(crate) primitive: Primitive,
+/// A primitive, with what it reads and the picture that it gives.
+#[derive(Clone)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Node {
+    pub primitive: Primitive,
     /// From earlier nodes. All but a formula's are of one size and element.
-    pub(crate) inputs: Vec<Channel>,
-    pub(crate) size: Size,
-    pub(crate) element: Element,
-    pub(crate) lanes: usize,
+    pub inputs: Vec<Channel>,
+    pub size: Size,
+    pub element: Element,
+    pub lanes: usize,
+    /// Whether its numbers may change while frames flow, so that code must not have them compiled in.
+    pub is_live: bool,
+}
+
+/// Stored timings are kept under a hash of this text.
+impl std::fmt::Debug for Node {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct(if self.is_live { "LiveNode" } else { "Node" })
+            .field("primitive", &self.primitive)
+            .field("inputs", &self.inputs)
+            .field("size", &self.size)
+            .field("element", &self.element)
+            .field("lanes", &self.lanes)
+            .finish()
+    }
 }
 
 impl Node {
+    /// Whether it is placeless for any values that its parameters may take.
+    pub(crate) fn is_placeless(&self) -> bool {
+        self.primitive.is_placeless() && !(self.is_live && matches!(self.primitive, Primitive::Gain(_)))
+    }
+
     /// The inputs that it reads by the pixel's place, and those that it may read anywhere.
     pub(crate) fn read_and_fetched(&self) -> (&[Channel], &[Channel]) {
         match &self.primitive {
@@ -41,12 +64,15 @@ impl Node {
     }
 }
 
+/// One pass from input surfaces to an output surface.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Program {
-    pub(crate) inputs: Vec<(Format, Size)>,
-    pub(crate) nodes: Vec<Node>,
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Program {
+    pub inputs: Vec<(Format, Size)>,
+    pub nodes: Vec<Node>,
     /// One for each component of the output's format.
-    pub(crate) outputs: Vec<Channel>,
+    pub outputs: Vec<Channel>,
 }
 
 impl Program {
@@ -86,6 +112,7 @@ impl Program {
                     size: component.size(size),
                     element: format.element(),
                     lanes: component.lanes,
+                    is_live: false,
                 });
                 self.nodes.len() - 1
             });

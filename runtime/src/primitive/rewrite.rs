@@ -21,7 +21,7 @@ impl Program {
         let (mut between, mut roots) = (BTreeSet::new(), BTreeSet::new());
         let mut pending: Vec<usize> = channels.iter().map(|channel| channel.node).collect();
         while let Some(index) = pending.pop() {
-            if !self.nodes[index].primitive.is_placeless() {
+            if !self.nodes[index].is_placeless() {
                 roots.insert(index);
             } else if between.insert(index) {
                 pending.extend(self.nodes[index].inputs.iter().map(|input| input.node));
@@ -100,6 +100,9 @@ impl Program {
         let (between, roots) = self.placeless_cone(&self.outputs);
         let root = roots.first().copied().filter(|_| roots.len() == 1)?;
         let Primitive::Pad { inner, fill } = self.nodes[root].primitive.clone() else { return None };
+        if between.iter().any(|&index| self.nodes[index].is_live) {
+            return None;
+        }
         let mut values = vec![Vec::new(); self.nodes.len()];
         values[root] = fill;
         for &index in &between {

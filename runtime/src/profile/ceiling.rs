@@ -17,8 +17,8 @@ pub(crate) fn ceiling(engine: &Engine, lane: Lane) -> Result<Option<f64>, Sessio
     let past_cache = (2 * engine.cache_bytes()).clamp(LEAST_BYTES, MOST_BYTES).next_multiple_of(1 << 20);
     let (memories, bytes, sides) = match lane {
         // The model's speed on the host says nothing of a PVA's.
-        Lane::Compute(EngineKind::Pva) => return Ok(None),
-        Lane::Compute(EngineKind::Cpu) => ([Host; 2], past_cache, 2),
+        Lane::Compute(EngineKind::Pva | EngineKind::Other(_)) => return Ok(None),
+        Lane::Compute(EngineKind::Cpu) | Lane::Ingest => ([Host; 2], past_cache, 2),
         Lane::Compute(EngineKind::Gpu) => ([Device; 2], past_cache, 2),
         Lane::Upload => ([Pinned, Device], LEAST_BYTES, 1),
         Lane::Download => ([Device, Pinned], LEAST_BYTES, 1),

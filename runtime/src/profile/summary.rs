@@ -61,6 +61,9 @@ pub struct StepProfile {
     /// The sink whose branch it is on, if it is on one. Past the last sink, it is a branch that several share.
     #[serde(default)]
     pub branch: Option<usize>,
+    /// The source whose own stream that is. The first source's streams have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub camera: Option<usize>,
     /// Their names. None for a copy that the planner inserted.
     pub stages: Vec<String>,
     /// Whether it only moves bytes.
@@ -95,6 +98,9 @@ pub struct SinkProfile {
     pub delivered: u64,
     /// Frames that were given up on their way to it.
     pub dropped: u64,
+    /// Frames that were not of its rate, or found its gate shut.
+    #[serde(default)]
+    pub skipped: u64,
     /// Frames whose work failed.
     pub failed: u64,
     /// Frames that had not ended when the profile was taken.
@@ -126,6 +132,9 @@ pub struct StreamProfile {
     /// The sink whose branch it serves, if it serves one. Past the last sink, it is a branch that several share.
     #[serde(default)]
     pub branch: Option<usize>,
+    /// The source whose own stream that is. The first source's streams have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub camera: Option<usize>,
     /// Its engine's hardware and software.
     pub engine: String,
     /// The time in which a step had it.
@@ -250,7 +259,9 @@ impl Profile {
             Place::Sink(_) => false,
         };
         let has_stream = |step: &StepProfile| {
-            self.streams.iter().any(|stream| (stream.lane, stream.branch) == (step.lane, step.branch))
+            self.streams
+                .iter()
+                .any(|stream| (stream.lane, stream.branch, stream.camera) == (step.lane, step.branch, step.camera))
         };
         let spans = || self.timeline.iter().flat_map(|frame| &frame.spans);
         let mut places = spans().map(|span| span.place).chain(self.drops.iter().map(|drops| drops.edge));

@@ -48,7 +48,7 @@ use crate::surface::Layout;
 /// The most surfaces that one kernel reads.
 pub(crate) const MAX_INPUTS: usize = 4;
 /// The rows that a GPU kernel is given start on multiples of this, so that it can use its widest accesses.
-pub(crate) const GPU_ROW_ALIGNMENT: usize = 16;
+pub(crate) const DEVICE_ROW_ALIGNMENT: usize = 16;
 
 type TileFn = Arc<dyn Fn(Token, &mut Tile) + Send + Sync>;
 type TallyFn = Arc<dyn Fn(Token, &[Input], Range<usize>, &mut [u64]) + Send + Sync>;
@@ -89,6 +89,8 @@ pub struct Routine {
     pub(crate) launches: Vec<Launch>,
     pub(crate) workspace_bytes: usize,
     pub(crate) delegate: Option<Arc<dyn Delegate>>,
+    /// How many outputs it has after its first.
+    pub(crate) beside: usize,
     efforts: Vec<(EngineKind, Effort)>,
 }
 
@@ -98,9 +100,19 @@ impl Routine {
 
     /// A routine with no code yet. Plans and profiles call its pass by `name`.
     pub fn new(name: &'static str) -> Self {
-        let (tiles, is_whole, tally, scratch_bytes, source, launches, workspace_bytes) = Default::default();
-        let (delegate, efforts) = Default::default();
-        Self { name, tiles, is_whole, tally, scratch_bytes, source, launches, workspace_bytes, delegate, efforts }
+        Self {
+            name,
+            tiles: None,
+            is_whole: false,
+            tally: None,
+            scratch_bytes: 0,
+            source: String::new(),
+            launches: Vec::new(),
+            workspace_bytes: 0,
+            delegate: None,
+            beside: 0,
+            efforts: Vec::new(),
+        }
     }
 
     /// A routine of one input, all of which is `delegate`'s to do.
@@ -152,7 +164,8 @@ impl Routine {
     /// Runs `launches` of kernels in `source`, one after another, on the GPU.
     ///
     /// The source needs no includes, and is compiled without contracting floats. A kernel's `Surfaces` has
-    /// `s.input(index, plane = 0)` and `s.output(plane = 0)`. Each gives a `Plane` with `row<T>(y)`, and with `bytes` in
+    /// `s.input(index, plane = 0)`, `s.output(plane = 0)` and, for further outputs,
+    /// `s.beside(index, plane = 0)`. Each gives a `Plane` with `row<T>(y)`, and with `bytes` in
     /// a row, `rows` and `pitch`, which the compiler knows. Every row of an input starts on a multiple of 16 bytes, and
     /// may be read up to the next.
     ///
@@ -184,7 +197,7 @@ impl Routine {
         match engine {
             EngineKind::Cpu => self.tiles.is_some() || self.delegate.is_some(),
             EngineKind::Gpu => !self.launches.is_empty() && self.delegate.is_none(),
-            EngineKind::Pva => false,
+            EngineKind::Pva | EngineKind::Other(_) => false,
         }
     }
 
@@ -195,7 +208,7 @@ impl Routine {
 
     /// Whether a routine on `engine` can read pictures that lie so.
     pub(crate) fn can_read(engine: EngineKind, layout: &Layout) -> bool {
-        let step = if engine == EngineKind::Gpu { GPU_ROW_ALIGNMENT } else { layout.format().element().bytes() };
+        let step = if engine == EngineKind::Gpu { DEVICE_ROW_ALIGNMENT } else { layout.format().element().bytes() };
         layout.planes().iter().all(|plane| !plane.is_tiled() && (plane.offset | plane.pitch).is_multiple_of(step))
     }
 

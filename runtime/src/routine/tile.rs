@@ -65,6 +65,9 @@ impl<'a> Input<'a> {
 pub struct Tile<'a> {
     inputs: &'a [Input<'a>],
     output: Input<'a>,
+    beside: &'a [Input<'a>],
+    /// Which of how many tiles it is.
+    part: [usize; 2],
     rows: Range<usize>,
     scratch: &'a mut [u8],
     tallies: &'a [RwLock<Vec<u64>>],
@@ -93,6 +96,22 @@ impl<'a> Tile<'a> {
         assert!(self.rows.contains(&first), "row {y} of plane {plane} is not in the tile of rows {:?}", self.rows);
         // SAFETY: no other tile has this row, and the borrow of `self` keeps this one from lending it twice.
         cast_slice_mut(unsafe { self.output.bytes(plane, y).as_mut() })
+    }
+
+    /// All of an output of one plane with nothing between its rows, such as tensors, if this tile is the whole of it.
+    pub fn packed_mut<T: Pod>(&mut self) -> Option<&mut [T]> {
+        let [plane] = self.output.layout.planes() else { return None };
+        let mut all = NonNull::slice_from_raw_parts(self.output.bytes(0, 0).cast::<u8>(), plane.row_bytes * plane.rows);
+        let is_all = plane.pitch == plane.row_bytes && self.rows == (0..plane.rows);
+        // SAFETY: the rows are all of it, and are this tile's.
+        is_all.then(|| cast_slice_mut(unsafe { all.as_mut() }))
+    }
+
+    /// This tile's share of further output number `index`. Panics if the routine has no such output.
+    pub fn beside(&mut self, index: usize) -> Tile<'_> {
+        let output = self.beside[index];
+        let rows = share(output.layout, self.part[0], self.part[1]);
+        Tile { output, beside: &[], rows, scratch: &mut [], ..*self }
     }
 
     /// Takes the memory that [`Routine::with_scratch`] asked for. It is aligned to 8 bytes, is zero at first, and keeps
@@ -168,21 +187,31 @@ impl HostCode {
     /// # Safety
     ///
     /// The surfaces are accepted and on the host. Nothing writes the inputs, and nothing but this phase's other parts
-    /// touches the output.
+    /// touches the outputs. Further outputs follow the inputs.
     pub(crate) unsafe fn run(&self, phase: usize, part: usize, inputs: &[Surface], output: &Surface) {
-        let inputs: heapless::Vec<Input, MAX_INPUTS> = inputs.iter().map(Input::of).collect();
+        let operands: heapless::Vec<Input, MAX_INPUTS> = inputs.iter().map(Input::of).collect();
+        let (inputs, beside) = operands.split_at(operands.len() - self.routine.beside);
         let rows = share(if phase == 0 { inputs[0].layout } else { output.layout() }, part, self.phases()[phase]);
         match (phase, &self.routine.tally, &self.routine.tiles) {
             (0, Some((_, tally)), _) => {
                 let mut counters = self.tallies[part].write().unwrap_or_else(PoisonError::into_inner);
                 counters.fill(0);
-                tally(self.isa, &inputs, rows, &mut counters);
+                tally(self.isa, inputs, rows, &mut counters);
             }
-            (_, _, Some(function)) if !rows.is_empty() => {
+            (_, _, Some(function)) if !rows.is_empty() || !beside.is_empty() => {
                 let mut words = lock(&self.scratch[part]);
                 let scratch = &mut cast_slice_mut(&mut words)[..self.routine.scratch_bytes];
-                let (output, tallies, isa) = (Input::of(output), &self.tallies, self.isa.isa());
-                function(self.isa, &mut Tile { inputs: &inputs, output, rows, scratch, tallies, isa });
+                let mut tile = Tile {
+                    inputs,
+                    output: Input::of(output),
+                    beside,
+                    part: [part, self.scratch.len()],
+                    rows,
+                    scratch,
+                    tallies: &self.tallies,
+                    isa: self.isa.isa(),
+                };
+                function(self.isa, &mut tile);
             }
             _ => {}
         }

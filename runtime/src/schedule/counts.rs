@@ -60,9 +60,8 @@ pub struct SourceCounts {
     pub bad_stamps: BadStamps,
     /// The nearest that one of its unmatched frames came to a partner.
     pub nearest_miss: Option<Duration>,
-    /// A bit for each of the latest frames that started or found no partner, newest lowest. It is set for the latter.
-    #[doc(hidden)]
-    pub latest_misses: u128,
+    /// Those that came in memory which the plan did not expect, and were copied before their first step.
+    pub copied: u64,
 }
 
 /// A session's frames so far. The lists are in the plan's order.
@@ -73,6 +72,8 @@ pub struct Counts {
     pub sources: Vec<SourceCounts>,
     /// For each sink, the frames that were pulled.
     pub pulled: Vec<u64>,
+    /// For each sink, the frames that were not of its rate, or found its gate shut. They are not drops.
+    pub skipped: Vec<u64>,
     /// At a source or a sink, for a cause.
     pub drops: Vec<(Place, DropCause, u64)>,
 }

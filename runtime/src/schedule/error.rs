@@ -56,7 +56,7 @@ impl Explain for SessionError {
             ),
             Self::OtherPlan => explanation!(
                 Invalid,
-                "the new plan differs in more than parameters: in a stage, format, size, padding or queue",
+                "the new plan differs in more than parameters: in a stage, format, size, padding, rate or queue",
                 "start again with it"
             ),
             Self::NotProfiled => {

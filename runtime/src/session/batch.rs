@@ -1,9 +1,9 @@
 //! Several cameras' frames as one batch.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Session, find};
-use crate::schedule::SessionError;
+use crate::schedule::{Batching, Gathered, SessionError};
 use crate::sync::Deadline;
 use crate::{Frame, NodeId};
 
@@ -18,24 +18,31 @@ impl Session {
         deadline: Duration,
         timeout: Duration,
     ) -> Result<Option<Vec<Option<Frame>>>, SessionError> {
-        let indices = sinks.iter().map(|&sink| find(self.rig.plan.sinks(), sink, "sink").map(|(index, _)| index));
+        let indices = sinks.iter().map(|&sink| find(self.instance.plan.sinks(), sink, "sink").map(|(index, _)| index));
         let indices: Vec<usize> = indices.collect::<Result<_, _>>()?;
         // `Some(None)` for a sink that has ended.
         let mut slots: Vec<Option<Option<Frame>>> = vec![None; sinks.len()];
-        let mut fill = |timeout, is_one_enough: bool| {
-            self.wait(Deadline::after(timeout), |state| {
+        let start = Instant::now();
+        let mut batching = Batching::new(u64::try_from(deadline.as_nanos()).unwrap_or(u64::MAX));
+        let mut due = None;
+        loop {
+            let left = due.map_or(timeout, |due| Duration::from_nanos(due).saturating_sub(start.elapsed()));
+            let gathered = self.wait(Deadline::after(left), |state| {
                 for (slot, &index) in slots.iter_mut().zip(&indices).filter(|(slot, _)| slot.is_none()) {
                     *slot = state.scheduler.depart(index);
                 }
-                (slots.iter().all(Option::is_some) || is_one_enough && slots.iter().flatten().any(Option::is_some))
-                    .then_some(())
-            })
-        };
-        fill(timeout, true)?;
-        self.changed.notify();
-        match fill(deadline, false) {
-            Ok(()) | Err(SessionError::TimedOut(_)) => self.changed.notify(),
-            Err(error) => return Err(error),
+                let frames = slots.iter().flatten().flatten().count();
+                let open = slots.iter().filter(|slot| slot.is_none()).count();
+                let gathered = batching.judge(start.elapsed().as_nanos() as u64, frames, open);
+                Some(gathered).filter(|gathered| !matches!(*gathered, Gathered::Waiting(until) if until == due))
+            });
+            self.changed.notify();
+            match gathered {
+                Ok(Gathered::Waiting(until)) => due = until,
+                Ok(Gathered::Complete | Gathered::Ended) => break,
+                Err(SessionError::TimedOut(_)) if due.is_some() => break,
+                Err(error) => return Err(error),
+            }
         }
         let mut frames: Vec<Option<Frame>> = slots.into_iter().map(Option::flatten).collect();
         frames.iter_mut().flatten().for_each(|frame| frame.receipt.mark_pulled());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::launch::in_turn;
-use super::{Rig, command};
+use super::{Instance, command};
 use crate::hal::{Bound, Shape};
 use crate::plan::{Plan, Track};
 use crate::profile::{Lap, TimeEvaluator};
@@ -20,7 +20,7 @@ const LEAST_GPU_FRAMES: usize = 64;
 
 /// Runs a plan's frames back to back, on random inputs that rotate through twice the last-level cache.
 ///
-/// Plan with every source and sink [kept on its engine](crate::Graph::keep_on_engine) to leave the copies out.
+/// Every step runs on every frame, whatever its rate. Plan with every source and sink [kept on its engine](crate::Graph::keep_on_engine) to leave the copies out.
 pub struct Bench {
     round: Round,
     /// For each turn, a surface for each source.
@@ -29,7 +29,7 @@ pub struct Bench {
     input_bytes: usize,
     /// Times a plan of several lanes, by waiting for them all.
     clock: Stream,
-    rig: Rig,
+    instance: Instance,
 }
 
 /// The batches of every frame, once.
@@ -65,38 +65,40 @@ impl Bench {
     /// This is for stages whose time depends on what the picture shows.
     #[doc(hidden)]
     pub fn with_frames(plan: &Plan, cpu: &CpuOptions, given: &[Surface]) -> Result<Self, SessionError> {
-        let rig = Rig::new(plan, cpu, None, &Arc::default())?;
+        let instance = Instance::new(plan, &cpu.into(), None, &Arc::default())?;
         let buffers: Vec<usize> = plan.sources().iter().map(|source| source.buffer).collect();
         let frame_bytes: usize = buffers.iter().map(|&buffer| plan.buffers()[buffer].layout.sample_bytes()).sum();
-        let cache_bytes = rig.used_engines().map(Engine::cache_bytes).max().unwrap_or(0);
+        let cache_bytes = instance.used_engines().map(Engine::cache_bytes).max().unwrap_or(0);
         let inputs = (2 * cache_bytes).div_ceil(frame_bytes).clamp(2, MOST_INPUTS);
-        let uses_gpu = rig.used_engines().any(|engine| engine.kind() == EngineKind::Gpu);
-        let frames = if uses_gpu { LEAST_GPU_FRAMES.next_multiple_of(inputs) } else { inputs };
+        let uses_device = instance.used_engines().any(|engine| engine.kind() == EngineKind::DEVICE);
+        let frames = if uses_device { LEAST_GPU_FRAMES.next_multiple_of(inputs) } else { inputs };
 
         let mut random = fastrand::Rng::with_seed(0);
         let mut input = |(source, &buffer): (usize, &usize)| {
             let crate::plan::Buffer { layout, memory, .. } = &plan.buffers()[buffer];
-            let surface = Surface::allocate(rig.allocator(*memory)?, layout.clone())?;
+            let surface = Surface::allocate(instance.allocator(*memory)?, layout.clone())?;
             let frame = given.get(source).cloned().map_or_else(|| random_surface(layout, &mut random), Ok)?;
-            rig.copy(&frame, &surface)?.wait(PATIENCE)?;
+            instance.copy(&frame, &surface)?.wait(PATIENCE)?;
             Ok(surface)
         };
         let sets = (0..inputs).map(|_| buffers.iter().enumerate().map(&mut input).collect());
         let sets: Vec<Vec<Surface>> = sets.collect::<Result<_, SessionError>>()?;
 
-        let clock = rig.stream(super::rig::HOST).engine().stream()?;
+        let clock = instance.stream(super::instance::HOST).engine().stream()?;
         let mut bench =
-            Self { round: Round::default(), inputs: sets, frames, input_bytes: inputs * frame_bytes, clock, rig };
-        bench.round = bench.round_of(&bench.rig.compile_all(plan)?)?;
+            Self { round: Round::default(), inputs: sets, frames, input_bytes: inputs * frame_bytes, clock, instance };
+        let version = bench.instance.version(plan, None)?;
+        let kernels: Vec<_> = (0..plan.steps().len()).map(|step| version.kernel(step).cloned()).collect();
+        bench.round = bench.round_of(&kernels)?;
         Ok(bench)
     }
 
     fn round_of(&self, kernels: &[Option<Kernel>]) -> Result<Round, SessionError> {
-        let (plan, mut batches) = (&self.rig.plan, Vec::<(Track, Vec<Command>)>::new());
+        let (plan, mut batches) = (&self.instance.plan, Vec::<(Track, Vec<Command>)>::new());
         for frame in 0..self.frames {
             let surface = |buffer| match plan.sources().iter().position(|source| source.buffer == buffer) {
                 Some(source) => &self.inputs[frame % self.inputs.len()][source],
-                None => in_turn(&self.rig.pools[buffer], frame),
+                None => in_turn(&self.instance.pools[buffer], frame),
             };
             for (index, step) in plan.steps().iter().enumerate() {
                 // A recall then copies this frame's picture, which is as much work.
@@ -111,24 +113,24 @@ impl Bench {
     }
 
     fn with_shape(&self, shape: Shape) -> Option<Bound> {
-        self.rig.plan.steps()[0].kernel.clone().map(|bound| Bound { shape, ..bound })
+        self.instance.plan.steps()[0].kernel.clone().map(|bound| Bound { shape, ..bound })
     }
 
     /// For a plan of one kernel: a round with that kernel in another shape.
     pub(crate) fn reshaped(&self, shape: Shape) -> Result<Round, SessionError> {
-        let kernel = self.with_shape(shape).map(|bound| self.rig.compile(&self.rig.plan.steps()[0], &bound));
+        let kernel = self.with_shape(shape).map(|bound| self.instance.compile(&self.instance.plan.steps()[0], &bound));
         self.round_of(&[kernel.transpose()?])
     }
 
     /// For a plan of one kernel: the shapes that are worth timing after `shape`.
     pub(crate) fn other_shapes(&self, shape: Shape) -> Vec<Shape> {
-        let backend = self.rig.stream(self.rig.plan.steps()[0].track()).engine().backend();
+        let backend = self.instance.stream(self.instance.plan.steps()[0].track()).engine().backend();
         self.with_shape(shape).map(|bound| backend.other_shapes(&bound)).unwrap_or_default()
     }
 
     /// The engines that run its steps.
     pub fn engines(&self) -> impl Iterator<Item = &Engine> {
-        self.rig.used_engines()
+        self.instance.used_engines()
     }
 
     /// The frames in a round.
@@ -155,11 +157,11 @@ impl Bench {
         let time = |command: &Command| {
             std::thread::sleep(rest);
             let start = Instant::now();
-            self.rig.stream(*track).submit([command.clone()])?.wait(PATIENCE)?;
+            self.instance.stream(*track).submit([command.clone()])?.wait(PATIENCE)?;
             Ok(start.elapsed().as_secs_f64())
         };
         // A session has a few surfaces, and a GPU prepares a launch once for each set of them.
-        let few = &commands[..commands.len().min(self.rig.plan.frames_in_flight)];
+        let few = &commands[..commands.len().min(self.instance.plan.frames_in_flight)];
         few.iter().try_for_each(|command| time(command).map(drop))?;
         few.iter().cycle().take(count).map(time).collect()
     }
@@ -177,9 +179,9 @@ impl Bench {
 
     fn laps(&self, Round(batches): &Round, evaluator: &TimeEvaluator) -> Result<Vec<Lap>, SessionError> {
         let is_one_lane = batches.len() == 1;
-        evaluator.evaluate(if is_one_lane { self.rig.stream(batches[0].0) } else { &self.clock }, || {
+        evaluator.evaluate(if is_one_lane { self.instance.stream(batches[0].0) } else { &self.clock }, || {
             let submit =
-                |(lane, commands): &(Track, Vec<Command>)| self.rig.stream(*lane).submit(commands.iter().cloned());
+                |(lane, commands): &(Track, Vec<Command>)| self.instance.stream(*lane).submit(commands.iter().cloned());
             let fences = batches.iter().map(submit).collect::<Result<Vec<_>, _>>()?;
             if !is_one_lane {
                 self.clock.submit(fences.iter().map(Command::wait))?;

@@ -1,7 +1,7 @@
 //! A session that feeds and drains itself, to time a plan as it really runs.
 
-use super::Session;
 use super::bench::random_surface;
+use super::{Session, SessionOptions};
 use crate::plan::Port;
 use crate::profile::{Profiling, TimeEvaluator};
 use crate::schedule::SessionError;
@@ -19,15 +19,15 @@ pub(crate) struct Circuit {
 
 impl Circuit {
     pub(crate) fn new(plan: &Plan, cpu: &CpuOptions, profiling: Option<Profiling>) -> Result<Self, SessionError> {
-        let session = Session::new(plan, cpu, profiling)?;
+        let session = Session::start_with(&plan.at_full_rate(), &SessionOptions { profiling, ..cpu.into() })?;
         let mut random = fastrand::Rng::with_seed(0);
         for Port { buffer, .. } in plan.sources() {
             let frame = random_surface(&plan.buffers()[*buffer].layout, &mut random)?;
-            for surface in session.rig.pools[*buffer].surfaces() {
-                session.rig.copy(&frame, surface)?.wait(PATIENCE)?;
+            for surface in session.instance.pools[*buffer].surfaces() {
+                session.instance.copy(&frame, surface)?.wait(PATIENCE)?;
             }
         }
-        let clock = Engine::open(EngineKind::Cpu, &CpuOptions { threads: Some(1), isa: None })?.stream()?;
+        let clock = Engine::open(EngineKind::HOST, &CpuOptions { threads: Some(1), isa: None })?.stream()?;
         Ok(Self { session, clock, frames: 1 })
     }
 
@@ -35,19 +35,19 @@ impl Circuit {
         let push = |port: &Port| {
             self.session.push(port.node, &self.session.acquire(port.node, PATIENCE)?, Stamp::default(), PATIENCE)
         };
-        self.session.rig.plan.sources().iter().try_for_each(push)
+        self.session.instance.plan.sources().iter().try_for_each(push)
     }
 
     fn pull(&self) -> Result<(), SessionError> {
         let pull = |port: &Port| {
             Ok(self.session.pull(port.node, PATIENCE)?.map_or(Ok(()), |frame| frame.fence().wait(PATIENCE))?)
         };
-        self.session.rig.plan.sinks().iter().try_for_each(pull)
+        self.session.instance.plan.sinks().iter().try_for_each(pull)
     }
 
     /// The seconds for a frame: one after another, or with the pipeline full.
     pub(crate) fn time(&mut self, goal: Goal, evaluator: &TimeEvaluator) -> Result<f64, SessionError> {
-        let ahead = if goal == Goal::Throughput { self.session.rig.plan.frames_in_flight - 1 } else { 0 };
+        let ahead = if goal == Goal::Throughput { self.session.instance.plan.frames_in_flight - 1 } else { 0 };
         let evaluator = TimeEvaluator { number: self.frames, ..evaluator.clone() };
         (0..ahead).try_for_each(|_| self.push())?;
         let laps = evaluator.evaluate(&self.clock, || self.push().and_then(|()| self.pull()))?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::profile::Receipt;
 use crate::surface::Surface;
-use crate::{Fence, FrameSpec, Stamp};
+use crate::{Fence, FrameSpec, NodeId, Stamp};
 
 /// A result, perhaps still being computed. Its surface goes back to its pool when the frame is dropped.
 #[derive(Clone, Debug)]
@@ -12,6 +12,8 @@ pub struct Frame {
     pub(crate) surface: Surface,
     pub(crate) spec: Arc<FrameSpec>,
     pub(crate) stamp: Stamp,
+    pub(crate) source: NodeId,
+    pub(crate) generation: u64,
     pub(crate) fence: Fence,
     pub(crate) receipt: Receipt,
 }
@@ -27,9 +29,19 @@ impl Frame {
         &self.spec
     }
 
-    /// The sequence number and timestamp.
+    /// The sequence number, the timestamp and the sensor's settings.
     pub fn stamp(&self) -> Stamp {
         self.stamp
+    }
+
+    /// The camera that it is of: the source whose stamp it carries.
+    pub fn source(&self) -> NodeId {
+        self.source
+    }
+
+    /// The [generation](crate::Session::generation) of the parameters that all its stages had.
+    pub fn generation(&self) -> u64 {
+        self.generation
     }
 
     /// Passes when the pixels are there. Wait for it before using [`Surface::device_address`].

@@ -3,10 +3,12 @@
 mod batch;
 mod bench;
 mod circuit;
+mod flight;
 mod frame;
+mod instance;
 mod launch;
 mod profiling;
-mod rig;
+mod region;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -14,20 +16,45 @@ use std::time::Duration;
 pub use bench::Bench;
 pub(crate) use circuit::Circuit;
 pub use frame::Frame;
-pub(crate) use launch::{Frames, Launcher, Streams};
-use rig::{Live, Rig};
-pub(crate) use rig::{blank, command};
+use instance::{EngineStreams, Instance};
+pub(crate) use instance::{Version, command, padded};
+pub(crate) use launch::{Batch, Context, Frames, Launcher, Streams};
 
 use crate::clock::now;
+use crate::memory::Allocator;
 use crate::plan::{Plan, Port};
 use crate::profile::{Capture, Profiler, Profiling};
-use crate::schedule::{Counts, Scheduler, SessionError};
+use crate::schedule::{Counts, Observer, Scheduler, SessionError};
 use crate::surface::Surface;
 use crate::sync::{Deadline, Signal, lock};
-use crate::{Command, CpuOptions, Engine, Kernel, NodeId, Stamp};
+use crate::{Command, CpuOptions, Engine, NodeId, Stamp};
 
 /// Engines do not announce the end of their work, so a frame that waits only for that is looked at this often.
 const ENGINE_POLL: Duration = Duration::from_micros(500);
+/// A frame that waits for a gate has started, so this adds to its latency.
+const GATE_POLL: Duration = Duration::from_micros(50);
+
+/// How a session runs its plan.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct SessionOptions {
+    /// For the CPU engine.
+    pub cpu: CpuOptions,
+    /// Times every frame.
+    pub profiling: Option<Profiling>,
+    /// Each gives the pools of its own kind of memory. The engines give the others.
+    pub allocators: Vec<Arc<dyn Allocator>>,
+    /// Hears what becomes of each frame.
+    pub observer: Option<Observer>,
+    /// The number of the first frame, for stages that run on [every](crate::StageOptions::every) so many.
+    pub first_frame: u64,
+}
+
+impl From<&CpuOptions> for SessionOptions {
+    fn from(cpu: &CpuOptions) -> Self {
+        Self { cpu: cpu.clone(), ..Self::default() }
+    }
+}
 
 /// A running plan: push frames into its sources, and pull them from its sinks, from any threads.
 ///
@@ -38,7 +65,7 @@ const ENGINE_POLL: Duration = Duration::from_micros(500);
 /// Its threads inherit the affinity and the priority of the thread that starts it.
 pub struct Session {
     state: Mutex<State>,
-    rig: Rig,
+    instance: Instance,
     /// Notified by every arrival, start and departure, and when a surface comes back.
     changed: Arc<Signal>,
     profiler: Option<(Arc<Profiler>, Profiling)>,
@@ -47,9 +74,7 @@ pub struct Session {
 struct State {
     scheduler: Frames,
     launcher: Launcher,
-    /// For each step that is not a copy.
-    kernels: Vec<Option<Kernel>>,
-    batch: Vec<Command>,
+    commands: Vec<Command>,
     /// When each source last lent a surface, if it is profiled.
     lent: Vec<Option<u64>>,
     /// A frame could not be submitted, so the ones after it would be out of step.
@@ -63,49 +88,63 @@ fn find<'a>(ports: &'a [Port], node: NodeId, role: &'static str) -> Result<(usiz
 impl Session {
     /// Opens the engines, compiles the kernels and allocates all the memory.
     pub fn start(plan: &Plan, cpu: &CpuOptions) -> Result<Self, SessionError> {
-        Self::new(plan, cpu, None)
+        Self::start_with(plan, &cpu.into())
     }
 
-    fn new(plan: &Plan, cpu: &CpuOptions, profiling: Option<Profiling>) -> Result<Self, SessionError> {
-        let (changed, profiler) = (Arc::default(), profiling.map(|how| (Arc::new(Profiler::new(plan)), how)));
-        let (rig, scheduler) =
-            (Rig::new(plan, cpu, profiler.as_ref().map(|(profiler, _)| profiler), &changed)?, Scheduler::new(plan));
+    /// As [`start`](Self::start), with a profile, an observer, or pools from the caller's own memory.
+    pub fn start_with(plan: &Plan, options: &SessionOptions) -> Result<Self, SessionError> {
+        let changed = Arc::default();
+        let profiler = options.profiling.map(|_| Arc::new(Profiler::new(plan)));
+        let instance = Instance::new(plan, options, profiler.as_ref(), &changed)?;
+        let scheduler = Scheduler::new(plan, options.first_frame, options.observer.clone());
         let state = State {
-            launcher: Launcher::new(plan, &scheduler, profiler.as_ref().map(|(profiler, _)| profiler.clone())),
+            launcher: Launcher::new(plan, &instance.pools, &scheduler, instance.version(plan, None)?, profiler.clone()),
             scheduler,
-            kernels: rig.compile_all(plan)?,
-            batch: Vec::with_capacity(plan.steps().len()),
+            commands: Vec::with_capacity(plan.steps().len() + 1),
             lent: vec![None; plan.sources().len()],
             broken: None,
         };
-        Ok(Self { state: Mutex::new(state), rig, changed, profiler })
+        Ok(Self { state: Mutex::new(state), instance, changed, profiler: profiler.zip(options.profiling) })
     }
 
     /// The engines that run its steps, one of each kind.
     pub fn engines(&self) -> impl Iterator<Item = &Engine> {
-        self.rig.used_engines()
+        self.instance.used_engines()
     }
 
     /// Changes stages' parameters, from one frame to the next, to those of a plan that is otherwise the same.
     ///
-    /// The new kernels are compiled on this thread while frames flow. If that fails, nothing changes. The counts are
-    /// those at the change: the frames that had started have the old parameters.
+    /// The new kernels are made on this thread while frames flow. If that fails, nothing changes. Those of
+    /// [live](crate::StageOptions::is_live) stages need no compiler. The counts are those at the change: the frames
+    /// that had started have the old parameters.
     pub fn update(&self, plan: &Plan) -> Result<Counts, SessionError> {
-        if !self.rig.plan.is_laid_out_like(plan) {
+        if !self.instance.plan.is_laid_out_like(plan) {
             return Err(SessionError::OtherPlan);
         }
-        let (mut kernels, specs) =
-            (self.rig.compile_all(plan)?, plan.sinks().iter().map(|sink| sink.spec.clone()).collect());
-        let mut state = lock(&self.state);
         // Freeing a GPU's kernel waits for the device, so the old ones go after the lock does.
-        std::mem::swap(&mut state.kernels, &mut kernels);
-        state.launcher.specs = specs;
-        Ok(state.scheduler.counts.clone())
+        let earlier = self.version();
+        let version = self.instance.version(plan, Some(&earlier))?;
+        let mut state = lock(&self.state);
+        let State { scheduler, launcher, .. } = &mut *state;
+        let replaced = launcher.update(scheduler, version);
+        let counts = scheduler.counts.clone();
+        drop(state);
+        drop(replaced);
+        Ok(counts)
+    }
+
+    /// How often it has been updated. Each frame [says](Frame::generation) which parameters it had.
+    pub fn generation(&self) -> u64 {
+        self.version().generation
+    }
+
+    fn version(&self) -> Arc<Version> {
+        lock(&self.state).launcher.version.clone()
     }
 
     /// Lends an idle surface to fill and [`push`](Self::push), in the layout and memory that `source` takes fastest.
     pub fn acquire(&self, source: NodeId, timeout: Duration) -> Result<Surface, SessionError> {
-        let (index, _) = find(self.rig.plan.sources(), source, "source")?;
+        let (index, _) = find(self.instance.plan.sources(), source, "source")?;
         let surface = self.idle_surface(index, Deadline::after(timeout))?;
         if self.profiler.is_some() {
             lock(&self.state).lent[index] = Some(now());
@@ -114,7 +153,7 @@ impl Session {
     }
 
     fn idle_surface(&self, index: usize, deadline: Deadline) -> Result<Surface, SessionError> {
-        let pool = &self.rig.pools[self.rig.plan.sources()[index].buffer];
+        let pool = &self.instance.pools[self.instance.plan.sources()[index].buffer];
         let surface = self.wait(deadline, |state| self.while_open(state, index, |_| pool.take()))??;
         // The caller may fill it through its device address, where no stream would order that.
         let is_idle = surface.buffer.settled(true, deadline).is_some();
@@ -123,20 +162,23 @@ impl Session {
 
     /// Queues a frame, and starts it as soon as it can. Skipped sequence numbers are counted as lost frames.
     ///
-    /// Any surface of the source's format and size will do. It is read in place where the engine can, and else copied.
+    /// Any surface of the source's format and size will do. It is read in place where the engine can, and else copied, which
+    /// is [counted](crate::SourceCounts::copied).
     /// Leave it unchanged until its result has been pulled.
     pub fn push(&self, source: NodeId, surface: &Surface, stamp: Stamp, timeout: Duration) -> Result<(), SessionError> {
-        let ((index, port), deadline) = (find(self.rig.plan.sources(), source, "source")?, Deadline::after(timeout));
-        SessionError::check_picture(&port.name, &self.rig.plan.buffers()[port.buffer].layout, surface)?;
+        let (index, port) = find(self.instance.plan.sources(), source, "source")?;
+        let deadline = Deadline::after(timeout);
+        SessionError::check_picture(&port.name, &self.instance.plan.buffers()[port.buffer].layout, surface)?;
         if surface.buffer.hazards().host_blocks(false) {
             return Err(crate::CommandError::Guarded.into());
         }
-        let (pushed, clock) =
-            (self.profiler.as_ref().map_or(0, |_| now()), port.stamping.is_monotonic.then(Stamp::monotonic_now));
+        let pushed = self.profiler.as_ref().map_or(0, |_| now());
+        let clock = port.stamping.is_monotonic.then(Stamp::monotonic_now);
         let mut surface = surface.clone();
-        if !self.reads_in_place(port.buffer, &surface) {
+        let is_copied = !self.reads_in_place(port.buffer, &surface);
+        if is_copied {
             let staged = self.idle_surface(index, deadline)?;
-            self.rig.copy(&surface, &staged)?;
+            self.instance.copy(&surface, &staged)?;
             surface = staged;
         }
         let mut surface = Some(surface);
@@ -144,6 +186,7 @@ impl Session {
             self.while_open(state, index, |State { scheduler, launcher, lent, .. }| {
                 let surface = surface.take_if(|_| scheduler.has_room(index))?;
                 let capture = Capture { lent: lent[index].take(), pushed, ..Capture::default() };
+                scheduler.counts.sources[index].copied += u64::from(is_copied);
                 launcher.arrive(scheduler, index, (surface, stamp), capture, clock);
                 Some(())
             })
@@ -154,7 +197,7 @@ impl Session {
 
     /// Says that `source` has no more frames, so that its sinks come to an end.
     pub fn close(&self, source: NodeId) -> Result<(), SessionError> {
-        lock(&self.state).scheduler.close(find(self.rig.plan.sources(), source, "source")?.0);
+        lock(&self.state).scheduler.close(find(self.instance.plan.sources(), source, "source")?.0);
         self.changed.notify();
         Ok(())
     }
@@ -174,7 +217,7 @@ impl Session {
 
     /// The next frame of `sink` as soon as it has started, or `None` once a source is closed and all are out.
     pub fn pull(&self, sink: NodeId, timeout: Duration) -> Result<Option<Frame>, SessionError> {
-        let (index, _) = find(self.rig.plan.sinks(), sink, "sink")?;
+        let (index, _) = find(self.instance.plan.sinks(), sink, "sink")?;
         let mut frame = self.wait(Deadline::after(timeout), |state| state.scheduler.depart(index))?;
         frame.iter_mut().for_each(|frame| frame.receipt.mark_pulled());
         self.changed.notify();
@@ -188,16 +231,17 @@ impl Session {
         poll: impl FnOnce(&mut State) -> Option<T>,
     ) -> Option<Result<T, SessionError>> {
         if state.scheduler.is_futile(source) {
-            return Some(Err(SessionError::Closed(self.rig.plan.sources()[source].name.clone())));
+            return Some(Err(SessionError::Closed(self.instance.plan.sources()[source].name.clone())));
         }
         poll(state).map(Ok)
     }
 
     fn reads_in_place(&self, buffer: usize, surface: &Surface) -> bool {
-        self.rig.plan.steps().iter().zip(&lock(&self.state).kernels).all(|(step, kernel)| {
-            let reads = |input| match kernel {
+        let version = self.version();
+        self.instance.plan.steps().iter().enumerate().all(|(index, step)| {
+            let reads = |input| match version.kernel(index) {
                 Some(kernel) => kernel.reads(input, surface),
-                None => self.rig.stream(step.track()).engine().backend().reaches(surface, true),
+                None => self.instance.stream(step.track()).engine().backend().reaches(surface, true),
             };
             (0..step.inputs.len()).filter(|&input| step.inputs[input] == buffer).all(reads)
         })
@@ -212,18 +256,23 @@ impl Session {
                 return Ok(Err(error.clone()));
             }
             let value = poll(&mut state).inspect(|_| self.start_ready_frames(&mut state)).map(Ok);
-            value.ok_or_else(|| if state.scheduler.awaits_engine() { ENGINE_POLL } else { Duration::MAX })
+            value.ok_or_else(|| match () {
+                () if state.launcher.awaits_gate() => GATE_POLL,
+                () if state.scheduler.awaits_engine() => ENGINE_POLL,
+                () => Duration::MAX,
+            })
         });
         polled.unwrap_or(Err(SessionError::TimedOut(deadline.timeout)))
     }
 
-    fn start_ready_frames(&self, State { scheduler, launcher, kernels, batch, broken, .. }: &mut State) {
+    fn start_ready_frames(&self, State { scheduler, launcher, commands, broken, .. }: &mut State) {
         if broken.is_some() {
             return;
         }
         let is_synchronous = matches!(self.profiler, Some((_, Profiling::Synchronous)));
-        let mut streams = Live { rig: &self.rig, kernels, batch, is_synchronous };
-        let outcome = launcher.advance(&self.rig.plan, &self.rig.pools, scheduler, &mut streams);
+        let mut streams = EngineStreams { instance: &self.instance, commands, is_synchronous };
+        let Instance { plan, pools, .. } = &self.instance;
+        let outcome = launcher.advance(&mut Context { plan, pools, scheduler, streams: &mut streams });
         if outcome != Ok(false) {
             *broken = outcome.err();
             self.changed.notify();

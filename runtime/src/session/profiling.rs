@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::Session;
+use super::{Session, SessionOptions};
 use crate::profile::{Profile, Profiling, ceiling};
 use crate::record::ProfilingContext;
 use crate::schedule::SessionError;
-use crate::sync::{Deadline, lock};
+use crate::sync::Deadline;
 use crate::{CpuOptions, Plan};
 
 fn peak_resident_bytes() -> Option<u64> {
@@ -18,14 +18,14 @@ fn peak_resident_bytes() -> Option<u64> {
 impl Session {
     /// As [`start`](Self::start), and times every frame. Once warm, that allocates nothing either.
     pub fn start_profiled(plan: &Plan, cpu: &CpuOptions, profiling: Profiling) -> Result<Self, SessionError> {
-        Self::new(plan, cpu, Some(profiling))
+        Self::start_with(plan, &SessionOptions { profiling: Some(profiling), ..cpu.into() })
     }
 
     /// The context of the stage with that name, if the session is profiled. Fused stages share their group's.
     ///
     /// On the GPU it can be some frames behind, until [`profile`](Self::profile) is called.
     pub fn context(&self, stage: &str) -> Option<ProfilingContext> {
-        let step = self.rig.plan.steps().iter().position(|step| step.stages().any(|name| name == stage))?;
+        let step = self.instance.plan.steps().iter().position(|step| step.stages().any(|name| name == stage))?;
         Some(self.profiler.as_ref()?.0.contexts[step].clone())
     }
 
@@ -33,16 +33,15 @@ impl Session {
     pub fn profile(&self, timeout: Duration) -> Result<Profile, SessionError> {
         let ((profiler, profiling), deadline) =
             (self.profiler.as_ref().ok_or(SessionError::NotProfiled)?, Deadline::after(timeout));
-        let tracks = self.rig.plan.tracks();
+        let tracks = self.instance.plan.tracks();
         // The profile counts work that has failed or is still running.
-        tracks.iter().for_each(|&track| _ = self.rig.stream(track).synchronize(deadline.left()));
+        tracks.iter().for_each(|&track| _ = self.instance.stream(track).synchronize(deadline.left()));
         let mut profile = profiler.profile(*profiling, &self.counts());
         for (stream, track) in profile.streams.iter_mut().zip(tracks) {
-            stream.engine = self.rig.stream(track).engine().describe();
+            stream.engine = self.instance.stream(track).engine().describe();
         }
-        let kernels = lock(&self.state).kernels.clone();
-        for (step, kernel) in profile.steps.iter_mut().zip(kernels) {
-            let Some(kernel) = kernel else { continue };
+        for (step, kernel) in profile.steps.iter_mut().zip(&self.version().kernels) {
+            let Some((kernel, _)) = kernel else { continue };
             step.occupancy = kernel.occupancy();
             step.bytes_moved += kernel.table_bytes() as u64;
         }
@@ -53,12 +52,14 @@ impl Session {
     /// Times a large copy on each stream's engine, and puts that in `profile`. Call it while no frames flow: it takes
     /// a fraction of a second, and up to 512 MiB for that long.
     pub fn measure_ceilings(&self, profile: &mut Profile) -> Result<(), SessionError> {
-        let tracks = self.rig.plan.tracks();
-        for (index, track) in
-            tracks.iter().enumerate().filter(|(index, track)| tracks[..*index].iter().all(|known| known.0 != track.0))
+        let tracks = self.instance.plan.tracks();
+        for (index, track) in tracks
+            .iter()
+            .enumerate()
+            .filter(|(index, track)| tracks[..*index].iter().all(|known| known.lane != track.lane))
         {
-            let streams = profile.streams.iter_mut().skip(index).filter(|stream| stream.lane == track.0);
-            let ceiling = ceiling(self.rig.stream(*track).engine(), track.0)?;
+            let streams = profile.streams.iter_mut().skip(index).filter(|stream| stream.lane == track.lane);
+            let ceiling = ceiling(self.instance.stream(*track).engine(), track.lane)?;
             streams.for_each(|stream| stream.ceiling = ceiling);
         }
         Ok(())

@@ -9,6 +9,7 @@ use super::setup::names;
 use super::surfaces::slot;
 use super::{Batch, Check, Event, FaultKind, Setup, SimError, cost, nanoseconds};
 use crate::Frame;
+use crate::schedule::{Batching, Gathered};
 
 /// One sink of the plan.
 pub(super) struct Tap {
@@ -43,7 +44,7 @@ enum Phase {
 
 pub(super) struct Consumer {
     pub(super) taps: Vec<Tap>,
-    deadline: u64,
+    batching: Batching,
     faults: Faults,
     work: Work,
     worker: Worker,
@@ -68,7 +69,7 @@ impl Consumer {
         let bytes = taps.iter().map(|tap| plan.buffers()[plan.sinks()[tap.sink].buffer].layout.sample_bytes()).sum();
         Self {
             taps,
-            deadline: nanoseconds(*deadline),
+            batching: Batching::new(nanoseconds(*deadline)),
             faults: Faults::of_nodes(&setup.faults, &[name]),
             work: cost::of_end(name, bytes, setup),
             worker: board.resources.new_worker(),
@@ -96,7 +97,7 @@ impl Consumer {
         let mut frames = self.taps.iter().filter_map(|tap| tap.frame.as_ref());
         let board = &mut host.board;
         match self.phase {
-            Phase::Gathering(until) => return self.gather(host, until),
+            Phase::Gathering(_) => return self.gather(host),
             Phase::Waiting if frames.all(|frame| frame.fence.is_issued()) => self.begin(board),
             Phase::Using if !board.resources.is_busy(self.worker) => {
                 if !board.is_stopping && self.faults.has(FaultKind::Block, board.now) {
@@ -109,7 +110,7 @@ impl Consumer {
         Ok(true)
     }
 
-    fn gather(&mut self, host: &mut Host, mut until: Option<u64>) -> Result<bool, SimError> {
+    fn gather(&mut self, host: &mut Host) -> Result<bool, SimError> {
         let (mut has_acted, now) = (host.start_ready_frames()?, host.board.now);
         for tap in self.taps.iter_mut().filter(|tap| tap.frame.is_none() && !tap.has_ended) {
             let Some(frame) = host.scheduler.depart(tap.sink) else { continue };
@@ -125,18 +126,18 @@ impl Consumer {
                     .require(check, last < sequence, || format!("{name:?} got frame {sequence} after {last}"));
             }
             (tap.pulled, host.board.has_changed) = (tap.pulled + 1, true);
-            until.get_or_insert(now.saturating_add(self.deadline));
         }
         host.start_ready_frames()?;
-        let is_whole = self.taps.iter().all(|tap| tap.frame.is_some() || tap.has_ended);
-        self.phase = match until {
-            None if is_whole => Phase::Ended,
-            Some(until) if is_whole || until <= now => {
+        let frames = self.taps.iter().filter(|tap| tap.frame.is_some()).count();
+        let open = self.taps.iter().filter(|tap| tap.frame.is_none() && !tap.has_ended).count();
+        self.phase = match self.batching.judge(now, frames, open) {
+            Gathered::Ended => Phase::Ended,
+            Gathered::Complete => {
                 self.taps.iter_mut().flat_map(|tap| &mut tap.frame).for_each(|frame| frame.receipt.mark_pulled());
                 has_acted = true;
                 Phase::Waiting
             }
-            _ => Phase::Gathering(until),
+            Gathered::Waiting(until) => Phase::Gathering(until),
         };
         Ok(has_acted)
     }
@@ -152,7 +153,8 @@ impl Consumer {
                 continue;
             }
             let slot = slot(&board.surfaces.pools, [port.buffer], &frame.surface);
-            board.audit.begin_read(slot, (frame.receipt.number(), port.origin));
+            board.audit.begin_read(slot, Some((frame.receipt.number(), port.origin)));
+            board.audit.check_generation(frame.receipt.number(), frame.generation());
             let gap = tap.last_delivery.replace(board.now).map_or(0, |last| board.now - last);
             tap.longest_gap = tap.longest_gap.max(gap);
         }

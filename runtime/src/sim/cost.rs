@@ -1,27 +1,14 @@
 //! What each step, source and sink asks of the board.
 
-use super::estimate::{estimate, shared_bytes};
 use super::fault::Faults;
-use super::resources::{Resource, Work};
-use super::{Cost, Platform, Setup, SimError};
+use super::resources::Work;
+use super::{Cost, Setup, SimError};
 use crate::EngineKind;
-use crate::engine::{kernel_threads, useful_threads};
-use crate::plan::{Lane, Plan, Step};
+use crate::model::{Platform, estimate, least_wake_ns, modelled_ns, shared_bytes};
+use crate::plan::Plan;
 use crate::profile::Basis;
 use crate::timings::{Key, TimingCache};
 use crate::tune::REST;
-
-/// What it takes to wake a stream's thread, or to get through the GPU's driver, unless that was measured.
-const THREAD_WAKE_NS: f64 = 50e3;
-const GPU_WAKE_NS: f64 = 10e3;
-
-fn cores(step: &Step, setup: &Setup, platform: &Platform) -> f64 {
-    let cores = platform.cpu_cores as usize;
-    let threads = setup.cpu.threads.unwrap_or(cores);
-    let useful =
-        step.kernel.as_ref().map_or(useful_threads(step.bytes_read, threads), |bound| kernel_threads(bound, threads));
-    useful.min(cores) as f64
-}
 
 fn look_up(cache: &TimingCache, plan: &Plan, index: usize, setup: &Setup) -> Option<f64> {
     let tuned = || {
@@ -40,10 +27,10 @@ fn declared(cost: &Cost, engine: Option<EngineKind>, setup: &Setup) -> f64 {
 /// A step's nanoseconds, whatever is declared.
 fn own_time(plan: &Plan, index: usize, setup: &Setup) -> Option<(f64, Basis)> {
     let step = &plan.steps()[index];
-    if let Some(report) = step.dma() {
-        return Some((report.total().as_nanos() as f64, Basis::PvaModel));
+    if let Some(modelled) = modelled_ns(step) {
+        return Some(modelled);
     }
-    let estimate = |platform| estimate(plan, step, platform, cores(step, setup, platform));
+    let estimate = |platform: &Platform| estimate(plan, step, platform, platform.cores(step, &setup.cpu));
     let measured = setup.measured.as_ref().and_then(|measured| {
         let time = look_up(&measured.cache, plan, index, setup)?;
         if measured.on == setup.platform {
@@ -68,14 +55,12 @@ fn of_step(plan: &Plan, index: usize, setup: &Setup) -> Result<(Work, Basis), Si
         true => (0.0, Basis::Declared),
         false => own_time(plan, index, setup).ok_or_else(|| SimError::NoCost(plan.describe_step(index)))?,
     };
-    let (resource, units) = match step.lane {
-        Lane::Compute(EngineKind::Cpu) => (Resource::Cpu, cores(step, setup, &setup.platform)),
-        Lane::Compute(EngineKind::Pva) => (Resource::Pva, step.dma().map_or(1, |dma| dma.timings().len()) as f64),
-        _ if plan.is_gpu_kernel(step) => (Resource::Gpu, 1.0),
-        _ => (Resource::Copy, 1.0),
-    };
     let alone = own + declared.iter().sum::<f64>();
-    let work = Work { takes: Some((resource, units)), alone, bytes: shared_bytes(step, &setup.platform) };
+    let work = Work {
+        takes: Some(setup.platform.demand(plan, step, &setup.cpu)),
+        alone,
+        bytes: shared_bytes(step, &setup.platform),
+    };
     Ok((work, if declared.is_empty() { basis } else { Basis::Declared }))
 }
 
@@ -91,7 +76,7 @@ pub(super) struct StepModel {
 impl StepModel {
     pub(super) fn new(plan: &Plan, index: usize, setup: &Setup) -> Result<Self, SimError> {
         let (step, (work, basis)) = (&plan.steps()[index], of_step(plan, index, setup)?);
-        let least = if step.lane.engine() == EngineKind::Gpu { GPU_WAKE_NS } else { THREAD_WAKE_NS };
+        let least = least_wake_ns(step);
         let measured = || setup.measured.as_ref()?.cache.query(&Key::of_cost(plan, index, &setup.cpu)?)?.wake_ns();
         let faults = Faults::of_nodes(&setup.faults, &step.stages().collect::<Vec<_>>());
         Ok(Self { work, basis, faults, wakes: [least, measured().map_or(least, |wake| wake as f64)] })
@@ -107,10 +92,6 @@ impl StepModel {
 /// Of a source or a sink, which is free unless declared. On an engine, it writes or reads the frame's `bytes`.
 pub(super) fn of_end(name: &str, bytes: usize, setup: &Setup) -> Work {
     let Some(cost) = setup.cost(name) else { return Work::delay(0.0) };
-    let takes = cost.on.map(|engine| match engine {
-        EngineKind::Cpu => (Resource::Cpu, 1.0),
-        EngineKind::Gpu => (Resource::Gpu, 1.0),
-        EngineKind::Pva => (Resource::Pva, setup.platform.pva.map_or(1, |pva| pva.vpus()) as f64),
-    });
+    let takes = cost.on.and_then(|engine| setup.platform.share_of(engine));
     Work { takes, alone: declared(cost, cost.on, setup), bytes: takes.map_or(0.0, |_| bytes as f64) }
 }

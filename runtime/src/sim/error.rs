@@ -16,6 +16,7 @@ pub enum Check {
     KeptWhileHeld,
     NoLeak,
     NoDeadlock,
+    OneGeneration,
 }
 
 impl fmt::Display for Check {
@@ -27,6 +28,7 @@ impl fmt::Display for Check {
             Self::KeptWhileHeld => "no surface is reused while it is held",
             Self::NoLeak => "nothing leaks",
             Self::NoDeadlock => "nothing deadlocks",
+            Self::OneGeneration => "a frame keeps its parameters",
         })
     }
 }

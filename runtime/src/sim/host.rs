@@ -10,9 +10,9 @@ use super::streams::{Driver, Stream, Submission};
 use super::surfaces::Surfaces;
 use super::{Pixels, Setup, SimError};
 use crate::memory::Allocator;
-use crate::plan::Plan;
+use crate::plan::{Buffer, Plan};
 use crate::profile::Profiler;
-use crate::session::{Frames, Launcher};
+use crate::session::{Context, Frames, Launcher, Version};
 
 /// What streams, cameras and consumers all act on.
 pub(super) struct Board<'a> {
@@ -24,6 +24,8 @@ pub(super) struct Board<'a> {
     pub(super) steps: Vec<StepModel>,
     driver: Driver,
     pub(super) surfaces: Surfaces,
+    /// For each buffer, how likely a gate's verdict there is to be open, unless there are pixels to say.
+    chances: Option<Vec<f64>>,
     pub(super) pixels: Option<&'a mut dyn Pixels>,
     pub(super) audit: Audit<'a>,
     pub(super) profiler: Arc<Profiler>,
@@ -62,10 +64,16 @@ impl<'a> Host<'a> {
             plan.buffers()[source.buffer].layout.sample_bytes() as f64 * setup.camera(&source.name).fps / 1e9
         });
         let (mut resources, clock) = (Resources::new(setup, capture.sum()), Arc::<AtomicU64>::default());
-        let (scheduler, profiler) = (Frames::new(plan), Arc::new(Profiler::new(plan).on_clock(clock.clone())));
+        let audit = Audit::new(plan);
+        let scheduler = Frames::new(plan, 0, Some(audit.observer()));
+        let profiler = Arc::new(Profiler::new(plan).on_clock(clock.clone()));
+        let surfaces = Surfaces::new(plan, setup, allocator, pixels.is_some())?;
+        let chance = |buffer: &Buffer| setup.gates.get(buffer.name.strip_suffix("/gate")?).copied();
+        let chances =
+            pixels.is_none().then(|| plan.buffers().iter().map(|buffer| chance(buffer).unwrap_or(1.0)).collect());
         Ok(Self {
             streams: plan.tracks().into_iter().map(|track| Stream::new(track, setup, &mut resources)).collect(),
-            launcher: Launcher::new(plan, &scheduler, Some(profiler.clone())),
+            launcher: Launcher::new(plan, &surfaces.pools, &scheduler, Version::of(plan), Some(profiler.clone())),
             scheduler,
             board: Board {
                 plan,
@@ -75,9 +83,10 @@ impl<'a> Host<'a> {
                 resources,
                 steps,
                 driver: Driver::default(),
-                surfaces: Surfaces::new(plan, setup, allocator, pixels.is_some())?,
+                surfaces,
+                chances,
                 pixels,
-                audit: Audit::new(plan),
+                audit,
                 profiler,
                 has_changed: true,
                 is_stopping: false,
@@ -87,13 +96,37 @@ impl<'a> Host<'a> {
 
     /// As in a session, frames start only when a thread that pushes or pulls looks. True if one did.
     pub(super) fn start_ready_frames(&mut self) -> Result<bool, SimError> {
-        let Board { plan, surfaces: Surfaces { pools, .. }, audit, now, has_changed, steps, driver, .. } =
-            &mut self.board;
+        let Board {
+            plan,
+            surfaces: Surfaces { pools, .. },
+            audit,
+            now,
+            has_changed,
+            steps,
+            driver,
+            chances,
+            random,
+            ..
+        } = &mut self.board;
         if !std::mem::take(has_changed) {
             return Ok(false);
         }
-        let mut submission =
-            Submission { plan, pools, audit, streams: &mut self.streams, models: steps, driver, now: *now };
-        Ok(self.launcher.advance(plan, pools, &mut self.scheduler, &mut submission)?)
+        let mut submission = Submission {
+            plan,
+            pools,
+            audit,
+            streams: &mut self.streams,
+            models: steps,
+            driver,
+            chances: chances.as_deref(),
+            random,
+            now: *now,
+        };
+        Ok(self.launcher.advance(&mut Context {
+            plan,
+            pools,
+            scheduler: &mut self.scheduler,
+            streams: &mut submission,
+        })?)
     }
 }

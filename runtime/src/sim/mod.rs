@@ -8,23 +8,21 @@ mod camera;
 mod consumer;
 mod cost;
 mod error;
-mod estimate;
 mod fault;
 mod host;
 mod outcome;
 mod placement;
-mod platform;
 mod resources;
 mod setup;
 mod streams;
 mod surfaces;
 mod world;
 
+pub use crate::model::Platform;
 pub use error::{Check, SimError};
 pub use fault::{Fault, FaultKind};
 pub use outcome::{Event, Outcome, Tally};
 pub use placement::best_placement;
-pub use platform::Platform;
 pub use setup::{Batch, Camera, Cost, Measured, Setup};
 
 use crate::surface::Surface;

@@ -12,12 +12,14 @@ use crate::profile::Profile;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Tally {
-    /// The sum of the other four.
+    /// The sum of the others.
     pub captured: u64,
     /// A sink took it, and none found it failed.
     pub delivered: u64,
-    /// It reached no sink.
+    /// It reached no sink, though one wanted it.
     pub dropped: u64,
+    /// It was of no sink's rate, or every gate was shut.
+    pub skipped: u64,
     /// A sink found it failed.
     pub failed: u64,
     /// It was waiting, running or held by a sink when the time was up.
@@ -72,6 +74,7 @@ impl Outcome {
             captured: all.captured + one.captured,
             delivered: all.delivered + one.delivered,
             dropped: all.dropped + one.dropped,
+            skipped: all.skipped + one.skipped,
             failed: all.failed + one.failed,
             in_flight: all.in_flight + one.in_flight,
         })

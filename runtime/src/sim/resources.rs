@@ -2,21 +2,11 @@
 
 use super::Setup;
 use super::fault::{Faults, MEMORY};
+use crate::model::Resource;
 use crate::profile::Load;
 
 /// Cameras that would fill the whole memory bus still leave this share of it.
 const LEAST_BANDWIDTH: f64 = 0.05;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Resource {
-    Cpu,
-    Gpu,
-    Copy,
-    Pva,
-}
-
-/// For each resource: what reports call it, and the engine whose faults it has.
-const NAMES: [(&str, &str); 4] = [("cpu", "cpu"), ("gpu", "gpu"), ("copy engines", "gpu"), ("pva", "pva")];
 
 #[derive(Clone, Copy)]
 pub(super) struct Work {
@@ -71,10 +61,9 @@ pub(super) struct Resources {
 impl Resources {
     pub(super) fn new(setup: &Setup, capture: f64) -> Self {
         let platform = &setup.platform;
-        let (gpus, vpus) = (u32::from(platform.gpu_memory.is_some()), platform.pva.map_or(0, |pva| pva.vpus() as u32));
         Self {
-            capacities: [platform.cpu_cores, gpus, gpus * platform.copy_engines, vpus].map(f64::from),
-            faults: NAMES.map(|(_, engine)| Faults::of_hardware(&setup.faults, engine)),
+            capacities: platform.capacities(),
+            faults: Resource::NAMES.map(|(_, engine)| Faults::of_hardware(&setup.faults, engine)),
             bandwidth: platform.bytes_a_nanosecond(),
             capture,
             memory_faults: Faults::of_hardware(&setup.faults, MEMORY),
@@ -155,8 +144,11 @@ impl Resources {
     }
 
     pub(super) fn loads(&self, elapsed: u64) -> Vec<Load> {
-        let engines =
-            NAMES.iter().zip(self.used).zip(self.capacities).map(|(((name, _), used), all)| (*name, used, all));
+        let engines = Resource::NAMES
+            .iter()
+            .zip(self.used)
+            .zip(self.capacities)
+            .map(|(((name, _), used), all)| (*name, used, all));
         let all = engines.chain(self.bandwidth.map(|bandwidth| (MEMORY, self.moved, bandwidth)));
         let load = |(name, used, capacity): (&str, f64, f64)| Load {
             resource: name.into(),

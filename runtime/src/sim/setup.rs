@@ -102,6 +102,11 @@ pub struct Setup {
     pub costs: Vec<Cost>,
     /// They come before estimated ones.
     pub measured: Option<Measured>,
+    /// For a stage that gates others, the share of frames that it lets through. By default all, and with pixels, those
+    /// that it really does.
+    pub gates: BTreeMap<String, f64>,
+    /// When parameters are changed. That takes no time.
+    pub changes: Vec<Duration>,
     /// What goes wrong.
     pub faults: Vec<Fault>,
 }
@@ -124,21 +129,25 @@ pub(super) fn check_name(name: &str, role: &str, known: &[&str]) -> Result<(), S
 impl Setup {
     /// With cameras of 30 frames a second, and no fault.
     pub fn new(platform: Platform, duration: Duration) -> Self {
-        let (cpu, cameras, batches, costs, faults) = Default::default();
-        Self { platform, duration, seed: 0, cpu, cameras, batches, costs, measured: None, faults }
+        Self {
+            platform,
+            duration,
+            seed: 0,
+            cpu: CpuOptions::default(),
+            cameras: BTreeMap::new(),
+            batches: Vec::new(),
+            costs: Vec::new(),
+            measured: None,
+            gates: BTreeMap::new(),
+            changes: Vec::new(),
+            faults: Vec::new(),
+        }
     }
 
     /// `options`, for what the planner would find on the board.
     pub fn plan_options(&self, options: &PlanOptions) -> PlanOptions {
-        let Platform { gpu_memory, pva, .. } = self.platform;
         let tuning = |measured: &Measured| Tuning { cache: measured.cache.clone(), cpu: self.cpu.clone(), goal: None };
-        PlanOptions {
-            engine: options.engine.or(gpu_memory.is_none().then_some(EngineKind::Cpu)),
-            gpu_memory: options.gpu_memory.or(gpu_memory),
-            pva,
-            tuning: self.measured.as_ref().map(tuning),
-            ..options.clone()
-        }
+        PlanOptions { tuning: self.measured.as_ref().map(tuning), ..self.platform.plan_options(options) }
     }
 
     pub(super) fn camera(&self, source: &str) -> Camera {
@@ -195,6 +204,16 @@ impl Setup {
         let consumers = self.consumers(plan);
         let consumers: Vec<&str> = consumers.iter().map(|batch| batch.name.as_str()).collect();
         let stages: Vec<&str> = plan.steps().iter().flat_map(|step| step.stages()).collect();
+        let gating: Vec<&str> = stages.iter().filter_map(|name| name.strip_suffix("/gate")).collect();
+        for (name, share) in &self.gates {
+            check_name(name, "a stage or a source that gates another", &gating)?;
+            if !(0.0..=1.0).contains(share) {
+                return Err(SimError::setup(
+                    format!("gate {name:?} cannot be open in {share} of the frames"),
+                    "give 0 to 1",
+                ));
+            }
+        }
         for Cost { of, on, .. } in &self.costs {
             check_name(of, "a source, a stage or a sink", &[&sources[..], &stages, &consumers].concat())?;
             if on.is_some() && stages.contains(&of.as_str()) {
@@ -203,11 +222,7 @@ impl Setup {
             }
         }
         let planned = plan.steps().iter().map(|step| step.lane.engine());
-        let is_missing = |engine: &EngineKind| match engine {
-            EngineKind::Cpu => false,
-            EngineKind::Gpu => self.platform.gpu_memory.is_none(),
-            EngineKind::Pva => self.platform.pva.is_none(),
-        };
+        let is_missing = |&engine: &EngineKind| self.platform.share_of(engine).is_none();
         if let Some(engine) = planned.chain(self.costs.iter().filter_map(|cost| cost.on)).find(is_missing) {
             return Err(SimError::NoEngine { board: self.platform.name.clone(), engine });
         }

@@ -1,7 +1,6 @@
 //! Streams with no threads: each runs its batches in order, as work on the board's resources.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
 
 use super::audit::{Audit, Contents, Slot};
 use super::cost::StepModel;
@@ -10,11 +9,12 @@ use super::host::Board;
 use super::resources::{Resources, Work, Worker};
 use super::surfaces::slot;
 use super::{FaultKind, Setup, SimError};
+use crate::graph::is_open;
 use crate::hal::Label;
 use crate::plan::{Place, Plan, Track};
 use crate::primitive::MAX_INPUTS;
 use crate::record::{BatchRecord, Observer, ProgramRecord, Ticket};
-use crate::session::Streams;
+use crate::session::{self, Streams};
 use crate::stream::{Dependency, order};
 use crate::surface::{Pool, Surface};
 use crate::{EngineKind, Failure, Fence, SessionError};
@@ -45,9 +45,9 @@ impl Driver {
 
 /// One step's surfaces in one frame.
 struct Operands {
-    /// Its inputs, then its output.
+    /// Its inputs, then its outputs.
     slots: heapless::Vec<Slot, { MAX_INPUTS + 1 }>,
-    expected: heapless::Vec<Contents, MAX_INPUTS>,
+    expected: heapless::Vec<Option<Contents>, MAX_INPUTS>,
 }
 
 struct Batch {
@@ -90,7 +90,7 @@ impl Stream {
         Self {
             track,
             worker: resources.new_worker(),
-            engine_faults: Faults::of_hardware(&setup.faults, &track.0.engine().to_string()),
+            engine_faults: Faults::of_hardware(&setup.faults, &track.lane.engine().to_string()),
             batches: VecDeque::new(),
             submitted: 0,
             phase: Phase::Waiting,
@@ -106,13 +106,13 @@ impl Stream {
     pub(super) fn poll(&mut self, board: &mut Board) -> Result<bool, SimError> {
         let Some(batch) = self.batches.front_mut() else { return Ok(false) };
         let is_lost = self.engine_faults.has(FaultKind::LoseEngine, board.now);
-        let lost = || Failure::new(format_args!("the {} was lost", self.track.0.engine()));
+        let lost = || Failure::new(format_args!("the {} was lost", self.track.lane.engine()));
         let failure = match self.phase {
             Phase::Waiting if batch.dependencies.iter().all(|earlier| earlier.fence.is_issued()) => {
                 let Wake { from, takes } = batch.wake;
                 let has_run_on = self.last_ended == board.now && board.now > batch.record.ticket.submitted;
-                let wake = match self.track.0.engine() {
-                    EngineKind::Gpu if has_run_on => (from + takes).saturating_sub(board.now),
+                let wake = match self.track.lane.engine() {
+                    EngineKind::DEVICE if has_run_on => (from + takes).saturating_sub(board.now),
                     EngineKind::Gpu => from.saturating_sub(board.now) + takes,
                     _ if has_run_on => 0,
                     _ => board.steps[batch.record.ticket.first_step].wake_after(board.now - self.last_ended),
@@ -159,7 +159,9 @@ impl Batch {
     fn begin_step(&self, board: &mut Board, worker: Worker) {
         let (index, Operands { slots, expected }) = self.step();
         slots.iter().zip(expected).for_each(|(&slot, &contents)| board.audit.begin_read(slot, contents));
-        board.audit.begin_write(slots[expected.len()], (self.record.ticket.frame, Place::Step(index)));
+        for &slot in &slots[expected.len()..] {
+            board.audit.begin_write(slot, (self.record.ticket.frame, Place::Step(index)));
+        }
         let StepModel { work, faults, .. } = &board.steps[index];
         board.resources.start(worker, work.slowed(faults.factor(board.now)));
     }
@@ -167,7 +169,7 @@ impl Batch {
     fn end_step(&mut self, board: &mut Board, since: u64) -> Result<Option<Failure>, SimError> {
         let (index, Operands { slots, expected }) = self.step();
         slots[..expected.len()].iter().for_each(|&slot| board.audit.end_read(slot));
-        board.audit.end_write(slots[expected.len()]);
+        slots[expected.len()..].iter().for_each(|&slot| board.audit.end_write(slot));
         board.surfaces.compute(board.plan, index, slots)?;
         let (label, span, execution) = (Label::copy().clone(), [since, board.now], board.now - since);
         self.record.programs.push(ProgramRecord { label, span, setup: 0, execution, teardown: 0, modelled: None });
@@ -185,17 +187,20 @@ pub(super) struct Submission<'a, 'plan> {
     pub(super) streams: &'a mut [Stream],
     pub(super) models: &'a [StepModel],
     pub(super) driver: &'a mut Driver,
+    pub(super) chances: Option<&'a [f64]>,
+    pub(super) random: &'a mut fastrand::Rng,
     pub(super) now: u64,
 }
 
 impl Streams for Submission<'_, '_> {
     fn submit<'a>(
         &mut self,
-        steps: Range<usize>,
-        frame: u64,
+        session::Batch { steps, number: frame, version, failed }: session::Batch,
         surface: impl Fn(usize, usize) -> &'a Surface,
     ) -> Result<Fence, SessionError> {
-        let (first_step, steps) = (steps.start, &self.plan.steps()[steps]);
+        let first_step = steps.start;
+        let steps = &self.plan.steps()[steps];
+        self.audit.check_generation(frame, version.generation);
         let id = self.streams.iter().take_while(|stream| stream.track != steps[0].track()).count();
         // Real streams count up from 1, and may be given these surfaces.
         let fence = Fence::new(u64::MAX - id as u64, None);
@@ -204,23 +209,30 @@ impl Streams for Submission<'_, '_> {
         fence.rearm(stream.submitted);
         let uses = |index: usize| {
             let step = &self.plan.steps()[index];
-            step.inputs.iter().map(|&input| (input, false)).chain([(step.output, true)])
+            step.inputs.iter().map(|&input| (input, false)).chain(step.outputs().map(|output| (output, true)))
         };
         let (numbers, surface) = (first_step..first_step + steps.len(), &surface);
         let accesses = || {
             numbers.clone().flat_map(|index| uses(index).map(move |(buffer, writes)| (surface(index, buffer), writes)))
         };
         order(accesses, &fence, &mut dependencies)?;
+        dependencies.extend(failed.map(|fence| Dependency { fence: fence.clone(), needs_result: true }));
         let operands = numbers.clone().zip(steps).map(|(index, step)| {
             let place =
                 |(buffer, _)| slot(self.pools, [buffer].into_iter().chain(step.recalls), surface(index, buffer));
             let slots: heapless::Vec<Slot, _> = uses(index).map(place).collect();
-            let expect = |(&slot, &origin)| match step.recalls {
-                Some(_) => self.audit.promised(slot).unwrap_or_else(|| self.audit.expect(slot, origin, frame)),
-                None => self.audit.expect(slot, origin, frame),
+            let expect = |((&slot, &origin), stand_in): ((&Slot, &Place), &Option<_>)| {
+                let own = self.audit.expect(slot, origin, frame);
+                match (stand_in, step.recalls) {
+                    (Some(_), _) => self.audit.promised(slot),
+                    (_, Some(_)) => self.audit.promised(slot).or(Some(own)),
+                    _ => Some(own),
+                }
             };
-            let expected = slots.iter().zip(&step.origins).map(expect).collect();
-            self.audit.promise(slots[step.inputs.len()], (frame, Place::Step(index)));
+            let expected = slots.iter().zip(&step.origins).zip(&step.stand_ins).map(expect).collect();
+            for &slot in &slots[step.inputs.len()..] {
+                self.audit.promise(slot, (frame, Place::Step(index)));
+            }
             Operands { expected, slots }
         });
         let is_on_host = steps[0].lane.engine() != EngineKind::Gpu;
@@ -237,5 +249,9 @@ impl Streams for Submission<'_, '_> {
             record: BatchRecord { ticket: Ticket { submitted: self.now, frame, first_step }, ..Default::default() },
         });
         Ok(fence)
+    }
+
+    fn is_open(&mut self, buffer: usize, verdict: &Surface) -> bool {
+        self.chances.map_or_else(|| is_open(verdict), |chances| self.random.f64() < chances[buffer])
     }
 }

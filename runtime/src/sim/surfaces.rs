@@ -8,7 +8,7 @@ use super::{FaultKind, Setup, SimError};
 use crate::hal::Queue;
 use crate::memory::{Allocator, Budget, MemoryError, check_physical};
 use crate::plan::{Buffer, Plan};
-use crate::session::{blank, command};
+use crate::session::{command, padded};
 use crate::stream::execute;
 use crate::surface::{Format, Layout, Pool, Surface};
 use crate::{CpuOptions, Engine, EngineKind, Kernel, SessionError, Size};
@@ -21,16 +21,18 @@ struct Computer {
 
 impl Computer {
     fn new(plan: &Plan, pools: &[Pool]) -> Result<Self, SimError> {
-        let engine = Engine::open(EngineKind::Cpu, &CpuOptions::default()).map_err(SessionError::from)?;
+        let engine = Engine::open(EngineKind::HOST, &CpuOptions::default()).map_err(SessionError::from)?;
         let compile = |bound| Kernel::new(&engine, bound, "", "");
         let kernels = plan.steps().iter().map(|step| step.kernel.as_ref().map(compile).transpose());
         let kernels = kernels.collect::<Result<_, _>>().map_err(SessionError::from)?;
         let mut queue = engine.backend().open_queue().map_err(SessionError::from)?;
         for (buffer, pool) in plan.buffers().iter().zip(pools) {
-            let Some(blank) = buffer.padding.as_ref().map(|padding| blank(buffer, padding)).transpose()? else {
+            let Some(padding) = buffer.padding.as_ref().map(|padding| padded(buffer, padding)).transpose()? else {
                 continue;
             };
-            pool.surfaces().iter().try_for_each(|surface| queue.copy(&blank, surface).map(drop))?;
+            for surface in &pool.surfaces()[..buffer.count - usize::from(buffer.has_blank)] {
+                queue.copy(&padding, surface)?;
+            }
         }
         Ok(Self { queue, kernels })
     }
@@ -84,8 +86,9 @@ impl Surfaces {
     pub(super) fn compute(&mut self, plan: &Plan, index: usize, slots: &[Slot]) -> Result<(), SimError> {
         let Some(Computer { queue, kernels }) = &mut self.computer else { return Ok(()) };
         let surface = |buffer: usize| {
+            let step = &plan.steps()[index];
             let (pool, surface) =
-                slots[plan.steps()[index].inputs.iter().take_while(|&&input| input != buffer).count()];
+                slots[step.inputs.iter().chain(&step.beside).take_while(|&&other| other != buffer).count()];
             &self.pools[pool].surfaces()[surface]
         };
         let command = command(plan, index, kernels[index].as_ref(), surface).map_err(SessionError::from)?;

@@ -11,6 +11,7 @@ use crate::DropCause;
 use crate::memory::{Allocator, HostAllocator};
 use crate::plan::{Place, Plan};
 use crate::profile::{Fates, Profiling, Simulated, StepCost};
+use crate::session::Version;
 
 #[derive(Clone, Copy)]
 enum Actor {
@@ -28,6 +29,8 @@ struct World<'a> {
     actors: Vec<Actor>,
     /// The times at which faults begin and end, the latest first.
     edges: Vec<u64>,
+    /// Likewise, when parameters change.
+    changes: Vec<u64>,
     events: Vec<Event>,
 }
 
@@ -43,7 +46,9 @@ impl<'a> World<'a> {
         let edges = setup.faults.iter().flat_map(|fault| [fault.during.start, fault.during.end]);
         let mut edges: Vec<u64> = edges.filter(|&edge| edge < setup.duration).map(nanoseconds).collect();
         edges.sort_by(|a, b| b.cmp(a));
-        Self { setup, host, feeds, consumers, actors, edges, events }
+        let mut changes: Vec<u64> = setup.changes.iter().copied().map(nanoseconds).collect();
+        changes.sort_by(|a, b| b.cmp(a));
+        Self { setup, host, feeds, consumers, actors, edges, changes, events }
     }
 
     fn verdict(&mut self) -> Result<(), SimError> {
@@ -75,14 +80,15 @@ impl<'a> World<'a> {
 
     /// With no work running, whatever waits must be waiting for a camera or for a sink that holds a frame.
     fn check_progress(&mut self) -> Result<(), SimError> {
-        let Host { streams, scheduler, board, .. } = &mut self.host;
+        let Host { streams, board, .. } = &mut self.host;
+        board.audit.hear();
         if !board.resources.is_idle() {
-            return Ok(());
+            return self.verdict();
         }
         let is_empty = streams.iter().all(|stream| stream.is_empty());
         board.audit.require(Check::NoDeadlock, is_empty, || "streams wait for each other".into());
         let sources = board.plan.sources();
-        let is_complete = |flow| (0..sources.len()).all(|at| sources[at].flow != flow || scheduler.waiting(at) > 0);
+        let is_complete = |flow| (0..sources.len()).all(|at| sources[at].flow != flow || board.audit.has_waiting(at));
         if self.consumers.iter().all(Consumer::is_idle)
             && let Some(stuck) = sources.iter().find(|source| is_complete(source.flow))
         {
@@ -99,8 +105,12 @@ impl<'a> World<'a> {
             self.settle()?;
             let now = self.host.board.now;
             while self.edges.pop_if(|edge| *edge <= now).is_some() {}
+            while self.changes.pop_if(|change| *change <= now).is_some() {
+                self.host.launcher.update(&mut self.host.scheduler, Version::of(self.host.board.plan));
+            }
             let alarms = self.feeds.iter().map(Feed::alarm).chain(self.consumers.iter().map(Consumer::alarm));
-            let others = [self.host.board.resources.share(now), self.edges.last().copied(), end];
+            let others =
+                [self.host.board.resources.share(now), self.edges.last().copied(), self.changes.last().copied(), end];
             let Some(next) = alarms.chain(others).flatten().min() else { break };
             if next == u64::MAX {
                 return Err(SimError::setup("the work would take centuries", "lower the costs or the slow-downs"));
@@ -118,10 +128,10 @@ impl<'a> World<'a> {
             let unnoticed = feed.lost().saturating_sub(counts.dropped_for(Place::Source(index), DropCause::Lost));
             counts.drop_frames(Place::Source(index), DropCause::Lost, unnoticed);
             counts.sources[index].captured = feed.captured;
-            let Fates { delivered, dropped, failed } = board.profiler.fates(index);
+            let Fates { delivered, dropped, skipped, failed } = board.profiler.fates(index);
             let dropped = dropped + counts.dropped(Place::Source(index));
-            let in_flight = feed.captured.saturating_sub(delivered + dropped + failed);
-            sources.push(Tally { captured: feed.captured, delivered, dropped, failed, in_flight });
+            let in_flight = feed.captured.saturating_sub(delivered + dropped + skipped + failed);
+            sources.push(Tally { captured: feed.captured, delivered, dropped, skipped, failed, in_flight });
         }
         let mut profile = board.profiler.profile(Profiling::Overlapped, &counts);
         profile.elapsed_ns = board.now;
@@ -161,6 +171,7 @@ impl<'a> World<'a> {
         self.host.scheduler.stop();
         self.host.board.is_stopping = true;
         self.edges.clear();
+        self.changes.clear();
         self.run_until(None)?;
         // The launcher lets go of ended work when it is next asked.
         self.host.board.has_changed = true;
@@ -184,7 +195,7 @@ impl<'a> World<'a> {
             });
         };
         for (index, (feed, port)) in self.feeds.iter().zip(plan.sources()).enumerate() {
-            let (started, Fates { delivered, dropped, failed }) =
+            let (started, Fates { delivered, dropped, skipped, failed }) =
                 (counts.sources[index].started, board.profiler.fates(index));
             let seen = feed.pushed_span.map_or(0, |[first, last]| last - first + 1);
             balance(&port.name, "frames", seen, started + counts.dropped(Place::Source(index)));
@@ -194,7 +205,7 @@ impl<'a> World<'a> {
                 seen - feed.pushed,
                 counts.dropped_for(Place::Source(index), DropCause::Lost),
             );
-            balance(&port.name, "started frames", started, delivered + dropped + failed);
+            balance(&port.name, "started frames", started, delivered + dropped + skipped + failed);
         }
         for tap in self.consumers.iter().flat_map(|consumer| &consumer.taps) {
             let port = &plan.sinks()[tap.sink];
@@ -202,7 +213,7 @@ impl<'a> World<'a> {
                 &port.name,
                 "frames",
                 counts.sources[port.clock].started,
-                tap.pulled + counts.dropped(Place::Sink(tap.sink)),
+                tap.pulled + counts.skipped[tap.sink] + counts.dropped(Place::Sink(tap.sink)),
             );
         }
         self.verdict()

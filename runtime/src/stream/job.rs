@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::ordering::{Dependency, depend, order};
 use super::recorder::Recorder;
-use crate::hal::{Action, Command, CommandError, Executed, Queue};
+use crate::hal::{Action, Command, CommandError, Event, Executed, Queue};
 use crate::record::{Ticket, nvtx};
 use crate::sync::Deadline;
 use crate::{Failure, Fence};
@@ -36,8 +36,17 @@ impl Job {
 
     /// Whether [`run`](Self::run) would return without waiting for anything.
     pub(super) fn is_prompt(&self, queue: &dyn Queue) -> bool {
-        self.dependencies.iter().all(|dependency| dependency.fence.is_issued())
-            && self.commands.iter().all(|command| queue.is_prompt(&command.0))
+        let needs_no_wait = |Dependency { fence, .. }: &Dependency| {
+            let is_own = self.fence.as_ref().is_some_and(|own| own.stream() == fence.stream());
+            fence.is_issued() && (is_own || pending_event(fence).is_none_or(|event| queue.can_follow(event)))
+        };
+        let is_prompt = |Command(work): &Command| match work {
+            Action::Copy { from, to } => queue.copies_promptly(from, to),
+            Action::Launch { .. } | Action::Wait(_) => queue.launches_promptly(),
+            Action::Mark(_) => true,
+            Action::Call(..) => false,
+        };
+        self.dependencies.iter().all(needs_no_wait) && self.commands.iter().all(is_prompt)
     }
 
     /// Gives the batch to the engine, and issues its fence right after calling `before_issuing`.
@@ -47,7 +56,7 @@ impl Job {
         // Even a failed batch waits for everything, since later work counts on its fence to come after all that.
         for Dependency { fence: earlier, needs_result } in self.dependencies.drain(..) {
             earlier.wait_issued(Deadline::never());
-            let followed = if earlier.stream() == fence.stream() { Ok(()) } else { queue.follow(&earlier) };
+            let followed = if earlier.stream() == fence.stream() { Ok(()) } else { follow(queue, &earlier) };
             outcome = outcome.and(earlier.failure().filter(|_| needs_result).map_or(followed, Err));
         }
         recorder.iter_mut().for_each(|recorder| recorder.begin(self.ticket));
@@ -66,6 +75,21 @@ impl Job {
         recorder.iter_mut().for_each(|recorder| recorder.end(&fence, outcome.is_err()));
         before_issuing();
         fence.issue(outcome.err());
+    }
+}
+
+fn pending_event(fence: &Fence) -> Option<&dyn Event> {
+    fence.event().filter(|_| !fence.is_known_passed())
+}
+
+/// Orders what comes next after an issued fence of another stream.
+fn follow(queue: &mut dyn Queue, fence: &Fence) -> Result<(), Failure> {
+    match pending_event(fence) {
+        Some(event) if queue.can_follow(event) => queue.follow(event),
+        _ => {
+            fence.settle(Deadline::never());
+            Ok(())
+        }
     }
 }
 

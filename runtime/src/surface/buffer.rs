@@ -77,15 +77,22 @@ impl Buffer {
         lock(&self.hazards)
     }
 
+    /// The hazards, at a moment when no batch is half submitted.
+    pub(crate) fn unclaimed(&self) -> MutexGuard<'_, Hazards> {
+        loop {
+            let hazards = self.hazards();
+            if hazards.claims == 0 {
+                return hazards;
+            }
+            drop(hazards);
+            yield_now();
+        }
+    }
+
     /// Waits until no submitted work is before a read or a write, and keeps it so while the guard lives.
     pub(crate) fn settled(&self, writes: bool, deadline: Deadline) -> Option<MutexGuard<'_, Hazards>> {
         loop {
-            let hazards = self.hazards();
-            if hazards.claims > 0 {
-                drop(hazards);
-                yield_now();
-                continue;
-            }
+            let hazards = self.unclaimed();
             let Some(pending) = hazards.before(writes).find(|fence| !fence.is_known_passed()).cloned() else {
                 return Some(hazards);
             };

@@ -275,7 +275,7 @@ impl Layout {
     }
 
     /// The least memory that holds every sample.
-    pub(crate) fn extent(&self) -> usize {
+    pub fn extent(&self) -> usize {
         self.planes.iter().map(|plane| plane.span().end).max().unwrap_or(0)
     }
 

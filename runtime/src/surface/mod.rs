@@ -2,6 +2,8 @@
 
 mod bayer;
 mod buffer;
+mod dma_buf;
+mod external;
 mod format;
 mod layout;
 mod mapping;
@@ -15,6 +17,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 pub use bayer::{Bayer, BayerError, BayerOrder};
+pub use external::{Exported, External, ImportError};
 pub(crate) use format::{Cell, MAX_PLANES};
 pub use format::{Component, Element, Format, Tensor, UnknownFormat};
 pub use layout::{Layout, LayoutError};
@@ -138,7 +141,8 @@ impl Surface {
         self.buffer.block.device()
     }
 
-    pub(crate) fn host_address(&self) -> Option<NonNull<u8>> {
+    /// The byte that the layout's offsets count from, if the host can address it. Nothing orders accesses through it.
+    pub fn host_address(&self) -> Option<NonNull<u8>> {
         self.buffer.block.host()
     }
 

@@ -86,6 +86,7 @@ fn step_limit(profile: &Profile, index: usize) -> (&'static str, &'static str) {
         Lane::Upload => {
             ("the bus", "Send fewer bytes, such as NV12 or Bayer in place of RGB, or let `planeflow tune` try the CPU.")
         }
+        Lane::Ingest => ("memory bandwidth", "It copies the camera's frames. Ask the camera for fewer bytes."),
         Lane::Download => ("the bus", "Keep the result on the GPU, or make it smaller, such as an f16 tensor."),
         _ if share.is_none() => ("unknown", "The bandwidth ceiling was not measured."),
         _ if share >= Some(BANDWIDTH_BOUND) || step.is_copy => (

@@ -93,7 +93,7 @@ fn latency(profile: &Profile) -> Markup {
             tr {
                 th { (plain(&sink.name)) }
                 @for nanoseconds in [min_ns, p50_ns, p99_ns, p999_ns, max_ns, sink.hold.p50_ns] { td { (at(nanoseconds)) } }
-                @for count in [sink.delivered, sink.dropped, sink.failed, sink.in_flight] { td { (count) } }
+                @for count in [sink.delivered, sink.skipped, sink.dropped, sink.failed, sink.in_flight] { td { (count) } }
             }
         }
     };
@@ -102,7 +102,7 @@ fn latency(profile: &Profile) -> Markup {
             "From a frame's capture to its sink having it."
             @if profile.sources.iter().any(|source| !source.is_live) { " A file is read as fast as there is room, so its frames queue." }
         }
-        (table(&["Sink", "Least", "p50", "p99", "p99.9", "Most", "Then held", "Delivered", "Dropped", "Failed", "In flight"], rows))
+        (table(&["Sink", "Least", "p50", "p99", "p99.9", "Most", "Then held", "Delivered", "Skipped", "Dropped", "Failed", "In flight"], rows))
         @for (index, sink) in profile.sinks.iter().enumerate().filter(|(_, sink)| sink.delivered > 0).take(MOST_CHARTED) {
             h3 { "The mean frame's " (time(sink.latency.mean_ns)) " to " (plain(&sink.name)) }
             (way(profile, index))

@@ -23,7 +23,7 @@ pub(crate) use names::{name, step_name};
 use planeflow::profile::Profile;
 use planeflow_board::Board;
 use planeflow_board::telemetry::read_tegrastats;
-pub(crate) use terminal::to_text;
+pub(crate) use terminal::{skipped, to_text};
 
 use crate::Diagnostic;
 

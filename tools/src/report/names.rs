@@ -61,14 +61,21 @@ pub(super) fn tracks(profile: &Profile) -> Vec<String> {
             format!("{} for shared branch {}", lane_name(profile, stream.lane), shared - profile.sinks.len() + 1)
         }
         Some(Ok(sink)) => format!("{} for {}", lane_name(profile, stream.lane), plain(&sink.name)),
-        None => lane_name(profile, stream.lane),
+        None => match stream.camera.and_then(|source| profile.sources.get(source)) {
+            Some(source) => format!("{} for {}", lane_name(profile, stream.lane), plain(&source.name)),
+            None => lane_name(profile, stream.lane),
+        },
     };
     sources.chain(profile.streams.iter().map(stream)).chain(sinks).collect()
 }
 
 pub(super) fn stream_of(profile: &Profile, step: usize) -> usize {
     let step = &profile.steps[step];
-    profile.streams.iter().position(|stream| (stream.lane, stream.branch) == (step.lane, step.branch)).unwrap_or(0)
+    profile
+        .streams
+        .iter()
+        .position(|stream| (stream.lane, stream.branch, stream.camera) == (step.lane, step.branch, step.camera))
+        .unwrap_or(0)
 }
 
 pub(super) fn track_of(profile: &Profile, place: Place) -> usize {

@@ -52,14 +52,20 @@ pub(crate) fn to_text(profile: &Profile) -> String {
         let [p50, p99, max] =
             [sink.latency.p50_ns, sink.latency.p99_ns, sink.latency.max_ns].map(|nanoseconds| time(nanoseconds as f64));
         text += &format!(
-            "{}: latency p50 {p50}, p99 {p99}, max {max}; {} delivered, {} dropped, {} failed\n",
+            "{}: latency p50 {p50}, p99 {p99}, max {max}; {} delivered, {} dropped, {} failed{}\n",
             plain(&sink.name),
             sink.delivered,
             sink.dropped,
-            sink.failed
+            sink.failed,
+            skipped(sink.skipped)
         );
     }
     text.extend(board::lines(profile));
     text.extend(bottleneck(profile).map(|found| format!("{}\n{}\n", found.sentence, found.cure)));
     text
+}
+
+/// What follows the other counts, where a rate or a gate has left frames out.
+pub(crate) fn skipped(frames: u64) -> String {
+    if frames == 0 { String::new() } else { format!(", {frames} skipped") }
 }

@@ -11,10 +11,12 @@ use crate::units::{bytes, time};
 pub(super) const JSON_VERSION: u32 = 1;
 
 pub(super) fn to_text(outcome: &Outcome) -> String {
-    let (profile, Tally { captured, delivered, dropped, failed, in_flight, .. }) = (&outcome.profile, outcome.total());
+    let profile = &outcome.profile;
+    let Tally { captured, delivered, dropped, skipped, failed, in_flight, .. } = outcome.total();
+    let skipped = report::skipped(skipped);
     let mut text = report::to_text(profile);
     text += &format!(
-        "{captured} captured: {delivered} delivered, {dropped} dropped, {failed} failed, {in_flight} in flight; {} of memory\n",
+        "{captured} captured: {delivered} delivered, {dropped} dropped, {failed} failed{skipped}, {in_flight} in flight; {} of memory\n",
         bytes(profile.memory.planned_bytes)
     );
     let gap = outcome.worst_gaps.iter().max().map_or(0.0, |gap| gap.as_nanos() as f64);
@@ -74,6 +76,7 @@ pub(super) fn to_json(outcome: &Outcome) -> Value {
     let sinks = profile.sinks.iter().zip(&outcome.worst_gaps).map(|(sink, gap)| {
         json!({
             "name": sink.name, "delivered": sink.delivered, "dropped": sink.dropped, "failed": sink.failed,
+            "skipped": sink.skipped,
             "in_flight": sink.in_flight, "latency_ms": percentiles(&sink.latency), "worst_gap_ms": milliseconds(gap.as_nanos() as u64),
         })
     });

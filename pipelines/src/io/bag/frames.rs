@@ -9,10 +9,10 @@ use super::{depth, encoding, notes};
 use crate::Error;
 use crate::io::converter::Converter;
 use crate::io::picture::Page;
-use crate::io::{Declared, Described};
+use crate::io::{Declared, Description};
 
 pub(super) struct Decoded {
-    pub(super) picture: Described,
+    pub(super) picture: Description,
     pub(super) pixels: Vec<u8>,
 }
 
@@ -76,11 +76,11 @@ pub(super) fn raw(message: &Message, declared: &Declared, spare: Vec<u8>) -> Res
         declared.tiling != Tiling::PitchLinear || !declared.pitch.is_empty() || declared.offsets.is_some();
     let picture = match recorded {
         Some(own) if !states_layout && own.layout.same_picture(&packed) => own,
-        Some(own) => Described { layout: declared.layout(format, size)?, ..own },
+        Some(own) => Description { layout: declared.layout(format, size)?, ..own },
         // ROS takes all YUV for BT.601, as OpenCV does.
-        None => Described {
+        None => Description {
             color: format.is_yuv().then_some(ColorMatrix::Bt601),
-            ..Described::new(declared.layout(format, size)?)
+            ..Description::new(declared.layout(format, size)?)
         },
     };
     Ok(Decoded { picture, pixels })

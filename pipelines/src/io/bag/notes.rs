@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::io::{Clock, Described};
+use crate::io::{Clock, Description};
 
 pub(super) const KEY: &str = "planeflow";
 /// The names of the metadata records that hold a [`Start`] and an [`End`].
@@ -85,7 +85,9 @@ fn recorded() -> Option<Clock> {
 }
 
 impl Picture {
-    pub(super) fn new(Described { layout, color, range, rate, tags, clock, recorded_flow, .. }: &Described) -> Self {
+    pub(super) fn new(
+        Description { layout, color, range, rate, tags, clock, recorded_flow, .. }: &Description,
+    ) -> Self {
         let planes = layout.planes();
         Self {
             format: layout.format().to_string(),
@@ -104,7 +106,7 @@ impl Picture {
         }
     }
 
-    pub(super) fn described(&self) -> Result<Described, Error> {
+    pub(super) fn described(&self) -> Result<Description, Error> {
         let format = match self.format.parse()? {
             Format::Bayer(mosaic) => Format::Bayer(mosaic.with_shift(self.shift)?),
             format => format,
@@ -112,14 +114,14 @@ impl Picture {
         let tiling = self.block_height.map_or(Tiling::PitchLinear, |gobs| Tiling::BlockLinear { gobs });
         let layout = Layout::new(format, Size::from(self.size), tiling)
             .and_then(|layout| layout.with_pitches(&self.pitch)?.with_offsets(&self.offsets));
-        Ok(Described {
+        Ok(Description {
             color: COLORS.iter().find(|(name, _)| *name == self.color).map(|&(_, color)| color),
             range: Some(if self.is_full_range { ColorRange::Full } else { ColorRange::Limited }),
             rate: self.rate.map(|count| count.max(1)),
             tags: self.tags,
             clock: self.clock,
             recorded_flow: Some(self.flow),
-            ..Described::new(layout?)
+            ..Description::new(layout?)
         })
     }
 }

@@ -16,7 +16,7 @@ use super::{Change, notes};
 use crate::Error;
 use crate::calibration::Calibrated;
 use crate::io::converter::Converter;
-use crate::io::{Clock, Declared, Described, Reader, planar, rate_of};
+use crate::io::{Clock, Declared, Description, Reader, planar, rate_of};
 
 /// A bag states no rate, so that is judged from this many images.
 const TIMED_IMAGES: usize = 8;
@@ -51,9 +51,9 @@ impl Survey {
         Ok(Self { rate: rate_of(&times), ..survey })
     }
 
-    fn complete(&self, picture: Described) -> Described {
+    fn complete(&self, picture: Description) -> Description {
         let clock = if picture.is_replay() { picture.clock } else { Some(Clock::Recorded) };
-        Described { camera: self.camera.clone(), rate: self.rate.unwrap_or(picture.rate), clock, ..picture }
+        Description { camera: self.camera.clone(), rate: self.rate.unwrap_or(picture.rate), clock, ..picture }
     }
 }
 
@@ -75,7 +75,7 @@ struct Follower {
 struct BagReader {
     messages: Messages,
     follower: Follower,
-    picture: Described,
+    picture: Description,
     frames: Option<u64>,
     next: Option<(Vec<u8>, Stamp)>,
 }
@@ -175,7 +175,7 @@ pub(in crate::io) fn open(path: &Path, topic: Option<&str>, declared: &Declared)
 }
 
 impl Reader for BagReader {
-    fn picture(&self) -> &Described {
+    fn picture(&self) -> &Description {
         &self.picture
     }
 

@@ -16,7 +16,7 @@ use super::storage::Record;
 use crate::Error;
 use crate::io::ffmpeg::{Decoded, Decoder, Input};
 use crate::io::video::Unpacker;
-use crate::io::{Declared, Described, Reader, planar};
+use crate::io::{Declared, Description, Reader, planar};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Codec {
@@ -111,7 +111,7 @@ struct VideoReader {
     frames: Timed,
     path: PathBuf,
     unpacker: Unpacker,
-    picture: Described,
+    picture: Description,
     next: Option<(Decoded, Duration)>,
     done: u64,
 }
@@ -122,7 +122,7 @@ pub(super) fn open(
     codec: Codec,
     (path, topic): (&Path, String),
     declared: &Declared,
-    complete: impl FnOnce(Described) -> Described,
+    complete: impl FnOnce(Description) -> Description,
 ) -> Result<Box<dyn Reader>, Error> {
     let mut decoder = Decoder::start(Input::Packets(if codec == Codec::H264 { "h264" } else { "hevc" }, path))?;
     let pipe = decoder.take_pipe();
@@ -144,7 +144,7 @@ pub(super) fn open(
 }
 
 impl Reader for VideoReader {
-    fn picture(&self) -> &Described {
+    fn picture(&self) -> &Description {
         &self.picture
     }
 

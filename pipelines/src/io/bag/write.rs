@@ -17,19 +17,19 @@ use super::topics::topic_of;
 use super::{Change, encoding, notes};
 use crate::Error;
 use crate::io::output::{Destination, Output};
-use crate::io::{Described, Earlier, Place, Protected, Rotation, Rotator, extension};
+use crate::io::{Description, Earlier, Place, Protected, Rotation, Rotator, extension};
 use crate::secrets::withhold;
 
 const CHUNK_BYTES: u64 = 4 << 20;
 
 /// A source's picture, made ready for each of its frames.
 pub(crate) struct Shape {
-    picture: Described,
+    picture: Description,
     metadata: notes::Metadata,
 }
 
 impl Shape {
-    pub(crate) fn new(picture: Described) -> Result<Self, Error> {
+    pub(crate) fn new(picture: Description) -> Result<Self, Error> {
         if picture.layout.sample_bytes() > MOST_BYTES - 2 * CHUNK_BYTES as usize {
             return Err(Error::new(
                 format!("a frame of {} is too large to record", picture.layout),

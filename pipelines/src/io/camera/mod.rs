@@ -4,34 +4,14 @@
 mod rtsp;
 mod v4l2;
 
-use std::time::Duration;
-
-use planeflow::Stamp;
-use planeflow::surface::Surface;
-
 #[cfg(not(feature = "gstreamer"))]
 use super::Media;
-use super::{Declared, Described, Uri};
+use super::{Declared, Uri, registered};
 use crate::Error;
-
-#[expect(clippy::large_enum_variant, reason = "nearly all are frames")]
-pub(crate) enum Shot {
-    /// Sequence numbers count from 0, and skip the frames that were lost.
-    Frame(Surface, Stamp),
-    /// None came in time, or one that was damaged.
-    Nothing,
-    #[cfg_attr(not(feature = "gstreamer"), expect(dead_code, reason = "only a video ends"))]
-    End,
-}
-
-pub(crate) trait Camera: Send {
-    fn picture(&self) -> &Described;
-
-    fn next(&mut self, timeout: Duration) -> Result<Shot, Error>;
-}
+use crate::endpoint::Source;
 
 /// Opens it anew each time that it is called.
-pub(crate) type Opener = Box<dyn FnMut() -> Result<Box<dyn Camera>, Error> + Send>;
+pub(crate) type Opener = Box<dyn FnMut() -> Result<Box<dyn Source>, Error> + Send>;
 
 #[cfg(not(feature = "gstreamer"))]
 pub(super) fn lacks_gstreamer(media: &Media) -> Error {
@@ -40,6 +20,7 @@ pub(super) fn lacks_gstreamer(media: &Media) -> Error {
         "install libgstreamer-plugins-base1.0-dev, and build with `--features gstreamer`",
     )
     .with_kind(crate::ErrorKind::Unavailable)
+    .at_key("uri")
 }
 
 /// `None` if `uri` is a file's.
@@ -53,6 +34,12 @@ pub(crate) fn opener(uri: &Uri, declared: &Declared) -> Option<Opener> {
         Uri::Media(Media::Rtsp(address)) => Some(Box::new(move || rtsp::open(&address, &declared))),
         #[cfg(not(feature = "gstreamer"))]
         Uri::Media(media @ Media::Description(_)) => Some(Box::new(move || Err(lacks_gstreamer(&media)))),
+        Uri::Registered(address) => Some(Box::new(move || registered::open_source(&address, &declared))),
+        uri @ (Uri::App | Uri::Vacant) => {
+            let unsized_error =
+                Error::new(format!("`{uri}` does not say what its frames are"), "give its `format` and `size`");
+            Some(Box::new(move || Err(unsized_error.clone())))
+        }
         _ => None,
     }
 }

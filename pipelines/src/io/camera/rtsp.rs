@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 use planeflow::Stamp;
 use planeflow::surface::Surface;
 
-use super::{Camera, Shot};
 use crate::Error;
+use crate::endpoint::{Next, Source};
 use crate::io::address::Address;
 use crate::io::ffmpeg::{Decoded, Decoder, Input};
 use crate::io::video::Unpacker;
-use crate::io::{Declared, Described};
+use crate::io::{Declared, Description};
 
 /// The longest that the frames from before the run are passed over for.
 const CATCHING_UP: Duration = Duration::from_secs(3);
@@ -55,16 +55,16 @@ struct Rtsp {
     decoder: Decoder,
     address: Address,
     unpacker: Unpacker,
-    picture: Described,
+    picture: Description,
     anchor: Anchor,
     frames: u64,
 }
 
-pub(super) fn open(address: &Address, declared: &Declared) -> Result<Box<dyn Camera>, Error> {
+pub(super) fn open(address: &Address, declared: &Declared) -> Result<Box<dyn Source>, Error> {
     let mut decoder = Decoder::start(Input::Rtsp(address))?;
     let first = decoder.next()?.ok_or_else(|| hung_up(address))?;
     let (unpacker, picture) = first.unpacker(declared, address)?;
-    let picture = Described { rate: picture.rate, ..unpacker.packed_picture()? }.live();
+    let picture = Description { rate: picture.rate, ..unpacker.packed_picture()? }.live();
     Ok(Box::new(Rtsp { decoder, address: address.clone(), unpacker, picture, anchor: Anchor::default(), frames: 0 }))
 }
 
@@ -87,13 +87,13 @@ impl Rtsp {
     }
 }
 
-impl Camera for Rtsp {
-    fn picture(&self) -> &Described {
+impl Source for Rtsp {
+    fn describe(&self) -> &Description {
         &self.picture
     }
 
-    fn next(&mut self, timeout: Duration) -> Result<Shot, Error> {
-        let Some(frame) = self.decoder.poll(timeout)? else { return Ok(Shot::Nothing) };
+    fn next(&mut self, timeout: Duration) -> Result<Next, Error> {
+        let Some(frame) = self.decoder.poll(timeout)? else { return Ok(Next::Nothing) };
         let mut frame = frame.ok_or_else(|| hung_up(&self.address))?;
         if self.frames == 0 {
             frame = self.catch_up(frame)?;
@@ -102,7 +102,7 @@ impl Camera for Rtsp {
         let pixels = self.unpacker.unpack(&frame.planes)?.to_vec();
         let surface = Surface::wrap(pixels, self.picture.layout.clone())?;
         self.frames += 1;
-        Ok(Shot::Frame(surface, Stamp::new(self.frames - 1, timestamp)))
+        Ok(Next::Frame(surface, Stamp::new(self.frames - 1, timestamp)))
     }
 }
 

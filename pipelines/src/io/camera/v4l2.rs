@@ -3,19 +3,20 @@
 use std::path::Path;
 use std::time::Duration;
 
-use planeflow::Stamp;
 use planeflow::surface::{Format, Layout, Surface};
+use planeflow::{SensorSettings, Stamp};
 use planeflow_board::Identity;
 use planeflow_board::v4l2::{Capture, Captured, Device, Encoding, Request};
 
-use super::{Camera, Shot};
 use crate::Error;
+use crate::endpoint::{Next, Source};
 use crate::io::picture::Page;
-use crate::io::{Declared, Described};
+use crate::io::{Declared, Description};
 
 struct V4l2 {
-    picture: Described,
+    picture: Description,
     is_mjpeg: bool,
+    sensor: SensorSettings,
     /// Streaming starts with the first read, so that planning and compiling lose no frames.
     idle: Option<Device>,
     capture: Option<Capture>,
@@ -38,16 +39,14 @@ fn tegra_shift(format: Format) -> u32 {
     shift.unwrap_or(0)
 }
 
-pub(super) fn open(path: &Path, declared: &Declared) -> Result<Box<dyn Camera>, Error> {
+pub(super) fn open(path: &Path, declared: &Declared) -> Result<Box<dyn Source>, Error> {
     let device = Device::open(path)?;
     let mut request = Request::default();
     let raw = declared.format.map(|format| with_shift(format, 0)).transpose()?.map(Encoding::Raw);
     request.encoding = if declared.camera.is_mjpeg { Some(Encoding::Mjpeg) } else { raw };
     (request.size, request.fps) = (declared.size, declared.fps);
     let agreed = device.negotiate(&request)?;
-    for (name, &value) in &declared.camera.controls {
-        device.set_control(name, value).map_err(|error| Error::from(error).at_key("controls"))?;
-    }
+
     let layout = match &agreed.layout {
         Some(layout) => {
             let shift =
@@ -57,11 +56,16 @@ pub(super) fn open(path: &Path, declared: &Declared) -> Result<Box<dyn Camera>, 
         }
         None => Layout::packed(Format::Rgb8, agreed.size),
     };
-    let mut picture = Described::new(layout?).live();
+    let mut picture = Description::new(layout?).live();
     picture.rate = agreed.rate.unwrap_or(picture.rate);
     picture.color = Some(agreed.color.0);
     picture.range = Some(agreed.color.1);
-    Ok(Box::new(V4l2 { picture, is_mjpeg: agreed.encoding == Encoding::Mjpeg, idle: Some(device), capture: None }))
+    let is_mjpeg = agreed.encoding == Encoding::Mjpeg;
+    let mut camera = V4l2 { picture, is_mjpeg, sensor: SensorSettings::default(), idle: Some(device), capture: None };
+    for (name, &value) in &declared.camera.controls {
+        camera.control(name, value).map_err(|error| error.at_key("controls"))?;
+    }
+    Ok(Box::new(camera))
 }
 
 /// `None` for a picture that is damaged, or of another size.
@@ -84,21 +88,33 @@ impl V4l2 {
     }
 }
 
-impl Camera for V4l2 {
-    fn picture(&self) -> &Described {
+impl Source for V4l2 {
+    fn describe(&self) -> &Description {
         &self.picture
     }
 
-    fn next(&mut self, timeout: Duration) -> Result<Shot, Error> {
+    fn next(&mut self, timeout: Duration) -> Result<Next, Error> {
         if let Some(device) = self.idle.take() {
             self.capture = Some(device.capture()?);
         }
         let frame = self.capture.as_mut().map(|capture| capture.next_frame(timeout)).transpose()?;
         let shot = frame.flatten().filter(|frame| !frame.is_damaged).and_then(|frame| {
-            let stamp = Stamp::new(frame.sequence, frame.timestamp);
-            self.surface(frame).map(|surface| Shot::Frame(surface, stamp))
+            let mut stamp = Stamp::new(frame.sequence, frame.timestamp);
+            stamp.sensor = self.sensor;
+            self.surface(frame).map(|surface| Next::Frame(surface, stamp))
         });
-        Ok(shot.unwrap_or(Shot::Nothing))
+        Ok(shot.unwrap_or(Next::Nothing))
+    }
+
+    fn control(&mut self, name: &str, value: i64) -> Result<(), Error> {
+        let device = self.idle.as_ref().or(self.capture.as_ref().map(Capture::device));
+        device.ok_or_else(|| Error::internal("a camera has no device"))?.set_control(name, value)?;
+        match name {
+            "exposure" | "exposure_time_absolute" => self.sensor.exposure = Some(value),
+            "gain" | "analogue_gain" => self.sensor.gain = Some(value),
+            _ => {}
+        }
+        Ok(())
     }
 }
 

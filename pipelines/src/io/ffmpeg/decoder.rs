@@ -14,7 +14,7 @@ use super::showinfo::{Event, Log, PIXEL_FORMATS, Stream};
 use crate::Error;
 use crate::io::address::Address;
 use crate::io::video::{Coding, Unpacker};
-use crate::io::{Declared, Described, Media};
+use crate::io::{Declared, Description, Media};
 
 pub(in crate::io) enum Input<'a> {
     File(&'a Path),
@@ -214,7 +214,7 @@ impl Decoded {
         &self,
         declared: &Declared,
         origin: &dyn std::fmt::Debug,
-    ) -> Result<(Unpacker, Described), Error> {
+    ) -> Result<(Unpacker, Description), Error> {
         let Stream { rate, color, range, tags } = self.stream;
         let unpacker = Unpacker::new(self.coding, (color, range, tags), declared, origin)?;
         let mut picture = unpacker.picture().clone();

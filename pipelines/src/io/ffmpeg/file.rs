@@ -9,12 +9,12 @@ use planeflow::{ColorMatrix, ColorRange, FrameSpec, Size, Stamp};
 use super::{Decoded, Decoder, Input};
 use crate::Error;
 use crate::io::video::Unpacker;
-use crate::io::{Clock, Declared, Described, Reader, planar};
+use crate::io::{Clock, Declared, Description, Reader, planar};
 
 struct VideoReader {
     decoder: Decoder,
     unpacker: Unpacker,
-    picture: Described,
+    picture: Description,
     next: Option<Decoded>,
     /// The frame before's.
     last: Option<Stamp>,
@@ -25,7 +25,7 @@ pub(in crate::io) fn open(path: &Path, declared: &Declared) -> Result<Box<dyn Re
     let mut decoder = Decoder::start(Input::File(path))?;
     let first = decoder.next()?.ok_or_else(|| decoder.ffmpeg.failure("gave no frame"))?;
     let (unpacker, picture) = first.unpacker(declared, &path)?;
-    let picture = Described { clock: Some(Clock::Video), ..picture };
+    let picture = Description { clock: Some(Clock::Video), ..picture };
     Ok(Box::new(VideoReader { decoder, unpacker, picture, next: Some(first), last: None }))
 }
 
@@ -44,7 +44,7 @@ pub(in crate::io) fn still(path: &Path, size: Size, range: ColorRange) -> Result
 }
 
 impl Reader for VideoReader {
-    fn picture(&self) -> &Described {
+    fn picture(&self) -> &Description {
         &self.picture
     }
 

@@ -12,17 +12,17 @@ use planeflow::surface::Surface;
 use super::caps::{self, CODINGS, FORMATS, video_format};
 use super::{Running, description, file};
 use crate::Error;
-use crate::io::camera::{Camera, Shot};
+use crate::endpoint::{Next, Source};
 use crate::io::video::{Coding, Unpacker};
-use crate::io::{Clock, Declared, Described, Media};
+use crate::io::{Clock, Declared, Description, Media};
 
 /// A source that has given no frame by then is taken to be unreachable.
 const FIRST_FRAME: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(50);
 
-struct Source {
+struct Appsink {
     sink: AppSink,
-    picture: Described,
+    picture: Description,
     /// Unless the stages read the buffers as they are.
     unpacker: Option<(Unpacker, Coding)>,
     /// It was pulled to learn the picture.
@@ -46,14 +46,14 @@ fn describe(
     sample: &Sample,
     media: &Media,
     declared: &Declared,
-) -> Result<(Described, Option<(Unpacker, Coding)>), Error> {
+) -> Result<(Description, Option<(Unpacker, Coding)>), Error> {
     let unreadable = || Error::new(format!("{media} gives frames that cannot be read"), "set `format`");
     let (info, buffer) = caps::info(sample).zip(sample.buffer()).ok_or_else(unreadable)?;
     let (color, range, tags) = caps::tags(&info, buffer);
     let origin = format_args!("{media}");
     let layout = caps::layout(&info, buffer).filter(|layout| declared.format.is_none_or(|own| own == layout.format()));
     let (mut picture, unpacker) = match layout {
-        Some(layout) => (Described { color, range, tags, ..Described::new(layout) }, None),
+        Some(layout) => (Description { color, range, tags, ..Description::new(layout) }, None),
         None => {
             let coding = caps::coding(&info).ok_or_else(unreadable)?;
             let unpacker = Unpacker::new(coding, (color, range, tags), declared, &origin)?;
@@ -76,7 +76,7 @@ fn pull(running: &Running, sink: &AppSink, timeout: Duration) -> Result<Option<O
     Ok((sample.is_some() || !sink.is_eos()).then_some(sample))
 }
 
-pub(in crate::io) fn open(media: &Media, declared: &Declared) -> Result<Box<dyn Camera>, Error> {
+pub(in crate::io) fn open(media: &Media, declared: &Declared) -> Result<Box<dyn Source>, Error> {
     // A Jetson's decoders leave their frames in memory that only its own converter reads.
     let is_jetson = gstreamer::init().is_ok() && gstreamer::ElementFactory::find("nvvidconv").is_some();
     let decode = if is_jetson { "decodebin ! nvvidconv" } else { "decodebin" };
@@ -120,8 +120,8 @@ pub(in crate::io) fn open(media: &Media, declared: &Declared) -> Result<Box<dyn 
         }
     };
     let (mut picture, unpacker) = describe(&first, media, declared)?;
-    picture = if is_live { picture.live() } else { Described { clock: Some(Clock::Video), ..picture } };
-    Ok(Box::new(Source {
+    picture = if is_live { picture.live() } else { Description { clock: Some(Clock::Video), ..picture } };
+    Ok(Box::new(Appsink {
         sink,
         picture,
         unpacker,
@@ -132,8 +132,8 @@ pub(in crate::io) fn open(media: &Media, declared: &Declared) -> Result<Box<dyn 
     }))
 }
 
-impl Source {
-    fn end(&self) -> Result<Shot, Error> {
+impl Appsink {
+    fn end(&self) -> Result<Next, Error> {
         let Self { frames, running: Running { media, .. }, .. } = self;
         if self.is_cut {
             let message = format!("{media} was cut short, and gave {frames} whole frame(s)");
@@ -142,7 +142,7 @@ impl Source {
             // A server that hangs up looks like the end of a film.
             Err(Error::new(format!("{media} ended its stream"), "check the server"))
         } else {
-            Ok(Shot::End)
+            Ok(Next::End)
         }
     }
 
@@ -163,24 +163,24 @@ impl Source {
     }
 }
 
-impl Camera for Source {
-    fn picture(&self) -> &Described {
+impl Source for Appsink {
+    fn describe(&self) -> &Description {
         &self.picture
     }
 
-    fn next(&mut self, timeout: Duration) -> Result<Shot, Error> {
+    fn next(&mut self, timeout: Duration) -> Result<Next, Error> {
         let pulled = self
             .first
             .take()
             .map_or_else(|| pull(&self.running, &self.sink, timeout), |first| Ok(Some(Some(first))))?;
         let Some(pulled) = pulled else { return self.end() };
-        let Some(sample) = pulled else { return Ok(Shot::Nothing) };
-        let Some(buffer) = sample.buffer() else { return Ok(Shot::Nothing) };
+        let Some(sample) = pulled else { return Ok(Next::Nothing) };
+        let Some(buffer) = sample.buffer() else { return Ok(Next::Nothing) };
         self.frames += 1;
         if buffer.flags().contains(BufferFlags::CORRUPTED) {
             let message = format!("{} is damaged after {} frame(s)", self.running.media, self.frames - 1);
             // A camera's frame is counted as lost.
-            return if self.picture.is_live { Ok(Shot::Nothing) } else { Err(Error::new(message, "copy it again")) };
+            return if self.picture.is_live { Ok(Next::Nothing) } else { Err(Error::new(message, "copy it again")) };
         }
         // A live pipeline's clock is the monotonic one, unless a source brings its own.
         let base = self.running.pipeline.base_time().filter(|_| self.picture.is_live).unwrap_or_default();
@@ -188,6 +188,6 @@ impl Camera for Source {
         let segment = sample.segment().and_then(|segment| segment.downcast_ref::<ClockTime>());
         let shown = segment.filter(|_| !self.picture.is_live).and_then(|segment| segment.to_stream_time(buffer.pts()));
         let timestamp = shown.or(buffer.pts()).map_or(Duration::ZERO, |time| base.saturating_add(time).into());
-        Ok(Shot::Frame(self.surface(&sample)?, Stamp::new(self.frames - 1, timestamp)))
+        Ok(Next::Frame(self.surface(&sample)?, Stamp::new(self.frames - 1, timestamp)))
     }
 }

@@ -5,7 +5,7 @@ use planeflow::surface::{Format, Layout, Surface};
 
 use super::{frame_shape, is_row_of_bytes, type_code};
 use crate::Error;
-use crate::io::{Declared, Described, Input, Reader, planar, samples};
+use crate::io::{Declared, Description, Input, Reader, planar, samples};
 use crate::npy::{Header, Kind, MAGIC};
 
 /// In Fortran order each frame lies all over the file, which is then held whole.
@@ -14,7 +14,7 @@ const MOST_FORTRAN_BYTES: u64 = 1 << 30;
 struct NpyReader {
     input: Input,
     header: Header,
-    picture: Described,
+    picture: Description,
     frames: u64,
     done: u64,
     /// A frame as it is stored, or in Fortran order all of them.
@@ -94,7 +94,7 @@ pub(in crate::io) fn open(mut input: Input, declared: &Declared) -> Result<Box<d
         return Err(Error::new(message, "save `numpy.ascontiguousarray` of the array"));
     }
     let length = input.length.map(|length| length.saturating_sub(header.bytes));
-    let picture = Described::new(layout);
+    let picture = Description::new(layout);
     let reader = NpyReader { input, header, picture, frames, done: 0, stored: Vec::new(), converted: Vec::new() };
     // Before the pools are allocated, which a wrong header could make huge.
     match length {
@@ -133,7 +133,7 @@ impl NpyReader {
 }
 
 impl Reader for NpyReader {
-    fn picture(&self) -> &Described {
+    fn picture(&self) -> &Description {
         &self.picture
     }
 

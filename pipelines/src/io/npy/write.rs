@@ -2,7 +2,8 @@ use std::io::Seek;
 use std::os::unix::fs::FileExt;
 
 use planeflow::FrameSpec;
-use planeflow::surface::{Format, Layout};
+use planeflow::payload::Tensors;
+use planeflow::surface::Layout;
 use rustix::fs::OFlags;
 
 use super::{frame_shape, type_code};
@@ -10,7 +11,6 @@ use crate::Error;
 use crate::io::output::{Destination, Output};
 use crate::io::{Expected, Outgoing, Staged, Writer, planar, same_picture};
 use crate::npy::MAGIC;
-use crate::ops::Arrays;
 
 /// Room for any frame count, so that the header can be rewritten in place. `npyz` cannot do that for more than one axis.
 const HEADER_BYTES: usize = 128;
@@ -22,6 +22,8 @@ struct NpyWriter {
     layout: Layout,
     /// Of one frame.
     shape: Vec<u64>,
+    bytes: usize,
+    code: String,
     frames: u64,
     slots: Option<u64>,
     packed: Vec<u8>,
@@ -42,21 +44,35 @@ pub(in crate::io) fn create(
     // Zeros until there is a frame, so that an abandoned file is no array.
     output.append(&[&[0; HEADER_BYTES]])?;
     let layout = Layout::packed(spec.format, spec.size)?;
-    let array = spec.content_as::<Arrays>().and_then(Arrays::only);
-    let shape =
-        array.map_or_else(|| frame_shape(&layout), |array| array.shape.iter().map(|&side| side as u64).collect());
-    Ok(Box::new(NpyWriter { output, start, layout, shape, frames: 0, slots: *slots, packed: Vec::new() }))
+    let (shape, bytes, code) = match spec.content_as().map(Tensors::all) {
+        Some([(tensor, bytes)]) => {
+            let code = format!("<{}{}", tensor.data_type.letter(), tensor.data_type.bytes());
+            (tensor.shape.iter().map(|&side| side as u64).collect(), bytes.len(), code)
+        }
+        _ => (frame_shape(&layout), layout.sample_bytes(), type_code(spec.format).into()),
+    };
+    let mut writer =
+        NpyWriter { output, start, layout, shape, bytes, code, frames: 0, slots: *slots, packed: Vec::new() };
+    writer.frames = u64::MAX;
+    if writer.header_text().len() >= HEADER_BYTES - 10 {
+        return Err(Error::new(format!("{spec} has too many axes for a .npy header"), "give it fewer axes"));
+    }
+    Ok(Box::new(NpyWriter { frames: 0, ..writer }))
 }
 
 impl NpyWriter {
-    fn write_header(&self) -> Result<(), Error> {
+    fn header_text(&self) -> String {
         let sides: Vec<String> = self.slots.iter().chain(&self.shape).map(u64::to_string).collect();
-        let code = type_code(self.layout.format());
-        let text = format!(
+        let code = &self.code;
+        format!(
             "{{'descr': '{code}', 'fortran_order': False, 'shape': ({}, {}), }}",
             self.frames / self.slots.unwrap_or(1),
             sides.join(", ")
-        );
+        )
+    }
+
+    fn write_header(&self) -> Result<(), Error> {
+        let text = self.header_text();
         let length = HEADER_BYTES - 10;
         let header =
             [MAGIC, &[1, 0], &(length as u16).to_le_bytes()[..], format!("{text:0$}\n", length - 1).as_bytes()]
@@ -72,9 +88,8 @@ impl Writer for NpyWriter {
 
     fn write(&mut self, Outgoing { surface, .. }: Outgoing) -> Result<(), Error> {
         planar::pack(surface, &mut self.packed)?;
-        // A network's output may end inside its surface's last row.
-        let bytes = self.shape.iter().product::<u64>() as usize * size_of::<f32>();
-        self.packed.truncate(if self.layout.format() == Format::F32 { bytes } else { usize::MAX });
+        // A tensor may end inside its surface's last row.
+        self.packed.truncate(self.bytes);
         self.output.append(&[&self.packed])?;
         self.frames += 1;
         // The header follows the frames, so a capture is an array at every moment.

@@ -13,7 +13,7 @@ use planeflow::surface::{Element, Format, Layout};
 use super::{jpeg, pnm, tiff};
 use crate::Error;
 use crate::io::converter::unreadable_as;
-use crate::io::{Declared, Described, check_limits};
+use crate::io::{Declared, Description, check_limits};
 
 /// The largest picture within the limits: 16384 x 16384 of four 16-bit channels, and as much again to work in.
 pub(super) const MOST_BYTES: u64 = 4 << 30;
@@ -154,13 +154,13 @@ impl Page {
     }
 
     /// What it holds, which may be the mosaic that the source states.
-    pub(in crate::io) fn describe(self, declared: &Declared, origin: &dyn Debug) -> Result<(Described, Self), Error> {
+    pub(in crate::io) fn describe(self, declared: &Declared, origin: &dyn Debug) -> Result<(Description, Self), Error> {
         check_limits(self.size, origin)?;
         let page = match declared.format {
             Some(mosaic @ Format::Bayer(_)) => self.into_mosaic(mosaic, origin)?,
             _ => self,
         };
-        let mut stored = Described::new(Layout::packed(page.format, page.size)?);
+        let mut stored = Description::new(Layout::packed(page.format, page.size)?);
         stored.tags.levels = page.levels;
         Ok((stored, page))
     }

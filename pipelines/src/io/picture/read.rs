@@ -11,7 +11,7 @@ use super::tiff::Stack;
 use super::{Page, folder};
 use crate::Error;
 use crate::io::converter::Converter;
-use crate::io::{Clock, Declared, Described, Reader, names, planar, rate_of};
+use crate::io::{Clock, Declared, Description, Reader, names, planar, rate_of};
 
 struct PictureReader {
     /// Of each frame, so a stack's is there for each of its pages.
@@ -20,7 +20,7 @@ struct PictureReader {
     declared: Declared,
     /// How many have been read.
     done: usize,
-    picture: Described,
+    picture: Description,
     converter: Option<Converter>,
     stack: Option<Stack>,
     /// The next one, once it has been described.
@@ -86,7 +86,7 @@ fn next_page(
     stack: &mut Option<Stack>,
     converter: &mut Option<Converter>,
     declared: &Declared,
-) -> Result<(Described, Page), Error> {
+) -> Result<(Description, Page), Error> {
     let page = match stack.take().map_or_else(|| open_file(path), |stack| Ok(Opened::Stack(stack)))? {
         Opened::Stack(opened) => stack.insert(opened).next_page(),
         Opened::Other(mut file) => {
@@ -100,7 +100,7 @@ fn next_page(
 }
 
 impl Reader for PictureReader {
-    fn picture(&self) -> &Described {
+    fn picture(&self) -> &Description {
         &self.picture
     }
 
@@ -112,7 +112,7 @@ impl Reader for PictureReader {
         if let Some(path) = self.paths.get(self.done).filter(|_| self.page.is_none()) {
             self.stack.take_if(|_| self.paths[self.done - 1] != *path);
             let (picture, page) = next_page(path, &mut self.stack, &mut self.converter, &self.declared)?;
-            self.picture = Described { clock: self.picture.clock, rate: self.picture.rate, ..picture };
+            self.picture = Description { clock: self.picture.clock, rate: self.picture.rate, ..picture };
             self.page = Some(page);
         }
         Ok(self.page.is_some())

@@ -7,7 +7,7 @@ use planeflow::{ColorMatrix, ColorRange, FrameSpec, Size, Tags};
 
 use crate::Error;
 use crate::io::converter::Converter;
-use crate::io::{Declared, Described, check_limits, planar};
+use crate::io::{Declared, Description, check_limits, planar};
 use crate::ops::Affine;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -119,7 +119,7 @@ impl Unpacker {
         origin: &dyn std::fmt::Debug,
     ) -> Result<Self, Error> {
         check_limits(coding.size, origin)?;
-        let mut stored = Described::new(Layout::packed(coding.format(), coding.size)?);
+        let mut stored = Description::new(Layout::packed(coding.format(), coding.size)?);
         stored.tags = tags;
         stored.tags.levels = coding.levels(range.map(|range| declared.range.unwrap_or(range)));
         if let Sampling::Yuv(_) = coding.sampling {
@@ -132,15 +132,15 @@ impl Unpacker {
         Ok(Self { coding, spec, converter: Converter::new(stored, declared, origin)?, planes: vec![Vec::new()] })
     }
 
-    pub(in crate::io) fn picture(&self) -> &Described {
+    pub(in crate::io) fn picture(&self) -> &Description {
         &self.converter.picture
     }
 
     /// For a source that hands over the bytes from `unpack` as they are.
-    pub(in crate::io) fn packed_picture(&self) -> Result<Described, Error> {
-        let Described { layout, .. } = self.picture();
+    pub(in crate::io) fn packed_picture(&self) -> Result<Description, Error> {
+        let Description { layout, .. } = self.picture();
         let layout = Layout::packed(layout.format(), layout.size())?;
-        Ok(Described { layout, ..self.picture().clone() })
+        Ok(Description { layout, ..self.picture().clone() })
     }
 
     /// `frame` holds the planes back to back.

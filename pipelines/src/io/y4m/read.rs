@@ -9,7 +9,7 @@ use planeflow::{FrameSpec, Size, Tags};
 use super::{FRAME_HEADER, MAGIC, MATRICES, RANGES, SCANS};
 use crate::Error;
 use crate::io::video::{self, Coding, Sampling, Unpacker};
-use crate::io::{Declared, Described, Input, Reader, planar};
+use crate::io::{Declared, Description, Input, Reader, planar};
 
 const LONGEST_HEADER: u64 = 1024;
 
@@ -27,7 +27,7 @@ struct Y4mReader {
     taken: Arc<AtomicU64>,
     path: PathBuf,
     unpacker: Unpacker,
-    picture: Described,
+    picture: Description,
     /// With its header.
     frame_bytes: usize,
     frames: Option<u64>,
@@ -98,7 +98,7 @@ pub(in crate::io) fn open(mut input: Input, declared: &Declared) -> Result<Box<d
 }
 
 impl Reader for Y4mReader {
-    fn picture(&self) -> &Described {
+    fn picture(&self) -> &Description {
         &self.picture
     }
 

@@ -25,6 +25,7 @@ pub struct AdaptiveThreshold {
     pub size: u32,
     /// OpenCV's `C`, from -255 to 255. 0 by default.
     #[serde(default)]
+    #[schemars(extend("live" = true))]
     pub offset: f64,
     /// A plain mean by default.
     #[serde(default)]
@@ -55,7 +56,11 @@ impl Operation for AdaptiveThreshold {
             LocalMean::Gaussian => Gaussian::new(self.size, Border::Replicate).lower(inputs, lowering)?,
         };
         let mask = lowering.formula(Element::U8, |f| {
-            vec![(f.read(input.channels[0]) + self.offset.ceil() as i32).gt(f.read(mean.channels[0])).select(255, 0)]
+            vec![
+                (f.read(input.channels[0]) + f.parameter(self.offset.ceil() as i32, -255..=255))
+                    .gt(f.read(mean.channels[0]))
+                    .select(255, 0),
+            ]
         })?;
         Ok(Picture::new(input.spec.clone(), mask))
     }

@@ -14,8 +14,10 @@ use crate::ops::{Norm, wrong_format};
 #[non_exhaustive]
 pub struct Canny {
     /// A gradient above this continues an edge. From 0 to `high`.
+    #[schemars(extend("live" = true))]
     pub low: f64,
     /// A gradient above this starts one. None exceeds 2040.
+    #[schemars(extend("live" = true))]
     pub high: f64,
     /// How the gradient's two parts are joined. L1 by default.
     #[serde(default)]
@@ -66,10 +68,11 @@ impl Operation for Canny {
             let [dx, dy] = parts(f, &gradient);
             vec![if is_squared { (dx * dx + dy * dy).float() } else { dx.abs() + dy.abs() }]
         })?[0];
-        let [low, high] = [self.low, self.high].map(|level| level.min(2040.0).powi(1 + i32::from(is_squared)) as i32);
+        let [low, high, most] =
+            [self.low, self.high, f64::MAX].map(|level| level.min(2040.0).powi(1 + i32::from(is_squared)) as i32);
         let marks = lowering.formula(Element::U8, |f| {
-            let mark =
-                f.read(magnitude).gt(high).select(i32::from(STRONG), f.read(magnitude).gt(low) * i32::from(WEAK));
+            let is_above = |level| f.read(magnitude).gt(f.parameter(level, 0..=most));
+            let mark = is_above(high).select(i32::from(STRONG), is_above(low) * i32::from(WEAK));
             vec![is_ridge(f, parts(f, &gradient), magnitude).select(mark, 0)]
         })?;
         lowering.routine(hysteresis(spec.size), &[&Picture::new(spec.clone(), marks)], spec.clone())

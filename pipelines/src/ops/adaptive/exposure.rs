@@ -12,10 +12,13 @@ use super::feedback::{Feedback, SPEED};
 #[non_exhaustive]
 pub struct Exposure {
     /// The mean luma to reach, as a share of white: above 0, up to 1. By default 0.18, which is middle grey.
+    #[schemars(extend("live" = true))]
     pub target: f64,
     /// As for `white-balance`.
+    #[schemars(extend("live" = true))]
     pub speed: f64,
     /// From 1 to 256. 16 by default.
+    #[schemars(extend("live" = true))]
     pub max_gain: f64,
 }
 
@@ -39,7 +42,10 @@ impl Operation for Exposure {
         Feedback { speed: self.speed, max_gain: self.max_gain }.apply(
             [&inputs[0]; 2],
             lowering,
-            |[red, green, blue], _| self.target as f32 / (red * shares[0] + green * shares[1] + blue * shares[2]),
+            |f, [red, green, blue], _| {
+                let luma = red * shares[0] + green * shares[1] + blue * shares[2];
+                f.parameter(self.target as f32, 0.0..=1.0) / luma
+            },
         )
     }
 }

@@ -23,7 +23,7 @@ impl Feedback {
         &self,
         [input, measured]: [&Picture; 2],
         lowering: &mut Lowering,
-        wanted: impl for<'f> Fn([Value<'f>; 3], Value<'f>) -> Value<'f>,
+        wanted: impl for<'f> Fn(&'f Formula, [Value<'f>; 3], Value<'f>) -> Value<'f>,
     ) -> Result<Picture, StageError> {
         let Picture { spec, channels, .. } = input;
         let wrong = || wrong_format(input, "a mosaic, RGB or unsigned grey", Format::Rgb8);
@@ -46,14 +46,17 @@ impl Feedback {
                 let mean = color.map_or(f.read(means), |color| f.fetch(statistics, MEAN_COLUMN as i32, color));
                 mean.max(0.5) / f32::from(white)
             });
-            vec![wanted([red, green, blue], own).clamp(1.0, self.max_gain as f32)]
+            vec![
+                wanted(f, [red, green, blue], own)
+                    .clamp(1.0, f.parameter(self.max_gain as f32, 1.0..=LARGEST_GAIN as f32)),
+            ]
         })?;
         let small = FrameSpec::new(Format::F32, Size::new(1, colors));
         let wanted = lowering.store(&Picture::new(small.clone(), gains))?;
         let earlier = lowering.recall(&wanted)?;
         let next = lowering.formula(Element::F32, |f| {
             let [earlier, wanted] = [&earlier, &wanted].map(|gains| f.read(gains.channels[0]));
-            vec![earlier + (wanted - earlier) * self.speed as f32]
+            vec![earlier + (wanted - earlier) * f.parameter(self.speed as f32, 0.0..=1.0)]
         })?;
         lowering.keep(&earlier, &Picture::new(small, next))?;
 

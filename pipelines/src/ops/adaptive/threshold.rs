@@ -10,6 +10,7 @@ use crate::ops::wrong_format;
 #[non_exhaustive]
 pub struct Threshold {
     /// The level, in the input's own values. A sample equal to it gives 0.
+    #[schemars(extend("live" = true))]
     pub above: f64,
 }
 

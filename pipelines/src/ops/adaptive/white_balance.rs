@@ -18,8 +18,10 @@ const STEP: usize = 4;
 #[non_exhaustive]
 pub struct WhiteBalance {
     /// The share of the way to the measured gains that each frame goes: above 0, up to 1. 0.25 by default.
+    #[schemars(extend("live" = true))]
     pub speed: f64,
     /// From 1 to 256. 8 by default.
+    #[schemars(extend("live" = true))]
     pub max_gain: f64,
 }
 
@@ -37,7 +39,7 @@ impl Operation for WhiteBalance {
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         let feedback = Feedback { speed: self.speed, max_gain: self.max_gain };
         let measured = unclipped(&inputs[0], lowering)?;
-        feedback.apply([&inputs[0], &measured], lowering, |[red, green, blue], own| red.max(green).max(blue) / own)
+        feedback.apply([&inputs[0], &measured], lowering, |_, [red, green, blue], own| red.max(green).max(blue) / own)
     }
 }
 

@@ -12,8 +12,10 @@ use super::{alike, full_channels, mask_for};
 #[non_exhaustive]
 pub struct Blend {
     /// What each picture is multiplied by, from -16 to 16.
+    #[schemars(extend("live" = true))]
     pub weights: Option<[f64; 2]>,
     /// Added to the weighted sum, from -65535 to 65535. 0 by default.
+    #[schemars(extend("live" = true))]
     pub offset: f64,
 }
 
@@ -48,8 +50,9 @@ impl Blend {
             Element::U8 => lowering.matrix(&pair, &[weights.into()], &[self.offset], Element::U8),
             // A matrix's weights are too coarse for deeper samples.
             element => lowering.formula(element, |pixel| {
-                let [first, second] = [0, 1].map(|index| pixel.read(pair[index]) * weights[index] as f32);
-                vec![first + second + self.offset as f32]
+                let number = |number: f64| pixel.parameter(number as f32, f32::MIN..=f32::MAX);
+                let [first, second] = [0, 1].map(|index| pixel.read(pair[index]) * number(weights[index]));
+                vec![first + second + number(self.offset)]
             }),
         }
     }

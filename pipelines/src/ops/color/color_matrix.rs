@@ -10,6 +10,7 @@ use crate::ops::wrong_format;
 #[non_exhaustive]
 pub struct ColorMatrix {
     /// A row for each of red, green and blue, with weights from -16 to 16.
+    #[schemars(extend("live" = true))]
     pub matrix: [[f64; 3]; 3],
 }
 

@@ -38,6 +38,7 @@ impl Curve {
 #[non_exhaustive]
 pub struct Gamma {
     /// sRGB by default.
+    #[schemars(extend("live" = true))]
     pub curve: Curve,
 }
 

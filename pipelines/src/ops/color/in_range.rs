@@ -1,4 +1,4 @@
-use planeflow::primitive::{Lowering, Operation, Picture, StageError, Value};
+use planeflow::primitive::{Formula, Lowering, Operation, Picture, StageError, Value};
 use planeflow::surface::{Element, Format};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,10 +13,12 @@ pub struct InRange {
     /// The least sample that is inside: one number, or one for each channel in the order R, G, B, A.
     #[serde(deserialize_with = "keys::numbers")]
     #[schemars(with = "keys::Numbers<f64>")]
+    #[schemars(extend("live" = true))]
     pub low: Vec<f64>,
     /// The greatest, likewise.
     #[serde(deserialize_with = "keys::numbers")]
     #[schemars(with = "keys::Numbers<f64>")]
+    #[schemars(extend("live" = true))]
     pub high: Vec<f64>,
 }
 
@@ -28,12 +30,15 @@ impl InRange {
 }
 
 /// `mask` where `sample` is within the bounds, else 0.
-fn narrowed<'f>(mask: Value<'f>, sample: Value<'f>, (low, high): (f64, f64)) -> Value<'f> {
-    let [is_above, is_below] = match sample.range() {
-        Some(_) => [sample.ge(low.ceil() as i32), sample.le(high.floor() as i32)],
-        None => [sample.ge(low as f32), sample.le(high as f32)],
+fn narrowed<'f>(f: &'f Formula, mask: Value<'f>, sample: Value<'f>, (low, high): (f64, f64)) -> Value<'f> {
+    let [low, high] = match sample.range() {
+        // One step past the samples' range is as good as any.
+        Some((least, most)) => [low.ceil(), high.floor()]
+            .map(|bound| f.parameter((bound as i32).clamp(least - 1, most + 1), least - 1..=most + 1)),
+        None => [low, high].map(|bound| f.parameter(bound as f32, f32::NEG_INFINITY..=f32::INFINITY)),
     };
-    is_above.select(is_below.select(mask, 0), 0)
+    let is_above = sample.ge(low);
+    is_above.select(sample.le(high).select(mask, 0), 0)
 }
 
 impl Operation for InRange {
@@ -51,7 +56,7 @@ impl Operation for InRange {
         }
         let mask = lowering.formula(Element::U8, |pixel| {
             let samples = channels.iter().map(|&channel| pixel.read(channel)).zip(bounds);
-            vec![samples.fold(pixel.constant(255), |mask, (sample, bounds)| narrowed(mask, sample, bounds))]
+            vec![samples.fold(pixel.constant(255), |mask, (sample, bounds)| narrowed(pixel, mask, sample, bounds))]
         })?;
         Ok(Picture::new(inputs[0].spec.with_format(Format::Gray8), mask))
     }

@@ -21,6 +21,7 @@ pub enum LutTable {
 #[non_exhaustive]
 pub struct Lut {
     /// An entry for every level (256 for 8 bits), or such a list for each channel, in the order R, G, B, A or Y, U, V.
+    #[schemars(extend("live" = true))]
     pub table: LutTable,
 }
 

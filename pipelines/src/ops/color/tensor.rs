@@ -49,10 +49,12 @@ pub struct ToTensor {
     /// One mean, or one for each channel in the input's order, where white is 1. 0 by default.
     #[serde(deserialize_with = "keys::numbers")]
     #[schemars(with = "keys::Numbers<f64>")]
+    #[schemars(extend("live" = true))]
     pub mean: Vec<f64>,
     /// The standard deviation, given as `mean` is. 1 by default.
     #[serde(deserialize_with = "keys::numbers")]
     #[schemars(with = "keys::Numbers<f64>")]
+    #[schemars(extend("live" = true))]
     pub std: Vec<f64>,
     /// f32 by default.
     pub dtype: TensorType,

@@ -4,13 +4,13 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ort::value::TensorElementType;
 use planeflow::Failure;
+use planeflow::payload::{DataType, TensorSpec, Tensors};
 use planeflow::primitive::{Lowering, Operation, Picture, StageError};
 use planeflow::routine::{Delegate, Packed, Routine};
 use planeflow::surface::{Element, Format};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arrays::{Array, Arrays};
 use super::model::{Call, Model, Port, Setup, cause};
 use super::stack::{MOST_SLOTS, stack};
 use crate::error::suggest;
@@ -185,23 +185,21 @@ fn check_input(model: &Model, call: &Call) -> Result<(), StageError> {
 }
 
 /// As the file states them if it does in full, which saves a board a slow run on its CPU.
-fn output_arrays(model: &Model, call: &Call) -> Result<Vec<Array>, StageError> {
+fn output_arrays(model: &Model, call: &Call) -> Result<Vec<TensorSpec>, StageError> {
     let stated = |name: &String| {
         let sides = &model.outputs.iter().find(|port| port.name == *name).filter(|port| !port.sides.is_empty())?.sides;
-        Some(Array {
-            name: name.clone(),
-            shape: sides.iter().map(|&side| side.try_into().ok()).collect::<Option<_>>()?,
-        })
+        let shape: Vec<usize> = sides.iter().map(|&side| side.try_into().ok()).collect::<Option<_>>()?;
+        Some(TensorSpec::new(name, DataType::F32, shape))
     };
     let arrays = call.outputs.iter().map(stated).collect::<Option<Vec<_>>>().map_or_else(|| model.trial(call), Ok)?;
-    match arrays.iter().find(|array| array.len() == 0 || array.shape.len() > 6) {
-        Some(array) if array.len() == 0 => Err(varies(array)),
+    match arrays.iter().find(|array| array.values() == 0 || array.shape.len() > 6) {
+        Some(array) if array.values() == 0 => Err(varies(array)),
         Some(array) => Err(StageError::new(format!("the output {array} has over 6 axes"), "leave it out of `outputs`")),
         None => Ok(arrays),
     }
 }
 
-fn varies(array: &Array) -> StageError {
+fn varies(array: &TensorSpec) -> StageError {
     let help = "export the model without its own NMS, and use the `boxes` and `nms` stages";
     StageError::new(format!("the size of the output {:?} depends on the picture", array.name), help).at("model")
 }
@@ -209,7 +207,7 @@ fn varies(array: &Array) -> StageError {
 struct Network {
     setup: Setup,
     call: Call,
-    arrays: Vec<Array>,
+    arrays: Vec<TensorSpec>,
     held: Held,
     model: OnceLock<Arc<Model>>,
 }
@@ -263,7 +261,7 @@ impl Operation for Infer {
         check_input(&model, &call)?;
         let arrays = output_arrays(&model, &call)?;
         let slots = inputs.iter().map(|input| input.spec.clone()).collect();
-        let spec = Arrays { arrays: arrays.clone(), slots }.spec()?;
+        let spec = Tensors::new(arrays.clone(), slots).map_err(|error| error.at("outputs"))?.spec();
         let network = Network { setup, call, arrays, held: self.held.clone(), model: OnceLock::new() };
         let batch = stack(inputs, lowering)?;
         lowering.routine(Routine::delegated("infer", network), &[&batch], spec)

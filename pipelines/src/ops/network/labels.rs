@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use planeflow::payload::Column;
 use planeflow::primitive::StageError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::list::Kind;
 use crate::ops::Files;
 use crate::text::read_text;
 
@@ -35,9 +35,9 @@ impl Labels {
     }
 
     /// The column of a model's `classes`. A name too few or too many would shift them all, so the counts must agree.
-    pub(super) fn column(&self, classes: Option<usize>) -> Result<Kind, StageError> {
+    pub(super) fn column(&self, classes: Option<usize>) -> Result<Column, StageError> {
         let names: Vec<String> = match self {
-            Self::Names(names) if names.is_empty() => return Ok(Kind::Class([].into())),
+            Self::Names(names) if names.is_empty() => return Ok(Column::Class([].into())),
             Self::Names(names) => names.clone(),
             Self::File(path) => {
                 let text = read_text(path).map_err(|error| {
@@ -51,7 +51,7 @@ impl Labels {
                 let message = format!("there are {} labels, but the model has {classes} classes", names.len());
                 Err(StageError::new(message, "give one name for each class, a line each in a file").at("labels"))
             }
-            None => Ok(Kind::Class(names.into())),
+            None => Ok(Column::Class(names.into())),
         }
     }
 }

@@ -15,7 +15,6 @@ mod places;
 mod stack;
 mod top_k;
 
-pub(crate) use arrays::Arrays;
 pub use boxes::Boxes;
 pub use heads::BoxLayout;
 pub use infer::{Infer, Provider};

@@ -11,12 +11,12 @@ use ort::memory::{AllocationDevice, AllocatorType, MemoryInfo, MemoryType};
 use ort::session::builder::SessionBuilder;
 use ort::session::{OutputSelector, RunOptions, Session, SessionOutputs};
 use ort::value::{DynValue, Outlet, TensorElementType, TensorRefMut, ValueType};
+use planeflow::payload::{DataType, TensorSpec};
 use planeflow::primitive::StageError;
 use planeflow::routine::Packed;
 use planeflow::surface::Element;
 
 use super::Provider;
-use super::arrays::Array;
 use super::model_files::ModelFiles;
 
 /// The variable is the one that `ort`'s other users know.
@@ -85,7 +85,7 @@ pub(super) struct Model {
     pub(super) inputs: Vec<Port>,
     pub(super) outputs: Vec<Port>,
     session: Mutex<Session>,
-    trials: Mutex<Vec<(Call, Vec<Array>)>>,
+    trials: Mutex<Vec<(Call, Vec<TensorSpec>)>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -203,15 +203,15 @@ impl Model {
     }
 
     /// The shapes that it gives for a tensor of zeros. It runs once for each kind of call.
-    pub(super) fn trial(&self, call: &Call) -> Result<Vec<Array>, StageError> {
+    pub(super) fn trial(&self, call: &Call) -> Result<Vec<TensorSpec>, StageError> {
         let mut trials = lock(&self.trials);
         if let Some((_, arrays)) = trials.iter().find(|(known, _)| known == call) {
             return Ok(arrays.clone());
         }
         let zeros = vec![0_f32; call.shape.iter().product()];
         let shapes = |outputs: &SessionOutputs| {
-            let shape = |name: &str| outputs[name].shape().iter().map(|&side| side as usize).collect();
-            Ok(call.outputs.iter().map(|name| Array { name: name.clone(), shape: shape(name) }).collect::<Vec<_>>())
+            let shape = |name: &str| outputs[name].shape().iter().map(|&side| side as usize).collect::<Vec<_>>();
+            Ok(call.outputs.iter().map(|name| TensorSpec::new(name, DataType::F32, shape(name))).collect::<Vec<_>>())
         };
         let arrays = self.call(call, Packed::Host(bytemuck::cast_slice(&zeros)), shapes).map_err(|error| {
             let message = format!("the model fails on a tensor of {:?}: {}", call.shape, cause(error));
@@ -226,12 +226,12 @@ impl Model {
         &self,
         call: &Call,
         input: Packed,
-        arrays: &'a [Array],
+        arrays: &'a [TensorSpec],
         mut floats: &mut [f32],
-    ) -> ort::Result<Option<&'a Array>> {
+    ) -> ort::Result<Option<&'a TensorSpec>> {
         self.call(call, input, |outputs| {
             for array in arrays {
-                let own = floats.split_off_mut(..array.len()).unwrap_or_default();
+                let own = floats.split_off_mut(..array.values()).unwrap_or_default();
                 if !convert(&outputs[array.name.as_str()], own)? {
                     return Ok(Some(array));
                 }

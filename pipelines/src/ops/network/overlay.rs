@@ -4,7 +4,7 @@ use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::{Point, PointsIter, Size};
 use embedded_graphics::primitives::{Line, Rectangle};
 use planeflow::FrameSpec;
-use planeflow::primitive::{Lowering, Operation, Picture, StageError};
+use planeflow::primitive::{Absent, Lowering, Operation, Picture, StageError};
 use planeflow::routine::Routine;
 use planeflow::surface::Format;
 use schemars::JsonSchema;
@@ -124,6 +124,11 @@ impl Operation for Overlay {
 
     fn takes_content(&self, input: usize) -> bool {
         input == 1
+    }
+
+    /// The last list stays on the picture until there is a new one.
+    fn when_absent(&self, input: usize) -> Option<Absent> {
+        Some(if input == 1 { Absent::Hold } else { Absent::Skip })
     }
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {

@@ -1,13 +1,13 @@
+use planeflow::payload::{Column, List, ListWriter};
 use planeflow::primitive::{Lowering, Operation, Picture, StageError};
 use planeflow::routine::Routine;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Labels;
-use super::arrays::Arrays;
+use super::arrays::{floats_of, slot_of};
 use super::best::{Best, Candidate};
 use super::heads::{sigmoid, softmax};
-use crate::list::{Filler, Kind, List};
 
 /// What turns a model's numbers into scores.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -55,8 +55,8 @@ impl Operation for TopK {
     }
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
-        let arrays = Arrays::of(&inputs[0])?;
-        let (picture, parts) = arrays.slot(self.slot)?;
+        let arrays = floats_of(&inputs[0])?;
+        let (picture, parts) = slot_of(arrays, self.slot)?;
         let part = match &parts[..] {
             [part] if part.shape.contains(&part.len()) => part.clone(),
             _ => {
@@ -64,23 +64,24 @@ impl Operation for TopK {
                 return Err(StageError::new(message, "name a classifier's output in `infer`'s `outputs`").at("op"));
             }
         };
-        let columns = [("class", self.labels.column(Some(part.len()))?), ("score", Kind::Number)];
-        let (list, activation) = (List::new("classes", columns, ("k", self.k))?, self.activation);
+        let columns = [("class", self.labels.column(Some(part.len()))?), ("score", Column::F32)];
+        let list = List::new("classes", columns, self.k).map_err(|error| error.at("k"))?;
+        let activation = self.activation;
         let routine = Routine::new("top-k").undivided().with_scratch(Best::scratch_bytes(self.k)).on_cpu(move |tile| {
             let (values, mut best) = (part.of(tile.input(0)), Best::new(tile.scratch()));
             for (class, &score) in (0..).zip(values).filter(|(_, score)| !score.is_nan()) {
                 best.offer(Candidate { score, index: 0, class });
             }
-            let (share, mut classes) = (softmax(values), Filler::new(tile));
+            let share = softmax(values);
+            let mut classes = ListWriter::new(tile);
             for &Candidate { score, class, .. } in best.finish().0 {
                 let score = match activation {
                     Activation::Softmax => share(score),
                     Activation::Sigmoid => sigmoid(score),
                     Activation::None => score,
                 };
-                classes.push(&[class as f32, score]);
+                classes.push_cells(&[class as f32, score]);
             }
-            classes.finish(0);
         });
         lowering.routine(routine, &[&inputs[0]], list.spec(picture))
     }

@@ -12,12 +12,15 @@ use crate::ops::{white, wrong_format};
 #[non_exhaustive]
 pub struct Levels {
     /// The value of black, in the input's depth. 0 by default.
+    #[schemars(extend("live" = true))]
     pub black: u16,
     /// The value of white. By default what the file says, or the largest of the input's depth.
+    #[schemars(extend("live" = true))]
     pub white: Option<u16>,
     /// One gain, or those of red, green and blue. 1 by default.
     #[serde(deserialize_with = "keys::numbers")]
     #[schemars(with = "keys::Numbers<f64>")]
+    #[schemars(extend("live" = true))]
     pub gains: Vec<f64>,
 }
 

@@ -3,13 +3,13 @@
 //! Whether one point crowds another out never depends on what becomes of the first, so all are judged at once.
 
 use planeflow::FrameSpec;
+use planeflow::payload::{Column, List};
 use planeflow::primitive::StageError;
 use planeflow::routine::{Input, Launch, Routine, Tile};
 
 use super::follow::Moves;
 use super::grid::{Best, Grid};
 use super::lens::Lens;
-use crate::list::{Kind, List};
 
 /// The first cells of a row's columns. A list of corners ends before `ID`, and any undistorted place comes last.
 pub(super) const X: usize = 0;
@@ -78,14 +78,20 @@ fn write_serial(cells: &mut [f32], serial: u64) {
 impl Gather {
     /// What it gives for `picture`.
     pub(super) fn spec(&self, picture: &FrameSpec) -> Result<FrameSpec, StageError> {
-        let number = |name| (name, Kind::Number);
+        let number = |name| (name, Column::F32);
         let mut columns = Vec::from(["x", "y", "score"].map(number));
         if self.moves.is_some() {
-            columns.extend([("id", Kind::Serial), ("age", Kind::Integer), number("dx"), number("dy"), number("error")]);
+            columns.extend([
+                ("id", Column::Serial),
+                ("age", Column::Whole),
+                number("dx"),
+                number("dy"),
+                number("error"),
+            ]);
         }
         columns.extend(self.lens.iter().flat_map(|_| ["undistorted_x", "undistorted_y"].map(number)));
         let name = if self.moves.is_some() { "tracks" } else { "corners" };
-        Ok(List::new(name, columns, ("capacity", self.capacity))?.spec(picture))
+        Ok(List::new(name, columns, self.capacity)?.spec(picture))
     }
 
     fn undistorted_column(&self) -> usize {

@@ -1,30 +1,37 @@
 //! Recording the frames that a run's stages take, and the changes of their parameters.
 
-mod ledger;
-mod scribe;
-mod stock;
+mod buffers;
+mod writer;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel, sync_channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
-use ledger::Ledger;
+use buffers::BufferPool;
 use planeflow::surface::Surface;
-use planeflow::{Counts, Session, Stamp};
-use scribe::{Entry, Frame};
-use stock::Stock;
+use planeflow::{SessionEvent, Stamp};
+use writer::{Entry, Frame};
 
 use super::shared::{POLL, Shared, lock};
 use super::{Control, RecordingSummary};
-use crate::io::{self, Described, Protected, Recording, Rotation, Shape};
+use crate::io::{self, Description, Protected, Recording, Rotation, Shape};
 use crate::{Error, Pipeline};
 
 /// How long a run that was stopped waits for a recording that goes to a pipe.
 const PIPE_PATIENCE: Duration = Duration::from_millis(300);
 
-struct Books {
-    ledger: Ledger<Frame>,
+#[derive(Default)]
+struct State {
+    /// For each source, the frame that is being pushed, if there was room to keep it.
+    offered: Vec<Option<Frame>>,
+    /// By source and arrival, those that are in the session's queues.
+    queued: BTreeMap<(usize, u64), Frame>,
+    /// The partners that are starting.
+    taken: Vec<(usize, Option<Frame>)>,
+    /// The parameters of the next generation.
+    coming: Option<Arc<str>>,
     shapes: Vec<Arc<Shape>>,
     may_wait: Vec<bool>,
     kept: u64,
@@ -34,9 +41,9 @@ struct Books {
 pub(super) struct Recorder {
     path: PathBuf,
     names: Vec<String>,
-    stocks: Vec<Arc<Stock>>,
-    books: Mutex<Books>,
-    /// The stocks bound it.
+    pools: Vec<Arc<BufferPool>>,
+    state: Mutex<State>,
+    /// The pools bound it.
     entries: Sender<Entry>,
     outcome: Mutex<Receiver<Result<(), Error>>>,
     /// Cameras may each have a clock of their own, so a live run's timeline is the wall clock's, as from this start.
@@ -53,24 +60,21 @@ impl Recorder {
     ) -> Result<Self, Error> {
         let names: Vec<String> = pipeline.sources.iter().map(|source| source.name.clone()).collect();
         let (recording, rotator) = Recording::create(path, rotation, names.clone(), &pipeline.text, protected)?;
-        let ((entries, to_write), (written, outcome), sources) = (channel(), channel(), names.len());
+        let (entries, to_write) = channel();
+        let (written, outcome) = channel();
+        let sources = names.len();
         let write = move || {
-            let outcome = scribe::write(recording, rotator, sources, to_write);
+            let outcome = writer::write(recording, rotator, sources, to_write);
             drop(written.send(outcome.inspect_err(|error| log::error!("the run goes on unrecorded: {error}"))));
         };
         std::thread::Builder::new().name("recording".into()).spawn(write).map_err(Error::no_thread)?;
-        let books = Books {
-            ledger: Ledger::new(&[]),
-            shapes: Vec::new(),
-            may_wait: Vec::new(),
-            kept: 0,
-            skipped: vec![0; sources],
-        };
+        let offered = names.iter().map(|_| None).collect();
+        let state = State { offered, skipped: vec![0; sources], ..State::default() };
         Ok(Self {
             path: path.into(),
-            stocks: names.iter().map(|_| Arc::default()).collect(),
+            pools: names.iter().map(|_| Arc::default()).collect(),
             names,
-            books: Mutex::new(books),
+            state: Mutex::new(state),
             entries,
             outcome: Mutex::new(outcome),
             start: is_live.then(|| (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now())),
@@ -83,15 +87,17 @@ impl Recorder {
     }
 
     /// Call it before each session.
-    pub(super) fn begin(&self, pictures: Vec<Described>, flows: &[usize]) -> Result<(), Error> {
+    pub(super) fn begin(&self, pictures: Vec<Description>, flows: &[usize]) -> Result<(), Error> {
         let is_live = |flow| pictures.iter().zip(flows).any(|(picture, other)| picture.is_live && other == flow);
         let may_wait = flows.iter().map(|flow| !is_live(flow)).collect();
-        let recorded =
-            pictures.into_iter().zip(flows).map(|(picture, &flow)| Described { recorded_flow: Some(flow), ..picture });
+        let recorded = pictures
+            .into_iter()
+            .zip(flows)
+            .map(|(picture, &flow)| Description { recorded_flow: Some(flow), ..picture });
         let shapes = recorded.map(|picture| Shape::new(picture).map(Arc::new)).collect::<Result<_, _>>()?;
-        let mut books = lock(&self.books);
-        (books.ledger, books.shapes, books.may_wait) = (Ledger::new(flows), shapes, may_wait);
-        self.send(Entry::Session);
+        let mut state = lock(&self.state);
+        state.shapes = shapes;
+        state.may_wait = may_wait;
         Ok(())
     }
 
@@ -104,65 +110,75 @@ impl Recorder {
         (surface, stamp): (&Surface, Stamp),
         push: impl FnOnce() -> T,
     ) -> Result<T, Error> {
-        let lend = |timeout| self.stocks[source].lend(surface.layout().sample_bytes(), timeout);
-        let (mut loan, may_wait) = (lend(Duration::ZERO), lock(&self.books).may_wait[source]);
+        let lend = |timeout| self.pools[source].lend(surface.layout().sample_bytes(), timeout);
+        let mut loan = lend(Duration::ZERO);
+        let may_wait = lock(&self.state).may_wait[source];
         while loan.is_none() && may_wait && !shared.is_stopping() {
             loan = lend(POLL);
         }
         let (copied, pixels) = sync_channel(1);
         let time = self.start.map_or(stamp.timestamp, |(wall, start)| wall + start.elapsed());
         {
-            let Books { ledger, shapes, .. } = &mut *lock(&self.books);
-            ledger.expect(source, loan.as_ref().map(|_| Frame { shape: shapes[source].clone(), stamp, time, pixels }));
+            let State { offered, shapes, .. } = &mut *lock(&self.state);
+            offered[source] = loan.as_ref().map(|_| Frame { shape: shapes[source].clone(), stamp, time, pixels });
         }
         let pushed = push();
         if let Some(mut loan) = loan {
             io::pack(surface, &mut loan.pixels)?;
             drop(copied.send(loan));
         }
-        self.settle(&shared.session);
         Ok(pushed)
     }
 
-    /// Gives the writer the frames that the session has taken.
-    pub(super) fn settle(&self, session: &Session) {
-        let mut books = lock(&self.books);
-        let mut started = Vec::new();
-        for (source, place, frame) in books.ledger.settle(&session.counts()) {
-            if let Some(frame) = frame {
-                books.kept += 1;
-                started.push((source, place, frame));
-                continue;
+    /// Gives the writer the frames that start, and the changes between them.
+    pub(super) fn hear(&self, event: SessionEvent) {
+        let state = &mut *lock(&self.state);
+        match event {
+            SessionEvent::Arrived { source, arrival, .. } => {
+                state.queued.extend(state.offered[source].take().map(|frame| ((source, arrival), frame)));
             }
-            books.skipped[source] += 1;
-            let (count, name) = (books.skipped[source], &self.names[source]);
-            if count == 10u64.pow(count.ilog10()) {
-                log::warn!("the recording has skipped {count} frame(s) of source {name:?}; record to a faster disk");
+            SessionEvent::Dropped { source, arrival, .. } => drop(state.queued.remove(&(source, arrival))),
+            SessionEvent::Taken { source, arrival } => {
+                state.taken.push((source, state.queued.remove(&(source, arrival))))
             }
-        }
-        if !started.is_empty() {
-            self.send(Entry::Frames(started));
+            // A frame goes with its skipped partner, or a replay would pair all the later ones wrongly.
+            SessionEvent::Started { .. } if state.taken.iter().any(|(_, frame)| frame.is_none()) => {
+                for (source, _) in state.taken.drain(..) {
+                    state.skipped[source] += 1;
+                    let count = state.skipped[source];
+                    let name = &self.names[source];
+                    if count == 10u64.pow(count.ilog10()) {
+                        log::warn!(
+                            "the recording has skipped {count} frame(s) of source {name:?}; record to a faster disk"
+                        );
+                    }
+                }
+            }
+            SessionEvent::Started { .. } => {
+                state.kept += state.taken.len() as u64;
+                self.send(Entry::Frames(
+                    state.taken.drain(..).filter_map(|(source, frame)| Some((source, frame?))).collect(),
+                ));
+            }
+            SessionEvent::Updated { .. } => {
+                if let Some(text) = state.coming.take() {
+                    self.send(Entry::Change(text));
+                }
+            }
+            _ => {}
         }
     }
 
-    /// Calls `update`, which gives the session the parameters in `text` and returns its counts at that moment.
-    pub(super) fn around_update(
-        &self,
-        text: &Arc<str>,
-        update: impl FnOnce() -> Result<Counts, Error>,
-    ) -> Result<Counts, Error> {
-        let (applied, outcome) = sync_channel(1);
-        self.send(Entry::Update(outcome));
-        update().inspect(|counts| {
-            drop(applied.send((text.clone(), counts.sources.iter().map(|source| source.started).collect())));
-        })
+    /// The session's next generation will have the parameters in `text`.
+    pub(super) fn expect_change(&self, text: &Arc<str>) {
+        lock(&self.state).coming = Some(text.clone());
     }
 
     /// Waits for the writer, calling `tick` meanwhile.
     pub(super) fn finish(&self, control: &Control, tick: &dyn Fn()) -> Result<RecordingSummary, Error> {
         let (frames, skipped) = {
-            let books = lock(&self.books);
-            (books.kept, books.skipped.clone())
+            let state = lock(&self.state);
+            (state.kept, state.skipped.clone())
         };
         let summary = RecordingSummary { path: self.path.clone(), frames, skipped: skipped.iter().sum() };
         self.send(Entry::End(skipped));

@@ -9,7 +9,7 @@ use crate::Failure;
 use crate::memory::{Allocator, AllocatorInfo, Block, Ledger, MemoryError, MemoryKind, Statistics};
 
 /// The widest access that a kernel makes. It may read the whole of an aligned piece that holds a sample.
-pub(super) const PIECE: usize = crate::routine::GPU_ROW_ALIGNMENT;
+pub(super) const PIECE: usize = crate::routine::DEVICE_ROW_ALIGNMENT;
 
 pub(super) struct CudaAllocator {
     device: &'static Device,

@@ -6,6 +6,7 @@ mod cache;
 mod codegen;
 mod driver;
 mod function;
+mod interop;
 mod memory;
 mod nvrtc;
 mod occupancy;
@@ -16,12 +17,13 @@ mod replay;
 mod routine;
 mod transfer;
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::sync::{Arc, Once};
 
 pub use cache::cache_folder;
 use driver::Device;
 use function::{Function, Launch};
+pub use interop::{fence_after, wait_on};
 use memory::{CudaAllocator, DeviceBytes, PIECE};
 pub use nvrtc::Nvrtc;
 pub use occupancy::{BestBlock, Chip, OccupancyFlags, Resources};
@@ -31,18 +33,13 @@ use queue::{CudaEvent, CudaQueue};
 
 use crate::EngineKind;
 use crate::fence::Event;
-use crate::hal::{Backend, Bound, Code, EngineError, FusionLimits, Queue, Shape};
+use crate::hal::{
+    Backend, Bound, Code, CpuOptions, Engine, EngineError, FusionLimits, GpuMemory, Kernel, Needs, Queue, Shape, Target,
+};
 pub use crate::hal::{Limiter, Occupancy};
 use crate::memory::{Allocator, MemoryKind};
 use crate::primitive::MAX_INPUTS;
 use crate::surface::{Layout, Surface};
-
-/// A kernel is unrolled, so its size, and the time to compile it, grow with all three.
-pub(super) const FUSION_LIMITS: FusionLimits =
-    FusionLimits { nodes: 32, halo: 7, samples: 160, computes_whole_rows: false };
-
-/// The row alignment that lets kernels use their widest accesses.
-pub(crate) const ROW_ALIGNMENT: usize = PIECE;
 
 /// The source and the block size of the kernel that runs `bound`, or, for `None`, of the one that changes tilings.
 pub(crate) fn source(bound: Option<&Bound>, chip: &Chip) -> (String, u32) {
@@ -69,7 +66,7 @@ pub(crate) fn device_name() -> Result<String, EngineError> {
 }
 
 /// Whether the GPU shares the host's memory, or why it cannot be used.
-pub(crate) fn probe() -> Result<bool, EngineError> {
+fn probe() -> Result<bool, EngineError> {
     let device = Device::get()?;
     // `auto` now takes the CPU, which on a machine with a GPU is seldom what was meant.
     static WARNING: Once = Once::new();
@@ -97,18 +94,62 @@ fn kernel_origins(device: &Device) -> Result<String, EngineError> {
     }
 }
 
-pub(super) struct Gpu {
+/// With how it shares frames, unless the device is to say.
+pub(super) struct GpuTarget(pub(super) Option<GpuMemory>);
+
+impl Target for GpuTarget {
+    fn kind(&self) -> EngineKind {
+        EngineKind::Gpu
+    }
+
+    fn needs(&self) -> Result<Needs, EngineError> {
+        let found = || probe().map(|is_integrated| if is_integrated { GpuMemory::Shared } else { GpuMemory::Separate });
+        Ok(Needs { device: Some(self.0.map_or_else(found, Ok)?), ..Needs::default() })
+    }
+
+    /// A kernel is unrolled, so its size, and the time to compile it, grow with all three.
+    fn limits(&self) -> FusionLimits {
+        FusionLimits { nodes: 32, halo: 7, samples: 160, computes_whole_rows: false }
+    }
+
+    fn open(&self, _: &CpuOptions) -> Result<Engine, EngineError> {
+        Ok(Engine::new(Arc::new(Gpu::open()?)))
+    }
+}
+
+struct Gpu {
     device: &'static Device,
     kernel_origins: String,
     allocators: [Arc<CudaAllocator>; 3],
 }
 
 impl Gpu {
-    pub(super) fn open() -> Result<Self, EngineError> {
+    fn open() -> Result<Self, EngineError> {
         let device = Device::get()?;
         let kernel_origins = kernel_origins(device)?;
         let kinds = [MemoryKind::Pinned, MemoryKind::Mapped, MemoryKind::Device];
         Ok(Self { device, kernel_origins, allocators: kinds.map(|kind| Arc::new(CudaAllocator::new(device, kind))) })
+    }
+
+    /// Live parameters lie in the tables, so a change of them leaves the source as `earlier` has it.
+    fn build(&self, bound: &Bound, earlier: Option<&GpuCode>) -> Result<Box<dyn Code>, EngineError> {
+        let load = |index: usize, source: &str, entry: &CStr| {
+            let known = earlier.filter(|earlier| earlier.source == source).and_then(|code| code.kernels.get(index));
+            let known = known.map(|(function, ..)| function).filter(|function| *function.entry == *entry);
+            known.map_or_else(|| Function::load(self.device, source, entry), |function| Ok(function.clone()))
+        };
+        let Some(routine) = &bound.routine else {
+            let codegen::Generated { source, tables, grid, threads } = codegen::generate(bound, &self.device.chip);
+            let kernels = vec![(load(0, &source, codegen::ENTRY)?, grid, threads)];
+            return Ok(Box::new(GpuCode { source, kernels, tables: DeviceBytes::holding(self.device, &tables)? }));
+        };
+        let source = routine::source(routine, bound);
+        let mut kernels = Vec::new();
+        for (index, launch) in routine.launches.iter().enumerate() {
+            let function = load(index, &source, &CString::new(launch.entry).unwrap_or_default())?;
+            kernels.push((function, [launch.blocks[0], launch.blocks[1], 1], launch.threads));
+        }
+        Ok(Box::new(GpuCode { source, kernels, tables: DeviceBytes::new(self.device, routine.workspace_bytes)? }))
     }
 }
 
@@ -141,21 +182,11 @@ impl Backend for Gpu {
     }
 
     fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
-        if let Some(routine) = &bound.routine {
-            let source = routine::source(routine, bound);
-            let load = |&crate::routine::Launch { entry, blocks: [across, down], threads }| {
-                let function = Function::load(self.device, &source, &CString::new(entry).unwrap_or_default())?;
-                Ok::<_, EngineError>((function, [across, down, 1], threads))
-            };
-            let kernels = routine.launches.iter().map(load).collect::<Result<_, _>>()?;
-            return Ok(Box::new(GpuCode { kernels, tables: DeviceBytes::new(self.device, routine.workspace_bytes)? }));
-        }
-        let codegen::Generated { source, tables, grid, threads } = codegen::generate(bound, &self.device.chip);
-        let function = Function::load(self.device, &source, codegen::ENTRY)?;
-        Ok(Box::new(GpuCode {
-            kernels: vec![(function, grid, threads)],
-            tables: DeviceBytes::holding(self.device, &tables)?,
-        }))
+        self.build(bound, None)
+    }
+
+    fn recompile(&self, bound: &Bound, earlier: &Kernel) -> Result<Box<dyn Code>, EngineError> {
+        self.build(bound, earlier.code_if())
     }
 
     fn other_shapes(&self, bound: &Bound) -> Vec<Shape> {
@@ -172,6 +203,7 @@ impl Backend for Gpu {
 }
 
 struct GpuCode {
+    source: String,
     /// Each with its grid and its block's threads. Only a routine has several.
     kernels: Vec<(Arc<Function>, [u32; 3], u32)>,
     /// Or a routine's workspace.

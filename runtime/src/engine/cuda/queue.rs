@@ -11,14 +11,14 @@ use super::function::Function;
 use super::memory::DeviceBytes;
 use super::replay::Replayer;
 use super::transfer::{self, RETILE_ENTRY, RETILE_SOURCE, is_direct, unified_address};
+use crate::Failure;
 use crate::fence::Event;
-use crate::hal::{Action, Executed, Kernel, Queue};
+use crate::hal::{Executed, Kernel, Queue};
 use crate::memory::MemoryKind;
 use crate::surface::Surface;
-use crate::{Failure, Fence};
 
 pub(super) struct CudaEvent {
-    device: &'static Device,
+    pub(super) device: &'static Device,
     handle: Raw<CUevent>,
 }
 
@@ -30,8 +30,17 @@ impl CudaEvent {
         Ok(Self { device, handle: Raw(unsafe { create!(cuEventCreate(flags as u32)) }?) })
     }
 
+    pub(super) fn handle(&self) -> CUevent {
+        self.handle.0
+    }
+
+    /// `None` for another engine's.
+    pub(super) fn of(event: &dyn Event) -> Option<&Self> {
+        (event as &dyn Any).downcast_ref()
+    }
+
     fn handle_of(event: &dyn Event) -> Option<CUevent> {
-        (event as &dyn Any).downcast_ref::<Self>().map(|event| event.handle.0)
+        Self::of(event).map(Self::handle)
     }
 }
 
@@ -136,23 +145,22 @@ impl CudaQueue {
 }
 
 impl Queue for CudaQueue {
-    fn is_prompt(&self, work: &Action) -> bool {
-        match work {
-            // The driver stages pageable memory before it returns.
-            Action::Copy { from, to } => {
-                [from, to].iter().all(|surface| surface.memory() != MemoryKind::Host)
-                    && (self.retile.is_some() || is_direct(from, to))
-            }
-            Action::Launch { .. } | Action::Wait(_) | Action::Mark(_) => true,
-            Action::Call(..) => false,
-        }
+    fn launches_promptly(&self) -> bool {
+        true
     }
 
-    fn follow(&mut self, fence: &Fence) -> Result<(), Failure> {
-        // A fence with no event of ours has passed by the time that it is issued.
-        let Some(event) = fence.event().and_then(CudaEvent::handle_of).filter(|_| !fence.is_known_passed()) else {
-            return Ok(());
-        };
+    fn copies_promptly(&self, from: &Surface, to: &Surface) -> bool {
+        // The driver stages pageable memory before it returns.
+        [from, to].iter().all(|surface| surface.memory() != MemoryKind::Host)
+            && (self.retile.is_some() || is_direct(from, to))
+    }
+
+    fn can_follow(&self, event: &dyn Event) -> bool {
+        CudaEvent::handle_of(event).is_some()
+    }
+
+    fn follow(&mut self, event: &dyn Event) -> Result<(), Failure> {
+        let event = CudaEvent::handle_of(event).ok_or_else(|| Failure::new("that event is another engine's"))?;
         let stream = self.flushed()?;
         // SAFETY: both are alive.
         unsafe { call!(cuStreamWaitEvent(stream, event, 0)) }

@@ -18,7 +18,14 @@ fn planes(layout: &Layout, condition: &str, start: &str) -> String {
 pub(super) fn source(routine: &Routine, bound: &Bound) -> String {
     let input = |(index, layout)| planes(layout, &format!("index == {index} && "), &format!("starts[{index}]"));
     let inputs: String = bound.inputs.iter().enumerate().map(input).collect();
-    let header = include_str!("routine.cuh")
+    let mut header = include_str!("routine.cuh").to_owned();
+    if routine.beside > 0 {
+        let first = bound.inputs.len() - routine.beside;
+        let method =
+            format!("Plane beside(int index, int plane = 0) const {{ return input({first} + index, plane); }}");
+        header = header.replace("u8* workspace;", &format!("u8* workspace;\n    __device__ __forceinline__ {method}"));
+    }
+    let header = header
         .replace("        // INPUTS\n", &inputs)
         .replace("        // OUTPUT\n", &planes(&bound.output, "", "starts[4]"));
     // The compiler's messages then count the author's own lines.

@@ -2,32 +2,61 @@
 
 use std::sync::Arc;
 
-use super::{Derived, Machine};
-use crate::engine::CpuOptions;
+use super::{Derived, Machine, can_address};
 use crate::engine::cpu::Cpu;
 use crate::engine::workers::Workers;
-use crate::error::Explain;
-use crate::fence::Event;
-use crate::hal::{Action, Backend, Bound, Code, EngineError, Executed, FusionLimits, Kernel, Queue, Shape};
+use crate::error::{Explain, Explanation};
+use crate::hal::{
+    Backend, Bound, Code, CpuOptions, Engine, EngineError, Executed, FusionLimits, Kernel, Needs, Prepared, Queue,
+    Target, Task,
+};
 use crate::memory::{Allocator, MemoryKind};
 use crate::surface::{Layout, Surface};
-use crate::{EngineKind, Failure, Fence};
-
-/// Every tile computes its halo again, and all of a group's rows must fit one superbank.
-pub(in crate::engine) const FUSION_LIMITS: FusionLimits =
-    FusionLimits { nodes: 32, halo: 8, samples: usize::MAX, computes_whole_rows: true };
+use crate::{EngineKind, Failure};
 
 /// Derived copies that a stream keeps.
 const KEPT_COPIES: usize = 64;
 
-pub(in crate::engine) struct Pva {
+impl Target for Machine {
+    fn kind(&self) -> EngineKind {
+        EngineKind::Pva
+    }
+
+    fn needs(&self) -> Result<Needs, EngineError> {
+        Ok(Needs { reads_every_row: true, ..Needs::default() })
+    }
+
+    /// Every tile computes its halo again, and all of a group's rows must fit one superbank.
+    fn limits(&self) -> FusionLimits {
+        FusionLimits { nodes: 32, halo: 8, ..FusionLimits::default() }
+    }
+
+    fn can_address(&self, layout: &Layout) -> bool {
+        can_address(layout)
+    }
+
+    /// Whether a group fits shows only when its tiles are derived.
+    fn prepare(&self, task: Task) -> Result<Option<Prepared>, Explanation> {
+        let derived = match task {
+            Task::Copy([from, to]) => Derived::copy(self, from, to),
+            Task::Kernel(bound) => Derived::kernel(self, bound),
+        };
+        Ok(Some(Arc::new(derived.map_err(|error| error.explain())?)))
+    }
+
+    fn open(&self, host: &CpuOptions) -> Result<Engine, EngineError> {
+        Ok(Engine::new(Arc::new(Pva::new(self, host)?)))
+    }
+}
+
+struct Pva {
     machine: Machine,
     /// Its threads stand in for the VPUs, and a PVA shares the CPU's memory.
     host: Cpu,
 }
 
 impl Pva {
-    pub(in crate::engine) fn new(machine: &Machine, host: &CpuOptions) -> Result<Self, EngineError> {
+    fn new(machine: &Machine, host: &CpuOptions) -> Result<Self, EngineError> {
         let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get());
         let threads = Some(host.threads.unwrap_or_else(cores).min(machine.vpus()));
         Ok(Self { machine: *machine, host: Cpu::new(&CpuOptions { threads, ..*host })? })
@@ -51,19 +80,9 @@ impl Backend for Pva {
         self.host.allocator(kind)
     }
 
-    fn reaches(&self, surface: &Surface, for_copy: bool) -> bool {
-        self.host.reaches(surface, for_copy)
-    }
-
     fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
-        let prepared = bound.prepared.clone().and_then(|prepared| prepared.downcast::<Derived>().ok());
-        let derived = prepared.map_or_else(|| Derived::kernel(&self.machine, bound).map(Arc::new), Ok);
+        let derived = bound.prepared().map_or_else(|| Derived::kernel(&self.machine, bound).map(Arc::new), Ok);
         Ok(Box::new(derived.map_err(|error| EngineError::Refused(error.explain()))?))
-    }
-
-    /// Timing the model would say nothing of a PVA.
-    fn other_shapes(&self, _bound: &Bound) -> Vec<Shape> {
-        Vec::new()
     }
 
     fn open_queue(&self) -> Result<Box<dyn Queue>, EngineError> {
@@ -72,17 +91,9 @@ impl Backend for Pva {
         let host = self.host.open_queue()?;
         Ok(Box::new(PvaQueue { machine, workers, host, copies: Vec::new() }))
     }
-
-    fn new_event(&self, timed: bool) -> Result<Option<Box<dyn Event>>, EngineError> {
-        self.host.new_event(timed)
-    }
 }
 
-impl Code for Arc<Derived> {
-    fn accepts(&self, compiled: &Layout, surface: &Surface) -> bool {
-        compiled == surface.layout()
-    }
-}
+impl Code for Arc<Derived> {}
 
 struct PvaQueue {
     machine: Machine,
@@ -93,14 +104,6 @@ struct PvaQueue {
 }
 
 impl Queue for PvaQueue {
-    fn is_prompt(&self, work: &Action) -> bool {
-        self.host.is_prompt(work)
-    }
-
-    fn follow(&mut self, fence: &Fence) -> Result<(), Failure> {
-        self.host.follow(fence)
-    }
-
     fn copy(&mut self, from: &Surface, to: &Surface) -> Result<Executed, Failure> {
         let layouts = [from.layout().clone(), to.layout().clone()];
         let index = self.copies.iter().position(|(known, _)| *known == layouts).unwrap_or_else(|| {
@@ -121,13 +124,5 @@ impl Queue for PvaQueue {
     fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
         // SAFETY: as in `copy`, and a command's surfaces have the layouts that its kernel accepts.
         unsafe { kernel.code::<Arc<Derived>>().run(&self.workers, inputs, output) }
-    }
-
-    fn drain(&mut self) -> Result<(), Failure> {
-        Ok(())
-    }
-
-    fn mark(&mut self, _event: Option<&dyn Event>) -> Result<(), Failure> {
-        Ok(())
     }
 }

@@ -56,7 +56,6 @@ mod vmem;
 mod vpu;
 mod warnings;
 
-pub(super) use backend::{FUSION_LIMITS, Pva};
 pub use batch::{Affinity, Batch, Order, ProgramStream, Run, Status, Submission, SubmitError};
 pub use builder::ProgramBuilder;
 pub use dataflow::{Buffering, Pad, Raster, Tiles};

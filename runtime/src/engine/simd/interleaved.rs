@@ -110,7 +110,14 @@ impl Weaver<'_> {
             }
             _ => return None,
         };
-        let node = Node { primitive, inputs, size: widened(first.size, step), element: first.element, lanes: 1 };
+        let node = Node {
+            primitive,
+            inputs,
+            size: widened(first.size, step),
+            element: first.element,
+            lanes: 1,
+            is_live: false,
+        };
         let woven = self.push(node, step)[0];
         self.placed.insert(channels.to_vec(), woven);
         Some(woven)

@@ -7,10 +7,12 @@ use crate::primitive::scalar::canonical;
 use crate::primitive::{Border, Neighbourhood, Work};
 
 /// The bounds of an integer, or `None` for a float.
-pub(crate) type Range = Option<(i32, i32)>;
+pub type Range = Option<(i32, i32)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Unary {
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Unary {
     Abs,
     Sqrt,
     ToFloat,
@@ -20,7 +22,9 @@ pub(crate) enum Unary {
 
 /// Both operands are integers, or both are floats. Comparisons give the integer 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Binary {
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Binary {
     Add,
     Sub,
     Mul,
@@ -42,8 +46,15 @@ pub(crate) enum Binary {
 
 /// Operands are earlier steps, and inputs are the node's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Term {
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Term {
     Constant(u32),
+    /// A constant that may change between frames. Its number keeps it apart from another of the same value.
+    Parameter {
+        number: usize,
+        bits: u32,
+    },
     Read {
         input: usize,
         offset: [i32; 2],
@@ -69,7 +80,7 @@ pub(crate) enum Term {
 impl Term {
     pub(crate) fn operands_mut(&mut self) -> &mut [usize] {
         match self {
-            Self::Constant(_) | Self::Read { .. } | Self::Along(_) => &mut [],
+            Self::Constant(_) | Self::Parameter { .. } | Self::Read { .. } | Self::Along(_) => &mut [],
             Self::Lookup { index: operand, .. } | Self::Unary(_, operand) => std::slice::from_mut(operand),
             Self::Fetch { at: operands, .. } | Self::Binary(_, operands) => operands,
             Self::Select(operands) => operands,
@@ -84,7 +95,7 @@ impl Term {
     pub(crate) fn compute(self, steps: &[Step], bits: impl Fn(usize) -> u32) -> u32 {
         let (integer, float) = (|step| bits(step) as i32, |step| f32::from_bits(bits(step)));
         match self {
-            Self::Constant(bits) => bits,
+            Self::Constant(bits) | Self::Parameter { bits, .. } => bits,
             Self::Unary(Unary::Abs, a) if steps[a].range.is_some() => integer(a).unsigned_abs(),
             Self::Unary(Unary::Abs, a) => float(a).abs().to_bits(),
             Self::Unary(Unary::Sqrt, a) => float(a).sqrt().to_bits(),
@@ -140,27 +151,32 @@ impl Binary {
     }
 }
 
+/// One value of a formula.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Step {
-    pub(crate) term: Term,
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Step {
+    pub term: Term,
     /// It holds for any samples of the inputs' elements.
-    pub(crate) range: Range,
+    pub range: Range,
 }
 
 /// The node's inputs are those read at neighbours, then those read only at the pixel, then those fetched from.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Expression {
-    pub(crate) steps: Arc<[Step]>,
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Expression {
+    pub steps: Arc<[Step]>,
     /// The step of each lane, which fits the node's element.
-    pub(crate) results: Vec<usize>,
-    pub(crate) tables: Vec<Arc<Vec<u32>>>,
+    pub results: Vec<usize>,
+    pub tables: Vec<Arc<Vec<u32>>>,
     /// An axis, and an entry for each pixel along it.
-    pub(crate) lines: Vec<(usize, Vec<u32>)>,
+    pub lines: Vec<(usize, Vec<u32>)>,
     /// The inputs that are read only at the pixel.
-    pub(crate) aligned: ops::Range<usize>,
-    pub(crate) radius: [usize; 2],
-    pub(crate) border: Border,
-    pub(crate) is_placeless: bool,
+    pub aligned: ops::Range<usize>,
+    pub radius: [usize; 2],
+    pub border: Border,
+    pub is_placeless: bool,
 }
 
 impl Expression {

@@ -56,8 +56,9 @@ impl Lowering {
         let inputs =
             inputs.iter().map(|&input| Ok(self.cast_from_half(&[input])?[0])).collect::<Result<_, StageError>>()?;
         let element = if output == Element::F16 { Element::F32 } else { output };
+        let is_live = expression.steps.iter().any(|step| matches!(step.term, Term::Parameter { .. }));
         let primitive = Primitive::Formula(Arc::new(expression));
-        let channels = self.program.push(Node { primitive, inputs, size, element, lanes: results.len() });
+        let channels = self.program.push(Node { primitive, inputs, size, element, lanes: results.len(), is_live });
         self.cast_all(&channels, output)
     }
 }

@@ -7,8 +7,9 @@ mod steps;
 mod value;
 
 use std::cell::RefCell;
+use std::ops::RangeInclusive;
 
-pub(crate) use expression::{Binary, Expression, Range, Step, Term, Unary};
+pub use expression::{Binary, Expression, Range, Step, Term, Unary};
 use steps::Steps;
 pub use value::{Operand, Value};
 
@@ -93,6 +94,19 @@ impl Formula<'_> {
     /// A number as a value. Operators and methods also take numbers as they are.
     pub fn constant<T: Number>(&self, number: T) -> Value<'_> {
         self.push(Term::Constant(number.bits()), number.integer().map(|number| (number, number)))
+    }
+
+    /// A number from the stage's keys, which must lie in `range`. It is a constant unless the stage is live.
+    ///
+    /// The overflow check of a live stage takes it to be any integer in that range.
+    pub fn parameter<T: Number + PartialOrd>(&self, number: T, range: RangeInclusive<T>) -> Value<'_> {
+        if !range.contains(&number) {
+            return self.refuse("a parameter that lies in its range");
+        } else if !self.lowering.is_live {
+            return self.constant(number);
+        }
+        let term = Term::Parameter { number: self.steps.borrow().list.len(), bits: number.bits() };
+        self.push(term, range.start().integer().zip(range.end().integer()))
     }
 
     fn push(&self, term: Term, range: Range) -> Value<'_> {

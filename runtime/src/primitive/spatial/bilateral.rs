@@ -14,12 +14,14 @@ use crate::surface::Element;
 /// Inputs are scaled so that, as an integer, the power is the bits of a float that is linear between powers of two.
 /// A parabola bends that to within 0.35%. Vectors would be slower to look it up, and 16 bits would need a large table.
 #[derive(Clone, Debug)]
-pub(crate) struct Bilateral {
-    pub(crate) neighbourhood: Neighbourhood,
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Bilateral {
+    pub neighbourhood: Neighbourhood,
     /// Undoes the inputs' scale.
-    pub(crate) unit: f32,
+    pub unit: f32,
     /// The offset and the exponent of each pixel of the disc but its centre, which weighs [`CENTRE`](Self::CENTRE).
-    pub(crate) taps: Arc<[([isize; 2], f32)]>,
+    pub taps: Arc<[([isize; 2], f32)]>,
 }
 
 impl Bilateral {

@@ -8,12 +8,14 @@ use crate::surface::Element;
 
 /// `(sum + divisor / 2) / divisor`. Sums too large for 16 bits are passed on as floats, which hold them exactly.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Mean {
-    pub(crate) neighbourhood: Neighbourhood,
-    pub(crate) divisor: u32,
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Mean {
+    pub neighbourhood: Neighbourhood,
+    pub divisor: u32,
     reads_floats: bool,
     /// No input is above this.
-    pub(crate) peak: u32,
+    pub peak: u32,
 }
 
 impl Mean {

@@ -10,11 +10,11 @@ pub(crate) mod network;
 mod rank;
 mod stencil;
 
-pub(crate) use bilateral::Bilateral;
+pub use bilateral::Bilateral;
 pub use convolution::Convolution;
 pub(crate) use demosaic::{Demosaic, Quadrant};
-pub(crate) use mean::Mean;
-pub(crate) use rank::Order;
+pub use mean::Mean;
+pub use rank::Order;
 pub use rank::Rank;
 pub use stencil::{Border, Filter, Stencil};
 
@@ -23,10 +23,12 @@ use super::scalar::Samples;
 
 /// The window that a primitive reads around each pixel. Halos, tiles and shared memory all follow from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Neighbourhood {
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Neighbourhood {
     /// Across and down.
-    pub(crate) radius: [usize; 2],
-    pub(crate) border: Border,
+    pub radius: [usize; 2],
+    pub border: Border,
 }
 
 impl Neighbourhood {
@@ -70,7 +72,9 @@ pub(crate) struct Work {
 
 /// A filter over a [`Neighbourhood`].
 #[derive(Clone, Debug)]
-pub(crate) enum Spatial {
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Spatial {
     Stencil(Stencil),
     Rank(Rank),
     Mean(Mean),
@@ -79,7 +83,8 @@ pub(crate) enum Spatial {
 }
 
 impl Spatial {
-    pub(crate) fn neighbourhood(&self) -> Neighbourhood {
+    /// The window that it reads.
+    pub fn neighbourhood(&self) -> Neighbourhood {
         match self {
             Self::Stencil(stencil) => stencil.neighbourhood(),
             Self::Rank(rank) => rank.neighbourhood,

@@ -7,7 +7,9 @@ use crate::primitive::{Channel, Lowering, Primitive, StageError};
 
 /// Which of a window's samples a [`Rank`] gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Order {
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Order {
     Least,
     Greatest,
     Median,

@@ -35,7 +35,7 @@ impl Border {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Filter {
     /// One set, or one for each phase.
-    phases: Vec<Vec<i16>>,
+    pub(crate) phases: Vec<Vec<i16>>,
 }
 
 impl Filter {

@@ -16,7 +16,7 @@ pub(crate) const OUTSIDE: [i32; 2] = [-256, -256];
 
 /// Kept as a function, since fusion often leaves most of its points unread.
 #[derive(Clone)]
-pub(crate) struct Warp {
+pub struct Warp {
     sampler: Sampler,
     /// Takes the place of the sampler's function, if that is affine and its numbers fit.
     slopes: Option<[Slope; 2]>,
@@ -37,12 +37,12 @@ impl Warp {
     }
 
     /// Whether samples are only moved. The points are then whole pixels.
-    pub(crate) fn is_nearest(&self) -> bool {
+    pub fn is_nearest(&self) -> bool {
         self.sampler.is_nearest
     }
 
     /// Whether a point past the [`limits`](Self::limits) is moved to them, or is [`OUTSIDE`].
-    pub(crate) fn replicates(&self) -> bool {
+    pub fn replicates(&self) -> bool {
         self.sampler.replicates
     }
 
@@ -87,7 +87,7 @@ impl Warp {
     }
 
     /// The source of each pixel of row `y`, in 256ths of a pixel. The top-left tap is from -1 to the last pixel.
-    pub(crate) fn row(&self, y: usize) -> impl Iterator<Item = [i32; 2]> {
+    pub fn row(&self, y: usize) -> impl Iterator<Item = [i32; 2]> {
         let (row, slopes, limits, mask) = (self.rows[y], self.slopes(), self.limits(), self.mask());
         // Counted from pixel -1, so that the cast rounds down and takes a NaN outside.
         let start = if self.is_nearest() { 384.0 } else { 256.5 };

@@ -38,6 +38,8 @@ enum Heard {
     Failed,
     /// A sink never took it.
     Dropped,
+    /// A step was left out, or a sink's gate was shut.
+    Skipped,
 }
 
 /// A frame that has started, and whose steps or sinks have not all been heard from.
@@ -50,6 +52,8 @@ struct Open {
     /// For each source's span.
     ages: Vec<u64>,
     unheard: usize,
+    /// Whether sinks wanted it, and it was admitted to none.
+    is_refused: bool,
 }
 
 impl Open {
@@ -77,8 +81,10 @@ impl Open {
 pub(crate) struct Fates {
     /// A sink took it, and none found it failed.
     pub(crate) delivered: u64,
-    /// No sink took it.
+    /// No sink took it, though one wanted it.
     pub(crate) dropped: u64,
+    /// No sink wanted it.
+    pub(crate) skipped: u64,
     pub(crate) failed: u64,
 }
 
@@ -202,7 +208,8 @@ impl Tally {
                     *match () {
                         () if sinks.contains(&Heard::Failed) => &mut fates.failed,
                         () if sinks.contains(&Heard::Done) => &mut fates.delivered,
-                        () => &mut fates.dropped,
+                        () if frame.is_refused || sinks.contains(&Heard::Dropped) => &mut fates.dropped,
+                        () => &mut fates.skipped,
                     } += 1;
                 }
                 Place::Step(index) => {
@@ -266,6 +273,7 @@ impl Profiler {
         sources: impl Iterator<Item = (usize, Capture)>,
         steps_then_sinks: impl Iterator<Item = Place>,
         batches: usize,
+        is_refused: bool,
     ) -> u64 {
         let mut tally = lock(&self.tally);
         tally.started += 1;
@@ -282,6 +290,7 @@ impl Profiler {
         (trace.number, trace.started_ns, trace.latency_ns) = (tally.started, time, 0);
         let sinks = trace.spans.iter().filter(|span| matches!(span.place, Place::Sink(_))).count();
         let first_heard = |span: &Span| if let Place::Source(_) = span.place { Heard::Done } else { Heard::Nothing };
+        open.is_refused = is_refused;
         open.heard.clear();
         open.heard.extend(trace.spans.iter().map(first_heard));
         // The start is heard too, which ends a frame that every branch has turned away.
@@ -292,9 +301,16 @@ impl Profiler {
         number
     }
 
-    /// A sink is done with a frame that it `held` from one time to another, or never took.
-    fn release(&self, frame: u64, sink: usize, held: Option<[u64; 2]>) {
-        let heard = if held.is_some() { Heard::Released } else { Heard::Dropped };
+    /// A frame's `steps`, which are so many `batches`, will not run.
+    pub(crate) fn leave_out(&self, frame: u64, steps: std::ops::Range<usize>, batches: usize) {
+        lock(&self.tally).hear(&self.plan, frame, |open| {
+            steps.for_each(|step| open.note(Place::Step(step), Heard::Skipped, None));
+            open.unheard -= batches - 1;
+        });
+    }
+
+    /// A sink is done with a frame, which it may have `held` from one time to another.
+    fn release(&self, frame: u64, sink: usize, heard: Heard, held: Option<[u64; 2]>) {
         lock(&self.tally).hear(&self.plan, frame, |open| open.note(Place::Sink(sink), heard, held));
     }
 }
@@ -317,7 +333,7 @@ impl Observer for Profiler {
         lock(&self.tally).hear(&self.plan, frame, |open| {
             let (steps, heard) =
                 (&self.plan.steps()[first..], if batch.has_failed { Heard::Failed } else { Heard::Done });
-            let length = steps.iter().take_while(|step| (step.track(), step.flow) == (steps[0].track(), steps[0].flow));
+            let length = steps.iter().take_while(|step| (step.lane, step.region) == (steps[0].lane, steps[0].region));
             for step in 0..length.count() {
                 open.note(Place::Step(first + step), heard, batch.programs.get(step).map(|program| program.span));
             }

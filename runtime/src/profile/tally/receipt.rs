@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::Profiler;
+use super::{Heard, Profiler};
 
 /// Travels with a frame, and tells the profiler when its sink lets go of it.
 pub(crate) struct Receipt {
@@ -18,6 +18,13 @@ impl Receipt {
     /// The profiler's number for the frame.
     pub(crate) fn number(&self) -> u64 {
         self.frame
+    }
+
+    /// The sink's gate was shut.
+    pub(crate) fn skip(mut self) {
+        if let Some(profiler) = self.profiler.take() {
+            profiler.release(self.frame, self.sink, Heard::Skipped, None);
+        }
     }
 
     pub(crate) fn mark_pulled(&mut self) {
@@ -41,7 +48,8 @@ impl std::fmt::Debug for Receipt {
 impl Drop for Receipt {
     fn drop(&mut self) {
         if let Some(profiler) = &self.profiler {
-            profiler.release(self.frame, self.sink, self.pulled.map(|pulled| [pulled, profiler.now()]));
+            let heard = if self.pulled.is_some() { Heard::Released } else { Heard::Dropped };
+            profiler.release(self.frame, self.sink, heard, self.pulled.map(|pulled| [pulled, profiler.now()]));
         }
     }
 }

@@ -1,13 +1,13 @@
 //! From the running sums to a [`Profile`].
 
 use super::{Profiler, Tally};
-use crate::Counts;
-use crate::plan::{Buffer, Lane, Place, Step, Track};
+use crate::plan::{Buffer, Lane, Place, Port, Step, Track};
 use crate::profile::{
     BatchStatistics, Drops, MemoryProfile, Modelled, Pool, Profile, Profiling, ProgramStatistics, SinkProfile,
     SourceProfile, StepProfile, StreamProfile,
 };
 use crate::sync::lock;
+use crate::{Counts, SourceCounts};
 
 /// A step's history is only compared, where a sink's is also drawn.
 const STEP_STRETCHES: usize = 32;
@@ -30,10 +30,11 @@ impl Profiler {
         let (step, context) = (&self.plan.steps()[index], &self.contexts[index]);
         let ProgramStatistics { setup, execution, teardown } =
             context.executables().first().and_then(|name| context.executable(name)).unwrap_or_default();
-        let crosses_bus = !matches!(step.lane, Lane::Compute(_));
+        let crosses_bus = matches!(step.lane, Lane::Upload | Lane::Download);
         StepProfile {
             lane: step.lane,
             branch: step.branch,
+            camera: step.camera,
             stages: step.stages().map(String::from).collect(),
             is_copy: step.is_copy(),
             cut: step.group.as_ref().map(|group| group.cut.to_string()),
@@ -56,8 +57,9 @@ impl Profiler {
             let steps = self.plan.steps().iter().zip(&tally.steps).filter(|(step, _)| step.track() == *track);
             let BatchStatistics { execution, overhead, total } = context.batches();
             StreamProfile {
-                lane: track.0,
-                branch: track.1,
+                lane: track.lane,
+                branch: track.branch,
+                camera: track.camera,
                 engine: String::new(),
                 busy_ns: steps.map(|(_, step)| step.busy).sum(),
                 batches: BatchStatistics {
@@ -92,17 +94,25 @@ impl Profiler {
                 input: port.origin,
                 delivered: sink.delivered,
                 dropped,
+                skipped: counts.skipped[index],
                 failed: sink.failed,
                 in_flight: counts.sources[port.clock]
                     .captured
                     .saturating_sub(dropped)
-                    .saturating_sub(sink.delivered + sink.failed),
+                    .saturating_sub(sink.delivered + sink.failed + counts.skipped[index]),
                 latency: sink.latency.statistics().condensed(SINK_STRETCHES),
                 wait: sink.wait.statistics().brief(),
                 hold: sink.hold.statistics().brief(),
                 interval: sink.interval.statistics().condensed(STEP_STRETCHES),
             }
         });
+        let copied = plan.sources().iter().zip(&counts.sources).filter(|(_, counts)| counts.copied > 0);
+        let unplanned = |(port, counts): (&Port, &SourceCounts)| {
+            format!(
+                "{} frame(s) of source {:?} were first copied, as its steps cannot read them in place",
+                counts.copied, port.name
+            )
+        };
         let pool = |buffer: &Buffer| Pool {
             name: buffer.name.clone(),
             picture: buffer.layout.to_string(),
@@ -115,7 +125,7 @@ impl Profiler {
             release: env!("CARGO_PKG_VERSION").into(),
             profiling,
             elapsed_ns: end - origin,
-            notes: plan.warnings().into(),
+            notes: plan.warnings().iter().cloned().chain(copied.map(unplanned)).collect(),
             sources: sources.collect(),
             steps: (0..plan.steps().len()).map(|index| self.step(&tally, index)).collect(),
             sinks: sinks.collect(),

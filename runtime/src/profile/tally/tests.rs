@@ -22,7 +22,8 @@ fn counts() -> Counts {
 fn frame(profiler: &Profiler, time: u64, execution: u64, has_failed: bool) -> (u64, BatchRecord) {
     let capture = Capture { lent: Some(time), pushed: time + 10, age: 0, sequence: time };
     profiler.captured(0, capture);
-    let frame = profiler.start(time + 30, [(0, capture)].into_iter(), [Place::Step(0), Place::Sink(0)].into_iter(), 1);
+    let frame =
+        profiler.start(time + 30, [(0, capture)].into_iter(), [Place::Step(0), Place::Sink(0)].into_iter(), 1, false);
     let span = [time + 60, time + 63 + execution];
     let program =
         ProgramRecord { label: Label::copy().clone(), span, setup: 1, execution, teardown: 2, modelled: None };
@@ -35,11 +36,11 @@ fn known_durations_come_out_exactly_in_whatever_order_they_are_heard() {
     let profiler = profiler();
     // The first frame is pulled before it is computed, and the second 40 after.
     let (number, batch) = frame(&profiler, 1000, 100, false);
-    profiler.release(number, 0, Some([1035, 1213]));
+    profiler.release(number, 0, Heard::Released, Some([1035, 1213]));
     profiler.observe(&batch);
     let (number, batch) = frame(&profiler, 2000, 120, false);
     profiler.observe(&batch);
-    profiler.release(number, 0, Some([2223, 2293]));
+    profiler.release(number, 0, Heard::Released, Some([2223, 2293]));
 
     let profile = profiler.profile(Profiling::Overlapped, &counts());
     let (source, step, sink, stream) = (&profile.sources[0], &profile.steps[0], &profile.sinks[0], &profile.streams[0]);
@@ -63,7 +64,7 @@ fn every_frame_is_counted_once() {
     for has_failed in [false, true, true] {
         let (number, batch) = frame(&profiler, 0, 5, has_failed);
         profiler.observe(&batch);
-        profiler.release(number, 0, Some([100, 100]));
+        profiler.release(number, 0, Heard::Released, Some([100, 100]));
     }
     frame(&profiler, 0, 5, false);
 
@@ -83,7 +84,7 @@ fn the_timeline_keeps_the_ends_of_a_long_run_and_its_slowest_frames() {
         let (number, batch) =
             frame(&profiler, index * 1000, if index % 400 == 399 { 500 + index / 400 } else { 5 }, false);
         profiler.observe(&batch);
-        profiler.release(number, 0, Some([0, 0]));
+        profiler.release(number, 0, Heard::Released, Some([0, 0]));
     }
     let numbers: Vec<u64> =
         profiler.profile(Profiling::Overlapped, &counts()).timeline.iter().map(|frame| frame.number).collect();

@@ -3,7 +3,7 @@
 use super::*;
 use crate::primitive::{Combine, Lowering, Operation, Picture, StageError};
 use crate::surface::{Format, Layout};
-use crate::{EngineKind, FrameSpec, Graph, NodeId, PlanOptions, Queue, Size, Stamping};
+use crate::{EngineKind, FrameSpec, Graph, NodeId, PlanOptions, Policy, Queue, Size, Stamping};
 
 struct Sum;
 
@@ -31,7 +31,11 @@ fn source(graph: &mut Graph, name: &str, policy: Policy) -> NodeId {
 }
 
 fn scheduler(graph: &Graph) -> Scheduler<(), Stamp> {
-    Scheduler::new(&Plan::new(graph, &PlanOptions { engine: Some(EngineKind::Cpu), ..Default::default() }).unwrap())
+    Scheduler::new(
+        &Plan::new(graph, &PlanOptions { engine: Some(EngineKind::Cpu), ..Default::default() }).unwrap(),
+        0,
+        None,
+    )
 }
 
 fn stamp(sequence: u64, milliseconds: f64) -> Stamp {
@@ -56,9 +60,9 @@ fn pairs(offset: f64) -> (Vec<[u64; 2]>, Counts) {
             stamp(sequence, 1.0 + sequence as f64 * 33.3 + offset * source as f64 + 0.4 * random.f64() - 0.2),
             (),
         );
-        while let Some(flow) = scheduler.ready(|_| true) {
+        while let Some(flow) = scheduler.ready(|_, _| true) {
             pairs.push([0; 2]);
-            scheduler.start(flow, |source, stamp, ()| pairs.last_mut().unwrap()[source] = stamp.sequence);
+            scheduler.start(flow, 0, |source, stamp, ()| pairs.last_mut().unwrap()[source] = stamp.sequence);
             scheduler.trunk_ended(flow);
         }
     }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::Stamp;
 use crate::sim::fault::Faults;
 use crate::sim::{Camera, Event, FaultKind, Setup, nanoseconds};
+use crate::{BackOff, Stamp};
 
 /// The monotonic clock at the start: long enough after boot for stamps to be behind it, or to run backward.
 pub(super) const BOOT: Duration = Duration::from_secs(1_000_000);
@@ -30,16 +30,6 @@ pub(super) struct Sensor {
     next: Option<Shot>,
 }
 
-/// When the first attempt to open a camera is made that does not fall before `back`.
-fn reopened(lost: u64, back: u64, [first, longest]: [u64; 2]) -> u64 {
-    let (mut attempt, mut wait) = (lost.saturating_add(first), first);
-    while attempt < back && wait < longest {
-        wait = longest.min(wait.saturating_mul(2));
-        attempt = attempt.saturating_add(wait);
-    }
-    attempt.saturating_add(back.saturating_sub(attempt).div_ceil(wait).saturating_mul(wait))
-}
-
 impl Sensor {
     pub(super) fn new(
         name: &str,
@@ -59,7 +49,7 @@ impl Sensor {
                 _ if lost >= gap.end => {}
                 None => fatal.push(Event::new(lost, format!("source {name:?} was lost"))),
                 Some(back_off) => {
-                    gap.end = reopened(lost, gap.end, back_off.map(nanoseconds));
+                    gap.end = lost.saturating_add(BackOff::new(back_off).outlast(gap.end - lost));
                     events.push(Event::new(lost, format!("source {name:?} was lost, and is being reconnected")));
                     let outage = (gap.end - lost) as f64 / 1e9;
                     events.push(Event::new(gap.end, format!("source {name:?} is back after {outage:.1} s")));

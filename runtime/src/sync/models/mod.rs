@@ -1,6 +1,7 @@
 //! Loom runs each model in every order of its threads. No wait times out in a model, so a lost wake-up is a deadlock.
 
 mod fence;
+mod launch;
 mod pool;
 
 use std::sync::Arc;

@@ -85,6 +85,10 @@ impl<'a> Evaluator<'a> {
                     .map(|(value, &fill)| format!("{inside} ? {} : {}", value.name, fill as i32));
                 padded.map(|padded| self.emitter.value(padded, node.element)).collect()
             }
+            _ if node.is_live => {
+                let inputs = self.channels(&node.inputs, at, in_patch);
+                self.live_point(node, &inputs, at)
+            }
             _ => in_patch.then(|| self.gradient(node, at)).flatten().map(|value| vec![value]).unwrap_or_else(|| {
                 let inputs = self.channels(&node.inputs, at, in_patch);
                 self.point(node, &inputs, at)

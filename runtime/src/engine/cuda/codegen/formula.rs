@@ -88,6 +88,10 @@ impl Evaluator<'_> {
                         Term::Read { input, .. } => {
                             self.channels(&node.inputs[input..=input], at, in_patch).remove(0).name
                         }
+                        Term::Parameter { bits, .. } => {
+                            let pointer = self.tables.once(step, "int", || vec![bits]);
+                            self.emitter.int(format!("__ldg({pointer})"))
+                        }
                         term => self.loaded(node, expression, (term, step.range), at, &names),
                     };
                     if step.range.is_some() {

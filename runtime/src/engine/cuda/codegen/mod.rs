@@ -13,6 +13,7 @@ mod formula;
 mod gather;
 mod held;
 mod launch;
+mod live;
 mod pack;
 mod resample;
 mod spatial;

@@ -34,6 +34,7 @@ pub(crate) struct Derived {
     programs: Vec<(Arc<Compiled>, Vec<Slot>)>,
     /// Of the slowest.
     timing: Timing,
+    pub(crate) report: Report,
 }
 
 /// The widest DMA pixel that divides a plane's pitch, its row, and `step`.
@@ -63,11 +64,8 @@ fn shares(rows: usize, vpus: usize) -> impl Iterator<Item = Range<usize>> {
 impl Derived {
     fn new(programs: Vec<(Arc<Compiled>, Vec<Slot>)>) -> Self {
         let timing = programs.iter().map(|(program, _)| program.timing()).max_by_key(Timing::total);
-        Self { programs, timing: timing.unwrap_or_default() }
-    }
-
-    pub(crate) fn report(&self) -> Report {
-        Report(self.programs.iter().map(|(program, _)| program.clone()).collect())
+        let report = Report(programs.iter().map(|(program, _)| program.clone()).collect());
+        Self { programs, timing: timing.unwrap_or_default(), report }
     }
 
     /// # Safety

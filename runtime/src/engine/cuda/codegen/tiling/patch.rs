@@ -115,7 +115,7 @@ impl<'a> Tiler<'a> {
     pub(super) fn heights(&self, channels: &[Channel], may_stage: bool) -> &'static [usize] {
         let is_plain = channels.len() == 1 && self.cone(channels).all(|(_, node)| own_cost(node) <= 5.0);
         let needs_parity = self.cone(channels).any(|(_, node)| match &node.primitive {
-            Primitive::Gain(gain) => gain.is_phased(),
+            Primitive::Gain(gain) => node.is_live || gain.is_phased(),
             Primitive::Spatial(spatial) => spatial.is_phased(),
             // Two rows of a turn share their loads.
             Primitive::Gather(warp) => warp.as_quarter_turn().is_some(),

@@ -228,7 +228,7 @@ impl Compiler<'_> {
                 let lane = Lane::of(self.range(index), self.lane(&[index], &operands, least_bytes).bytes());
                 self.apply(Kernel::Select, lane, &operands)
             }
-            Term::Constant(_) => unreachable!("constants are uniform"),
+            Term::Constant(_) | Term::Parameter { .. } => unreachable!("constants are uniform"),
         }
     }
 

@@ -1,0 +1,74 @@
+//! What a source says of its frames before it gives any.
+
+use planeflow::surface::Layout;
+use planeflow::{ColorMatrix, ColorRange, Tags};
+use serde::{Deserialize, Serialize};
+
+use crate::calibration::Calibrated;
+
+/// What a source's own timestamps count from. Only those of one kind can be compared.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Clock {
+    /// This host's, as a camera has it.
+    Monotonic,
+    /// Another's, or one of another day, as a bag or a file's name has it.
+    Recorded,
+    /// The start of a video.
+    Video,
+}
+
+/// What a source gives.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Description {
+    /// How its frames usually lie. Each must have that format and size.
+    pub layout: Layout,
+    /// The YUV matrix, if it knows.
+    pub color: Option<ColorMatrix>,
+    /// Likewise, the range.
+    pub range: Option<ColorRange>,
+    /// The shape of its pixels, its interlacing and the like.
+    pub tags: Tags,
+    /// `None` if its frames have no times of their own.
+    pub(crate) clock: Option<Clock>,
+    /// Whether it is a camera, and not a recording.
+    pub(crate) is_live: bool,
+    /// Frames in so many seconds.
+    pub rate: [u32; 2],
+    pub(crate) camera: Option<Calibrated>,
+    /// If a run recorded it, a number that it shares with the sources that it was paired with.
+    pub(crate) recorded_flow: Option<usize>,
+}
+
+impl Description {
+    /// Of a source that can wait, as a file can, and so loses no frames.
+    pub fn new(layout: Layout) -> Self {
+        Self {
+            layout,
+            color: None,
+            range: None,
+            tags: Tags::default(),
+            clock: None,
+            is_live: false,
+            rate: [30, 1],
+            camera: None,
+            recorded_flow: None,
+        }
+    }
+
+    /// The same, of a camera: it cannot wait, and stamps its frames by [`Stamp::monotonic_now`](planeflow::Stamp).
+    pub fn live(self) -> Self {
+        Self { is_live: true, clock: Some(Clock::Monotonic), ..self }
+    }
+
+    /// Whether a run recorded it, so that the stages must take every frame again.
+    pub(crate) fn is_replay(&self) -> bool {
+        self.recorded_flow.is_some()
+    }
+
+    /// Its rate, unless it is given out at `pace` frames a second.
+    pub(crate) fn rate_at(&self, pace: Option<f64>) -> [u32; 2] {
+        pace.map_or(self.rate, |fps| [(fps * 1000.0).round() as u32, 1000])
+    }
+}

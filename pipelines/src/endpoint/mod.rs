@@ -1,0 +1,80 @@
+//! Sources and sinks of your own, which pipeline files name by a scheme.
+//!
+//! Each runs on a thread of its own. A source gets the queues, pairing, reconnection and recording that a camera has.
+
+mod description;
+mod registry;
+
+use std::time::Duration;
+
+pub(crate) use description::Clock;
+pub use description::Description;
+use planeflow::surface::{Format, Surface};
+use planeflow::{Frame, FrameSpec, Size, Stamp};
+pub(crate) use registry::{is_registered, open_sink, open_source};
+pub use registry::{register_sink, register_source};
+
+use crate::Error;
+
+/// What a table asks of an endpoint. A sink's has only the first two.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Request<'a> {
+    /// What follows `SCHEME:` in its `uri`, with any `${NAME}` filled in.
+    pub address: &'a str,
+    /// The table's name.
+    pub name: &'a str,
+    /// The format that the source is to give.
+    pub format: Option<Format>,
+    /// Likewise, the size.
+    pub size: Option<Size>,
+    /// The rate that it is to give them at.
+    pub fps: Option<f64>,
+}
+
+/// What a source has when it is asked for a frame.
+#[expect(clippy::large_enum_variant, reason = "nearly all are frames")]
+pub enum Next {
+    /// Sequence numbers rise, and skip the frames that were lost. The surface is read in place where it can be, and
+    /// dropped after that.
+    Frame(Surface, Stamp),
+    /// None came in time, or one that was damaged.
+    Nothing,
+    /// There will be no more.
+    End,
+}
+
+/// Gives frames, in memory of its own.
+pub trait Source: Send {
+    /// What they are.
+    fn describe(&self) -> &Description;
+
+    /// Waits up to about `timeout` for the next one. An error from a live source says that it was lost.
+    fn next(&mut self, timeout: Duration) -> Result<Next, Error>;
+
+    /// Sets one of its controls, from the table's `controls` or during the run.
+    fn control(&mut self, name: &str, _value: i64) -> Result<(), Error> {
+        Err(Error::new(format!("this source has no control {name:?}"), "remove it"))
+    }
+}
+
+/// Takes frames whose work has ended, in order. Their surfaces are in the host's memory.
+pub trait Sink: Send {
+    /// Whether it can take frames of `spec`. It is asked before the first, and again if a folder's pictures change.
+    fn accepts(&self, _spec: &FrameSpec) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Takes a frame. While that is kept, its surface cannot be used for a later one.
+    fn write(&mut self, frame: Frame) -> Result<(), Error>;
+
+    /// Takes a batch, in which a slot that was late has no frame.
+    fn write_batch(&mut self, slots: Vec<Option<Frame>>) -> Result<(), Error> {
+        slots.into_iter().flatten().try_for_each(|frame| self.write(frame))
+    }
+
+    /// Makes its output whole. A run over files that fails drops the sink instead.
+    fn finish(self: Box<Self>) -> Result<(), Error> {
+        Ok(())
+    }
+}

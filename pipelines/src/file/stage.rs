@@ -1,0 +1,44 @@
+//! The `[[stage]]` table.
+
+use planeflow::primitive::Operation;
+use planeflow::{EngineKind, StageOptions};
+
+use super::Entry;
+use crate::Error;
+use crate::error::suggest;
+use crate::ops::{Files, catalog, find};
+use crate::table::Table;
+use crate::tables::StageKeys;
+
+pub(crate) struct Stage {
+    pub(super) operation: Box<dyn Operation>,
+    pub(super) engine: Option<EngineKind>,
+    /// Its gate goes by name, in its entry.
+    pub(super) options: StageOptions,
+    /// Empty unless it is live.
+    pub(super) live_keys: Vec<String>,
+}
+
+pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Stage>, Error> {
+    let theirs = table.string("op").and_then(find).map(|entry| (entry.schema)()).unwrap_or_default();
+    let (common, own) = table.split_leaving::<StageKeys>(&theirs);
+    let StageKeys { op, name, input, inputs, engine, every, when, absent, live } = common.parse()?;
+    let unknown =
+        || Error::new(format!("unknown stage {op:?}"), suggest(&op, catalog().map(|entry| entry.name))).at_key("op");
+    let entry = find(&op).ok_or_else(unknown)?;
+    let live_keys = if live { entry.live_keys() } else { Vec::new() };
+    if input.is_some() && inputs.is_some() {
+        return Err(Error::new("both `input` and `inputs` are given", "keep one of them").at_key("input"));
+    } else if live && live_keys.is_empty() {
+        let help = "remove `live`; its keys can still be changed, with a new kernel each time";
+        return Err(Error::new(format!("no key of `{op}` can be live"), help).at_key("live"));
+    }
+    let mut options = StageOptions::default();
+    options.every = every;
+    options.absent = absent.map(Into::into);
+    options.is_live = live;
+    let stage = Stage { operation: (entry.build)(&own, files)?, engine, options, live_keys };
+    let mut entry = Entry::new(table, name, entry.name, inputs.or(input.map(|input| vec![input])), stage);
+    entry.when = when;
+    Ok(entry)
+}

@@ -1,0 +1,31 @@
+//! Opening the endpoints that the program has registered.
+
+use super::address::Address;
+use super::{Declared, Uri};
+use crate::Error;
+use crate::endpoint::{self, Request, Sink, Source};
+
+pub(super) fn open_source(address: &Address, declared: &Declared) -> Result<Box<dyn Source>, Error> {
+    let Declared { name, format, size, fps, .. } = declared;
+    let request = Request { address: "", name, format: *format, size: *size, fps: *fps };
+    let mut source = endpoint::open_source(address.reveal(), request)?;
+    let layout = &source.describe().layout;
+    declared.check_size(layout.size(), format_args!("{address}"))?;
+    if let Some(format) = format.filter(|&format| format != layout.format()) {
+        let message = format!("{address} gives {}, but `format` says {format}", layout.format());
+        return Err(Error::new(message, "remove `format`, and add a `convert` stage").at_key("format"));
+    } else if source.describe().rate.contains(&0) {
+        return Err(Error::new(format!("{address} says that its rate is zero"), "give frames and seconds above 0"));
+    }
+    for (name, &value) in &declared.camera.controls {
+        source.control(name, value).map_err(|error| error.at_key("controls"))?;
+    }
+    Ok(source)
+}
+
+/// `None` unless `uri` is of a registered scheme.
+pub(crate) fn open_sink(uri: &Uri, name: &str) -> Result<Option<Box<dyn Sink>>, Error> {
+    let Uri::Registered(address) = uri else { return Ok(None) };
+    let opened = endpoint::open_sink(address.reveal(), Request { name, ..Request::default() });
+    opened.map(Some).map_err(|error| error.at_key("uri"))
+}

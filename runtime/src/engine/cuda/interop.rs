@@ -1,0 +1,34 @@
+//! Ordering our work and another library's on the GPU, with no wait on the host.
+
+use cudarc::driver::sys::CUstream;
+
+use super::driver::{Device, call};
+use super::queue::CudaEvent;
+use crate::sync::{Deadline, PATIENCE};
+use crate::{EngineError, Fence, WaitError};
+
+/// A fence that passes after the work that is now on `stream`, for [`Surface::import`](crate::surface::Surface::import).
+///
+/// # Safety
+///
+/// `stream` is a `CUstream` of the primary context of device 0, or 0 for its default stream.
+pub unsafe fn fence_after(stream: usize) -> Result<Fence, EngineError> {
+    let event = CudaEvent::new(Device::get()?, false)?;
+    // SAFETY: the event is alive, and our caller promises that the stream is.
+    unsafe { call!(cuEventRecord(event.handle(), stream as CUstream)) }?;
+    Ok(Fence::of_event(event))
+}
+
+/// Makes the work that is put on `stream` from now on wait for `fence`. The host waits only until a GPU has the fence's
+/// work, or if that work is another engine's, until it has ended.
+///
+/// # Safety
+///
+/// As for [`fence_after`].
+pub unsafe fn wait_on(stream: usize, fence: &Fence) -> Result<(), WaitError> {
+    let is_sound = fence.wait_issued(Deadline::after(PATIENCE)) && fence.failure().is_none();
+    let Some(event) = fence.event().and_then(CudaEvent::of).filter(|_| is_sound) else { return fence.wait(PATIENCE) };
+    event.device.bind()?;
+    // SAFETY: the event is alive, and our caller promises that the stream is.
+    Ok(unsafe { call!(cuStreamWaitEvent(stream as CUstream, event.handle(), 0)) }?)
+}

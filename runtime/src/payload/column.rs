@@ -1,0 +1,111 @@
+//! The types of a list's columns, and how each lies in a row's cells of four bytes.
+
+use std::sync::Arc;
+
+/// The type of a column.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Column {
+    /// One cell.
+    F32,
+    /// Two cells.
+    F64,
+    /// One cell.
+    I32,
+    /// Two cells.
+    I64,
+    /// Two cells.
+    U64,
+    /// A whole number within 2^24, held as a float. A list of only floats is also a plain array.
+    Whole,
+    /// A whole number from 0 to 2^48, held as two floats: its low 24 bits, and the rest.
+    Serial,
+    /// An index, held as a float, with the names of as many as have one.
+    Class(Arc<[String]>),
+}
+
+/// One value of a record.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Field {
+    /// Of a column of floats.
+    Float(f64),
+    /// Of any other column.
+    Integer(i128),
+}
+
+macro_rules! fields {
+    ($($variant:ident: $($number:ty),*;)*) => {$($(
+        impl From<$number> for Field {
+            fn from(number: $number) -> Self {
+                Self::$variant(number.into())
+            }
+        }
+    )*)*};
+}
+
+fields! {
+    Float: f32, f64;
+    Integer: u8, u16, u32, u64, i32, i64;
+}
+
+impl Field {
+    /// The nearest double.
+    pub fn float(self) -> f64 {
+        match self {
+            Self::Float(number) => number,
+            Self::Integer(number) => number as f64,
+        }
+    }
+
+    fn within(self, low: impl Into<i128>, high: impl Into<i128>) -> i128 {
+        let whole = match self {
+            Self::Float(number) => number.round() as i128,
+            Self::Integer(number) => number,
+        };
+        whole.clamp(low.into(), high.into())
+    }
+}
+
+const FLOAT_BITS: u32 = 24;
+
+impl Column {
+    pub(super) fn cells(&self) -> usize {
+        if matches!(self, Self::F64 | Self::I64 | Self::U64 | Self::Serial) { 2 } else { 1 }
+    }
+
+    /// Whether its cells are floats.
+    pub fn is_held_as_floats(&self) -> bool {
+        matches!(self, Self::F32 | Self::Whole | Self::Serial | Self::Class(_))
+    }
+
+    pub(super) fn read(&self, cells: &[f32]) -> Field {
+        let wide = || u64::from(cells[0].to_bits()) | u64::from(cells[1].to_bits()) << 32;
+        match self {
+            Self::F32 => cells[0].into(),
+            Self::F64 => f64::from_bits(wide()).into(),
+            Self::I32 => (cells[0].to_bits() as i32).into(),
+            Self::I64 => (wide() as i64).into(),
+            Self::U64 => wide().into(),
+            Self::Whole | Self::Class(_) => (cells[0] as i64).into(),
+            Self::Serial => Field::Integer(i128::from(cells[0] as u64) + (i128::from(cells[1] as u64) << FLOAT_BITS)),
+        }
+    }
+
+    /// An integer that it cannot hold is saturated.
+    pub(super) fn write(&self, field: Field, cells: &mut [f32]) {
+        let halves = |bits: u64| [bits as u32, (bits >> 32) as u32].map(f32::from_bits);
+        let both = match self {
+            Self::F32 => [field.float() as f32, 0.0],
+            Self::F64 => halves(field.float().to_bits()),
+            Self::I32 => halves(field.within(i32::MIN, i32::MAX) as u64),
+            Self::I64 => halves(field.within(i64::MIN, i64::MAX) as u64),
+            Self::U64 => halves(field.within(0, u64::MAX) as u64),
+            Self::Whole | Self::Class(_) => [field.within(-1 << FLOAT_BITS, 1 << FLOAT_BITS) as f32, 0.0],
+            Self::Serial => {
+                let number = field.within(0, 1_i64 << (2 * FLOAT_BITS));
+                [(number % (1 << FLOAT_BITS)) as f32, (number >> FLOAT_BITS) as f32]
+            }
+        };
+        cells[..self.cells()].copy_from_slice(&both[..self.cells()]);
+    }
+}

@@ -1,0 +1,179 @@
+//! Lists of records, such as boxes, classes and points.
+
+use std::fmt;
+
+use super::{Column, Field};
+use crate::error::StageError;
+use crate::routine::{Input, Tile};
+use crate::{Content, FrameSpec, MAX_SIDE, Size};
+
+const MAX_COLUMNS: usize = 1024;
+
+/// A frame's items, up to a fixed capacity, as rows of `f32` cells.
+///
+/// Row 0 starts with the count of items, and then the count that did not fit. The items follow, and then rows of zeros.
+#[derive(Clone, Debug, PartialEq)]
+pub struct List {
+    name: &'static str,
+    columns: Vec<(&'static str, Column)>,
+    capacity: usize,
+}
+
+/// One item of a [`List`].
+#[derive(Clone, Copy, Debug)]
+pub struct Item<'a> {
+    list: &'a List,
+    cells: &'a [f32],
+}
+
+impl List {
+    /// The most items that a list can hold.
+    pub const MAX_CAPACITY: usize = MAX_SIDE as usize - 1;
+
+    /// A list of up to `capacity` items, whose plural is `name`, such as "boxes".
+    pub fn new(
+        name: &'static str,
+        columns: impl Into<Vec<(&'static str, Column)>>,
+        capacity: usize,
+    ) -> Result<Self, StageError> {
+        let columns = columns.into();
+        let repeats = |(index, (name, _)): (usize, &(&str, Column))| columns[..index].iter().any(|(it, _)| it == name);
+        if !(1..=Self::MAX_CAPACITY).contains(&capacity) {
+            let help = format!("use 1 to {}", Self::MAX_CAPACITY);
+            return Err(StageError::new(format!("a list cannot hold {capacity} {name}"), help).at("capacity"));
+        } else if !(1..=MAX_COLUMNS).contains(&columns.len()) || columns.iter().enumerate().any(repeats) {
+            let help = format!("give it 1 to {MAX_COLUMNS} columns, each with a name of its own");
+            return Err(StageError::new(format!("the list of {name} cannot have these columns"), help));
+        } else if ["version", "sequence", "timestamp_ns", "file", "overflow"].contains(&name) {
+            return Err(StageError::new(format!("each line of a list has a {name:?} already"), "rename the list"));
+        }
+        Ok(Self { name, columns, capacity })
+    }
+
+    /// The spec of its surfaces. Its places are in the coordinates of `picture`.
+    pub fn spec(&self, picture: &FrameSpec) -> FrameSpec {
+        picture.holding(self.clone(), Size::new(self.width() as u32, self.capacity as u32 + 1))
+    }
+
+    /// The cells of a row. Rows of whole 16 bytes lie alike on the host and on a GPU.
+    pub fn width(&self) -> usize {
+        self.columns.iter().map(|(_, column)| column.cells()).sum::<usize>().next_multiple_of(4)
+    }
+
+    /// Each column's name and type.
+    pub fn columns(&self) -> &[(&'static str, Column)] {
+        &self.columns
+    }
+
+    /// What its items are, such as "boxes", "classes", "corners" or "tracks".
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The most items in a frame.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// The items in `cells`, which are all of a frame's floats.
+    pub fn items<'a>(&'a self, cells: &'a [f32]) -> impl ExactSizeIterator<Item = Item<'a>> {
+        let count = cells.first().map_or(0, |&count| count as usize);
+        cells.chunks_exact(self.width()).skip(1).take(count).map(|cells| Item { list: self, cells })
+    }
+
+    /// The items of a routine's input.
+    pub fn items_of<'a>(&'a self, input: Input<'a>) -> impl DoubleEndedIterator<Item = Item<'a>> + ExactSizeIterator {
+        let count = (input.row::<f32>(0, 0)[0] as usize).min(self.capacity);
+        (1..count + 1).map(move |row| Item { list: self, cells: input.row(0, row) })
+    }
+
+    /// How many more items the frame of `cells` had.
+    pub fn overflow(&self, cells: &[f32]) -> usize {
+        cells.get(1).map_or(0, |&count| count as usize)
+    }
+}
+
+impl<'a> Item<'a> {
+    fn find(&self, column: &str) -> Option<(&'a Column, &'a [f32])> {
+        let index = self.list.columns.iter().position(|(name, _)| *name == column)?;
+        let first: usize = self.list.columns[..index].iter().map(|(_, column)| column.cells()).sum();
+        Some((&self.list.columns[index].1, &self.cells[first..]))
+    }
+
+    /// The exact value in `column`, if the list has one of that name.
+    pub fn field(&self, column: &str) -> Option<Field> {
+        self.find(column).map(|(column, cells)| column.read(cells))
+    }
+
+    /// The same, as the nearest double.
+    pub fn get(&self, column: &str) -> Option<f64> {
+        self.field(column).map(Field::float)
+    }
+
+    /// The name of its class, if the stage was given `labels`.
+    pub fn label(&self) -> Option<&'a str> {
+        let (Column::Class(names), cells) = self.find("class")? else { return None };
+        names.get(cells[0] as usize).map(String::as_str)
+    }
+}
+
+/// Writes a list to the output of an [undivided](crate::routine::Routine::undivided) routine.
+pub struct ListWriter<'a, 'b> {
+    tile: &'a mut Tile<'b>,
+    offered: usize,
+    overflow: usize,
+}
+
+impl<'a, 'b> ListWriter<'a, 'b> {
+    /// Starts an empty list. It is whole when the writer is dropped.
+    pub fn new(tile: &'a mut Tile<'b>) -> Self {
+        tile.rows().for_each(|y| tile.row_mut(0, y).fill(0_f32));
+        Self { tile, offered: 0, overflow: 0 }
+    }
+
+    fn next_row(&mut self) -> Option<&mut [f32]> {
+        self.offered += 1;
+        self.tile.rows().contains(&self.offered).then(|| self.tile.row_mut(0, self.offered))
+    }
+
+    /// Adds an item with a field for each column of `list`, or counts it as overflow.
+    pub fn push(&mut self, list: &List, fields: &[Field]) {
+        assert_eq!(fields.len(), list.columns.len(), "an item has a field for each column");
+        let Some(mut row) = self.next_row() else { return };
+        for ((_, column), &field) in list.columns.iter().zip(fields) {
+            column.write(field, row);
+            row = &mut row[column.cells()..];
+        }
+    }
+
+    /// As `push`, with the item's cells as they are to lie.
+    pub fn push_cells(&mut self, cells: &[f32]) {
+        if let Some(row) = self.next_row() {
+            row[..cells.len()].copy_from_slice(cells);
+        }
+    }
+
+    /// Counts items that were left out before they got here.
+    pub fn add_overflow(&mut self, count: usize) {
+        self.overflow += count;
+    }
+}
+
+impl Drop for ListWriter<'_, '_> {
+    fn drop(&mut self) {
+        // A second panic would end the process.
+        if !std::thread::panicking() {
+            let count = self.offered.min(self.tile.rows().len() - 1);
+            let overflow = self.offered - count + self.overflow;
+            self.tile.row_mut(0, 0)[..2].copy_from_slice(&[count as f32, overflow as f32]);
+        }
+    }
+}
+
+impl fmt::Display for List {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a list of up to {} {}", self.capacity, self.name)
+    }
+}
+
+impl Content for List {}
