@@ -92,7 +92,7 @@ fn no_allocation_with_threads_copies_and_two_engines(target: Target) {
 
 fn no_allocation_with_rates_and_gates(target: Target) {
     let stages = [
-        "op = 'threshold', above = 99, live = true",
+        "op = 'threshold', above = 49, live = true",
         "op = 'gamma', input = 'source', when = 'threshold', every = 2",
         "op = 'temporal-denoise'",
         "op = 'absdiff', inputs = ['source', 'temporal-denoise'], absent = 'hold'",

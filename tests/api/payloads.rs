@@ -62,6 +62,14 @@ fn an_outside_stage_writes_exact_columns_and_a_tensor_of_its_own_type() {
 }
 
 #[test]
+fn geometry_of_version_1_opens_whole() {
+    let text = include_str!("../stored/geometry-1.json");
+    let geometry: Geometry = serde_json::from_str(text).unwrap();
+    assert_eq!(geometry.to_source([2.0, 3.0]), [2.5, 1.5]);
+    assert_eq!(serde_json::to_string(&geometry).unwrap(), text.trim_end());
+}
+
+#[test]
 fn stored_geometry_leads_to_the_same_source_pixels() {
     let undistort = "op = 'undistort', calibration = '../pipelines/examples/lens.yaml', calibration_fit = 'scale'";
     let moves = ["op = 'rotate', degrees = 90", "op = 'letterbox', size = [320, 320]"];

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use planeflow::plan::{GpuMemory, Place};
+use planeflow::plan::{GpuMemory, Place, Step};
 use planeflow::sim::{Batch, Camera, Cost, Fault, FaultKind, Setup, SimError, simulate};
 use planeflow::surface::Format;
 use planeflow::{EngineKind, FrameSpec, Graph, NodeId, Plan, PlanOptions, Policy, Queue, Size, Stamping};
@@ -119,6 +119,19 @@ fn setup(random: &mut Rng, graph: &Graph, mut names: Names) -> Setup {
     setup
 }
 
+/// A line for each step.
+fn outline(plan: &Plan) -> String {
+    let line = |step: &Step| {
+        let Step { lane, branch, inputs, stand_ins, gates, output, recalls, .. } = step;
+        let title = step.title();
+        let every = step.every();
+        format!(
+            "{title} on {lane}, {branch:?}, every {every}, when {gates:?}: {inputs:?} {stand_ins:?} {recalls:?} to {output}\n"
+        )
+    };
+    plan.steps().iter().map(line).collect()
+}
+
 #[test]
 fn ten_thousand_graphs_with_faults_break_no_check() {
     let number = |variable| std::env::var(variable).ok().map(|number| number.parse::<u64>().unwrap());
@@ -138,7 +151,7 @@ fn ten_thousand_graphs_with_faults_break_no_check() {
                 seen[2] += 1;
                 continue;
             }
-            Err(error) => panic!("{error}; run this test with PLANEFLOW_SEED={seed}"),
+            Err(error) => panic!("{error}; run this test with PLANEFLOW_SEED={seed}\n{}", outline(&plan)),
         };
         let (total, surfaces) = (outcome.total(), plan.buffers().iter().map(|buffer| buffer.count as u64).sum::<u64>());
         assert_eq!(

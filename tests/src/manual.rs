@@ -9,5 +9,8 @@ mod lists {}
 #[doc = include_str!("../../docs/own-stages.md")]
 mod own_stages {}
 
+#[doc = include_str!("../../docs/programs.md")]
+mod programs {}
+
 #[doc = include_str!("../../docs/simulation.md")]
 mod simulation {}

@@ -15,8 +15,9 @@ use crate::timings::{CacheArguments, GoalChoice};
 #[derive(Clone, Copy)]
 struct EngineChoice(Option<EngineKind>);
 
-fn engine_choice(name: &str) -> Result<EngineChoice, planeflow::EngineError> {
-    Ok(EngineChoice((name != "auto").then(|| name.parse()).transpose()?))
+fn engine_choice(name: &str) -> Result<EngineChoice, String> {
+    let engine = (name != "auto").then(|| name.parse::<EngineKind>()).transpose();
+    engine.map(EngineChoice).map_err(|error| format!("{error}, or auto"))
 }
 
 #[derive(Args)]

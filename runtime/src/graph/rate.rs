@@ -54,7 +54,7 @@ impl Rate {
         Self { period: gcd(self.period, other.period), gates }
     }
 
-    fn covers(&self, other: &Self) -> bool {
+    pub(crate) fn covers(&self, other: &Self) -> bool {
         self.both(other) == *other
     }
 

@@ -16,7 +16,7 @@ const MOST_RUNNING: u64 = 8;
 pub(super) fn slow_down(Routes { buffers, steps, sinks, .. }: &mut Routes, verdicts: &HashMap<NodeId, usize>) {
     let mut writers = vec![0; buffers.len()];
     for (index, step) in steps.iter().enumerate() {
-        writers[step.output] = index;
+        step.outputs().for_each(|output| writers[output] = index);
     }
     // What is seen outside its frame or its plan must be there whenever the user said.
     let mut demands: Vec<Option<Rate>> = vec![None; buffers.len()];
@@ -35,18 +35,30 @@ pub(super) fn slow_down(Routes { buffers, steps, sinks, .. }: &mut Routes, verdi
             demands[input] = Some(demands[input].as_ref().map_or_else(|| own.clone(), |others| others.either(&own)));
         }
     }
+    // A step that has slowed down to an input's rate always finds a frame there.
+    let rates: Vec<Rate> = steps.iter().map(|step| step.rate.clone()).collect();
+    for step in steps.iter_mut() {
+        for (&input, stand_in) in step.inputs.iter().zip(&mut step.stand_ins) {
+            stand_in.take_if(|_| rates[writers[input]].covers(&step.rate));
+        }
+    }
 }
 
 /// Numbers the regions, once the steps are in their last order.
-pub(super) fn divide(Routes { steps, most_running, .. }: &mut Routes) {
+pub(super) fn divide(Routes { buffers, steps, most_running, .. }: &mut Routes) {
     let regions = steps.chunk_by_mut(|a, b| (a.flow, a.branch, &a.rate) == (b.flow, b.branch, &b.rate));
     for (region, steps) in regions.enumerate() {
         steps.iter_mut().for_each(|step| step.region = region);
     }
     // A step that runs on every fifth frame may take five frames' time, while the others' work waits behind it.
+    let mut slowest = vec![1; buffers.len()];
+    for step in steps.iter() {
+        let period = step.inputs.iter().fold(step.rate.period, |period, &input| period.max(slowest[input]));
+        step.outputs().for_each(|output| slowest[output] = period);
+    }
     let spread = |steps: &[super::Step]| {
-        let periods = || steps.iter().map(|step| step.rate.period);
-        Some(periods().max()? / periods().min()?)
+        let slowest = steps.iter().map(|step| slowest[step.output]).max()?;
+        Some(slowest / steps.iter().map(|step| step.rate.period).min()?)
     };
     let widest = steps.chunk_by(|a, b| (a.flow, a.branch) == (b.flow, b.branch)).filter_map(spread).max();
     *most_running = LEAST_RUNNING.max(widest.unwrap_or(0).min(MOST_RUNNING) as usize);

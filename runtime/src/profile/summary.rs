@@ -99,7 +99,7 @@ pub struct SinkProfile {
     /// Frames that were given up on their way to it.
     pub dropped: u64,
     /// Frames that were not of its rate, or found its gate shut.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub skipped: u64,
     /// Frames whose work failed.
     pub failed: u64,
@@ -276,4 +276,8 @@ impl Profile {
             && self.simulation.as_ref().is_none_or(|simulation| simulation.costs.len() == self.steps.len())
             && spans().all(|span| span.start_ns <= span.end_ns)
     }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }

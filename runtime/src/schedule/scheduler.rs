@@ -38,6 +38,8 @@ struct Outlet<Out> {
     period: u64,
     /// Those that a frame passes on its way here.
     branches: Vec<usize>,
+    /// Whether one of those keeps state, which is to see the frames that this has no room for.
+    has_state: bool,
 }
 
 /// Where a starting frame goes, beyond the trunk.
@@ -103,8 +105,10 @@ impl<In, Out> Scheduler<In, Out> {
         let mut used: Vec<usize> = plan.steps().iter().filter_map(|step| step.branch).collect();
         used.dedup();
         let outlet = |(sink, port): (usize, &Port)| {
-            let branches = used.iter().copied().filter(|&branch| plan.branches()[branch].contains(&sink)).collect();
-            Outlet { queue: Queue::new(port, flow(port)), period: port.period, branches }
+            let serves = |branch: usize| plan.branches()[branch].contains(&sink);
+            let branches = used.iter().copied().filter(|&branch| serves(branch)).collect();
+            let has_state = plan.steps().iter().any(|step| step.recalls.is_some() && step.branch.is_some_and(serves));
+            Outlet { queue: Queue::new(port, flow(port)), period: port.period, branches, has_state }
         };
         let counts = Counts {
             sources: vec![Default::default(); plan.sources().len()],
@@ -259,16 +263,17 @@ impl<In, Out> Scheduler<In, Out> {
         admitted.branches.clear();
         for at in 0..self.flows[flow].sinks.len() {
             let sink = self.flows[flow].sinks[at];
-            let Outlet { queue, period, branches } = &mut self.sinks[sink];
+            let Outlet { queue, period, branches, has_state } = &mut self.sinks[sink];
             let is_due = self.flows[flow].turn.is_multiple_of(*period);
             let is_free = |&branch: &usize| self.running[branch] < self.most_in_branch && has_surfaces(branch);
+            let is_free = branches.iter().all(is_free);
             let refusal = if is_due && queue.refuses() {
                 Some(DropCause::QueueFull)
             } else {
-                (!branches.iter().all(is_free)).then_some(DropCause::BranchBusy)
+                (!is_free).then_some(DropCause::BranchBusy)
             };
             // A branch may have steps that run more often than its sink.
-            if refusal.is_none() {
+            if is_free && (refusal.is_none() || *has_state) {
                 admitted.branches.extend(&*branches);
             }
             match refusal {

@@ -173,9 +173,12 @@ impl<'a> World<'a> {
         self.edges.clear();
         self.changes.clear();
         self.run_until(None)?;
-        // The launcher lets go of ended work when it is next asked.
+        // The launcher lets go of ended work when it is next asked, and may find a gate open that no sink waits for.
         self.host.board.has_changed = true;
-        self.host.start_ready_frames()?;
+        while self.host.start_ready_frames()? {
+            self.run_until(None)?;
+            self.host.board.has_changed = true;
+        }
         self.host.launcher.forget_state();
         Ok(Duration::from_nanos(self.host.board.now - start))
     }

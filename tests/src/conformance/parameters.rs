@@ -50,12 +50,12 @@ const LIVE: &[Case] = &[
     ("f32", &["op = 'in-range', %"], &["low = 0, high = 0", "low = -1e9, high = 0.25"]),
     (
         "gray8",
-        &["op = 'flip', axis = 'horizontal'", "op = 'blend', inputs = ['source', 'flip'], %"],
+        &["op = 'flip', direction = 'horizontal'", "op = 'blend', inputs = ['source', 'flip'], %"],
         &["weights = [1, 0]", "weights = [-2, 3], offset = 7"],
     ),
     (
         "gray16",
-        &["op = 'flip', axis = 'horizontal'", "op = 'blend', inputs = ['source', 'flip'], %"],
+        &["op = 'flip', direction = 'horizontal'", "op = 'blend', inputs = ['source', 'flip'], %"],
         &["weights = [1, 1]", "weights = [0.3, 0.7], offset = -9"],
     ),
     (

@@ -120,7 +120,9 @@ fn state_sees_the_frames_that_a_slow_sink_drops(target: Target) {
     let mut graph = graph_of(&[&Previous::default()]);
     let (late, all) = (graph.find("out").unwrap(), graph.sink("all", graph.find("in").unwrap()).unwrap());
     graph.set_queue(late, Queue::new(Policy::DropNewest));
-    let (session, mut found) = (target.start(&graph), Vec::new());
+    // Each frame ends before the next comes, so only the sink is slow and never its branch.
+    let session = target.start_profiled(&graph, planeflow::profile::Profiling::Synchronous);
+    let mut found = Vec::new();
     for value in 0..40 {
         push(&session, &graph, value);
         samples_of(session.pull(all, TIMEOUT).unwrap().unwrap().surface());

@@ -193,12 +193,8 @@ fn a_profile_accounts_for_every_frame(target: Target) {
 
         if profiling == Profiling::Overlapped {
             session.measure_ceilings(&mut profile).unwrap();
-            assert!(
-                profile
-                    .streams
-                    .iter()
-                    .all(|stream| stream.ceiling.is_some_and(|rate| rate > 0.0) == (target.kind() != EngineKind::Pva))
-            );
+            assert!(profile.streams.iter().all(|stream| stream.ceiling.is_some_and(|rate| rate > 0.0)
+                == matches!(target, Target::Cpu(_) | Target::Gpu(_))));
         }
     }
 }

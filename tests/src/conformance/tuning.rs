@@ -21,7 +21,9 @@ fn a_tuned_plan_gives_the_same_bytes_and_is_not_measured_twice(target: Target) {
         return assert_eq!(first.err(), Some(TuneError::Modelled));
     }
     let first = first.unwrap();
-    assert!(first.candidates >= 2 && first.measured.entries().len() >= 2);
+    // An engine need not have shapes to choose from.
+    let least = if matches!(target, Target::Other(_)) { 1 } else { 2 };
+    assert!(first.candidates >= least && first.measured.entries().len() >= least);
 
     let cache = TimingCache::from_json(&first.measured.to_json()).unwrap();
     let second = tune(&graph, &options, &cache, &mut |what| panic!("{what} was timed again")).unwrap();

@@ -126,7 +126,7 @@ fn wrong_arguments_exit_with_2_and_failures_with_1() {
     for (arguments, code, cause) in [
         ("run pipeline.toml --frames 0", 2, "--frames"),
         ("run pipeline.toml --threads 0", 2, "--threads"),
-        ("run pipeline.toml --engine tpu", 2, "auto, cpu, gpu"),
+        ("run pipeline.toml --engine tpu", 2, "cpu, gpu or pva, or auto"),
         ("plan pipeline.toml --json --dot", 2, "cannot be used with"),
         ("run absent.toml", 1, "absent.toml"),
         ("run pipeline.toml --memory-budget 1", 1, "past the budget"),
