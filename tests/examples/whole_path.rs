@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use planeflow::memory::MemoryKind;
 use planeflow::surface::{Layout, Surface};
 use planeflow::{Command, CpuOptions, Engine, EngineKind, Graph, Plan, PlanOptions, Session, Stamp};
-use planeflow_pipelines::Pipeline;
+use planeflow_pipelines::{Pipeline, RunOptions};
 use planeflow_tests::{TIMEOUT, chain_text};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
@@ -68,6 +68,26 @@ fn upload(gpu: &Engine, layout: &Layout, waits_for_each: bool) -> Outcome<f64> {
     })
 }
 
+/// The median and the longest time from a call of `set` to its answer, while raw-tensor runs at 30 frames a second.
+fn changes(engine: EngineKind, is_live: bool) -> Outcome<[Duration; 2]> {
+    let live = format!("levels.live={is_live}");
+    let settings = ["source.uri=pattern:", "source.fps=30", "sink.uri=null:", &live].map(String::from);
+    let mut options = RunOptions::default();
+    options.plan.engine = Some(engine);
+    let running = Pipeline::load_with(Path::new("tools/peers/jobs/raw-tensor.toml"), &settings)?.start(&options)?;
+    let mut times = Vec::new();
+    for _ in 0..21 {
+        std::thread::sleep(Duration::from_millis(50));
+        // No cache has the kernel of this value.
+        let gain = 1.0 + fastrand::f64();
+        let start = Instant::now();
+        running.set("levels.gains", gain)?;
+        times.push(start.elapsed());
+    }
+    times.sort();
+    Ok([times[10], times[20]])
+}
+
 fn main() -> Outcome<()> {
     let kind: EngineKind = std::env::args().nth(1).ok_or("name an engine: cpu or gpu")?.parse()?;
     let began = Instant::now();
@@ -97,6 +117,17 @@ fn main() -> Outcome<()> {
         "| A frame of 64 pixels, three in flight | {:.1} µs |",
         microseconds(|| pass(&session, &tiny, FRAMES, 3))?
     );
+
+    // Zeros are above -1, so the gate is open.
+    let gated = ["op = 'threshold', above = -1", "op = 'gamma', input = 'source', when = 'threshold'"];
+    let gated = chain("format = 'gray8', size = [64, 1]", &gated)?;
+    let session = start(&gated, kind)?;
+    println!("| The same behind a gate | {:.1} µs |", microseconds(|| pass(&session, &gated, FRAMES, 3))?);
+
+    for (what, is_live) in [("a live key", true), ("a constant", false)] {
+        let [median, longest] = changes(kind, is_live)?;
+        println!("| Changing {what} of raw-tensor | {median:.1?}, at most {longest:.1?} |");
+    }
 
     let stages =
         ["op = 'gaussian', size = 3", "op = 'gamma'", "op = 'flip', direction = 'both'", "op = 'median', size = 3"];

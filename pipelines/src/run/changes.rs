@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use crossbeam::channel::Sender;
 use planeflow::{Graph, Plan, Policy, Queue, Session};
 
-use super::connection::Command;
+use super::connection::{Command, Commands};
 use super::control::{Order, Reply};
 use super::feed::Journal;
 use crate::error::suggest;
@@ -110,7 +109,7 @@ impl<'a> Stages<'a> {
         (order, reply): (Order, Reply),
         session: &Session,
         journal: &Journal,
-        cameras: &[Option<Sender<(Command, Reply)>>],
+        cameras: &[Option<Commands>],
     ) {
         let sources = &self.pipeline.sources;
         let find = |name: &str| sources.iter().position(|source| source.name == name);

@@ -27,6 +27,9 @@ pub(super) enum Command {
     Replace(Option<String>),
 }
 
+/// The way to that thread.
+pub(super) type Commands = Sender<(Command, Reply)>;
+
 /// Since when a camera has been lost, and what has been tried.
 struct Outage {
     since: Instant,
@@ -44,7 +47,7 @@ pub(super) struct Connection {
     /// Why it was not there at the start, until that has been said.
     absence: Option<Error>,
     outage: Option<Outage>,
-    pub(super) commands: (Sender<(Command, Reply)>, Receiver<(Command, Reply)>),
+    pub(super) commands: (Commands, Receiver<(Command, Reply)>),
     /// What this camera's sequence numbers are raised by, once it has given one, and the next of ours.
     base: Option<i128>,
     next_sequence: u64,

@@ -4,12 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::Sender;
 use planeflow::surface::Surface;
 use planeflow::{FrameSpec, NodeId, Observer, SessionError, Stamp};
 
-use super::connection::{Command, Connection};
-use super::control::Reply;
+use super::connection::{Commands, Connection};
 use super::depth::DepthCheck;
 use super::record::Recorder;
 use super::replay::Replay;
@@ -120,7 +118,7 @@ impl Feed {
     }
 
     /// The way to its thread, if it has a camera or a place for one.
-    pub(super) fn commands(&self) -> Option<Sender<(Command, Reply)>> {
+    pub(super) fn commands(&self) -> Option<Commands> {
         if let Input::Camera(connection) = &self.input { Some(connection.commands.0.clone()) } else { None }
     }
 

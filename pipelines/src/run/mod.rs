@@ -212,6 +212,7 @@ impl<'a> Run<'a> {
             ports.any(|(port, &skipped)| nodes.contains(&port.node) && skipped > 0)
         };
         let has_skipped: Vec<bool> = self.pipeline.sinks.iter().map(has_skipped).collect();
+        let is_pushed = self.pipeline.sources.iter().any(|source| source.value.uri == Uri::App);
         self.errors.sort_by_key(Error::is_truncation);
         let is_spoilt = !is_capture && self.errors.first().is_some_and(|error| !error.is_truncation());
         let error = match self.errors.into_iter().next() {
@@ -223,7 +224,7 @@ impl<'a> Run<'a> {
             }
             Some(error) if error.is_truncation() => Some(error.noting(", which were kept")),
             Some(error) => Some(error.noting(" (the frames so far were kept)")),
-            None if self.options.control.is_stopped() => (!self.is_live).then(|| {
+            None if self.options.control.is_stopped() => (!self.is_live && !is_pushed).then(|| {
                 Error::new("the run was stopped before its input ended", "the outputs hold the frames so far")
             }),
             None => sinks.iter().zip(&has_skipped).find(|(sink, has_skipped)| sink.frames == 0 && !**has_skipped).map(

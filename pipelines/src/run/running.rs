@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crossbeam::channel::{Receiver, RecvTimeoutError, SendTimeoutError, Sender, bounded};
+use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use planeflow::surface::{Layout, Surface};
 use planeflow::{Frame, SessionError, Stamp};
 
@@ -82,9 +82,11 @@ impl Running {
             return Err(SessionError::WrongPicture { name: name.into(), expected, found }.into());
         }
         let frames = lock(frames).clone();
-        match frames.map(|frames| frames.send_timeout((surface.clone(), stamp), timeout)) {
+        match frames
+            .map(|frames| frames.send_timeout((surface.clone(), stamp), timeout).map_err(|error| error.is_timeout()))
+        {
             Some(Ok(())) => Ok(()),
-            Some(Err(SendTimeoutError::Timeout(_))) => Err(SessionError::TimedOut(timeout).into()),
+            Some(Err(true)) => Err(SessionError::TimedOut(timeout).into()),
             _ => {
                 let help = "it was closed, or the run has ended and `join` says why";
                 Err(Error::new(format!("source {name:?} takes no more frames"), help).with_kind(ErrorKind::Closed))

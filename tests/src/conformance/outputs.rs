@@ -60,7 +60,7 @@ impl Operation for Survey {
             let mut spots = ListWriter::new(&mut share);
             let white = rows.flat_map(|(_, row)| (0..).zip(row).filter(|&(_, &sample)| sample == 255));
             for (id, (x, _)) in (FIRST_ID + 1..).zip(white) {
-                spots.push(&list, &[id.into(), Field::from(-x as i32)]);
+                spots.push(&list, &[id.into(), Field::Integer(-x)]);
             }
         });
         // SAFETY: the kernel writes only within its three outputs.
