@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
+use planeflow::plan::Cut;
 use planeflow::surface::Format;
-use planeflow::{Frame, Stamp};
+use planeflow::{Frame, Plan, Stamp};
 use planeflow_pipelines::{ErrorKind, Pipeline, RunOptions, Running};
-use planeflow_tests::{TIMEOUT, Target, bytes_of, chain_text, packed, surface_of};
+use planeflow_tests::{TIMEOUT, Target, bytes_of, chain, chain_text, packed, surface_of};
 
 const APP: &str = "uri = 'app:', format = 'gray8', size = [4, 1]";
 const SAMPLES: [u8; 4] = [10, 30, 50, 70];
@@ -62,6 +63,19 @@ fn a_change_is_checked_answered_and_holds_from_the_next_frame() {
         assert_eq!(running.join().unwrap().sinks[0].frames, 4);
         assert_eq!(control.set("threshold.above", 1).wait().unwrap_err().kind(), ErrorKind::Closed);
     }
+}
+
+#[test]
+fn a_live_stage_shares_no_kernel_with_a_large_map() {
+    let undistort = "op = 'undistort', calibration = '../pipelines/examples/lens.yaml', calibration_fit = 'scale'";
+    let cuts = |stages: &[&str]| {
+        let plan = Plan::new(&chain("format = 'gray8', size = [1920, 1080]", stages), &options().plan).unwrap();
+        plan.steps().iter().map(|step| step.group.clone().unwrap().cut).collect::<Vec<_>>()
+    };
+    let live = "op = 'gamma', live = true";
+    assert_eq!(cuts(&[live, undistort, live, live]), [Cut::Live, Cut::Live, Cut::Sink]);
+    assert_eq!(cuts(&[live, undistort, "op = 'resize', size = [240, 135]"]), [Cut::Sink]);
+    assert_eq!(cuts(&["op = 'gamma'", undistort]), [Cut::Sink]);
 }
 
 #[test]

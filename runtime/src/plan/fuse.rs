@@ -27,6 +27,7 @@ pub enum Cut {
     Kept,
     Recalled,
     OtherRate,
+    Live,
 }
 
 impl fmt::Display for Cut {
@@ -51,6 +52,7 @@ impl fmt::Display for Cut {
             Self::Kept => write!(f, "it is kept for the next frame"),
             Self::Recalled => write!(f, "it is a copy of what the frame before kept"),
             Self::OtherRate => write!(f, "the next stage joins it to frames of another rate"),
+            Self::Live => write!(f, "fused, a change of a live key would compute a large warp's map again"),
             Self::TooLarge => write!(f, "with the next stage, the kernel would have too many steps or inputs"),
         }
     }
@@ -193,6 +195,7 @@ pub(super) fn fuse(graph: &Graph, readers: &[Vec<NodeId>], placement: &Placement
                 _ if reads_whole(graph, id, *input) => Cut::ReadWhole,
                 _ if fused.joins(&producer) => Cut::OtherRate,
                 _ if producer.engine != engine => Cut::OtherEngine(engine),
+                _ if placement.boundaries.contains(&id) => Cut::Live,
                 _ if placement.apart.contains(&id) => Cut::Unfit(engine),
                 _ if placement.choices.cuts.contains(&input.0) => Cut::Measured,
                 _ => {

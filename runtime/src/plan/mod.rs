@@ -3,6 +3,7 @@
 mod branches;
 mod fuse;
 mod keys;
+mod live;
 mod parts;
 mod place;
 mod pools;
@@ -174,7 +175,9 @@ impl Plan {
         let mut routes = loop {
             let groups = fuse::fuse(graph, &readers, &placement, options.fuse);
             let (routes, unfit) = route::route(graph, groups, &readers, &placement);
-            if unfit.is_empty() {
+            let known = placement.boundaries.len();
+            placement.boundaries.extend(live::boundaries(graph, &routes));
+            if unfit.is_empty() && placement.boundaries.len() == known {
                 break routes;
             }
             unfit.into_iter().for_each(|(stages, reason)| placement.retreat(stages, reason));

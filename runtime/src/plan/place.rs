@@ -22,6 +22,8 @@ pub(super) struct Placement {
     pub(super) apart: HashSet<NodeId>,
     /// Stages that did not fit it alone either, with the reason. They run on the CPU.
     pub(super) evicted: HashMap<NodeId, String>,
+    /// Passes that start a kernel, for a live stage's sake.
+    pub(super) boundaries: HashSet<NodeId>,
     pub(super) choices: Choices,
 }
 
@@ -76,6 +78,7 @@ impl Placement {
             targets,
             apart: HashSet::new(),
             evicted: HashMap::new(),
+            boundaries: HashSet::new(),
             choices: Choices::default(),
         })
     }
