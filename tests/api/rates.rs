@@ -57,6 +57,17 @@ fn a_gate_that_never_opens_leaves_an_empty_output_and_no_stale_one() {
 }
 
 #[test]
+fn a_gate_that_never_opens_breaks_no_budget() {
+    let stages = ["op = 'threshold', above = 255", "op = 'gamma', input = 'source', when = 'threshold'"];
+    let text = chain_text(&format!("uri = 'pattern:', frames = 4, {GREY}"), &stages, "null:");
+    let text = text + "budget = { p99_latency_ms = 1, drop_rate = 0 }";
+    let options = RunOptions::default();
+    Pipeline::parse(&text, Path::new("rates.toml")).unwrap().run(&options, &|_| ()).unwrap();
+    let verdicts = options.control.profile().unwrap().budgets;
+    assert!(verdicts.len() == 2 && verdicts.iter().all(|verdict| verdict.is_met()), "{verdicts:?}");
+}
+
+#[test]
 fn a_video_of_every_third_frame_keeps_its_length() {
     let folder = tempfile::tempdir().unwrap();
     let source = format!("uri = 'pattern:', frames = 7, {GREY}");

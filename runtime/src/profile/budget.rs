@@ -74,10 +74,12 @@ impl Budget {
         let mut verdicts = Vec::new();
         for name in names {
             let sink = profile.sinks.iter().find(|sink| sink.name == name);
-            let latency = sink.filter(|sink| sink.delivered > 0).map(|sink| sink.latency.p99_ns as f64 / 1e6);
+            // Behind a gate that stayed shut, no frame was late or lost.
+            let idle = sink.filter(|sink| sink.skipped > 0 && sink.drop_rate().is_none()).map(|_| 0.0);
+            let latency = sink.filter(|sink| sink.delivered > 0).map(|sink| sink.latency.p99_ns as f64 / 1e6).or(idle);
             let limits = [
                 (Measure::P99LatencyMs, self.p99_latency.map(|limit| limit.as_secs_f64() * 1e3), latency),
-                (Measure::DropRate, self.drop_rate, sink.and_then(|sink| sink.drop_rate())),
+                (Measure::DropRate, self.drop_rate, sink.and_then(|sink| sink.drop_rate()).or(idle)),
             ];
             let verdict = |(measure, limit, value): (_, Option<f64>, _)| {
                 Some(Verdict { measure, sink: Some(name.clone()), limit: limit?, value })
