@@ -15,7 +15,8 @@ fn profiler() -> Profiler {
 
 fn counts() -> Counts {
     let sources = vec![SourceCounts { captured: 8, ..Default::default() }];
-    Counts { sources, drops: vec![(Place::Source(0), DropCause::Unmatched, 4)], ..Default::default() }
+    let drops = vec![(Place::Source(0), DropCause::Unmatched, 4)];
+    Counts { sources, drops, skipped: vec![0], ..Default::default() }
 }
 
 /// A frame from `time`: filled for 10, queued for 20, waiting 30 for its step, and `execution` between 1 and 2.
