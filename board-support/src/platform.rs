@@ -13,6 +13,13 @@ impl Board {
         (platform.mode, platform.cpu_mhz) = (self.mode().map(String::from), self.cpu_mhz());
         platform.gpu_memory = Some(GpuMemory::Shared);
         platform.gpu_speed = self.gpu_mhz().map(|mhz| (self.gpu().multiprocessors(), mhz));
+        // Xavier's, Orin's and Thor's, from their data sheets' dense peaks. Earlier GPUs have no tensor cores.
+        platform.tensor_multiply_adds = match self.gpu().architecture() {
+            ..70 => None,
+            70..80 => Some(512.0),
+            80..100 => Some(1024.0),
+            _ => Some(4096.0),
+        };
         platform.pva = self.pva();
         (platform.memory_bandwidth, platform.memory_bytes) = (self.memory_bandwidth(), self.memory_bytes());
         platform

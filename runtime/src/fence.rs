@@ -1,6 +1,7 @@
 //! Points on a stream's rising counter, which any thread or stream can wait for.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::fmt;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,6 +13,22 @@ use crate::sync::{Arc, Deadline, Mutex, Signal, lock, sleep, yield_now};
 /// Sleeping overshoots by tens of microseconds, which is longer than most kernels run.
 const SPIN: Duration = Duration::from_micros(200);
 const NAP: Duration = Duration::from_micros(50);
+const LONGEST_NAP: Duration = Duration::from_millis(1);
+
+thread_local! {
+    /// This thread's last waits for an event. The shortest is the least that the next is expected to take.
+    static WAITS: Cell<[Duration; 4]> = const { Cell::new([Duration::ZERO; 4]) };
+}
+
+/// Passes the time between two looks at an event. One that waits for a network in every frame would else keep a core busy.
+fn rest(waited: Duration) {
+    let expected = WAITS.get().into_iter().min().unwrap_or_default();
+    if waited.max(expected) < SPIN {
+        yield_now();
+    } else {
+        sleep((expected.saturating_sub(waited) / 2).clamp(NAP, LONGEST_NAP));
+    }
+}
 
 /// Why submitted work did not complete. Work that depends on it fails with the same value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -230,17 +247,25 @@ impl Fence {
         }
         let Some(event) = self.event() else { return true };
         let start = Instant::now();
+        let mut has_waited = false;
         while !self.is_known_passed() {
             match event.has_passed() {
                 Ok(false) if deadline.left().is_zero() => return false,
-                Ok(false) if start.elapsed() < SPIN => yield_now(),
-                Ok(false) => sleep(NAP),
+                Ok(false) => {
+                    has_waited = true;
+                    rest(start.elapsed());
+                }
                 outcome => {
                     let mut state = lock(&self.0.state);
                     state.progress = Progress::Passed;
                     state.failure = state.failure.take().or(outcome.err());
                 }
             }
+        }
+        if has_waited {
+            let [_, a, b, c] = WAITS.get();
+            // A nap's overshoot is no reason to take another next time.
+            WAITS.set([a, b, c, start.elapsed().saturating_sub(2 * NAP)]);
         }
         true
     }

@@ -20,6 +20,8 @@ pub struct PlanOptions {
     pub memory_budget: Option<usize>,
     /// Plans for such a GPU without looking for one. By default the device says which it is.
     pub gpu_memory: Option<GpuMemory>,
+    /// Whether the plan is for a board and not for this machine, so that a network is taken to find its library there.
+    pub is_for_board: bool,
     /// The PVA to model, or `None` for a board that has none. By default AGX Orin's.
     pub pva: Option<pva::Machine>,
     /// Measurements to choose engines, cuts and shapes by. None by default.
@@ -34,6 +36,7 @@ impl Default for PlanOptions {
             frames_in_flight: 3,
             memory_budget: None,
             gpu_memory: None,
+            is_for_board: false,
             pva: Some(pva::Machine::default()),
             tuning: None,
         }

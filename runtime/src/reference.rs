@@ -29,6 +29,8 @@ fn run_routine(routine: &Arc<Routine>, inputs: &[Surface], output: &Surface) -> 
     let layouts: Vec<Layout> = inputs.iter().map(|input| input.layout().clone()).collect();
     let code = HostCode::new(routine, &layouts, output.layout(), Token::best(), 1);
     let code = code.ok_or(EngineError::lacks_routine(routine))?;
+    // SAFETY: as above.
+    unsafe { code.check(inputs) }?;
     for phase in (0..2).filter(|&phase| code.phases()[phase] > 0) {
         // SAFETY: as above.
         unsafe { code.run(phase, 0, inputs, output) };
@@ -58,6 +60,17 @@ fn computed(program: &Program, inputs: &[&Surface], layout: &Layout) -> Result<S
     Ok(result)
 }
 
+fn joined(parts: &[&Surface], origins: &[usize], layout: &Layout) -> Result<Surface, SessionError> {
+    let result = Surface::new(layout.clone())?;
+    for (part, &origin) in parts.iter().zip(origins) {
+        let packed = part.layout().packed_alike();
+        let samples = copied(part, &packed)?;
+        let bytes = packed.sample_bytes();
+        result.write(PATIENCE)?[origin..][..bytes].copy_from_slice(&samples.read(PATIENCE)?[..bytes]);
+    }
+    Ok(result)
+}
+
 /// A surface for each of `outputs`, of which the routine's first is the last.
 fn routine_results(
     routine: &Arc<Routine>,
@@ -66,9 +79,7 @@ fn routine_results(
 ) -> Result<Vec<Surface>, SessionError> {
     let mut operands = Vec::new();
     for input in inputs {
-        let layout = input.layout();
-        operands
-            .push(copied(input, &Layout::packed(layout.format(), layout.size()).unwrap_or_else(|_| layout.clone()))?);
+        operands.push(copied(input, &input.layout().packed_alike())?);
     }
     for &layout in outputs {
         operands.push(Surface::new(layout.clone())?);
@@ -109,6 +120,7 @@ impl Reference<'_> {
                 Role::Sink => copied(read[0], layout)?,
                 Role::Stage { work: Computation::Beside, .. } => continue,
                 Role::Stage { work: Computation::Program(program), .. } => computed(program, &read, layout)?,
+                Role::Stage { work: Computation::Join(origins), .. } => joined(&read, origins, layout)?,
                 Role::Stage { work: Computation::Recall { .. }, .. } => {
                     let kept = graph.kept(id).and_then(|kept| self.latest[kept.0].as_ref());
                     copied(kept.unwrap_or(read[0]), layout)?

@@ -64,6 +64,7 @@ fn installed_chip() -> Result<Chip, Diagnostic> {
 fn options_of_runs(arguments: &PipelineArguments) -> Result<Vec<PlanOptions>, Diagnostic> {
     let (is_for_board, mut options) = (arguments.board.is_some(), PlanOptions::default());
     (options.engine, options.gpu_memory) = (Some(EngineKind::Gpu), is_for_board.then_some(GpuMemory::Shared));
+    options.is_for_board = is_for_board;
     let untuned = arguments.untuned_options(options.clone())?;
     // This machine's measurements say nothing of a board.
     if arguments.no_cache || is_for_board && arguments.cache.cache.is_none() {

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use planeflow::cuda::{Nvrtc, Precompiled, cache_folder};
+use planeflow::cuda::{Chip, Nvrtc, Precompiled, cache_folder};
 use planeflow::{CpuOptions, Engine, EngineError, EngineKind};
 use planeflow_board::Identity;
+use planeflow_pipelines::ops::OnnxRuntime;
 use planeflow_pipelines::{Error, ffmpeg_version};
 
 use crate::{Diagnostic, self_test};
@@ -33,9 +34,39 @@ fn found_or_why(found: Result<String, EngineError>) -> String {
     }
 }
 
+/// Where to get an ONNX Runtime that uses this machine's GPU. Each JetPack has its own CUDA, and so its own build.
+fn gpu_build(identity: Option<&Identity>) -> &'static str {
+    match identity.and_then(|identity| identity.jetpack()).and_then(|release| release.split([' ', '.']).next()) {
+        Some("4") => "no build for JetPack 4 is as new as 1.17, which is the oldest that works",
+        Some("5") => {
+            "for JetPack 5, build 1.17 from source with --use_tensorrt and --build_shared_lib, and set ORT_DYLIB_PATH"
+        }
+        Some("6") => "for JetPack 6, `pip install onnxruntime-gpu` from the Jetson AI Lab's index, and not from PyPI",
+        Some(_) => {
+            "from JetPack 7.2, `pip install onnxruntime-gpu` has CUDA; for TensorRT or 7.0 and 7.1, build from source"
+        }
+        None => "`pip install onnxruntime-gpu[cuda,cudnn]` for a GPU, or `pip install onnxruntime` for the CPU",
+    }
+}
+
+fn describe_onnx_runtime(identity: Option<&Identity>) -> String {
+    let help = format!("\n        help: {}", gpu_build(identity));
+    let found = match OnnxRuntime::find() {
+        Ok(found) => found,
+        Err(error) => return format!("missing: {}{help}", error.message()),
+    };
+    let providers: Vec<String> = found.providers.iter().map(ToString::to_string).collect();
+    let line = format!("ONNX Runtime {} at {}, with {}", found.version, found.path.display(), providers.join(", "));
+    let has_gpu = identity.is_some_and(|identity| identity.soc.is_some()) || Chip::installed().is_ok();
+    match found.gpu_fault.filter(|_| has_gpu) {
+        Some(fault) => format!("{line}\n        not on the GPU: {fault}{help}"),
+        None => line,
+    }
+}
+
 fn describe_machine() -> String {
-    let board = Identity::read(&crate::telemetry::system_root())
-        .map_or("none (no device tree)".into(), |board| board.to_string());
+    let identity = Identity::read(&crate::telemetry::system_root());
+    let board = identity.as_ref().map_or("none (no device tree)".into(), ToString::to_string);
     let mut lines = vec![format!("planeflow {}", env!("CARGO_PKG_VERSION")), format!("board:  {board}")];
     for &kind in EngineKind::ALL {
         let engine = Engine::open(kind, &CpuOptions::default());
@@ -45,6 +76,7 @@ fn describe_machine() -> String {
     let missing =
         |error: Error| format!("missing: {}\n        help: {}", error.message(), error.help().unwrap_or_default());
     lines.push(format!("ffmpeg: {}", ffmpeg_version().unwrap_or_else(missing)));
+    lines.push(format!("onnx:   {}", describe_onnx_runtime(identity.as_ref())));
     lines.extend(Precompiled::from_environment().map(|kernels| format!("kernels: {}", kernels.path().display())));
     let cache = cache_folder()
         .map_or("none; set PLANEFLOW_CACHE to keep compiled kernels".into(), |folder| folder.display().to_string());

@@ -31,7 +31,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     let pipeline = arguments.pipeline.load()?;
     let (board, mut options) = (arguments.pipeline.board.as_ref(), PlanOptions::default());
     if board.is_some() {
-        (options.engine, options.gpu_memory) = (Some(EngineKind::Gpu), Some(GpuMemory::Shared));
+        options.engine = Some(EngineKind::Gpu);
+        options.gpu_memory = Some(GpuMemory::Shared);
+        options.is_for_board = true;
     }
     // This machine's measurements say nothing of a board.
     let options = match board.is_some() && arguments.pipeline.cache.cache.is_none() {
@@ -53,9 +55,10 @@ const MOST_COMPILED_BYTES: usize = 128 << 20;
 /// For each step, on the board or else on this machine's GPU.
 fn occupancies(plan: &Plan, board: Option<&Board>) -> Vec<Option<Occupancy>> {
     let none = || vec![None; plan.steps().len()];
+    let own_steps = plan.steps().iter().filter(|step| step.runner().is_none());
     if plan.steps().iter().all(|step| step.lane != Lane::Compute(EngineKind::Gpu)) {
         return none();
-    } else if plan.steps().iter().map(|step| step.table_bytes).sum::<usize>() > MOST_COMPILED_BYTES {
+    } else if own_steps.map(|step| step.table_bytes).sum::<usize>() > MOST_COMPILED_BYTES {
         log::warn!("occupancy is not shown for maps this large; the report of `run --profile` has it");
         return none();
     }
@@ -95,7 +98,8 @@ fn name(plan: &Plan, writer: Place) -> &str {
     match writer {
         Place::Step(index) => {
             let step = &plan.steps()[index];
-            step.stages().last().unwrap_or_else(|| name(plan, step.origins[0]))
+            let batch = step.slot.map(|_| plan.buffers()[step.output].name.as_str());
+            batch.or(step.stages().last()).unwrap_or_else(|| name(plan, step.origins[0]))
         }
         Place::Source(index) => &plan.sources()[index].name,
         Place::Sink(index) => &plan.sinks()[index].name,
@@ -107,13 +111,22 @@ fn gates<'a>(plan: &'a Plan, step: &'a Step) -> impl Iterator<Item = &'a str> {
     step.gates.iter().filter_map(|&buffer| plan.buffers()[buffer].name.strip_suffix("/gate"))
 }
 
+fn kind(step: &Step) -> &'static str {
+    match () {
+        () if step.is_copy() => "copy",
+        () if step.runner().is_some() => "network",
+        () => "kernel",
+    }
+}
+
 fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]) -> String {
     let mut lines = vec![engine_line(plan)];
     lines.extend(board.map(describe_board));
     lines.push(String::new());
     for ((number, step), occupancy) in (1..).zip(plan.steps()).zip(occupancies) {
         let title = if step.group.is_some() { step.title() } else { "inserted by the planner".into() };
-        lines.push(format!("step {number}: {} {}, {title}", step.lane, if step.is_copy() { "copy" } else { "kernel" }));
+        lines.push(format!("step {number}: {} {}, {title}", step.lane, kind(step)));
+        lines.extend(step.runner().map(|runner| format!("  runs    on {runner}, on a stream of its own")));
         if let Some(branch) = step.branch {
             let sinks = plan.branches()[branch].iter().map(|&sink| format!("{:?}", plan.sinks()[sink].name));
             lines.push(format!("  only    for {}, on a stream of its own", sinks.collect::<Vec<_>>().join(" and ")));
@@ -138,7 +151,9 @@ fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]
                 format!("  beside  {:?}: {}", plan.buffers()[buffer].name, plan.buffers()[buffer].layout)
             }),
         );
-        lines.extend((step.table_bytes > 0).then(|| format!("  tables  up to {}", human(step.table_bytes))));
+        lines.extend(step.slot.map(|slot| format!("  into    part {slot} of that")));
+        let kept = if step.runner().is_some() { "holds   about" } else { "tables  up to" };
+        lines.extend((step.table_bytes > 0).then(|| format!("  {kept} {}", human(step.table_bytes))));
         lines
             .extend(step.dma().map(|report| format!("  takes   {:.1} µs on the board, modelled", modelled_us(report))));
         lines.extend(step.shape().map(|shape| format!("  tuned   to {shape}")));
@@ -169,6 +184,8 @@ fn to_json(plan: &Plan, occupancies: &[Option<Occupancy>]) -> serde_json::Value 
             "cut": step.group.as_ref().map(|group| group.cut.to_string()),
             "inputs": step.inputs,
             "output": step.output,
+            "slot": step.slot,
+            "runner": step.runner(),
             "beside": step.beside,
             "every": step.every(),
             "when": gates(plan, step).collect::<Vec<_>>(),
@@ -224,7 +241,9 @@ fn to_dot(plan: &Plan) -> String {
     for (index, step) in plan.steps().iter().enumerate() {
         let (node, lane) = (format!("step{index}"), format!("[{}]", step.lane));
         lines.push(format!("  {node} [shape=box, label={}];", dot_label([&*lane].into_iter().chain(step.stages()))));
-        lines.extend(step.origins.iter().zip(&step.inputs).map(|(&origin, &input)| edge(origin, input, &node)));
+        for (&origin, &input) in step.origins.iter().zip(&step.inputs) {
+            lines.extend(plan.writers(origin).map(|writer| edge(writer, input, &node)));
+        }
         let keeper = plan.steps().iter().position(|other| Some(other.output) == step.recalls);
         lines.extend(keeper.map(|keeper| format!("  step{keeper} -> {node} [style=dashed, label=\"frame before\"];")));
     }

@@ -50,6 +50,12 @@ fn style(template: &str) -> ProgressStyle {
 fn describe(Summary { plan, counts, engines, sinks, recording, elapsed, .. }: &Summary) -> String {
     let mut lines = vec![engine_line(plan)];
     lines.extend(engines.iter().map(|engine| format!("ran on: {engine}")));
+    for step in plan.steps() {
+        let stage = step.group.iter().flat_map(|group| &group.owners).next();
+        lines.extend(
+            stage.zip(step.runner()).map(|(stage, runner)| format!("{}: ran on {runner}", stage.escape_debug())),
+        );
+    }
     for sink in sinks {
         lines.push(format!(
             "{}: {} frame(s) of {} to {}",

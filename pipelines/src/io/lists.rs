@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use planeflow::payload::{Column, Field};
+use planeflow::payload::{Column, Field, Mask};
 use planeflow::{FrameSpec, Stamp};
 use serde::ser::{SerializeMap, Serializer};
 
@@ -26,6 +26,30 @@ pub(super) fn create(destination: &Destination, expected: &Expected) -> Result<B
     Ok(Box::new(ListWriter { output, files: expected.files.clone(), has_warned: false, line: Vec::new() }))
 }
 
+struct Sequence<I>(I);
+
+impl<I: Iterator<Item: serde::Serialize> + Clone> serde::Serialize for Sequence<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
+#[derive(serde::Serialize)]
+struct Runs<T> {
+    size: [usize; 2],
+    runs: T,
+}
+
+/// Row by row, how many bits are clear, how many are then set, and so on.
+fn runs(mask: Mask) -> impl Iterator<Item = usize> + Clone {
+    let side = mask.side();
+    let mut bits = (0..side * side).map(move |bit| mask.covers(bit % side, bit / side)).peekable();
+    [false, true].into_iter().cycle().map_while(move |state| {
+        bits.peek()?;
+        Some(std::iter::from_fn(|| bits.next_if_eq(&state)).count())
+    })
+}
+
 struct Object<'a>(&'a List, Item<'a>);
 
 impl serde::Serialize for Object<'_> {
@@ -38,6 +62,11 @@ impl serde::Serialize for Object<'_> {
                 Some(Field::Float(value)) => map.serialize_entry(name, &value)?,
                 Some(Field::Integer(value)) => map.serialize_entry(name, &value)?,
                 None => {}
+            }
+            if let Some(points) = item.points(name) {
+                map.serialize_entry(name, &Sequence(points))?;
+            } else if let Some(mask) = item.mask(name) {
+                map.serialize_entry(name, &Runs { size: [mask.side(); 2], runs: Sequence(runs(mask)) })?;
             }
         }
         item.label().map_or(Ok(()), |label| map.serialize_entry("label", label))?;

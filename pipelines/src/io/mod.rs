@@ -251,11 +251,21 @@ pub(crate) fn check_content(uri: &Uri, spec: &FrameSpec, is_batch: bool) -> Resu
         }
         Uri::Stream(Container::Npy, _) if is_floats => return Ok(()),
         _ if is_list => "write it to a .jsonl file, or draw it with `overlay`",
-        _ if spec.content().is_some() => "write it to a .npy file, or put `top-k` or `boxes` after it",
+        _ if spec.content().is_some() => {
+            "write it to a .npy file, or put `boxes`, `top-k`, `segments` or `dense` after it"
+        }
         _ => return Ok(()),
     };
     let what = if is_batch { "a batch".into() } else { spec.to_string() };
     Err(Error::new(format!("{uri} cannot hold {what}"), help).at_key("uri"))
+}
+
+/// Fails if `frame`, which is done, is a list that has a fault.
+pub(crate) fn check_list(frame: &planeflow::Frame) -> Result<(), Error> {
+    let Some(list) = frame.spec().content_as::<List>().filter(|list| !list.faults().is_empty()) else { return Ok(()) };
+    let bytes = frame.surface().read(FRAME_DEADLINE)?;
+    let fault = list.fault(bytemuck::cast_slice(&bytes[..frame.surface().layout().sample_bytes()]));
+    fault.map_or(Ok(()), |fault| Err(Error::from(fault).about(format_args!("frame {}", frame.stamp().sequence))))
 }
 
 /// For outputs in which every frame must be like the first.

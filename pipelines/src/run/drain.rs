@@ -12,7 +12,7 @@ use super::batch::{self, Gathering};
 use super::shared::{POLL, Shared};
 use crate::Error;
 use crate::endpoint::Sink;
-use crate::io::{Outgoing, SinkFiles, Staged};
+use crate::io::{Outgoing, SinkFiles, Staged, check_list};
 
 /// How a batch is gathered and described.
 pub(super) struct Slots {
@@ -44,7 +44,7 @@ impl Drain {
         let (start, sequence) = (Instant::now(), frame.stamp().sequence);
         while !shared.is_leaving() {
             match frame.fence().wait(POLL.min(self.stall)) {
-                Ok(()) => return Ok(true),
+                Ok(()) => return check_list(frame).map(|()| true),
                 Err(WaitError::TimedOut(_)) if start.elapsed() < self.stall => {}
                 Err(WaitError::TimedOut(_)) => {
                     let message = format!(

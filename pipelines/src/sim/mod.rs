@@ -178,7 +178,7 @@ impl Simulation {
         let options = self.pipeline.within_budget(&self.options);
         let best = planeflow::sim::best_placement(&self.graph, &options, &self.setup, &self.pipeline.budgets);
         let (plan, outcome) = best.map_err(|error| self.explain(error))?;
-        Ok(self.finish(plan, outcome, BTreeMap::new()))
+        self.finish(plan, &self.setup, outcome, BTreeMap::new())
     }
 
     fn run_with(&self, setup: &Setup) -> Result<Run, Error> {
@@ -187,7 +187,7 @@ impl Simulation {
         let outcome = planeflow::sim::simulate(&plan, setup, pictures.as_mut().map(|own| own as &mut dyn Pixels));
         let explain = |error| pictures.as_mut().and_then(|own| own.error.take()).unwrap_or_else(|| self.explain(error));
         let outcome = outcome.map_err(explain)?;
-        Ok(self.finish(plan, outcome, pictures.map(Pictures::finish).transpose()?.unwrap_or_default()))
+        self.finish(plan, setup, outcome, pictures.map(Pictures::finish).transpose()?.unwrap_or_default())
     }
 
     fn explain(&self, cause: SimError) -> Error {
@@ -197,7 +197,9 @@ impl Simulation {
         mention.into_iter().fold(error, |error, (_, places)| places.blame(error.at_key("of")))
     }
 
-    fn finish(&self, plan: Plan, mut outcome: Outcome, frames: pixels::Kept) -> Run {
+    fn finish(&self, plan: Plan, setup: &Setup, mut outcome: Outcome, frames: pixels::Kept) -> Result<Run, Error> {
+        let verdicts = planeflow::sim::judge(&plan, setup, &outcome, &self.pipeline.budgets);
+        outcome.profile.budgets = verdicts.map_err(|error| self.explain(error))?;
         let unpaced = self.pipeline.sources.iter().filter(|source| source.value.declared.fps.is_none()).map(|source| {
             let fps = self.setup.cameras[&source.name].fps;
             format!("source {:?} has no `fps`, and is taken to give {fps:.1} frames a second", source.name)
@@ -206,7 +208,6 @@ impl Simulation {
         profile.notes.extend(unpaced.chain(Health::new(&plan, Vec::new()).findings(&outcome.counts, true)));
         profile.notes.extend(outcome.events.iter().map(ToString::to_string));
         profile.title = self.pipeline.read_files[0].file_name().unwrap_or_default().to_string_lossy().into();
-        profile.budgets = self.pipeline.budgets.iter().flat_map(|budget| budget.check(profile)).collect();
-        Run { plan, outcome, frames }
+        Ok(Run { plan, outcome, frames })
     }
 }

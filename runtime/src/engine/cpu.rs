@@ -164,6 +164,8 @@ struct CpuQueue(Arc<Workers>);
 
 impl CpuQueue {
     fn run_routine(&self, code: &HostCode, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
+        // SAFETY: the stream has ordered all other work on the surfaces around this.
+        unsafe { code.check(inputs) }?;
         let mut span = [u64::MAX, 0];
         for (phase, parts) in code.phases().into_iter().enumerate().filter(|&(_, parts)| parts > 0) {
             // SAFETY: the stream has ordered all other work on the surfaces around this, and each part runs once.

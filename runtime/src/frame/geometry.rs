@@ -142,6 +142,27 @@ impl TryFrom<Stored> for Geometry {
 }
 
 impl Geometry {
+    /// Defines `double2 to_source(const double* numbers, double2 point)`, which gives the bits of
+    /// [`to_source`](Self::to_source) in a routine's kernel.
+    pub const CUDA_SOURCE: &str = include_str!("geometry.cuh");
+
+    /// What that function takes, for a routine's [table](crate::routine::Routine::with_table).
+    pub fn numbers(&self) -> Vec<f64> {
+        let mut numbers = Vec::new();
+        for step in self.0.steps.iter().rev() {
+            match step {
+                Mapping::Moved { scale, shift } => numbers.extend([1.0, scale[0], scale[1], shift[0], shift[1]]),
+                Mapping::Transposed => numbers.push(2.0),
+                Mapping::Grid(Grid { spacing, columns, points }) => {
+                    numbers.extend([3.0, f64::from(*spacing), *columns as f64, (points.len() / columns) as f64]);
+                    numbers.extend(points.iter().flat_map(|point| point.unwrap_or([f64::NAN; 2])));
+                }
+            }
+        }
+        numbers.push(0.0);
+        numbers
+    }
+
     /// Where a point lies in the source's picture. It is not a number where a warp shows nothing.
     pub fn to_source(&self, point: [f64; 2]) -> [f64; 2] {
         self.0.steps.iter().rev().fold(point, |point, step| step.of(point))

@@ -1,6 +1,6 @@
 //! The pass that tells from a stage's result whether the stages that it gates are to run.
 
-use crate::payload::Payload;
+use crate::payload::{List, Payload};
 use crate::primitive::{Lowering, Operation, Picture, StageError};
 use crate::routine::{Launch, Routine};
 use crate::surface::{Element, Format, Layout, Surface};
@@ -59,9 +59,11 @@ impl Operation for Gate {
             };
             tile.row_mut::<u8>(0, 0)[0] = parts.iter().enumerate().any(in_plane).into();
         });
+        // Only the CPU can fail a frame, as a list's fault must.
+        let may_fault = spec.content_as::<List>().is_some_and(|list| !list.faults().is_empty());
         let launches = [Launch::new("shut", [1, 1], 1), Launch::new("judge", [blocks, 1], THREADS)];
         // SAFETY: the kernels write only the one byte of the output.
-        let routine = unsafe { routine.on_gpu(source, launches) };
+        let routine = if may_fault { routine } else { unsafe { routine.on_gpu(source, launches) } };
         lowering.routine(routine, &[&inputs[0]], FrameSpec::new(Format::Gray8, Size::new(1, 1)))
     }
 }

@@ -32,11 +32,6 @@ pub trait Backend: Send + Sync {
     /// Makes code that writes the bytes which [`Graph::reference`](crate::Graph::reference) gives.
     fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError>;
 
-    /// As `compile`, where `earlier` is the code of the same step with other parameters.
-    fn recompile(&self, bound: &Bound, _earlier: &Kernel) -> Result<Box<dyn Code>, EngineError> {
-        self.compile(bound)
-    }
-
     /// Shapes near the one that `bound` has, which are worth timing.
     fn other_shapes(&self, _bound: &Bound) -> Vec<Shape> {
         Vec::new()
@@ -56,6 +51,11 @@ pub trait Code: Any + Send + Sync {
     /// Whether `surface`, of the right format and size, can stand where the layout `compiled` was expected.
     fn accepts(&self, compiled: &Layout, surface: &Surface) -> bool {
         compiled == surface.layout()
+    }
+
+    /// Whether launching it can keep the host waiting, even on a queue that [launches promptly](Queue::launches_promptly).
+    fn may_block(&self) -> bool {
+        false
     }
 
     /// The maps, weights and lookups that each launch reads.

@@ -80,7 +80,7 @@ impl Kernel {
     pub(crate) fn revised(&self, bound: &Bound) -> Result<Self, EngineError> {
         let Compiled { beside, engine, label, title, .. } = &*self.0;
         Ok(Self(Arc::new(Compiled {
-            code: engine.backend().recompile(bound, self)?,
+            code: engine.backend().compile(bound)?,
             inputs: bound.inputs.clone(),
             beside: *beside,
             output: bound.output.clone(),
@@ -115,6 +115,10 @@ impl Kernel {
     /// The maps, weights and lookups that each launch reads.
     pub(crate) fn table_bytes(&self) -> usize {
         self.0.code.table_bytes()
+    }
+
+    pub(crate) fn may_block(&self) -> bool {
+        self.0.code.may_block()
     }
 
     pub(crate) fn occupancy(&self) -> Option<Occupancy> {

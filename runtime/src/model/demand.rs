@@ -4,6 +4,7 @@ use super::Platform;
 use crate::engine::{kernel_threads, useful_threads};
 use crate::plan::{Lane, Plan, Step};
 use crate::profile::Basis;
+use crate::routine::Execution;
 use crate::{CpuOptions, EngineKind};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +42,9 @@ impl Platform {
     /// The cores that `step` would keep busy on the CPU.
     pub(crate) fn cores(&self, step: &Step, cpu: &CpuOptions) -> f64 {
         let cores = self.cpu_cores as usize;
+        if let Some(Ok(Execution::Threads(threads))) = step.network().map(|(network, site)| network.execution(site)) {
+            return threads.unwrap_or(cores).min(cores) as f64;
+        }
         let threads = cpu.threads.unwrap_or(cores);
         let for_copy = useful_threads(step.bytes_read, threads);
         step.kernel.as_ref().map_or(for_copy, |bound| kernel_threads(bound, threads)).min(cores) as f64

@@ -3,7 +3,7 @@
 //! The rates were fitted roughly to the benchmark jobs on an x86 core and on a data-centre GPU. NEON is taken to do half of what
 //! AVX2 does in a cycle.
 
-use super::Platform;
+use super::{Platform, estimate_network};
 use crate::EngineKind;
 use crate::hal::Bound;
 use crate::plan::{GpuMemory, Lane, Plan, Step};
@@ -45,6 +45,9 @@ fn bytes(step: &Step) -> f64 {
 
 /// In nanoseconds, for a step on the CPU or the GPU. `None` if that engine's clock is not known.
 pub(crate) fn estimate(plan: &Plan, step: &Step, platform: &Platform, cores: f64) -> Option<f64> {
+    if let Some(network) = step.network() {
+        return Some(LEAST_NS + estimate_network(network, platform, cores).ok()?.nanoseconds);
+    }
     let of_routine = match effort(step) {
         Some(Effort { operations, .. }) => Operations { arithmetic: operations as f64, lookups: 0.0 },
         None => Operations { arithmetic: 0.0, lookups: step.bytes_read as f64 },

@@ -2,8 +2,10 @@
 
 mod demand;
 mod estimate;
+mod network;
 mod platform;
 
 pub(crate) use demand::{Resource, least_wake_ns, modelled_ns};
 pub(crate) use estimate::{estimate, shared_bytes};
+pub(crate) use network::estimate_network;
 pub use platform::Platform;

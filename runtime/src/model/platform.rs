@@ -22,6 +22,8 @@ pub struct Platform {
     pub gpu_memory: Option<GpuMemory>,
     /// Its GPU's multiprocessors, and their clock in MHz.
     pub gpu_speed: Option<(u32, f64)>,
+    /// What one multiprocessor's tensor cores do in a cycle in half precision, if it has any.
+    pub tensor_multiply_adds: Option<f64>,
     /// The GPU's copies that can run at once.
     pub copy_engines: u32,
     /// Its PVAs.
@@ -30,6 +32,7 @@ pub struct Platform {
     pub memory_bandwidth: Option<f64>,
     /// That DRAM's size.
     pub memory_bytes: Option<u64>,
+    is_this_host: bool,
 }
 
 /// The share of DRAM's peak that mixed reads and writes are taken to reach.
@@ -45,10 +48,12 @@ impl Platform {
             cpu_mhz: None,
             gpu_memory: None,
             gpu_speed: None,
+            tensor_multiply_adds: None,
             copy_engines: 1,
             pva: None,
             memory_bandwidth: None,
             memory_bytes: None,
+            is_this_host: false,
         }
     }
 
@@ -56,7 +61,7 @@ impl Platform {
     pub fn this_host(gpu_memory: Option<GpuMemory>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
         // A card copies both ways at once.
-        Self { gpu_memory, copy_engines: 2, ..Self::new("this host", cores) }
+        Self { gpu_memory, copy_engines: 2, is_this_host: true, ..Self::new("this host", cores) }
     }
 
     /// `options`, for the engines that the planner would find on it.
@@ -64,6 +69,7 @@ impl Platform {
         PlanOptions {
             engine: options.engine.or(self.gpu_memory.is_none().then_some(EngineKind::Cpu)),
             gpu_memory: options.gpu_memory.or(self.gpu_memory),
+            is_for_board: !self.is_this_host,
             pva: self.pva,
             ..options.clone()
         }
@@ -86,6 +92,9 @@ impl Platform {
     pub(crate) fn is_possible(&self) -> bool {
         let (multiprocessors, gpu_mhz) = self.gpu_speed.unzip();
         [self.cpu_cores, self.copy_engines].into_iter().chain(multiprocessors).all(|count| count > 0)
-            && [self.cpu_mhz, gpu_mhz, self.memory_bandwidth].iter().flatten().all(|rate| (1.0..1e15).contains(rate))
+            && [self.cpu_mhz, gpu_mhz, self.tensor_multiply_adds, self.memory_bandwidth]
+                .iter()
+                .flatten()
+                .all(|rate| (1.0..1e15).contains(rate))
     }
 }

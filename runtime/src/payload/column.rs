@@ -22,6 +22,32 @@ pub enum Column {
     Serial,
     /// An index, held as a float, with the names of as many as have one.
     Class(Arc<[String]>),
+    /// So many points, each of so many floats, such as x, y and a score.
+    #[allow(missing_docs)]
+    Points { count: usize, numbers: usize },
+    /// A square of bits that covers the item's box, row by row. The first is a cell's lowest bit.
+    #[allow(missing_docs)]
+    Mask { side: usize },
+}
+
+/// Which parts of its box an item covers.
+#[derive(Clone, Copy, Debug)]
+pub struct Mask<'a> {
+    pub(super) side: usize,
+    pub(super) cells: &'a [f32],
+}
+
+impl Mask<'_> {
+    /// The box is divided into this many columns, and as many rows.
+    pub fn side(&self) -> usize {
+        self.side
+    }
+
+    /// Whether the item covers the middle of that part of its box.
+    pub fn covers(&self, column: usize, row: usize) -> bool {
+        let bit = row * self.side + column;
+        column.max(row) < self.side && self.cells[bit / 32].to_bits() >> (bit % 32) & 1 == 1
+    }
 }
 
 /// One value of a record.
@@ -70,17 +96,23 @@ const FLOAT_BITS: u32 = 24;
 
 impl Column {
     pub(super) fn cells(&self) -> usize {
-        if matches!(self, Self::F64 | Self::I64 | Self::U64 | Self::Serial) { 2 } else { 1 }
+        match *self {
+            Self::F64 | Self::I64 | Self::U64 | Self::Serial => 2,
+            Self::Points { count, numbers } => count.saturating_mul(numbers),
+            Self::Mask { side } => side.saturating_mul(side).div_ceil(32),
+            _ => 1,
+        }
     }
 
     /// Whether its cells are floats.
     pub fn is_held_as_floats(&self) -> bool {
-        matches!(self, Self::F32 | Self::Whole | Self::Serial | Self::Class(_))
+        matches!(self, Self::F32 | Self::Whole | Self::Serial | Self::Class(_) | Self::Points { .. })
     }
 
-    pub(super) fn read(&self, cells: &[f32]) -> Field {
+    pub(super) fn read(&self, cells: &[f32]) -> Option<Field> {
         let wide = || u64::from(cells[0].to_bits()) | u64::from(cells[1].to_bits()) << 32;
-        match self {
+        Some(match self {
+            Self::Points { .. } | Self::Mask { .. } => return None,
             Self::F32 => cells[0].into(),
             Self::F64 => f64::from_bits(wide()).into(),
             Self::I32 => (cells[0].to_bits() as i32).into(),
@@ -88,13 +120,14 @@ impl Column {
             Self::U64 => wide().into(),
             Self::Whole | Self::Class(_) => (cells[0] as i64).into(),
             Self::Serial => Field::Integer(i128::from(cells[0] as u64) + (i128::from(cells[1] as u64) << FLOAT_BITS)),
-        }
+        })
     }
 
-    /// An integer that it cannot hold is saturated.
+    /// An integer that it cannot hold is saturated. A column of several numbers is left as it is.
     pub(super) fn write(&self, field: Field, cells: &mut [f32]) {
         let halves = |bits: u64| [bits as u32, (bits >> 32) as u32].map(f32::from_bits);
         let both = match self {
+            Self::Points { .. } | Self::Mask { .. } => return,
             Self::F32 => [field.float() as f32, 0.0],
             Self::F64 => halves(field.float().to_bits()),
             Self::I32 => halves(field.within(i32::MIN, i32::MAX) as u64),

@@ -1,22 +1,25 @@
 //! Lists of records, such as boxes, classes and points.
 
 use std::fmt;
+use std::sync::Arc;
 
-use super::{Column, Field};
-use crate::error::StageError;
-use crate::routine::{Input, Tile};
-use crate::{Content, FrameSpec, MAX_SIDE, Size};
+use super::{Column, Field, Mask};
+use crate::error::{Explanation, StageError};
+use crate::routine::{Input, Tile, fault_in};
+use crate::{Content, Failure, FrameSpec, MAX_SIDE, Size};
 
 const MAX_COLUMNS: usize = 1024;
 
 /// A frame's items, up to a fixed capacity, as rows of `f32` cells.
 ///
-/// Row 0 starts with the count of items, and then the count that did not fit. The items follow, and then rows of zeros.
+/// Row 0 starts with the count of items, the count that did not fit, and the number of its [fault](Self::with_faults)
+/// or 0. The items follow, and then rows of zeros.
 #[derive(Clone, Debug, PartialEq)]
 pub struct List {
     name: &'static str,
     columns: Vec<(&'static str, Column)>,
     capacity: usize,
+    faults: Arc<[Explanation]>,
 }
 
 /// One item of a [`List`].
@@ -47,7 +50,29 @@ impl List {
         } else if ["version", "sequence", "timestamp_ns", "file", "overflow"].contains(&name) {
             return Err(StageError::new(format!("each line of a list has a {name:?} already"), "rename the list"));
         }
-        Ok(Self { name, columns, capacity })
+        let list = Self { name, columns, capacity, faults: Arc::default() };
+        if list.width() > MAX_SIDE as usize {
+            let help = format!("keep its columns to {MAX_SIDE} cells together");
+            return Err(StageError::new(format!("the items of the list of {name} are too large"), help));
+        }
+        Ok(list)
+    }
+
+    /// What a frame of it can say is wrong, by its number from 1. A kernel has no other way to fail a frame.
+    ///
+    /// Such a frame has no items. It fails the CPU routines that read it, and ends a pipeline's run at a sink.
+    pub fn with_faults(self, faults: impl Into<Arc<[Explanation]>>) -> Self {
+        Self { faults: faults.into(), ..self }
+    }
+
+    /// All that it was given by [`with_faults`](Self::with_faults).
+    pub fn faults(&self) -> Arc<[Explanation]> {
+        self.faults.clone()
+    }
+
+    /// What is wrong with the frame of `cells`, if anything is.
+    pub fn fault(&self, cells: &[f32]) -> Option<Failure> {
+        fault_in(cells, &self.faults)
     }
 
     /// The spec of its surfaces. Its places are in the coordinates of `picture`.
@@ -57,7 +82,8 @@ impl List {
 
     /// The cells of a row. Rows of whole 16 bytes lie alike on the host and on a GPU.
     pub fn width(&self) -> usize {
-        self.columns.iter().map(|(_, column)| column.cells()).sum::<usize>().next_multiple_of(4)
+        let cells = self.columns.iter().map(|(_, column)| column.cells().min(2 * MAX_SIDE as usize));
+        cells.sum::<usize>().max(1).next_multiple_of(4)
     }
 
     /// Each column's name and type.
@@ -100,9 +126,21 @@ impl<'a> Item<'a> {
         Some((&self.list.columns[index].1, &self.cells[first..]))
     }
 
-    /// The exact value in `column`, if the list has one of that name.
+    /// The exact value in `column`, if the list has one of that name that holds a single number.
     pub fn field(&self, column: &str) -> Option<Field> {
-        self.find(column).map(|(column, cells)| column.read(cells))
+        self.find(column).and_then(|(column, cells)| column.read(cells))
+    }
+
+    /// The numbers of each point in a column of [`Column::Points`].
+    pub fn points(&self, column: &str) -> Option<std::slice::ChunksExact<'a, f32>> {
+        let (&Column::Points { count, numbers }, cells) = self.find(column)? else { return None };
+        Some(cells[..count * numbers].chunks_exact(numbers.max(1)))
+    }
+
+    /// What a column of [`Column::Mask`] holds.
+    pub fn mask(&self, column: &str) -> Option<Mask<'a>> {
+        let (&Column::Mask { side }, cells) = self.find(column)? else { return None };
+        Some(Mask { side, cells })
     }
 
     /// The same, as the nearest double.
@@ -113,7 +151,7 @@ impl<'a> Item<'a> {
     /// The name of its class, if the stage was given `labels`.
     pub fn label(&self) -> Option<&'a str> {
         let (Column::Class(names), cells) = self.find("class")? else { return None };
-        names.get(cells[0] as usize).map(String::as_str)
+        names.get(cells[0] as usize).map(String::as_str).filter(|name| !name.is_empty())
     }
 }
 
@@ -122,16 +160,18 @@ pub struct ListWriter<'a, 'b> {
     tile: &'a mut Tile<'b>,
     offered: usize,
     overflow: usize,
+    fault: usize,
 }
 
 impl<'a, 'b> ListWriter<'a, 'b> {
     /// Starts an empty list. It is whole when the writer is dropped.
     pub fn new(tile: &'a mut Tile<'b>) -> Self {
         tile.rows().for_each(|y| tile.row_mut(0, y).fill(0_f32));
-        Self { tile, offered: 0, overflow: 0 }
+        Self { tile, offered: 0, overflow: 0, fault: 0 }
     }
 
-    fn next_row(&mut self) -> Option<&mut [f32]> {
+    /// Adds an item and lends its cells, which are zeros, or counts it as overflow.
+    pub fn next_row(&mut self) -> Option<&mut [f32]> {
         self.offered += 1;
         self.tile.rows().contains(&self.offered).then(|| self.tile.row_mut(0, self.offered))
     }
@@ -157,6 +197,11 @@ impl<'a, 'b> ListWriter<'a, 'b> {
     pub fn add_overflow(&mut self, count: usize) {
         self.overflow += count;
     }
+
+    /// Says that the frame has the list's [fault](List::with_faults) of that number, or for 0, none.
+    pub fn set_fault(&mut self, number: usize) {
+        self.fault = number;
+    }
 }
 
 impl Drop for ListWriter<'_, '_> {
@@ -165,7 +210,7 @@ impl Drop for ListWriter<'_, '_> {
         if !std::thread::panicking() {
             let count = self.offered.min(self.tile.rows().len() - 1);
             let overflow = self.offered - count + self.overflow;
-            self.tile.row_mut(0, 0)[..2].copy_from_slice(&[count as f32, overflow as f32]);
+            self.tile.row_mut(0, 0)[..3].copy_from_slice(&[count, overflow, self.fault].map(|cell| cell as f32));
         }
     }
 }

@@ -4,7 +4,7 @@ mod column;
 mod list;
 mod tensors;
 
-pub use column::{Column, Field};
+pub use column::{Column, Field, Mask};
 pub use list::{Item, List, ListWriter};
 pub use tensors::{DataType, TensorSpec, Tensors};
 

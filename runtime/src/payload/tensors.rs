@@ -1,7 +1,9 @@
 //! Arrays of any rank and type, as they lie in a surface.
 
+use std::any::Any;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::error::StageError;
 use crate::{Content, FrameSpec, MAX_SIDE, Size};
@@ -86,6 +88,7 @@ impl fmt::Display for TensorSpec {
 pub struct Tensors {
     tensors: Vec<(TensorSpec, Range<usize>)>,
     slots: Vec<FrameSpec>,
+    notes: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Tensors {
@@ -108,7 +111,17 @@ impl Tensors {
         if end == 0 || slots.is_empty() {
             return Err(StageError::new("the tensors have no values, or no picture", "give at least one of each"));
         }
-        Ok(Self { tensors, slots })
+        Ok(Self { tensors, slots, notes: None })
+    }
+
+    /// With what else their maker has to tell the stages that read them.
+    pub fn with_notes(self, notes: impl Any + Send + Sync) -> Self {
+        Self { notes: Some(Arc::new(notes)), ..self }
+    }
+
+    /// Those notes, if they are a `T`.
+    pub fn notes<T: Any>(&self) -> Option<&T> {
+        self.notes.as_ref()?.downcast_ref()
     }
 
     /// The spec of their surfaces. Places in them are in the coordinates of the first slot's picture.

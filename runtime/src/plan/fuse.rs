@@ -28,6 +28,7 @@ pub enum Cut {
     Recalled,
     OtherRate,
     Live,
+    Slot,
 }
 
 impl fmt::Display for Cut {
@@ -53,6 +54,7 @@ impl fmt::Display for Cut {
             Self::Recalled => write!(f, "it is a copy of what the frame before kept"),
             Self::OtherRate => write!(f, "the next stage joins it to frames of another rate"),
             Self::Live => write!(f, "fused, a change of a live key would compute a large warp's map again"),
+            Self::Slot => write!(f, "it is written straight into its slot of a batch"),
             Self::TooLarge => write!(f, "with the next stage, the kernel would have too many steps or inputs"),
         }
     }
@@ -65,7 +67,7 @@ pub struct Group {
     /// Each stage's name and operation, in order.
     pub stages: Vec<(String, &'static str)>,
     /// For each of those, the name of the stage that it is a pass of, which for most is its own.
-    pub(crate) owners: Vec<String>,
+    pub owners: Vec<String>,
     /// Why the group ends there.
     pub cut: Cut,
 }
@@ -86,6 +88,11 @@ pub(super) struct Fused {
 }
 
 impl Fused {
+    /// What it takes where `input` has no frame, if that can be.
+    pub(super) fn stand_in(&self, input: NodeId) -> Option<Absent> {
+        self.stand_ins.iter().find(|(node, _)| *node == input).map(|&(_, rule)| rule)
+    }
+
     /// The channels of a stored node, which becomes an input if it is not one yet.
     fn load(&mut self, graph: &Graph, node: NodeId, loaded: &mut Vec<Vec<Channel>>) -> Vec<Channel> {
         let known = self.inputs.iter().position(|&input| input == node);
@@ -182,6 +189,7 @@ pub(super) fn fuse(graph: &Graph, readers: &[Vec<NodeId>], placement: &Placement
     let own_cut = |id: NodeId| match graph.node(id).work() {
         Some(Computation::Routine(_)) => Some(Cut::Routine),
         Some(Computation::Recall { .. }) => Some(Cut::Recalled),
+        Some(Computation::Join(_)) => Some(Cut::Slot),
         _ => kept.contains(&id).then_some(Cut::Kept),
     };
     for id in graph.ids().filter(|&id| graph.node(id).work().is_some_and(|work| !matches!(work, Computation::Beside))) {

@@ -9,6 +9,7 @@ mod place;
 mod pools;
 mod rates;
 mod route;
+mod sections;
 
 pub use fuse::{Cut, Group};
 pub(crate) use parts::Track;
@@ -274,7 +275,11 @@ impl Plan {
         step.beside = (inputs..step.output).collect();
         step.recalls = None;
         // A bench brings its own inputs.
-        buffers[..inputs].iter_mut().for_each(|buffer| (buffer.count, buffer.padding) = (0, None));
+        for buffer in &mut buffers[..inputs] {
+            buffer.count = 0;
+            buffer.padding = None;
+            buffer.slots.clear();
+        }
         let sources = (0..inputs).map(|buffer| Port { buffer, ..self.sources()[0].clone() }).collect();
         Self { routes: route::Routes { buffers, steps: vec![step], sources, ..Default::default() }, ..self.clone() }
     }
@@ -300,6 +305,13 @@ impl Plan {
         &self.routes.steps
     }
 
+    /// All that writes what `origin` does: itself, or the steps of each slot of its batch.
+    pub fn writers(&self, origin: Place) -> impl Iterator<Item = Place> + use<> {
+        let last = if let Place::Step(index) = origin { index } else { 0 };
+        let earlier = self.steps().get(last).filter(|_| origin == Place::Step(last)).and_then(|step| step.slot);
+        (last - earlier.unwrap_or(0)..last).map(Place::Step).chain([origin])
+    }
+
     /// The pools.
     pub fn buffers(&self) -> &[Buffer] {
         &self.routes.buffers
@@ -320,8 +332,9 @@ impl Plan {
         &self.routes.branches
     }
 
-    /// The memory of all pools and tables, which is taken at the start and does not grow. It leaves out the rows that
-    /// each CPU thread works on, and what the CUDA driver takes.
+    /// The memory of all pools, tables and networks, which is taken at the start and does not grow. It leaves out the
+    /// rows that each CPU thread works on, and what libraries take for themselves. A network's working memory is in it
+    /// if the plan is for a board or has a budget.
     pub fn peak_bytes(&self) -> usize {
         self.charges().map(|(_, bytes)| bytes).sum()
     }

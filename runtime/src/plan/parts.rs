@@ -9,7 +9,7 @@ use crate::graph::Rate;
 use crate::hal::{Bound, Prepared, Shape};
 use crate::memory::MemoryKind;
 use crate::primitive::{Absent, Padding};
-use crate::routine::DEVICE_ROW_ALIGNMENT;
+use crate::routine::{DEVICE_ROW_ALIGNMENT, Network, Site};
 use crate::surface::Layout;
 use crate::{EngineKind, NodeId, Queue, Stamping};
 
@@ -79,9 +79,25 @@ pub struct Buffer {
     pub(crate) has_blank: bool,
     /// Written once, when the pool is made.
     pub(crate) padding: Option<Padding>,
+    /// The parts that steps write one by one, if it is a batch.
+    pub(crate) slots: Vec<Slot>,
+}
+
+/// One picture's place in a batch.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Slot {
+    pub(crate) origin: usize,
+    pub(crate) layout: Layout,
+    pub(crate) padding: Option<Padding>,
 }
 
 impl Buffer {
+    /// Each part of its surfaces that has constant padding: the byte where it starts, its layout, and that padding.
+    pub(crate) fn paddings(&self) -> impl Iterator<Item = (usize, &Layout, &Padding)> {
+        let slots = self.slots.iter().filter_map(|slot| Some((slot.origin, &slot.layout, slot.padding.as_ref()?)));
+        self.padding.iter().map(|padding| (0, &self.layout, padding)).chain(slots)
+    }
+
     /// The memory of all its surfaces.
     pub fn bytes(&self) -> usize {
         self.count * self.layout.bytes().next_multiple_of(DEVICE_ROW_ALIGNMENT)
@@ -103,6 +119,10 @@ pub struct Step {
     pub inputs: Vec<usize>,
     /// The buffer that it writes.
     pub output: usize,
+    /// The part of that which it writes, if that is a batch. A batch's steps follow each other.
+    pub slot: Option<usize>,
+    /// Which streams it runs on: 0 before any network, 1 for the first network, 2 after that, and so on.
+    pub section: usize,
     /// The buffers of a routine's further outputs.
     pub beside: Vec<usize>,
     /// For each input that may have no frame when it runs, what it takes instead.
@@ -117,7 +137,7 @@ pub struct Step {
     pub bytes_read: usize,
     /// The samples of its output, less constant padding, which is written only once.
     pub bytes_written: usize,
-    /// At most this much of maps, weights and lookups is kept for it.
+    /// At most this much of maps, weights and lookups is kept for it, or a network's memory.
     pub table_bytes: usize,
     /// `None` for a copy.
     pub(crate) kernel: Option<Bound>,
@@ -127,6 +147,8 @@ pub struct Step {
     pub(crate) last: Option<NodeId>,
     pub(crate) revisions: Vec<u64>,
     pub(crate) rate: Rate,
+    /// Whether it was planned for a board, and not for this machine.
+    pub(crate) is_elsewhere: bool,
     pub(crate) flow: usize,
     /// The first source of its flow, if that flow's trunk has streams of its own.
     pub(crate) camera: Option<usize>,
@@ -140,18 +162,33 @@ pub(crate) struct Track {
     pub(crate) lane: Lane,
     pub(crate) branch: Option<usize>,
     pub(crate) camera: Option<usize>,
+    pub(crate) section: usize,
 }
 
 impl Track {
     /// That of the first flow's trunk.
     pub(crate) const fn main(lane: Lane) -> Self {
-        Self { lane, branch: None, camera: None }
+        Self { lane, branch: None, camera: None, section: 0 }
     }
 }
 
 impl Step {
     pub(crate) fn track(&self) -> Track {
-        Track { lane: self.lane, branch: self.branch, camera: self.camera }
+        Track { lane: self.lane, branch: self.branch, camera: self.camera, section: self.section }
+    }
+
+    pub(crate) fn is_delegated(&self) -> bool {
+        self.kernel.as_ref().and_then(|bound| bound.routine.as_ref()).is_some_and(|routine| routine.delegate.is_some())
+    }
+
+    pub(crate) fn network(&self) -> Option<(&dyn Network, Site)> {
+        let network = self.kernel.as_ref()?.routine.as_ref()?.network.as_deref()?;
+        Some((network, Site { engine: self.lane.engine(), is_elsewhere: self.is_elsewhere }))
+    }
+
+    /// What runs it, if it is a network.
+    pub fn runner(&self) -> Option<String> {
+        self.network().map(|(network, site)| network.runner(site))
     }
 
     /// It runs on the frames whose number is a multiple of this.

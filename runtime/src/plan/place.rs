@@ -9,6 +9,7 @@ use crate::EngineKind;
 use crate::graph::{Graph, NodeId, Role};
 use crate::hal::{Needs, Target};
 use crate::primitive::Computation;
+use crate::routine::{GpuUse, Routine};
 use crate::timings::Choices;
 
 pub(super) struct Placement {
@@ -16,6 +17,10 @@ pub(super) struct Placement {
     /// Why, if the choice was the planner's.
     pub(super) reason: Option<String>,
     pub(super) gpu_memory: GpuMemory,
+    pub(super) is_elsewhere: bool,
+    has_budget: bool,
+    /// Of each network that has a GPU to choose.
+    gpu_uses: HashMap<NodeId, GpuUse>,
     /// The host, and each other engine that a stage may run on.
     targets: HashMap<EngineKind, (Arc<dyn Target>, Needs)>,
     /// Stages whose group did not fit their engine, and which are each to be tried alone.
@@ -29,13 +34,22 @@ pub(super) struct Placement {
 
 /// `wanted`, or for a routine that lacks it, the engine that it has. The CPU comes first, as it is always there.
 fn nearest_engine(graph: &Graph, pass: NodeId, wanted: EngineKind) -> EngineKind {
-    let Some(Computation::Routine(routine)) = graph.node(pass).work() else { return wanted };
-    [wanted, EngineKind::HOST].into_iter().find(|&engine| routine.runs_on(engine)).unwrap_or(EngineKind::DEVICE)
+    let can_run = |&engine: &EngineKind| match graph.node(pass).work() {
+        Some(Computation::Routine(routine)) => routine.runs_on(engine),
+        Some(Computation::Join(_)) => [EngineKind::HOST, EngineKind::DEVICE].contains(&engine),
+        _ => true,
+    };
+    [wanted, EngineKind::HOST].into_iter().find(can_run).unwrap_or(EngineKind::DEVICE)
+}
+
+fn routine_of(graph: &Graph, pass: NodeId) -> Option<&Routine> {
+    if let Some(Computation::Routine(routine)) = graph.node(pass).work() { Some(routine) } else { None }
 }
 
 /// Whether `pass` is a gate, or has only CPU code and gives or reads a result. Results end up on the host, so that is no detour.
 fn belongs_on_cpu(graph: &Graph, pass: NodeId) -> bool {
-    if graph.gate_of(pass).is_some() {
+    let is_batch = matches!(graph.node(pass).work(), Some(Computation::Join(_)));
+    if is_batch || graph.gate_of(pass).is_some() || routine_of(graph, pass).is_some_and(|own| own.follows_input) {
         return true;
     }
     let has_content = |&id: &NodeId| graph.node(id).spec.content().is_some();
@@ -70,11 +84,27 @@ impl Placement {
                 entry.insert((target, needs));
             }
         }
+        let mut gpu_uses = HashMap::new();
+        for (id, network) in graph.ids().filter_map(|id| Some((id, routine_of(graph, id)?.network.as_ref()?))) {
+            let is_wanted = graph.node(id).engine.unwrap_or(default) == EngineKind::DEVICE;
+            // Asking whether its library can use a GPU is slow, so that is left until one is at hand.
+            if is_wanted || network.gpu_use(true) == GpuUse::Always {
+                let target = board.get(EngineKind::DEVICE).ok();
+                let Some((needs, target)) = target.and_then(|target| Some((target.needs().ok()?, target))) else {
+                    continue;
+                };
+                targets.insert(EngineKind::DEVICE, (target, needs));
+                gpu_uses.insert(id, network.gpu_use(options.is_for_board));
+            }
+        }
         let shares = targets.values().any(|(_, needs)| needs.device == Some(GpuMemory::Shared));
         Ok(Self {
             default,
             reason,
             gpu_memory: if shares { GpuMemory::Shared } else { GpuMemory::Separate },
+            is_elsewhere: options.is_for_board,
+            has_budget: options.memory_budget.is_some(),
+            gpu_uses,
             targets,
             apart: HashSet::new(),
             evicted: HashMap::new(),
@@ -111,8 +141,30 @@ impl Placement {
     }
 
     pub(super) fn engine(&self, graph: &Graph, stage: NodeId) -> EngineKind {
-        let is_evicted = self.evicted.contains_key(&stage);
-        nearest_engine(graph, stage, if is_evicted { EngineKind::HOST } else { self.wanted(graph, stage) })
+        let wanted = if self.evicted.contains_key(&stage) { EngineKind::HOST } else { self.wanted(graph, stage) };
+        match self.gpu_uses.get(&stage) {
+            Some(GpuUse::Always) => EngineKind::DEVICE,
+            Some(GpuUse::Able) if wanted == EngineKind::DEVICE => wanted,
+            _ if self.stays_with_input(graph, stage) => nearest_engine(graph, stage, EngineKind::HOST),
+            _ => nearest_engine(graph, stage, wanted),
+        }
+    }
+
+    /// Whether `pass` follows an input that another engine than the GPU makes.
+    fn stays_with_input(&self, graph: &Graph, pass: NodeId) -> bool {
+        let node = graph.node(pass);
+        let is_free = || node.engine.is_none() || graph.stage_of(node.inputs[0]) == graph.stage_of(pass);
+        routine_of(graph, pass).is_some_and(|routine| routine.follows_input)
+            && is_free()
+            && self.engine(graph, node.inputs[0]) != EngineKind::DEVICE
+    }
+
+    /// What a routine keeps on `engine` beside its surfaces.
+    pub(super) fn memory_of(&self, routine: &Routine, engine: EngineKind) -> usize {
+        let Some(network) = &routine.network else { return routine.bytes(engine) };
+        // Counting takes a run on this CPU, which a board should not spend at every start.
+        let workload = (self.is_elsewhere || self.has_budget).then(|| network.workload());
+        network.weight_bytes() + workload.and_then(Result::ok).map_or(0, |workload| workload.working_bytes)
     }
 
     /// Takes note that these stages do not fit their engine together.
@@ -136,8 +188,12 @@ impl Placement {
                 .map(|reason| format!("it runs on the CPU, as the {} cannot: {reason}", wanted.title()));
             let lacking = (wanted != engine && !belongs_on_cpu(graph, id))
                 .then(|| format!("it runs on the {engine}, as it has no code for the {wanted}"));
+            let idle = match self.gpu_uses.get(&id) {
+                Some(GpuUse::Lacking(reason)) => Some(format!("it runs on the CPU, as {reason}")),
+                _ => None,
+            };
             own.into_iter()
-                .chain(evicted.or(lacking))
+                .chain(evicted.or(idle).or(lacking))
                 .map(move |warning| format!("stage {:?}: {warning}", graph.node(id).name))
         };
         graph.ids().flat_map(of_node).collect()

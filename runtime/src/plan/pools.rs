@@ -81,7 +81,7 @@ pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
     for (index, step) in steps.iter().enumerate() {
         let own = step.output;
         let wanted = &buffers[step.output];
-        if !is_private[own] || wanted.padding.is_some() {
+        if !is_private[own] || wanted.padding.is_some() || step.slot.is_some() {
             continue;
         }
         let is_free = |&&other: &&usize| {

@@ -55,7 +55,7 @@ pub trait Operation {
     /// What plans and messages call this kind of stage.
     fn name(&self) -> &'static str;
 
-    /// How many pictures it reads, from 1 to 16. One pass reads at most 4.
+    /// How many pictures it reads, from 1 to 64. One pass reads at most 4.
     fn inputs(&self) -> usize {
         1
     }

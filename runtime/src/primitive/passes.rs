@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::{Channel, Lowering, MAX_INPUTS, Operation, Picture, Primitive, Program, StageError};
 use crate::FrameSpec;
+use crate::payload::List;
 use crate::routine::Routine;
 use crate::surface::Layout;
 
-const MAX_PASSES: usize = 64;
-const MAX_OPERATION_INPUTS: usize = 16;
+const MAX_PASSES: usize = 256;
+const MAX_OPERATION_INPUTS: usize = 64;
 
 /// What computes a picture.
 #[derive(Clone, Debug)]
@@ -21,6 +22,8 @@ pub(crate) enum Computation {
     },
     /// A further output of the next routine.
     Beside,
+    /// Each input's packed samples, from that byte on.
+    Join(Vec<usize>),
 }
 
 #[derive(Clone)]
@@ -81,7 +84,8 @@ impl Lowering {
         inputs: Vec<usize>,
         spec: FrameSpec,
     ) -> Result<Picture, StageError> {
-        if self.passes.len() == MAX_PASSES || !(1..=MAX_INPUTS).contains(&inputs.len()) {
+        let most_inputs = if matches!(work, Computation::Join(_)) { MAX_PASSES } else { MAX_INPUTS };
+        if self.passes.len() == MAX_PASSES || !(1..=most_inputs).contains(&inputs.len()) {
             let help = format!("keep to {MAX_PASSES} passes, each of which reads 1 to {MAX_INPUTS} pictures");
             return Err(misuse("has too many passes, or one with too many or too few inputs", &help));
         }
@@ -140,6 +144,8 @@ impl Lowering {
             let help = format!("keep its inputs and further outputs to {MAX_INPUTS} together");
             return Err(misuse("has a routine with too many outputs", &help));
         }
+        let faults = |(index, input): (usize, &&Picture)| Some((index, input.spec.content_as::<List>()?.faults()));
+        routine.faults = inputs.iter().enumerate().filter_map(faults).collect();
         let inputs: Vec<usize> = inputs.iter().map(|input| self.number("pass", input, 0)).collect::<Result<_, _>>()?;
         let mut further = Vec::new();
         for (name, spec) in beside {
@@ -148,6 +154,24 @@ impl Lowering {
         routine.beside = beside.len();
         let first = self.add_pass(routine.name, Computation::Routine(Arc::new(routine)), inputs, output)?;
         Ok((first, further))
+    }
+
+    /// One surface of `output` that holds the packed samples of each of `parts`, from its byte on, and zeros between.
+    ///
+    /// A kernel that computes a part for nothing else writes it there directly. The other parts are copied.
+    pub fn join(&mut self, parts: &[(Picture, usize)], output: FrameSpec) -> Result<Picture, StageError> {
+        let bytes = |spec: &FrameSpec| Layout::packed(spec.format, spec.size).map(|layout| layout.sample_bytes());
+        let mut end = 0;
+        for (Picture { spec, .. }, origin) in parts {
+            let is_placed = *origin >= end && origin.is_multiple_of(spec.format.element().bytes());
+            end = origin.saturating_add(bytes(spec)?);
+            if !is_placed || end > bytes(&output)? {
+                return Err(misuse("joins parts that overlap or do not fit", "give them in order, each aligned"));
+            }
+        }
+        let inputs = parts.iter().map(|(part, _)| self.number("pass", part, 0)).collect::<Result<_, _>>()?;
+        let origins = parts.iter().map(|&(_, origin)| origin).collect();
+        self.add_pass("batch", Computation::Join(origins), inputs, output)
     }
 
     /// The picture that was [kept](Self::keep) in the frame before. In the first frame, that is `first`.

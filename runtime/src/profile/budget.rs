@@ -17,7 +17,7 @@ pub struct Budget {
     pub p99_latency: Option<Duration>,
     /// The share of captured frames, from 0 to 1, that are dropped or fail on their way to the sink.
     pub drop_rate: Option<f64>,
-    /// The plan's pools and tables.
+    /// The plan's pools, tables and networks.
     pub memory_bytes: Option<usize>,
 }
 
@@ -42,12 +42,26 @@ pub struct Verdict {
     pub limit: f64,
     /// `None` if no frame gave one, which does not meet the limit.
     pub value: Option<f64>,
+    /// If the value rests on an estimate of a network: what it is at either end of that estimate's range.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<[Option<f64>; 2]>,
 }
 
 impl Verdict {
-    /// Whether the run kept to the limit.
+    /// For the value, and for each end of its range, whether that is within the limit.
+    fn outcomes(&self) -> impl Iterator<Item = bool> {
+        let values = [self.value].into_iter().chain(self.range.into_iter().flatten());
+        values.map(|value| value.is_some_and(|value| value <= self.limit))
+    }
+
+    /// Whether the run kept to the limit, and would have over the whole range.
     pub fn is_met(&self) -> bool {
-        self.value.is_some_and(|value| value <= self.limit)
+        self.outcomes().all(|is_within| is_within)
+    }
+
+    /// Whether the limit lies inside the range, so that only a measurement can tell.
+    pub fn is_open(&self) -> bool {
+        !self.is_met() && self.outcomes().any(|is_within| is_within)
     }
 }
 
@@ -59,8 +73,17 @@ impl fmt::Display for Verdict {
             Measure::MemoryBytes => ("memory", |value| format!("{value} bytes")),
         };
         let sink = self.sink.as_ref().map(|sink| format!(" of {sink:?}")).unwrap_or_default();
-        let (value, side) = (self.value.map_or("unknown".into(), show), if self.is_met() { "within" } else { "over" });
-        write!(f, "{name}{sink} is {value}, {side} its budget of {}", show(self.limit))
+        let known = |value: Option<f64>| value.map_or("unknown".into(), show);
+        write!(f, "{name}{sink} is {}", known(self.value))?;
+        if let Some([least, most]) = self.range.map(|range| range.map(known)) {
+            write!(f, " by an estimate of the network ({least} to {most})")?;
+        }
+        let side = match () {
+            () if self.is_met() => "within",
+            () if self.is_open() => "and may be over",
+            () => "over",
+        };
+        write!(f, ", {side} its budget of {}", show(self.limit))
     }
 }
 
@@ -82,7 +105,7 @@ impl Budget {
                 (Measure::DropRate, self.drop_rate, sink.and_then(|sink| sink.drop_rate()).or(idle)),
             ];
             let verdict = |(measure, limit, value): (_, Option<f64>, _)| {
-                Some(Verdict { measure, sink: Some(name.clone()), limit: limit?, value })
+                Some(Verdict { measure, sink: Some(name.clone()), limit: limit?, value, range: None })
             };
             verdicts.extend(limits.into_iter().filter_map(verdict));
         }
@@ -92,6 +115,7 @@ impl Budget {
             sink: None,
             limit: limit as f64,
             value,
+            range: None,
         }));
         verdicts
     }

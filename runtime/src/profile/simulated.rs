@@ -40,6 +40,9 @@ impl fmt::Display for Basis {
 pub struct StepCost {
     pub alone_ns: u64,
     pub basis: Basis,
+    /// For a network's estimate, the least and the most that it may really be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range_ns: Option<[u64; 2]>,
 }
 
 /// How much of one resource a run used.

@@ -64,8 +64,20 @@ pub struct StepProfile {
     /// The source whose own stream that is. The first source's streams have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub camera: Option<usize>,
+    /// As [`Step::section`](crate::plan::Step::section).
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub section: usize,
     /// Their names. None for a copy that the planner inserted.
     pub stages: Vec<String>,
+    /// For each of those, the user's stage that it is a pass of. Older profiles have none.
+    #[serde(default)]
+    pub owners: Vec<String>,
+    /// What ran it, if it is a network.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
+    /// Whether it is a routine that has code for no other engine.
+    #[serde(default)]
+    pub is_bound_to_engine: bool,
     /// Whether it only moves bytes.
     pub is_copy: bool,
     /// Why its result is stored.
@@ -135,6 +147,9 @@ pub struct StreamProfile {
     /// The source whose own stream that is. The first source's streams have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub camera: Option<usize>,
+    /// That of its steps.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub section: usize,
     /// Its engine's hardware and software.
     pub engine: String,
     /// The time in which a step had it.
@@ -143,6 +158,13 @@ pub struct StreamProfile {
     pub batches: BatchStatistics,
     /// The bytes a second of a large plain copy on it, if that was measured.
     pub ceiling: Option<f64>,
+}
+
+impl StreamProfile {
+    /// Whether `step` is one of its steps.
+    pub fn runs(&self, step: &StepProfile) -> bool {
+        (self.lane, self.branch, self.camera, self.section) == (step.lane, step.branch, step.camera, step.section)
+    }
 }
 
 /// Frames that were given up at one edge, for one cause.
@@ -173,7 +195,7 @@ pub struct Pool {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MemoryProfile {
-    /// The pools and the tables.
+    /// The pools, the tables and the networks.
     pub planned_bytes: u64,
     /// The most that the whole process has had in the host's memory.
     pub peak_resident_bytes: Option<u64>,
@@ -258,11 +280,7 @@ impl Profile {
             Place::Step(index) => index < step,
             Place::Sink(_) => false,
         };
-        let has_stream = |step: &StepProfile| {
-            self.streams
-                .iter()
-                .any(|stream| (stream.lane, stream.branch, stream.camera) == (step.lane, step.branch, step.camera))
-        };
+        let has_stream = |step: &StepProfile| self.streams.iter().any(|stream| stream.runs(step));
         let spans = || self.timeline.iter().flat_map(|frame| &frame.spans);
         let mut places = spans().map(|span| span.place).chain(self.drops.iter().map(|drops| drops.edge));
         self.steps
@@ -278,6 +296,6 @@ impl Profile {
     }
 }
 
-fn is_zero(count: &u64) -> bool {
-    *count == 0
+fn is_zero<T: Default + PartialEq>(count: &T) -> bool {
+    *count == T::default()
 }

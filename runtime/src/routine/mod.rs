@@ -29,6 +29,7 @@
 //! ```
 
 mod delegate;
+mod network;
 mod tile;
 
 use std::fmt;
@@ -37,11 +38,12 @@ use std::sync::Arc;
 
 pub(crate) use delegate::DelegateCode;
 pub use delegate::{Delegate, Packed};
-pub(crate) use tile::HostCode;
+pub use network::{Execution, GpuNetwork, GpuUse, Network, Site, Workload};
+pub(crate) use tile::{HostCode, fault_in};
 pub use tile::{Input, Tile};
 
 use crate::EngineKind;
-use crate::error::StageError;
+use crate::error::{Explanation, StageError};
 use crate::isa::Token;
 use crate::surface::Layout;
 
@@ -88,7 +90,14 @@ pub struct Routine {
     pub(crate) source: String,
     pub(crate) launches: Vec<Launch>,
     pub(crate) workspace_bytes: usize,
+    /// What the workspace starts with.
+    pub(crate) table: Arc<[u8]>,
     pub(crate) delegate: Option<Arc<dyn Delegate>>,
+    /// The delegate again, if it is a network.
+    pub(crate) network: Option<Arc<dyn Network>>,
+    pub(crate) follows_input: bool,
+    /// For each input that is a list, what its [faults](crate::payload::List::with_faults) mean.
+    pub(crate) faults: Vec<(usize, Arc<[Explanation]>)>,
     /// How many outputs it has after its first.
     pub(crate) beside: usize,
     efforts: Vec<(EngineKind, Effort)>,
@@ -109,7 +118,11 @@ impl Routine {
             source: String::new(),
             launches: Vec::new(),
             workspace_bytes: 0,
+            table: Arc::default(),
             delegate: None,
+            network: None,
+            follows_input: false,
+            faults: Vec::new(),
             beside: 0,
             efforts: Vec::new(),
         }
@@ -118,6 +131,18 @@ impl Routine {
     /// A routine of one input, all of which is `delegate`'s to do.
     pub fn delegated(name: &'static str, delegate: impl Delegate) -> Self {
         Self { delegate: Some(Arc::new(delegate)), ..Self::new(name) }
+    }
+
+    /// As [`delegated`](Self::delegated), for a network.
+    pub fn network(name: &'static str, network: impl Network) -> Self {
+        let network: Arc<dyn Network> = Arc::new(network);
+        Self { delegate: Some(network.clone()), network: Some(network), ..Self::new(name) }
+    }
+
+    /// Keeps it on the CPU where its first input is made there, unless its stage names an engine. That suits a routine
+    /// which makes little of much.
+    pub fn following_its_input(self) -> Self {
+        Self { follows_input: true, ..self }
     }
 
     /// Runs `function` on the CPU, once for each tile, on several threads at a time. A panic fails the frame.
@@ -181,6 +206,17 @@ impl Routine {
         Self { workspace_bytes: bytes, ..self }
     }
 
+    /// Starts the workspace with `table`, and not with zeros. Kernels that read their parameters there need not be
+    /// compiled again when those change.
+    pub fn with_table(self, table: &[u8]) -> Self {
+        Self { table: table.into(), ..self }
+    }
+
+    /// The bytes at `s.workspace`.
+    pub(crate) fn device_bytes(&self) -> usize {
+        self.workspace_bytes.max(self.table.len())
+    }
+
     /// Tells simulations that a frame on `engine` takes about this many `operations` on single samples, and moves this
     /// many `bytes` besides its pictures. Otherwise they take it to look up each byte that it reads.
     pub fn with_effort(mut self, engine: EngineKind, operations: usize, bytes: usize) -> Self {
@@ -203,7 +239,7 @@ impl Routine {
 
     /// The memory that it takes on `engine`, with one thread.
     pub(crate) fn bytes(&self, engine: EngineKind) -> usize {
-        if engine == EngineKind::Gpu { self.workspace_bytes } else { self.scratch_bytes }
+        if engine == EngineKind::Gpu { self.device_bytes() } else { self.scratch_bytes }
     }
 
     /// Whether a routine on `engine` can read pictures that lie so.

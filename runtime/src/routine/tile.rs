@@ -8,10 +8,11 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::MAX_INPUTS;
 use super::Routine;
-use crate::Isa;
+use crate::error::Explanation;
 use crate::isa::Token;
 use crate::surface::{Layout, Surface};
 use crate::sync::lock;
+use crate::{Failure, Isa};
 
 /// A whole picture that a routine reads.
 #[derive(Clone, Copy)]
@@ -126,6 +127,12 @@ impl<'a> Tile<'a> {
     }
 }
 
+/// The fault that a list's first row names, if it names one.
+pub(crate) fn fault_in(header: &[f32], faults: &[Explanation]) -> Option<Failure> {
+    let index = (*header.get(2)? as usize).checked_sub(1)?;
+    faults.get(index).cloned().map(Failure::from)
+}
+
 /// How many of the picture's rows share one of a plane's.
 fn rows_sharing(layout: &Layout, plane: usize) -> usize {
     let components = layout.format().components().filter(|component| component.plane == plane);
@@ -177,6 +184,20 @@ impl HostCode {
         let step = surface.layout().format().element().bytes();
         Routine::can_read(crate::EngineKind::Cpu, surface.layout())
             && surface.host_address().is_none_or(|start| start.addr().get().is_multiple_of(step))
+    }
+
+    /// Fails if an input is a list that has a fault, unless the routine is one that passes faults on.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run).
+    pub(crate) unsafe fn check(&self, inputs: &[Surface]) -> Result<(), Failure> {
+        for (input, faults) in self.routine.faults.iter().filter(|_| !self.routine.follows_input) {
+            if let Some(fault) = fault_in(Input::of(&inputs[*input]).row(0, 0), faults) {
+                return Err(fault);
+            }
+        }
+        Ok(())
     }
 
     /// The parts of the tally, and then those of the output. Each phase's parts may run together.

@@ -6,11 +6,11 @@ use super::{Batch, SessionOptions, Streams};
 use crate::graph::is_open;
 use crate::hal::Bound;
 use crate::memory::{Allocator, MemoryKind};
-use crate::plan::{Buffer, Lane, Plan, Step, Track};
+use crate::plan::{Lane, Plan, Step, Track};
 use crate::primitive::{MAX_INPUTS, Padding};
 use crate::profile::Profiler;
 use crate::schedule::SessionError;
-use crate::surface::{Pool, Surface};
+use crate::surface::{Layout, Pool, Surface};
 use crate::sync::{Deadline, PATIENCE, Signal};
 use crate::{Command, CommandError, Engine, EngineError, EngineKind, Fence, FrameSpec, Kernel, Stream};
 
@@ -76,10 +76,10 @@ impl Instance {
         for buffer in plan.buffers() {
             let returned = if buffer.is_lent { returned.clone() } else { Arc::default() };
             let pool = Pool::notifying(instance.allocator(buffer.memory)?, &buffer.layout, buffer.count, returned)?;
-            if let Some(padding) = &buffer.padding {
-                let padding = padded(buffer, padding)?;
+            for (origin, layout, padding) in buffer.paddings() {
+                let padding = padded(layout, padding)?;
                 for surface in &pool.surfaces()[..buffer.count - usize::from(buffer.has_blank)] {
-                    instance.copy(&padding, surface)?.wait(PATIENCE)?;
+                    instance.copy(&padding, &surface.slot(origin, layout))?.wait(PATIENCE)?;
                 }
             }
             instance.pools.push(pool);
@@ -183,20 +183,25 @@ pub(crate) fn command<'a>(
     kernel: Option<&Kernel>,
     surface: impl Fn(usize) -> &'a Surface,
 ) -> Result<Command, CommandError> {
-    let Step { inputs, beside, output, .. } = &plan.steps()[index];
-    let Some(kernel) = kernel else { return Command::copy(surface(inputs[0]), surface(*output)) };
+    let Step { inputs, beside, output, slot, .. } = &plan.steps()[index];
+    let buffer = &plan.buffers()[*output];
+    let slot = slot.map(|slot| &buffer.slots[slot]);
+    let part = slot.map(|slot| surface(*output).slot(slot.origin, &slot.layout));
+    let whole = part.as_ref().unwrap_or(surface(*output));
+    let Some(kernel) = kernel else { return Command::copy(surface(inputs[0]), whole) };
     let inputs: heapless::Vec<&Surface, MAX_INPUTS> =
         inputs.iter().chain(beside).map(|&input| surface(input)).collect();
-    let inner = plan.buffers()[*output].padding.as_ref().and_then(|padding| surface(*output).view(padding.inner).ok());
-    Command::launch(kernel, &inputs, inner.as_ref().unwrap_or(surface(*output)))
+    let padding = slot.map_or(&buffer.padding, |slot| &slot.padding);
+    let inner = padding.as_ref().and_then(|padding| whole.view(padding.inner).ok());
+    Command::launch(kernel, &inputs, inner.as_ref().unwrap_or(whole))
 }
 
 /// A host surface that is all padding.
-pub(crate) fn padded(buffer: &Buffer, padding: &Padding) -> Result<Surface, SessionError> {
-    let surface = Surface::new(buffer.layout.clone())?;
-    let format = buffer.layout.format();
+pub(crate) fn padded(layout: &Layout, padding: &Padding) -> Result<Surface, SessionError> {
+    let surface = Surface::new(layout.clone())?;
+    let format = layout.format();
     let sample_bytes = format.element().bytes();
-    for (index, plane) in buffer.layout.planes().iter().enumerate() {
+    for (index, plane) in layout.planes().iter().enumerate() {
         let mut lanes: Vec<_> =
             format.components().zip(&padding.fill).filter(|(component, _)| component.plane == index).collect();
         lanes.sort_by_key(|(component, _)| component.lane);

@@ -28,7 +28,7 @@ pub(super) struct Region {
 }
 
 pub(super) fn batches(steps: &[Step]) -> impl Iterator<Item = &[Step]> {
-    steps.chunk_by(|a, b| a.lane == b.lane)
+    steps.chunk_by(|a, b| a.track() == b.track())
 }
 
 fn set(items: impl Iterator<Item = usize>) -> Vec<usize> {

@@ -4,9 +4,9 @@ use super::fault::Faults;
 use super::resources::Work;
 use super::{Cost, Setup, SimError};
 use crate::EngineKind;
-use crate::model::{Platform, estimate, least_wake_ns, modelled_ns, shared_bytes};
-use crate::plan::Plan;
-use crate::profile::Basis;
+use crate::model::{Platform, estimate, estimate_network, least_wake_ns, modelled_ns, shared_bytes};
+use crate::plan::{Plan, Step};
+use crate::profile::{Basis, StepCost};
 use crate::timings::{Key, TimingCache};
 use crate::tune::REST;
 
@@ -22,6 +22,22 @@ fn look_up(cache: &TimingCache, plan: &Plan, index: usize, setup: &Setup) -> Opt
 fn declared(cost: &Cost, engine: Option<EngineKind>, setup: &Setup) -> f64 {
     let scale = || Some(cost.reference.as_ref()?.speed(engine?)? / setup.platform.speed(engine?)?);
     cost.time.as_nanos() as f64 * scale().unwrap_or(1.0)
+}
+
+/// Why a step has no cost.
+fn unknown(plan: &Plan, index: usize, setup: &Setup) -> SimError {
+    let step = plan.describe_step(index);
+    let network = plan.steps()[index].network();
+    match network.and_then(|network| estimate_network(network, &setup.platform, 1.0).err()) {
+        Some(reason) => SimError::NoEstimate { step, reason: reason.message },
+        None => SimError::NoCost(step),
+    }
+}
+
+/// How many times longer or shorter than its cost a step may be, if it is a network whose cost is an estimate.
+fn spread(step: &Step, basis: Basis, setup: &Setup) -> Option<f64> {
+    let network = step.network().filter(|_| basis == Basis::Estimated)?;
+    estimate_network(network, &setup.platform, 1.0).ok().map(|estimate| estimate.spread)
 }
 
 /// A step's nanoseconds, whatever is declared.
@@ -43,9 +59,15 @@ fn own_time(plan: &Plan, index: usize, setup: &Setup) -> Option<(f64, Basis)> {
 
 fn of_step(plan: &Plan, index: usize, setup: &Setup) -> Result<(Work, Basis), SimError> {
     let step = &plan.steps()[index];
-    // A stage's cost is charged to its last pass, and covers the others.
+    // A stage's cost is charged to its network or else to its last pass, and covers the others.
     let of_pass = |(pass, owner): (&str, &String)| {
-        let own = setup.cost(pass).map(|cost| declared(cost, Some(step.lane.engine()), setup));
+        let is_its_network =
+            |step: &Step| step.network().and(step.group.as_ref()).is_some_and(|it| it.owners[0] == *owner);
+        let name = match plan.steps().iter().position(is_its_network) {
+            Some(network) => (network == index).then_some(owner.as_str()),
+            None => Some(pass),
+        };
+        let own = name.and_then(|name| setup.cost(name)).map(|cost| declared(cost, Some(step.lane.engine()), setup));
         own.or(setup.cost(owner).map(|_| 0.0))
     };
     let owners = step.group.iter().flat_map(|group| &group.owners);
@@ -53,7 +75,7 @@ fn of_step(plan: &Plan, index: usize, setup: &Setup) -> Result<(Work, Basis), Si
     // Fused stages have no times of their own, so those that are not declared are charged the whole step's.
     let (own, basis) = match !declared.is_empty() && declared.len() == step.stages().count() {
         true => (0.0, Basis::Declared),
-        false => own_time(plan, index, setup).ok_or_else(|| SimError::NoCost(plan.describe_step(index)))?,
+        false => own_time(plan, index, setup).ok_or_else(|| unknown(plan, index, setup))?,
     };
     let alone = own + declared.iter().sum::<f64>();
     let work = Work {
@@ -67,7 +89,8 @@ fn of_step(plan: &Plan, index: usize, setup: &Setup) -> Result<(Work, Basis), Si
 /// What is the same for a step in every frame.
 pub(super) struct StepModel {
     pub(super) work: Work,
-    pub(super) basis: Basis,
+    basis: Basis,
+    spread: Option<f64>,
     pub(super) faults: Faults,
     /// The nanoseconds that it takes to get going, after no rest and after a full one.
     wakes: [f64; 2],
@@ -75,11 +98,20 @@ pub(super) struct StepModel {
 
 impl StepModel {
     pub(super) fn new(plan: &Plan, index: usize, setup: &Setup) -> Result<Self, SimError> {
-        let (step, (work, basis)) = (&plan.steps()[index], of_step(plan, index, setup)?);
+        let step = &plan.steps()[index];
+        let (work, basis) = of_step(plan, index, setup)?;
+        let spread = spread(step, basis, setup);
+        let work = work.slowed(spread.map_or(1.0, |spread| spread.powi(setup.leaning)));
         let least = least_wake_ns(step);
         let measured = || setup.measured.as_ref()?.cache.query(&Key::of_cost(plan, index, &setup.cpu)?)?.wake_ns();
         let faults = Faults::of_nodes(&setup.faults, &step.stages().collect::<Vec<_>>());
-        Ok(Self { work, basis, faults, wakes: [least, measured().map_or(least, |wake| wake as f64)] })
+        Ok(Self { work, basis, spread, faults, wakes: [least, measured().map_or(least, |wake| wake as f64)] })
+    }
+
+    pub(super) fn cost(&self) -> StepCost {
+        let alone = self.work.alone;
+        let range_ns = self.spread.map(|spread| [alone / spread, alone * spread].map(|end| end.round() as u64));
+        StepCost { alone_ns: alone.round() as u64, basis: self.basis, range_ns }
     }
 
     /// Cores fall asleep and caches go cold gradually, and mostly at first.

@@ -49,6 +49,10 @@ pub enum SimError {
         engine: EngineKind,
     },
     NoCost(String),
+    NoEstimate {
+        step: String,
+        reason: String,
+    },
     Allocation {
         name: String,
         cause: MemoryError,
@@ -72,6 +76,11 @@ impl Explain for SimError {
             Self::NoEngine { board, engine } => {
                 explanation!(Unavailable, "{board} has no {engine}", "plan for the board")
             }
+            Self::NoEstimate { step, reason } => explanation!(
+                Invalid,
+                "the cost of {step} cannot be estimated: {reason}",
+                "measure it on the board with `planeflow tune --costs`, or declare it"
+            ),
             Self::NoCost(step) => explanation!(
                 Invalid,
                 "the cost of {step} is not known",

@@ -25,6 +25,7 @@ pub use outcome::{Event, Outcome, Tally};
 pub use placement::best_placement;
 pub use setup::{Batch, Camera, Cost, Measured, Setup};
 
+use crate::profile::{Budget, Measure, Verdict};
 use crate::surface::Surface;
 use crate::{Failure, Frame, Plan};
 
@@ -43,6 +44,27 @@ pub trait Pixels {
 pub fn simulate(plan: &Plan, setup: &Setup, pixels: Option<&mut dyn Pixels>) -> Result<Outcome, SimError> {
     setup.check(plan)?;
     world::run(plan, setup, pixels.map(|pixels| pixels as _))
+}
+
+/// The verdicts of `budgets` on `outcome`, which `plan` had in `setup`.
+///
+/// If a network's cost is an estimate, both ends of its range are simulated too, which gives each verdict on time
+/// its range.
+pub fn judge(plan: &Plan, setup: &Setup, outcome: &Outcome, budgets: &[Budget]) -> Result<Vec<Verdict>, SimError> {
+    let check =
+        |outcome: &Outcome| budgets.iter().flat_map(|budget| budget.check(&outcome.profile)).collect::<Vec<_>>();
+    let mut verdicts = check(outcome);
+    let mut costs = outcome.profile.simulation.iter().flat_map(|simulated| &simulated.costs);
+    if verdicts.is_empty() || costs.all(|cost| cost.range_ns.is_none()) {
+        return Ok(verdicts);
+    }
+    let at = |leaning| simulate(plan, &Setup { leaning, ..setup.clone() }, None).map(|outcome| check(&outcome));
+    for ((verdict, low), high) in verdicts.iter_mut().zip(at(-1)?).zip(at(1)?) {
+        if verdict.measure != Measure::MemoryBytes {
+            verdict.range = Some([low.value, high.value]);
+        }
+    }
+    Ok(verdicts)
 }
 
 /// Virtual times are nanoseconds from the start.

@@ -109,6 +109,8 @@ pub struct Setup {
     pub changes: Vec<Duration>,
     /// What goes wrong.
     pub faults: Vec<Fault>,
+    /// -1 or 1 to take the low or the high end of each network's estimate.
+    pub(super) leaning: i32,
 }
 
 pub(super) fn names(ports: &[Port]) -> impl Iterator<Item = &str> {
@@ -141,6 +143,7 @@ impl Setup {
             gates: BTreeMap::new(),
             changes: Vec::new(),
             faults: Vec::new(),
+            leaning: 0,
         }
     }
 

@@ -27,11 +27,11 @@ impl Computer {
         let kernels = kernels.collect::<Result<_, _>>().map_err(SessionError::from)?;
         let mut queue = engine.backend().open_queue().map_err(SessionError::from)?;
         for (buffer, pool) in plan.buffers().iter().zip(pools) {
-            let Some(padding) = buffer.padding.as_ref().map(|padding| padded(buffer, padding)).transpose()? else {
-                continue;
-            };
-            for surface in &pool.surfaces()[..buffer.count - usize::from(buffer.has_blank)] {
-                queue.copy(&padding, surface)?;
+            for (origin, layout, padding) in buffer.paddings() {
+                let padding = padded(layout, padding)?;
+                for surface in &pool.surfaces()[..buffer.count - usize::from(buffer.has_blank)] {
+                    queue.copy(&padding, &surface.slot(origin, layout))?;
+                }
             }
         }
         Ok(Self { queue, kernels })

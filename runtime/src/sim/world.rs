@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use super::camera::Feed;
 use super::consumer::Consumer;
+use super::cost::StepModel;
 use super::host::Host;
 use super::{Check, Event, Outcome, Pixels, Setup, SimError, Tally, nanoseconds};
 use crate::DropCause;
 use crate::memory::{Allocator, HostAllocator};
 use crate::plan::{Place, Plan};
-use crate::profile::{Fates, Profiling, Simulated, StepCost};
+use crate::profile::{Fates, Profiling, Simulated};
 use crate::session::Version;
 
 #[derive(Clone, Copy)]
@@ -145,11 +146,7 @@ impl<'a> World<'a> {
             board: platform.name.clone(),
             mode: platform.mode.clone(),
             seed: self.setup.seed,
-            costs: board
-                .steps
-                .iter()
-                .map(|step| StepCost { alone_ns: step.work.alone.round() as u64, basis: step.basis })
-                .collect(),
+            costs: board.steps.iter().map(StepModel::cost).collect(),
             loads: board.resources.loads(board.now),
         });
         let mut worst_gaps = vec![Duration::ZERO; board.plan.sinks().len()];

@@ -248,6 +248,11 @@ impl Layout {
         Ok(Self { format, size: region.size, planes })
     }
 
+    /// The same picture with nothing between its rows.
+    pub(crate) fn packed_alike(&self) -> Self {
+        Self::packed(self.format, self.size).unwrap_or_else(|_| self.clone())
+    }
+
     /// What the bytes mean.
     pub fn format(&self) -> Format {
         self.format

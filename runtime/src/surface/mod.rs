@@ -61,6 +61,8 @@ display_explanation!(WrapError);
 pub struct Surface {
     pub(crate) buffer: Handle,
     layout: Layout,
+    /// Where in the memory the layout's offsets count from. It is 0 but for a batch's slot.
+    origin: usize,
     pub(crate) writable: bool,
 }
 
@@ -81,7 +83,8 @@ impl Surface {
         returned: Option<Arc<Signal>>,
     ) -> Result<Self, MemoryError> {
         let (block, kind) = (allocator.allocate(layout.bytes())?, allocator.describe().kind);
-        Ok(Self { buffer: Handle::new(block, kind, Owner::Allocator(allocator), returned), layout, writable: true })
+        let buffer = Handle::new(block, kind, Owner::Allocator(allocator), returned);
+        Ok(Self { buffer, layout, origin: 0, writable: true })
     }
 
     /// Uses the caller's memory without copying it. `memory` is dropped when the last clone's work has ended.
@@ -117,12 +120,19 @@ impl Surface {
         if block.bytes() < layout.extent() {
             return Err(WrapError { needed: layout.extent(), bytes: block.bytes() });
         }
-        Ok(Self { buffer: Handle::new(block, kind, Owner::Caller(Box::new(owner)), None), layout, writable: true })
+        let buffer = Handle::new(block, kind, Owner::Caller(Box::new(owner)), None);
+        Ok(Self { buffer, layout, origin: 0, writable: true })
     }
 
     /// A region of the same memory. Work on a view is ordered as if it touched the whole surface.
     pub fn view(&self, region: Rect) -> Result<Self, LayoutError> {
         Ok(Self { layout: self.layout.view(region)?, ..self.clone() })
+    }
+
+    /// The memory from byte `origin` on, as a surface of `layout`. Only commands can use it, and not the host's guards.
+    pub(crate) fn slot(&self, origin: usize, layout: &Layout) -> Self {
+        assert!(origin + layout.extent() <= self.buffer.block.bytes(), "a slot lies inside its batch");
+        Self { layout: layout.clone(), origin, ..self.clone() }
     }
 
     /// Where the samples lie.
@@ -138,12 +148,13 @@ impl Surface {
     /// The `CUdeviceptr` that the layout's offsets count from, in the device's primary context, if kernels can
     /// reach the memory. Wait for the fence of the work that wrote it, and keep the surface while it is in use.
     pub fn device_address(&self) -> Option<u64> {
-        self.buffer.block.device()
+        self.buffer.block.device().map(|start| start + self.origin as u64)
     }
 
     /// The byte that the layout's offsets count from, if the host can address it. Nothing orders accesses through it.
     pub fn host_address(&self) -> Option<NonNull<u8>> {
-        self.buffer.block.host()
+        // SAFETY: the origin is inside the memory.
+        self.buffer.block.host().map(|start| unsafe { start.add(self.origin) })
     }
 
     pub(crate) fn read_only(self) -> Self {

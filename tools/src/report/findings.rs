@@ -59,10 +59,11 @@ pub(super) fn frames_a_second(profile: &Profile) -> f64 {
         / (profile.elapsed_ns as f64).max(1.0)
 }
 
-/// A measured step's bytes a second, in its median frame.
+/// A measured step's bytes a second, in its median frame. What a network moves inside is not known.
 pub(super) fn bandwidth(step: &StepProfile) -> Option<f64> {
     let nanoseconds = step.phases.execution.p50_ns;
-    (step.modelled.is_none() && nanoseconds > 0).then(|| step.bytes_moved as f64 * 1e9 / nanoseconds as f64)
+    (step.modelled.is_none() && step.runner.is_none() && nanoseconds > 0)
+        .then(|| step.bytes_moved as f64 * 1e9 / nanoseconds as f64)
 }
 
 pub(super) fn share_of_ceiling(profile: &Profile, step: usize) -> Option<f64> {
@@ -79,6 +80,14 @@ fn step_limit(profile: &Profile, index: usize) -> (&'static str, &'static str) {
     match step.lane {
         _ if step.modelled.is_some() => ("the host's speed", "Only its modelled time says anything of a board."),
         _ if step.phases.execution.count == 0 => ("unknown", "No frame got through it."),
+        Lane::Compute(EngineKind::Cpu) if step.runner.is_some() => (
+            "the model",
+            "Run it on a GPU: `planeflow doctor` shows the providers. Or take a smaller model or input, or give it `every`.",
+        ),
+        _ if step.runner.is_some() => (
+            "the model",
+            "Take a smaller model or input, half precision or TensorRT, put cameras in one batch, or give it `every`.",
+        ),
         _ if (step.phases.execution.p50_ns as f64) < FIXED_COST_NS => (
             "the cost of starting",
             "It is too short to gain from a faster kernel: `planeflow tune` tries it on the other engine.",
@@ -96,13 +105,11 @@ fn step_limit(profile: &Profile, index: usize) -> (&'static str, &'static str) {
         _ if step.occupancy.is_some_and(|occupancy| occupancy.fraction < 0.4) => {
             ("arithmetic, at low occupancy", "`planeflow tune` tries other tiles and blocks.")
         }
-        Lane::Compute(EngineKind::Cpu) => (
-            "arithmetic",
-            "Shrink the picture earlier, or use more threads or the GPU. `--no-fuse` times fused stages apart.",
-        ),
-        _ => {
-            ("arithmetic", "Shrink the picture earlier, or run `planeflow tune`. `--no-fuse` times fused stages apart.")
+        _ if step.is_bound_to_engine => {
+            ("arithmetic", "It runs only on this engine. Give it less, or give it `every`.")
         }
+        Lane::Compute(EngineKind::Cpu) => ("arithmetic", "Shrink the picture earlier, or use more threads or the GPU."),
+        _ => ("arithmetic", "Shrink the picture earlier, or run `planeflow tune`."),
     }
 }
 
@@ -148,11 +155,9 @@ pub(super) fn bottleneck(profile: &Profile) -> Option<Bottleneck> {
         let sentence = format!(
             "The board's {resource} is in use for {share} of the run. The busiest part is “{own}”, at {each} a frame."
         );
-        return Some(Bottleneck {
-            place,
-            sentence,
-            cure: "`planeflow sim --boards` tries other engines and boards.".into(),
-        });
+        let is_network = matches!(place, Place::Step(index) if profile.steps[index].runner.is_some());
+        let cure = if is_network { cure } else { "`planeflow sim --boards` tries other engines and boards." };
+        return Some(Bottleneck { place, sentence, cure: cure.into() });
     }
     if uses[track] < SATURATED && profile.sources.iter().all(|source| source.is_live) {
         let sentence = format!(
@@ -192,7 +197,13 @@ pub(super) fn bottleneck(profile: &Profile) -> Option<Bottleneck> {
     };
     let idle =
         " Even so, no part was busy for long: the frames were too few, too small, or not enough in flight to overlap.";
-    Some(Bottleneck { place, sentence, cure: format!("{cure}{}", if uses[track] < SATURATED { idle } else { "" }) })
+    let is_fused = matches!(place, Place::Step(index) if profile.steps[index].stages.len() > 1);
+    let fused = if is_fused { " `--no-fuse` times its stages apart." } else { "" };
+    Some(Bottleneck {
+        place,
+        sentence,
+        cure: format!("{cure}{fused}{}", if uses[track] < SATURATED { idle } else { "" }),
+    })
 }
 
 /// A part of a frame's latency.

@@ -8,6 +8,7 @@ use super::findings::{
     BANDWIDTH_BOUND, Leg, bandwidth, bottleneck, frames_a_second, legs, limit, modelled_ns, share_of_ceiling, track_use,
 };
 use super::names::{lane_name, name, stream_of, tracks};
+use super::stages::{Folded, fold};
 use super::{board, charts, diagram, simulated};
 use crate::units::{bytes, percent, plain, rate, shortened, time};
 
@@ -132,22 +133,35 @@ fn timeline(profile: &Profile) -> Markup {
     }
 }
 
-fn steps(profile: &Profile) -> Markup {
+fn step_times(profile: &Profile, index: usize) -> Markup {
+    let step = &profile.steps[index];
+    let phases = &step.phases;
+    html! {
+        td.text { (lane_name(profile, step.lane)) }
+        @for nanoseconds in [step.wait.p50_ns, phases.setup.p50_ns, phases.execution.p50_ns, phases.execution.p99_ns, phases.teardown.p50_ns] {
+            td { (at(nanoseconds)) }
+        }
+    }
+}
+
+fn steps(whole: &Profile, Folded { profile, passes }: &Folded) -> Markup {
     let rows = html! {
-        @for (index, step) in profile.steps.iter().enumerate() {
-            @let (phases, limit) = (&step.phases, limit(profile, Place::Step(index)));
+        @for (index, passes) in passes.iter().enumerate() {
             tr {
                 (step_cell(profile, index))
-                td.text { (lane_name(profile, step.lane)) }
-                @for nanoseconds in [step.wait.p50_ns, phases.setup.p50_ns, phases.execution.p50_ns, phases.execution.p99_ns, phases.teardown.p50_ns] {
-                    td { (at(nanoseconds)) }
+                (step_times(profile, index))
+                td.text {
+                    (limit(profile, Place::Step(index)).cause)
+                    @if let Some(runner) = &profile.steps[index].runner { ", on " (plain(runner)) }
                 }
-                td.text { b { (limit.cause) } ". " (advice(limit.cure)) }
+            }
+            @for pass in passes.clone().filter(|_| passes.len() > 1) {
+                tr.pass { (step_cell(whole, pass)) (step_times(whole, pass)) td {} }
             }
         }
     };
     html! {
-        p { (if profile.simulation.is_some() { "Simulated medians." } else { "Measured medians, unless marked." }) " Fused stages are one pass, and have no times of their own." }
+        p { (if profile.simulation.is_some() { "Simulated medians." } else { "Measured medians, unless marked." }) " Fused stages are one pass, and have no times of their own. A stage's own passes stand under it." }
         (table(&["Stages", "Stream", "Queue wait", "Setup", "Execution", "Its p99", "Teardown", "Limited by"], rows))
     }
 }
@@ -252,14 +266,16 @@ fn memory(profile: &Profile) -> Markup {
     };
     html! {
         p {
-            "The plan takes " (bytes(profile.memory.planned_bytes)) " for pools and tables."
+            "The plan takes " (bytes(profile.memory.planned_bytes)) " for pools, tables and networks."
             @if let Some(peak) = profile.memory.peak_resident_bytes { " The whole process had at most " (bytes(peak)) " resident." }
         }
         (table(&["Pool", "Surfaces", "Bytes", "Of"], rows))
     }
 }
 
-pub(super) fn page(profile: &Profile) -> String {
+pub(super) fn page(whole: &Profile) -> String {
+    let folded = fold(whole);
+    let profile = &folded.profile;
     let found = bottleneck(profile);
     let sections = [
         (
@@ -268,14 +284,14 @@ pub(super) fn page(profile: &Profile) -> String {
             Some(html! { div.scroll { (diagram::draw(profile, found.as_ref().map(|found| found.place))) } }),
         ),
         ("simulation", "Costs and load", simulated::section(profile)),
-        ("timeline", "Timeline", Some(timeline(profile))),
+        ("timeline", "Timeline", Some(timeline(whole))),
         ("latency", "Latency", Some(latency(profile))),
-        ("steps", "Steps", Some(steps(profile))),
-        ("pva", "On the PVA, modelled", pva(profile)),
+        ("steps", "Steps", Some(steps(whole, &folded))),
+        ("pva", "On the PVA, modelled", pva(whole)),
         ("engines", "Engine use", Some(engines(profile))),
         ("board", "Board", board::section(profile)),
-        ("traffic", "Bytes moved", Some(traffic(profile))),
-        ("occupancy", "Occupancy", occupancy(profile)),
+        ("traffic", "Bytes moved", Some(traffic(whole))),
+        ("occupancy", "Occupancy", occupancy(whole)),
         ("drops", "Drops", Some(drops(profile))),
         ("memory", "Memory", Some(memory(profile))),
     ];

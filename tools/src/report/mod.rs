@@ -9,6 +9,7 @@ mod html;
 mod interim;
 mod names;
 mod simulated;
+mod stages;
 mod terminal;
 mod trace;
 

@@ -56,26 +56,30 @@ pub(super) fn tracks(profile: &Profile) -> Vec<String> {
     let named = |role: &str, name: &str| if name == role { role.into() } else { format!("{role} {}", plain(name)) };
     let sources = profile.sources.iter().map(|source| named("source", &source.name));
     let sinks = profile.sinks.iter().map(|sink| named("sink", &sink.name));
-    let stream = |stream: &StreamProfile| match stream.branch.map(|sink| profile.sinks.get(sink).ok_or(sink)) {
-        Some(Err(shared)) => {
-            format!("{} for shared branch {}", lane_name(profile, stream.lane), shared - profile.sinks.len() + 1)
+    let stream = |stream: &StreamProfile| {
+        let lane = lane_name(profile, stream.lane);
+        let network = profile
+            .steps
+            .iter()
+            .find(|step| stream.section > 0 && step.section == stream.section - 1 + stream.section % 2);
+        let lane = match network.and_then(|step| step.owners.first()) {
+            Some(stage) => format!("{lane} {} {}", if stream.section % 2 == 1 { "of" } else { "after" }, plain(stage)),
+            None => lane,
+        };
+        match stream.branch.map(|sink| profile.sinks.get(sink).ok_or(sink)) {
+            Some(Err(shared)) => format!("{lane} for shared branch {}", shared - profile.sinks.len() + 1),
+            Some(Ok(sink)) => format!("{lane} for {}", plain(&sink.name)),
+            None => match stream.camera.and_then(|source| profile.sources.get(source)) {
+                Some(source) => format!("{lane} for {}", plain(&source.name)),
+                None => lane,
+            },
         }
-        Some(Ok(sink)) => format!("{} for {}", lane_name(profile, stream.lane), plain(&sink.name)),
-        None => match stream.camera.and_then(|source| profile.sources.get(source)) {
-            Some(source) => format!("{} for {}", lane_name(profile, stream.lane), plain(&source.name)),
-            None => lane_name(profile, stream.lane),
-        },
     };
     sources.chain(profile.streams.iter().map(stream)).chain(sinks).collect()
 }
 
 pub(super) fn stream_of(profile: &Profile, step: usize) -> usize {
-    let step = &profile.steps[step];
-    profile
-        .streams
-        .iter()
-        .position(|stream| (stream.lane, stream.branch, stream.camera) == (step.lane, step.branch, step.camera))
-        .unwrap_or(0)
+    profile.streams.iter().position(|stream| stream.runs(&profile.steps[step])).unwrap_or(0)
 }
 
 pub(super) fn track_of(profile: &Profile, place: Place) -> usize {

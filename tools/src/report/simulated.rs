@@ -1,7 +1,7 @@
 //! What a report says of a run that was simulated.
 
 use maud::{Markup, html};
-use planeflow::profile::{Profile, Simulated};
+use planeflow::profile::{Profile, Simulated, StepCost};
 
 use super::html::{meter, step_cell, table};
 use super::names::step_name;
@@ -15,6 +15,13 @@ pub(super) fn headline(Simulated { board, mode, seed, .. }: &Simulated) -> Strin
     format!("Simulated on a model of {}{mode}, with seed {seed}. Every time is the model's.", plain(board))
 }
 
+fn basis(cost: &StepCost) -> String {
+    match cost.range_ns.map(|range| range.map(|end| time(end as f64))) {
+        Some([least, most]) => format!("estimated from the model's operations, and may be {least} to {most}"),
+        None => cost.basis.to_string(),
+    }
+}
+
 pub(super) fn lines(profile: &Profile) -> Option<String> {
     let Simulated { costs, loads, .. } = profile.simulation.as_ref()?;
     let mut shown: Vec<usize> = (0..costs.len()).collect();
@@ -22,11 +29,7 @@ pub(super) fn lines(profile: &Profile) -> Option<String> {
     shown.truncate(MOST_ROWS);
     shown.sort();
     let row = |index: usize| {
-        vec![
-            shortened(&step_name(profile, index), 40),
-            time(costs[index].alone_ns as f64),
-            costs[index].basis.to_string(),
-        ]
+        vec![shortened(&step_name(profile, index), 40), time(costs[index].alone_ns as f64), basis(&costs[index])]
     };
     let loads: Vec<String> =
         loads.iter().map(|load| format!("{} {}", plain(&load.resource), percent(load.share))).collect();
@@ -38,7 +41,7 @@ pub(super) fn section(profile: &Profile) -> Option<Markup> {
     let Simulated { costs, loads, .. } = profile.simulation.as_ref()?;
     let costs = html! {
         @for (index, cost) in costs.iter().enumerate() {
-            tr { (step_cell(profile, index)) td { (time(cost.alone_ns as f64)) } td.text { (cost.basis) } }
+            tr { (step_cell(profile, index)) td { (time(cost.alone_ns as f64)) } td.text { (basis(cost)) } }
         }
     };
     Some(html! {

@@ -5,7 +5,7 @@ use planeflow::profile::Profile;
 
 use super::findings::{bottleneck, busy, limit, modelled_ns, share_of_ceiling, wait, work};
 use super::names::{lane_name, name, places};
-use super::{board, simulated};
+use super::{board, simulated, stages};
 use crate::units::{percent, plain, shortened, table, time};
 
 /// Past this many, only the busiest are listed.
@@ -29,6 +29,7 @@ fn row(profile: &Profile, place: Place) -> Vec<String> {
 }
 
 pub(crate) fn to_text(profile: &Profile) -> String {
+    let profile = &stages::fold(profile).profile;
     let mut shown: Vec<Place> = places(profile).collect();
     let hidden = shown.len().saturating_sub(MOST_ROWS);
     shown.sort_by(|&a, &b| busy(profile, b).total_cmp(&busy(profile, a)));
@@ -45,6 +46,11 @@ pub(crate) fn to_text(profile: &Profile) -> String {
             modelled.map(|model| {
                 format!("{}: modelled at {} on the PVA\n", name(profile, place), time(modelled_ns(model)))
             }),
+        );
+    }
+    for (index, step) in profile.steps.iter().enumerate() {
+        text.extend(
+            step.runner.iter().map(|runner| format!("{}: on {}\n", name(profile, Place::Step(index)), plain(runner))),
         );
     }
     text.extend(simulated::lines(profile));

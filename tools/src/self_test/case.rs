@@ -155,7 +155,7 @@ mod tests {
         let operations: Vec<_> = tables.iter().skip_while(|table| table.name != "stage").skip(1).collect();
         assert!(!operations.is_empty());
         // A board need not have ONNX Runtime, and these cannot run without it.
-        let needs_model = |name: &&str| ["infer", "top-k", "boxes", "nms"].contains(name);
+        let needs_model = |name: &&str| ["infer", "top-k", "boxes", "nms", "segments", "dense"].contains(name);
         for name in operations.iter().map(|operation| operation.name).filter(|name| !needs_model(name)) {
             assert!(PIPELINES.iter().any(|(_, text)| text.contains(&format!("op = {name:?}"))), "add {name}");
         }

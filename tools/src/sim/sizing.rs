@@ -52,7 +52,15 @@ impl Row {
     }
 
     fn to_cells(&self) -> Vec<String> {
-        let verdict = if self.fits() { "yes" } else { "no" };
+        let is_open = |outcome: &Outcome| {
+            let mut unmet = outcome.profile.budgets.iter().filter(|verdict| !verdict.is_met()).peekable();
+            unmet.peek().is_some() && unmet.all(|verdict| verdict.is_open())
+        };
+        let verdict = match () {
+            () if self.fits() => "yes",
+            () if self.outcome.as_ref().is_ok_and(is_open) => "maybe",
+            () => "no",
+        };
         let mut cells = vec![
             plain(&self.platform.name),
             self.platform.mode.as_deref().map(plain).unwrap_or_default(),
@@ -68,11 +76,17 @@ impl Row {
         let busiest = simulated().flat_map(|simulated| &simulated.loads).max_by(|a, b| a.share.total_cmp(&b.share));
         let is_modelled = |basis| matches!(basis, Basis::Estimated | Basis::PvaModel | Basis::Scaled);
         let is_modelled = simulated().flat_map(|simulated| &simulated.costs).any(|cost| is_modelled(cost.basis));
+        let has_range = simulated().flat_map(|simulated| &simulated.costs).any(|cost| cost.range_ns.is_some());
         cells.extend([
             time(latency as f64),
             format!("{:.1}%", lost * 100.0),
             busiest.map(|load| format!("{} {}", load.resource, percent(load.share))).unwrap_or_default(),
-            if is_modelled { "modelled" } else { "given" }.into(),
+            match () {
+                () if has_range => "network estimated",
+                () if is_modelled => "modelled",
+                () => "given",
+            }
+            .into(),
             describe_placement(profile),
         ]);
         cells

@@ -59,7 +59,8 @@ fn steps(profile: &Profile) -> Vec<Value> {
     let steps = profile.steps.iter().zip(costs).enumerate().map(|(index, (step, cost))| {
         json!({
             "name": step_name(profile, index), "stages": step.stages, "engine": step.lane, "cost_ms": milliseconds(cost.alone_ns),
-            "cost_from": cost.basis, "execution_ms": percentiles(&step.phases.execution),
+            "cost_from": cost.basis, "cost_range_ms": cost.range_ns.map(|range| range.map(milliseconds)),
+            "runner": step.runner, "execution_ms": percentiles(&step.phases.execution),
         })
     });
     steps.collect()
@@ -82,7 +83,8 @@ pub(super) fn to_json(outcome: &Outcome) -> Value {
     });
     let edges = (0..profile.sources.len()).map(Place::Source).chain((0..profile.sinks.len()).map(Place::Sink));
     let budgets = profile.budgets.iter().map(|verdict| {
-        json!({ "measure": verdict.measure, "sink": verdict.sink, "limit": verdict.limit, "value": verdict.value, "met": verdict.is_met() })
+        json!({ "measure": verdict.measure, "sink": verdict.sink, "limit": verdict.limit, "value": verdict.value,
+            "range": verdict.range, "met": verdict.is_met() })
     });
     let all = json!({
         "version": JSON_VERSION,

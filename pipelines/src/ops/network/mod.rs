@@ -1,24 +1,23 @@
-//! Running a network, making lists of what it gives, and drawing lists.
+//! Running a network, making lists and pictures of what it gives, and drawing lists.
 
 mod arrays;
 mod best;
 mod boxes;
 mod canvas;
-mod heads;
 mod infer;
 mod labels;
-mod model;
-mod model_files;
+mod maps;
 mod nms;
+mod onnx;
 mod overlay;
 mod places;
-mod stack;
+mod scores;
 mod top_k;
 
-pub use boxes::Boxes;
-pub use heads::BoxLayout;
-pub use infer::{Infer, Provider};
+pub use boxes::{BoxLayout, Boxes, CornerOrder, Task};
+pub use infer::{Constant, Infer, OnnxRuntime, Provider};
 pub use labels::Labels;
+pub use maps::{Dense, Segments};
 pub use nms::Nms;
 pub use overlay::Overlay;
 pub use top_k::{Activation, TopK};
@@ -47,5 +46,7 @@ pub(super) const CATALOG: &[Entry] = &[
         },
     },
     plain::<Nms>("nms"),
+    plain::<Segments>("segments"),
+    plain::<Dense>("dense"),
     plain::<Overlay>("overlay"),
 ];

@@ -1,6 +1,6 @@
 //! Points and boxes on their way between a picture and its source. Here (0, 0) is the top-left pixel's outer corner.
 
-use planeflow::{FrameSpec, Size};
+use planeflow::Size;
 
 /// The smallest box inside `size` that holds a box's outline after `map`, unless that is empty.
 pub(super) fn bounds(edges: [f64; 4], size: Size, map: impl Fn([f64; 2]) -> Option<[f64; 2]>) -> Option<[f64; 4]> {
@@ -15,16 +15,16 @@ pub(super) fn bounds(edges: [f64; 4], size: Size, map: impl Fn([f64; 2]) -> Opti
     (left < right && top < bottom && inside[0] < inside[2] && inside[1] < inside[3]).then_some(inside)
 }
 
-/// The point of `picture` that shows `target` of its source, by Newton's method. One step undoes any affine map.
-pub(super) fn from_source(picture: &FrameSpec, target: [f64; 2]) -> Option<[f64; 2]> {
+/// The point of a picture of `size` that shows `target` of its source, by Newton's method. One step undoes any affine map.
+pub(super) fn from_source(size: Size, to_source: impl Fn([f64; 2]) -> [f64; 2], target: [f64; 2]) -> Option<[f64; 2]> {
     const STEPS: usize = 12;
     const TOLERANCE: f64 = 0.01;
-    let [mut x, mut y] = [picture.size.width, picture.size.height].map(|side| f64::from(side) / 2.0);
+    let [mut x, mut y] = [size.width, size.height].map(|side| f64::from(side) / 2.0);
     for _ in 0..STEPS {
-        let here = picture.to_source([x, y]);
-        let [miss, across, down] = [target, picture.to_source([x + 1.0, y]), picture.to_source([x, y + 1.0])]
+        let here = to_source([x, y]);
+        let [miss, across, down] = [target, to_source([x + 1.0, y]), to_source([x, y + 1.0])]
             .map(|point| [point[0] - here[0], point[1] - here[1]]);
-        if miss[0].hypot(miss[1]) < TOLERANCE {
+        if miss[0] * miss[0] + miss[1] * miss[1] < TOLERANCE * TOLERANCE {
             return Some([x, y]);
         }
         let determinant = across[0] * down[1] - across[1] * down[0];
@@ -32,4 +32,9 @@ pub(super) fn from_source(picture: &FrameSpec, target: [f64; 2]) -> Option<[f64;
         y += (across[0] * miss[1] - across[1] * miss[0]) / determinant;
     }
     None
+}
+
+/// As a list holds it. Engines differ in the sign of a zero and in the bits of a NaN, and lists must not.
+pub(super) fn cell(number: f64) -> f32 {
+    if number.is_nan() { f32::NAN } else { number as f32 + 0.0 }
 }

@@ -5,17 +5,20 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Labels;
-use super::arrays::{floats_of, slot_of};
+use super::arrays::Outputs;
 use super::best::{Best, Candidate};
-use super::heads::{sigmoid, softmax};
+use super::onnx::Ending;
+use super::scores::{sigmoid, softmax};
 
 /// What turns a model's numbers into scores.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Activation {
-    /// Shares of 1.
+    /// None if the model ends in a Softmax or a Sigmoid, and else softmax.
     #[default]
+    Auto,
+    /// Shares of 1.
     Softmax,
     /// Each from 0 to 1 on its own.
     Sigmoid,
@@ -31,9 +34,9 @@ pub enum Activation {
 pub struct TopK {
     /// How many. 5 by default.
     pub k: usize,
-    /// What makes scores of the model's output. Softmax by default.
+    /// What makes scores of the model's output. By default softmax, unless the model ends in its own Softmax or Sigmoid.
     pub activation: Activation,
-    /// The classes' names, or a text file with one on each line.
+    /// The classes' names, or a file of them. By default those that the model states.
     pub labels: Labels,
     /// Which of a batch's inputs it is for, from 0.
     pub slot: Option<usize>,
@@ -41,7 +44,7 @@ pub struct TopK {
 
 impl Default for TopK {
     fn default() -> Self {
-        Self { k: 5, activation: Activation::Softmax, labels: Labels::default(), slot: None }
+        Self { k: 5, activation: Activation::Auto, labels: Labels::default(), slot: None }
     }
 }
 
@@ -55,18 +58,29 @@ impl Operation for TopK {
     }
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
-        let arrays = floats_of(&inputs[0])?;
-        let (picture, parts) = slot_of(arrays, self.slot)?;
-        let part = match &parts[..] {
-            [part] if part.shape.contains(&part.len()) => part.clone(),
+        let outputs = Outputs::of(&inputs[0], self.slot)?;
+        let parts: Vec<_> = outputs.own_parts().filter(|part| !part.shape.is_empty()).collect();
+        let part = match parts[..] {
+            [part] if part.shape.contains(&part.len()) && part.ending != Ending::ArgMax => part.clone(),
             _ => {
-                let message = format!("it takes one output of [batch, classes], but its input is {arrays}");
+                let message = format!("it takes one output of [batch, classes], but its input is {outputs}");
                 return Err(StageError::new(message, "name a classifier's output in `infer`'s `outputs`").at("op"));
             }
         };
-        let columns = [("class", self.labels.column(Some(part.len()))?), ("score", Column::F32)];
+        let columns = [("class", self.labels.column(Some(part.len()), outputs.file())?), ("score", Column::F32)];
         let list = List::new("classes", columns, self.k).map_err(|error| error.at("k"))?;
-        let activation = self.activation;
+        let activation = match (self.activation, part.ending) {
+            (Activation::Auto, _) if part.is_whole => {
+                let help = "export it with an output of floats, or set `activation = \"none\"` to list those numbers";
+                return Err(StageError::new("the model gives whole numbers, whose scale is not known", help).at("op"));
+            }
+            (Activation::Auto | Activation::None, Ending::Softmax | Ending::Sigmoid) => Activation::None,
+            (_, ending @ (Ending::Softmax | Ending::Sigmoid)) => {
+                let message = format!("the model ends in its own {ending:?}, so its outputs are scores already");
+                return Err(StageError::new(message, "remove `activation`").at("activation"));
+            }
+            (activation, _) => activation,
+        };
         let routine = Routine::new("top-k").undivided().with_scratch(Best::scratch_bytes(self.k)).on_cpu(move |tile| {
             let (values, mut best) = (part.of(tile.input(0)), Best::new(tile.scratch()));
             for (class, &score) in (0..).zip(values).filter(|(_, score)| !score.is_nan()) {
@@ -76,13 +90,13 @@ impl Operation for TopK {
             let mut classes = ListWriter::new(tile);
             for &Candidate { score, class, .. } in best.finish().0 {
                 let score = match activation {
-                    Activation::Softmax => share(score),
+                    Activation::Auto | Activation::Softmax => share(score),
                     Activation::Sigmoid => sigmoid(score),
                     Activation::None => score,
                 };
                 classes.push_cells(&[class as f32, score]);
             }
         });
-        lowering.routine(routine, &[&inputs[0]], list.spec(picture))
+        lowering.routine(routine, &[&inputs[0]], list.spec(outputs.picture))
     }
 }

@@ -19,6 +19,8 @@ pub enum Palette {
     Viridis,
     /// Blue through pink to yellow, evenly brighter.
     Plasma,
+    /// For the numbers of classes: black for 0, and then ten distinct colours in turn. It takes no `range`.
+    Classes,
 }
 
 /// Shows one channel, such as disparities or depths, as `rgb8` in false colours. NaN is black.
@@ -26,10 +28,21 @@ pub enum Palette {
 #[non_exhaustive]
 pub struct Colormap {
     /// The values that get the palette's first colour and its last, as do those beyond them. The first may be the greater.
+    /// All palettes but "classes" need it.
+    #[serde(default = "no_range")]
+    #[schemars(transform = without_default)]
     pub range: [f64; 2],
     /// Turbo by default.
     #[serde(default)]
     pub palette: Palette,
+}
+
+fn no_range() -> [f64; 2] {
+    [f64::NAN; 2]
+}
+
+fn without_default(schema: &mut schemars::Schema) {
+    schema.remove("default");
 }
 
 impl Colormap {
@@ -37,6 +50,26 @@ impl Colormap {
     pub fn new(range: [f64; 2]) -> Self {
         Self { range, palette: Palette::default() }
     }
+}
+
+fn packed(color: &colorous::Color) -> i32 {
+    i32::from_le_bytes([color.r, color.g, color.b, 0])
+}
+
+fn by_class(input: &Picture, lowering: &mut Lowering) -> Result<Picture, StageError> {
+    if !matches!(input.spec.format, Format::Gray8 | Format::Gray16) {
+        return Err(wrong_input(input, "the numbers of classes", "put a `segments` stage before it"));
+    }
+    let colors: Vec<i32> = colorous::CATEGORY10.iter().map(packed).collect();
+    let count = colors.len() as i32;
+    let channels = lowering.formula(Element::U8, |f| {
+        let class = f.read(input.channels[0]);
+        let turn = class + (count - 1);
+        let color = f.lookup(&colors, (turn - turn / count * count).clamp(0, count - 1));
+        let color = class.gt(0).select(color, 0);
+        [0, 8, 16].map(|shift| (color >> shift) & 255).into()
+    })?;
+    Ok(Picture::new(input.spec.with_format(Format::Rgb8), channels))
 }
 
 impl Operation for Colormap {
@@ -50,7 +83,10 @@ impl Operation for Colormap {
         let scale = (f64::from(top) / (last - first)) as f32;
         if !spec.format.is_gray() {
             return Err(wrong_input(input, "one channel", "take one with `split`, or `convert` it to grey"));
-        } else if !scale.is_normal() || !(first as f32).is_finite() {
+        } else if self.palette != Palette::Classes && self.range.iter().all(|end| end.is_nan()) {
+            let help = "give the values for its first and last colour, or use `palette = \"classes\"`";
+            return Err(StageError::new("it has no `range`", help).at("range"));
+        } else if self.palette != Palette::Classes && (!scale.is_normal() || !(first as f32).is_finite()) {
             let message = format!("`range` is {:?}", self.range);
             return Err(StageError::new(message, "give two finite numbers that differ").at("range"));
         }
@@ -58,9 +94,10 @@ impl Operation for Colormap {
             Palette::Turbo => colorous::TURBO,
             Palette::Viridis => colorous::VIRIDIS,
             Palette::Plasma => colorous::PLASMA,
+            Palette::Classes => return by_class(input, lowering),
         };
         let color = |index| gradient.eval_continuous(index as f64 / f64::from(top));
-        let colors: Vec<i32> = (0..COLORS).map(color).map(|c| i32::from_le_bytes([c.r, c.g, c.b, 0])).collect();
+        let colors: Vec<i32> = (0..COLORS).map(color).map(|color| packed(&color)).collect();
         let channels = lowering.formula(Element::U8, |f| {
             let value = f.read(channels[0]).float();
             let color = f.lookup(&colors, ((value - first as f32) * scale).round(0, top));

@@ -22,7 +22,9 @@ const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuDeviceGet cuDe
     cuEventQuery cuEventElapsedTime cuModuleLoadData cuModuleUnload cuModuleGetFunction cuGraphCreate cuGraphDestroy \
     cuGraphAddKernelNode cuGraphInstantiateWithFlags cuGraphExecKernelNodeSetParams cuGraphLaunch cuGraphExecDestroy \
     cuFuncGetAttribute cuFuncSetAttribute cuOccupancyMaxActiveBlocksPerMultiprocessor cuOccupancyMaxPotentialBlockSize \
-    cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags cuOccupancyMaxPotentialBlockSizeWithFlags";
+    cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags cuOccupancyMaxPotentialBlockSizeWithFlags \
+    cuStreamBeginCapture_v2 cuStreamEndCapture cuGraphGetNodes cuGraphNodeGetType cuGraphNodeGetDependentNodes \
+    cuGraphDestroyNode cuGraphMemcpyNodeGetParams cuGraphMemcpyNodeSetParams cuPointerGetAttribute cuMemsetD8Async";
 
 /// Calls a driver function, and names it if it fails. Use inside `unsafe`.
 macro_rules! call {

@@ -1,6 +1,6 @@
 //! A loaded kernel, and one launch of it.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -15,7 +15,6 @@ const ARGUMENT_WORDS: usize = 32;
 
 pub(super) struct Function {
     pub(super) device: &'static Device,
-    pub(super) entry: CString,
     module: Raw<CUmodule>,
     pub(super) handle: Raw<CUfunction>,
 }
@@ -37,7 +36,7 @@ impl Function {
         device.bind()?;
         // SAFETY: the cubin is NVRTC's output, or matches its checksum.
         let module = Raw(unsafe { create!(cuModuleLoadData(cubin.as_ptr().cast())) }?);
-        let mut function = Self { device, entry: entry.into(), module, handle: Raw(std::ptr::null_mut()) };
+        let mut function = Self { device, module, handle: Raw(std::ptr::null_mut()) };
         // SAFETY: the module is loaded.
         function.handle = Raw(unsafe { create!(cuModuleGetFunction(module.0, entry.as_ptr())) }?);
         Ok(Arc::new(function))

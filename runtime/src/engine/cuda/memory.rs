@@ -87,8 +87,9 @@ impl DeviceBytes {
         Ok(Self { device, address: block.device().unwrap_or(0), bytes })
     }
 
-    pub(super) fn holding(device: &'static Device, contents: &[u8]) -> Result<Self, Failure> {
-        let this = Self::new(device, contents.len())?;
+    /// `bytes` in all: `contents`, which are no more, and then zeros.
+    pub(super) fn holding(device: &'static Device, contents: &[u8], bytes: usize) -> Result<Self, Failure> {
+        let this = Self::new(device, bytes)?;
         // SAFETY: both sides hold that many bytes. The copy may return before it has landed, hence the wait.
         unsafe {
             call!(cuMemcpyHtoD_v2(this.address, contents.as_ptr().cast(), contents.len()))?;

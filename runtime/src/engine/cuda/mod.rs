@@ -7,6 +7,7 @@ mod codegen;
 mod driver;
 mod function;
 mod interop;
+mod library;
 mod memory;
 mod nvrtc;
 mod occupancy;
@@ -17,13 +18,15 @@ mod replay;
 mod routine;
 mod transfer;
 
+use std::collections::HashMap;
 use std::ffi::{CStr, CString};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
 
 pub use cache::cache_folder;
 use driver::Device;
 use function::{Function, Launch};
 pub use interop::{fence_after, wait_on};
+pub use library::{LibraryStream, Recording};
 use memory::{CudaAllocator, DeviceBytes, PIECE};
 pub use nvrtc::Nvrtc;
 pub use occupancy::{BestBlock, Chip, OccupancyFlags, Resources};
@@ -34,11 +37,12 @@ use queue::{CudaEvent, CudaQueue};
 use crate::EngineKind;
 use crate::fence::Event;
 use crate::hal::{
-    Backend, Bound, Code, CpuOptions, Engine, EngineError, FusionLimits, GpuMemory, Kernel, Needs, Queue, Shape, Target,
+    Backend, Bound, Code, CpuOptions, Engine, EngineError, FusionLimits, GpuMemory, Needs, Queue, Shape, Target,
 };
 pub use crate::hal::{Limiter, Occupancy};
 use crate::memory::{Allocator, MemoryKind};
 use crate::primitive::MAX_INPUTS;
+use crate::routine::GpuNetwork;
 use crate::surface::{Layout, Surface};
 
 /// The source and the block size of the kernel that runs `bound`, or, for `None`, of the one that changes tilings.
@@ -121,6 +125,8 @@ struct Gpu {
     device: &'static Device,
     kernel_origins: String,
     allocators: [Arc<CudaAllocator>; 3],
+    /// By source and entry.
+    loaded: Mutex<HashMap<(String, CString), Weak<Function>>>,
 }
 
 impl Gpu {
@@ -128,28 +134,18 @@ impl Gpu {
         let device = Device::get()?;
         let kernel_origins = kernel_origins(device)?;
         let kinds = [MemoryKind::Pinned, MemoryKind::Mapped, MemoryKind::Device];
-        Ok(Self { device, kernel_origins, allocators: kinds.map(|kind| Arc::new(CudaAllocator::new(device, kind))) })
+        let allocators = kinds.map(|kind| Arc::new(CudaAllocator::new(device, kind)));
+        Ok(Self { device, kernel_origins, allocators, loaded: Mutex::default() })
     }
 
-    /// Live parameters lie in the tables, so a change of them leaves the source as `earlier` has it.
-    fn build(&self, bound: &Bound, earlier: Option<&GpuCode>) -> Result<Box<dyn Code>, EngineError> {
-        let load = |index: usize, source: &str, entry: &CStr| {
-            let known = earlier.filter(|earlier| earlier.source == source).and_then(|code| code.kernels.get(index));
-            let known = known.map(|(function, ..)| function).filter(|function| *function.entry == *entry);
-            known.map_or_else(|| Function::load(self.device, source, entry), |function| Ok(function.clone()))
-        };
-        let Some(routine) = &bound.routine else {
-            let codegen::Generated { source, tables, grid, threads } = codegen::generate(bound, &self.device.chip);
-            let kernels = vec![(load(0, &source, codegen::ENTRY)?, grid, threads)];
-            return Ok(Box::new(GpuCode { source, kernels, tables: DeviceBytes::holding(self.device, &tables)? }));
-        };
-        let source = routine::source(routine, bound);
-        let mut kernels = Vec::new();
-        for (index, launch) in routine.launches.iter().enumerate() {
-            let function = load(index, &source, &CString::new(launch.entry).unwrap_or_default())?;
-            kernels.push((function, [launch.blocks[0], launch.blocks[1], 1], launch.threads));
-        }
-        Ok(Box::new(GpuCode { source, kernels, tables: DeviceBytes::new(self.device, routine.workspace_bytes)? }))
+    /// Steps of one source share its code: a batch's slots, and a live stage before and after a change.
+    fn load(&self, source: &str, entry: &CStr) -> Result<Arc<Function>, EngineError> {
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        loaded.retain(|_, function| function.strong_count() > 0);
+        let known = loaded.entry((source.into(), entry.into())).or_default();
+        let function = known.upgrade().map_or_else(|| Function::load(self.device, source, entry), Ok)?;
+        *known = Arc::downgrade(&function);
+        Ok(function)
     }
 }
 
@@ -182,11 +178,23 @@ impl Backend for Gpu {
     }
 
     fn compile(&self, bound: &Bound) -> Result<Box<dyn Code>, EngineError> {
-        self.build(bound, None)
-    }
-
-    fn recompile(&self, bound: &Bound, earlier: &Kernel) -> Result<Box<dyn Code>, EngineError> {
-        self.build(bound, earlier.code_if())
+        let Some(routine) = &bound.routine else {
+            let codegen::Generated { source, tables, grid, threads } = codegen::generate(bound, &self.device.chip);
+            let kernels = vec![(self.load(&source, codegen::ENTRY)?, grid, threads)];
+            let tables = DeviceBytes::holding(self.device, &tables, tables.len())?;
+            return Ok(Box::new(GpuCode { kernels, tables }));
+        };
+        if let Some(network) = &routine.network {
+            return Ok(Box::new(NetworkCode(network.prepare_on_gpu()?)));
+        }
+        let source = routine::source(routine, bound);
+        let mut kernels = Vec::new();
+        for launch in &routine.launches {
+            let function = self.load(&source, &CString::new(launch.entry).unwrap_or_default())?;
+            kernels.push((function, [launch.blocks[0], launch.blocks[1], 1], launch.threads));
+        }
+        let tables = DeviceBytes::holding(self.device, &routine.table, routine.device_bytes())?;
+        Ok(Box::new(GpuCode { kernels, tables }))
     }
 
     fn other_shapes(&self, bound: &Bound) -> Vec<Shape> {
@@ -202,8 +210,19 @@ impl Backend for Gpu {
     }
 }
 
+struct NetworkCode(Arc<dyn GpuNetwork>);
+
+impl Code for NetworkCode {
+    fn accepts(&self, compiled: &Layout, surface: &Surface) -> bool {
+        compiled == surface.layout() && surface.device_address().is_none_or(|start| start.is_multiple_of(PIECE as u64))
+    }
+
+    fn may_block(&self) -> bool {
+        true
+    }
+}
+
 struct GpuCode {
-    source: String,
     /// Each with its grid and its block's threads. Only a routine has several.
     kernels: Vec<(Arc<Function>, [u32; 3], u32)>,
     /// Or a routine's workspace.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUresult, CUstream, CUstream_flags};
 
-use super::GpuCode;
 use super::driver::{Device, Raw, call, check, create};
 use super::function::Function;
 use super::memory::DeviceBytes;
 use super::replay::Replayer;
 use super::transfer::{self, RETILE_ENTRY, RETILE_SOURCE, is_direct, unified_address};
+use super::{GpuCode, NetworkCode};
 use crate::Failure;
 use crate::fence::Event;
 use crate::hal::{Executed, Kernel, Queue};
@@ -175,6 +175,12 @@ impl Queue for CudaQueue {
     }
 
     fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
+        if let Some(NetworkCode(network)) = kernel.code_if() {
+            let stream = self.flushed()? as usize;
+            // SAFETY: both surfaces were accepted, and are ours until the batch's fence passes.
+            unsafe { network.enqueue(stream, unified_address(&inputs[0]), unified_address(output)) }?;
+            return Ok(Executed::default());
+        }
         kernel.code::<GpuCode>().launches(inputs, output).for_each(|launch| self.replayer.push(launch));
         Ok(Executed::default())
     }

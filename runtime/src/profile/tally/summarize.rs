@@ -6,8 +6,9 @@ use crate::profile::{
     BatchStatistics, Drops, MemoryProfile, Modelled, Pool, Profile, Profiling, ProgramStatistics, SinkProfile,
     SourceProfile, StepProfile, StreamProfile,
 };
+use crate::routine::Routine;
 use crate::sync::lock;
-use crate::{Counts, SourceCounts};
+use crate::{Counts, EngineKind, SourceCounts};
 
 /// A step's history is only compared, where a sink's is also drawn.
 const STEP_STRETCHES: usize = 32;
@@ -31,14 +32,20 @@ impl Profiler {
         let ProgramStatistics { setup, execution, teardown } =
             context.executables().first().and_then(|name| context.executable(name)).unwrap_or_default();
         let crosses_bus = matches!(step.lane, Lane::Upload | Lane::Download);
+        let routine = step.kernel.as_ref().and_then(|bound| bound.routine.as_deref());
+        let can_move = |routine: &Routine, engine| engine != step.lane.engine() && routine.runs_on(engine);
         StepProfile {
             lane: step.lane,
             branch: step.branch,
             camera: step.camera,
+            section: step.section,
             stages: step.stages().map(String::from).collect(),
+            owners: step.group.iter().flat_map(|group| &group.owners).cloned().collect(),
+            runner: step.runner(),
+            is_bound_to_engine: routine.is_some_and(|routine| !EngineKind::ALL.iter().any(|&it| can_move(routine, it))),
             is_copy: step.is_copy(),
             cut: step.group.as_ref().map(|group| group.cut.to_string()),
-            inputs: step.origins.clone(),
+            inputs: step.origins.iter().flat_map(|&origin| self.plan.writers(origin)).collect(),
             picture: self.plan.buffers()[step.output].layout.to_string(),
             bytes_moved: (step.bytes_written + if crosses_bus { 0 } else { step.bytes_read }) as u64,
             phases: ProgramStatistics {
@@ -60,6 +67,7 @@ impl Profiler {
                 lane: track.lane,
                 branch: track.branch,
                 camera: track.camera,
+                section: track.section,
                 engine: String::new(),
                 busy_ns: steps.map(|(_, step)| step.busy).sum(),
                 batches: BatchStatistics {
@@ -120,6 +128,17 @@ impl Profiler {
             surfaces: buffer.count,
             bytes: buffer.bytes() as u64,
         };
+        let network = |step: &Step| {
+            let Buffer { name, memory, .. } = &plan.buffers()[step.output];
+            let picture = format!("the network, on {}", step.runner()?);
+            Some(Pool {
+                name: name.clone(),
+                picture,
+                memory: memory.to_string(),
+                surfaces: 0,
+                bytes: step.table_bytes as u64,
+            })
+        };
         Profile {
             title: String::new(),
             release: env!("CARGO_PKG_VERSION").into(),
@@ -138,7 +157,7 @@ impl Profiler {
             memory: MemoryProfile {
                 planned_bytes: plan.peak_bytes() as u64,
                 peak_resident_bytes: None,
-                pools: plan.buffers().iter().map(pool).collect(),
+                pools: plan.buffers().iter().map(pool).chain(plan.steps().iter().filter_map(network)).collect(),
             },
             budgets: Vec::new(),
             timeline: tally.timeline.frames(origin),

@@ -1,8 +1,10 @@
 //! Gives every stored picture a buffer, and inserts the copies that bring it to its readers.
 
+mod batch;
+
 use std::collections::HashMap;
 
-use super::fuse::Fused;
+use super::fuse::{Cut, Fused};
 use super::place::Placement;
 use super::{Buffer, GpuMemory, Lane, Place, Port, Step};
 use crate::EngineKind;
@@ -10,7 +12,7 @@ use crate::error::Explanation;
 use crate::graph::{Graph, NodeId, Role};
 use crate::hal::{Bound, Task};
 use crate::memory::MemoryKind;
-use crate::primitive::{Computation, Primitive, Program};
+use crate::primitive::{Computation, Padding, Primitive, Program};
 use crate::routine::{DEVICE_ROW_ALIGNMENT, Routine};
 use crate::surface::{Layout, Tiling};
 
@@ -28,7 +30,8 @@ pub(super) struct Routes {
 }
 
 impl Routes {
-    /// Notes what writes each step's and sink's input, while every buffer still has one writer.
+    /// Notes what writes each step's and sink's input, while every buffer still holds one node's frames. For a batch, that is
+    /// its last slot's step.
     fn link(&mut self) {
         let mut writers = vec![Place::Source(0); self.buffers.len()];
         self.sources.iter().for_each(|source| writers[source.buffer] = source.origin);
@@ -101,6 +104,7 @@ impl Router<'_> {
             is_lent: false,
             has_blank: false,
             padding: None,
+            slots: Vec::new(),
         });
         self.routes.buffers.len() - 1
     }
@@ -117,6 +121,8 @@ impl Router<'_> {
             stand_ins: vec![None; inputs.len()],
             inputs,
             output,
+            slot: None,
+            section: 0,
             beside: Vec::new(),
             gates: Vec::new(),
             recalls: None,
@@ -130,6 +136,7 @@ impl Router<'_> {
             origins: Vec::new(),
             revisions: Vec::new(),
             rate: self.graph.node(node).rate.clone(),
+            is_elsewhere: self.placement.is_elsewhere,
             flow: self.flows[node.0],
             camera: None,
             region: 0,
@@ -196,11 +203,12 @@ impl Router<'_> {
         copy
     }
 
-    /// A packed buffer of `node`'s frames, on the host unless `may_stay` on the GPU.
-    fn packed(&mut self, node: NodeId, may_stay: bool) -> usize {
-        let reached = if may_stay { self.homes[&node] } else { self.reachable(node, EngineKind::HOST) };
+    /// A packed buffer of `node`'s frames that `reader` can reach, unless they `may_stay` where they are.
+    fn packed(&mut self, node: NodeId, reader: EngineKind, may_stay: bool) -> usize {
+        let is_on_host = reader == EngineKind::HOST;
+        let reached = if may_stay && is_on_host { self.homes[&node] } else { self.reachable(node, reader) };
         let Buffer { layout, memory, .. } = &self.routes.buffers[reached];
-        let engine = copier_of(*memory);
+        let engine = if is_on_host { copier_of(*memory) } else { reader };
         let Some(packed) = Layout::packed(layout.format(), layout.size()).ok().filter(|packed| packed != layout) else {
             return reached;
         };
@@ -252,54 +260,62 @@ impl Router<'_> {
     }
 
     fn group(&mut self, fused: Fused, readers: &[Vec<NodeId>]) {
-        let Fused { group, engine, last, inputs: nodes, stand_ins, revisions, mut program } = fused;
-        let target = self.placement.target(engine);
-        let needs = self.placement.needs(engine);
+        let Fused { engine, last, .. } = fused;
         let work = self.graph.node(last).work();
         let reach = |&input: &NodeId| match work {
             Some(Computation::Routine(routine)) => match &routine.delegate {
-                Some(delegate) => self.packed(input, delegate.reads_device_memory()),
+                Some(delegate) => self.packed(input, engine, delegate.reads_device_memory()),
                 None => self.plain(input, engine),
             },
             _ => self.addressable(input, engine),
         };
-        let inputs: Vec<usize> = nodes.iter().map(reach).collect();
-        let stand_in = |node| stand_ins.iter().find(|(other, _)| other == node).map(|&(_, rule)| rule);
-        let stand_ins: Vec<_> = nodes.iter().map(stand_in).collect();
+        let inputs: Vec<usize> = fused.inputs.iter().map(reach).collect();
+        let stand_ins: Vec<_> = fused.inputs.iter().map(|&input| fused.stand_in(input)).collect();
         let beside: Vec<usize> = self.graph.beside(last).map(|node| self.home(node, engine, readers)).collect();
         let output = self.home(last, engine, readers);
-        let layout_of = |&buffer: &usize| self.routes.buffers[buffer].layout.clone();
-        let layouts: Vec<Layout> = inputs.iter().chain(&beside).map(layout_of).collect();
-        let layout = layout_of(&output);
+        let layout = self.routes.buffers[output].layout.clone();
         if let Some(Computation::Routine(routine)) = work {
+            let layouts = self.layouts(inputs.iter().chain(&beside));
+            let table_bytes = self.placement.memory_of(routine, engine);
             let step = self.step(Lane::Compute(engine), inputs, output);
             step.bytes_written += layouts[step.inputs.len()..].iter().map(Layout::sample_bytes).sum::<usize>();
-            step.group = Some(group);
+            step.group = Some(fused.group);
             step.last = Some(last);
-            step.table_bytes = routine.bytes(engine);
-            step.kernel = Some(Bound { routine: Some(routine.clone()), ..Bound::new(program, layouts, layout) });
+            step.table_bytes = table_bytes;
+            step.kernel = Some(Bound { routine: Some(routine.clone()), ..Bound::new(fused.program, layouts, layout) });
             step.beside = beside;
             step.stand_ins = stand_ins;
-            step.revisions = revisions;
+            step.revisions = fused.revisions;
             return;
         }
         let is_recall = matches!(work, Some(Computation::Recall { .. }));
-        if let Some(input) = if is_recall { Some(0) } else { program.copied_input(layout.format()) } {
+        if let Some(input) = if is_recall { Some(0) } else { fused.program.copied_input(layout.format()) } {
             let step = self.step(Lane::Compute(engine), vec![inputs[input]], output);
-            step.group = Some(group);
+            step.group = Some(fused.group);
             step.stand_ins = vec![stand_ins[input]];
             return;
         }
+        self.routes.buffers[output].padding = self.kernel(fused, inputs, output, layout);
+    }
+
+    fn layouts<'a>(&self, buffers: impl IntoIterator<Item = &'a usize>) -> Vec<Layout> {
+        buffers.into_iter().map(|&buffer| self.routes.buffers[buffer].layout.clone()).collect()
+    }
+
+    /// Adds the step of a group of primitives that writes a picture of `layout`, and returns the padding that it leaves.
+    fn kernel(&mut self, fused: Fused, inputs: Vec<usize>, output: usize, layout: Layout) -> Option<Padding> {
+        let stand_ins = fused.inputs.iter().map(|&input| fused.stand_in(input)).collect();
+        let Fused { group, engine, last, revisions, mut program, .. } = fused;
+        let target = self.placement.target(engine);
+        let reads_every_row = self.placement.needs(engine).reads_every_row;
+        let layouts = self.layouts(&inputs);
         program.thin(target.limits().computes_whole_rows);
         let whole = program.clone();
         let stripped = program.strip_padding().and_then(|padding| Some((layout.view(padding.inner).ok()?, padding)));
         // An engine may not be able to start a block-linear tile wherever the picture inside the padding does.
-        let (program, written) = match stripped.filter(|(view, _)| target.can_address(view)) {
-            Some((view, padding)) => {
-                self.routes.buffers[output].padding = Some(padding);
-                (program, view)
-            }
-            None => (whole, layout),
+        let (program, written, padding) = match stripped.filter(|(view, _)| target.can_address(view)) {
+            Some((view, padding)) => (program, view, Some(padding)),
+            None => (whole, layout, None),
         };
         let step = self.step(Lane::Compute(engine), inputs, output);
         step.group = Some(group);
@@ -308,8 +324,9 @@ impl Router<'_> {
         step.stand_ins = stand_ins;
         step.revisions = revisions;
         step.last = Some(last);
-        step.bytes_read = if needs.reads_every_row { step.bytes_read } else { program.bytes_read(&layouts) };
+        step.bytes_read = if reads_every_row { step.bytes_read } else { program.bytes_read(&layouts) };
         step.kernel = Some(Bound::new(program, layouts, written));
+        padding
     }
 
     fn port(&mut self, node: NodeId, buffer: usize) -> Port {
@@ -382,10 +399,21 @@ pub(super) fn route(
         let port = router.port(id, buffer);
         router.routes.sources.push(port);
     }
+    let batches: Vec<&Fused> = groups.iter().filter(|group| group.group.cut == Cut::Slot).collect();
+    let writes_slot = |part: &Fused| batches.iter().any(|batch| batch::writes_slot(graph, part, batch));
+    let in_slots: Vec<NodeId> = groups.iter().filter(|part| writes_slot(part)).map(|part| part.last).collect();
+    let mut waiting = Vec::new();
     for group in groups {
         let last = group.last;
-        router.group(group, readers);
-        router.prepare();
+        if in_slots.contains(&last) {
+            waiting.push(group);
+        } else if let Some(Computation::Join(origins)) = graph.node(last).work() {
+            let kernels = waiting.extract_if(.., |part| group.inputs.contains(&part.last)).collect();
+            router.batch(group, origins, kernels, readers);
+        } else {
+            router.group(group, readers);
+            router.prepare();
+        }
         if graph.gate_of(last).is_some() {
             let verdict = router.reachable(last, EngineKind::HOST);
             router.verdicts.insert(last, verdict);
@@ -394,6 +422,7 @@ pub(super) fn route(
     router.close_loops();
     graph.sinks().for_each(|id| router.sink(id));
     super::rates::slow_down(&mut router.routes, &router.verdicts);
+    super::sections::assign(&mut router.routes);
     super::branches::assign(&mut router.routes);
     super::rates::divide(&mut router.routes);
     router.routes.link();

@@ -10,9 +10,6 @@ use std::path::{Path, PathBuf};
 use planeflow::primitive::StageError;
 use sha2::{Digest, Sha256};
 
-/// In Protobuf, how a tensor's `external_data` entry with the key "location" starts. The length of its value follows.
-const LOCATION: &[u8] = b"\x0a\x08location\x12";
-
 /// What changes whenever a file is written or replaced, even by a copy that keeps its times.
 #[derive(PartialEq)]
 struct Version {
@@ -28,7 +25,7 @@ impl Version {
     }
 }
 
-pub(super) struct ModelFiles(Vec<(PathBuf, Version)>);
+pub(crate) struct ModelFiles(Vec<(PathBuf, Version)>);
 
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> StageError {
     move |error| {
@@ -36,35 +33,34 @@ fn unreadable(path: &Path) -> impl Fn(io::Error) -> StageError {
     }
 }
 
-/// The names of the files in which a model keeps weights.
-fn external_names(model: &[u8]) -> BTreeSet<&[u8]> {
-    let name = |at: usize| match *model[at..].strip_prefix(LOCATION)? {
-        [length @ ..0x80, ref rest @ ..] => rest.get(..length.into()),
-        [low, high, ref rest @ ..] => rest.get(..usize::from(low & 0x7f) | usize::from(high) << 7),
-        _ => None,
-    };
-    memchr::memmem::find_iter(model, LOCATION).filter_map(name).collect()
-}
-
 impl ModelFiles {
-    pub(super) fn find(path: &Path) -> Result<Self, StageError> {
+    /// With the bytes of the file at `path`, which is the only one so far.
+    pub(super) fn read(path: &Path) -> Result<(Self, Vec<u8>), StageError> {
         let version = Version::of(path).map_err(unreadable(path))?;
         // A device has no length, and may have no end.
         let model = if version.bytes == 0 { Vec::new() } else { std::fs::read(path).map_err(unreadable(path))? };
-        let external = external_names(&model).into_iter().filter_map(|name| {
-            let path = path.with_file_name(std::ffi::OsStr::from_bytes(name));
-            // ONNX Runtime names a file that is missing.
-            Version::of(&path).ok().filter(|_| path.is_file()).map(|version| (path, version))
-        });
-        Ok(Self([(path.into(), version)].into_iter().chain(external).collect()))
+        Ok((Self(vec![(path.into(), version)]), model))
     }
 
-    pub(super) fn are_unchanged(&self) -> bool {
+    /// Adds the files of weights that have these `names`, beside the model.
+    pub(super) fn add<'a>(&mut self, names: impl Iterator<Item = &'a [u8]>) {
+        for name in names.collect::<BTreeSet<_>>() {
+            let path = self.0[0].0.with_file_name(std::ffi::OsStr::from_bytes(name));
+            // ONNX Runtime names a file that is missing.
+            self.0.extend(Version::of(&path).ok().filter(|_| path.is_file()).map(|version| (path, version)));
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.iter().map(|(_, version)| version.bytes as usize).sum()
+    }
+
+    pub(crate) fn are_unchanged(&self) -> bool {
         self.0.iter().all(|(path, version)| Version::of(path).is_ok_and(|now| now == *version))
     }
 
     /// A SHA-256 of all their bytes, in hexadecimal.
-    pub(super) fn digest(&self) -> Result<String, StageError> {
+    pub(crate) fn digest(&self) -> Result<String, StageError> {
         let mut hasher = Sha256::new();
         for (path, _) in self.0.iter().filter(|(_, version)| version.bytes > 0) {
             let mut file = BufReader::with_capacity(1 << 20, File::open(path).map_err(unreadable(path))?);
@@ -86,9 +82,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let model = folder.path().join("model.onnx");
         let digest = |graph: &[u8], weights: &[u8]| {
-            std::fs::write(&model, [graph, LOCATION, b"\x07weights"].concat()).unwrap();
+            std::fs::write(&model, graph).unwrap();
             std::fs::write(folder.path().join("weights"), weights).unwrap();
-            ModelFiles::find(&model).and_then(|files| files.digest()).unwrap()
+            let (mut files, _) = ModelFiles::read(&model).unwrap();
+            files.add([&b"weights"[..]].into_iter());
+            files.digest().unwrap()
         };
         assert_eq!(digest(b"graph", b"1234"), digest(b"graph", b"1234"));
         assert_ne!(digest(b"graph", b"1234"), digest(b"graph", b"1235"));
