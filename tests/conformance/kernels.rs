@@ -8,7 +8,7 @@ use planeflow::cuda::{Chip, Nvrtc};
 use planeflow::plan::GpuMemory;
 use planeflow::{Graph, Plan};
 use planeflow_pipelines::Pipeline;
-use planeflow_tests::conformance::{parameters, stages};
+use planeflow_tests::conformance::{detections, parameters, stages};
 use planeflow_tests::{Target, chain, is_required, random};
 
 /// Xavier, Orin, Hopper and Thor, each with the NVRTC releases that know it. No release knows them all.
@@ -27,11 +27,13 @@ fn shipped_graphs() -> impl Iterator<Item = Graph> {
 
 fn compile_all(architecture: u32) {
     let random = (0..RANDOM_GRAPHS).map(|seed| random::case(&mut Rng::with_seed(seed)).graph);
-    let options = Target::Gpu(GpuMemory::Separate).plan_options();
+    let mut options = Target::Gpu(GpuMemory::Separate).plan_options();
+    options.is_for_board = true;
     let chip = Chip::new(architecture, 8).unwrap();
     let sources: Vec<String> = shipped_graphs()
         .chain(random)
         .chain(stages::chains().map(|(source, stages)| chain(source, stages)))
+        .chain(detections::graphs())
         .chain(parameters::versions().map(|versions| versions[0][0].clone()))
         .chain([chain("format = 'nv12', size = [34, 6]", &["op = 'previous', when = 'source'"])])
         .flat_map(|graph| Plan::new(&graph, &options).unwrap().cuda_sources(&chip))

@@ -2,84 +2,21 @@
 
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
-import onnx.parser
 import onnxruntime
 import pytest
 
-from conftest import BINARY
+from models import BEFORE, EDGES, RANDOM, SOURCE, Job, corners, random_boxes, softmax
 
-LIBRARY = next((Path(onnxruntime.__file__).parent / "capi").glob("libonnxruntime.so*"))
-RANDOM = np.random.default_rng(8)
-SOURCE = "uri = 'pattern:', format = 'rgb8', size = [400, 200], frames = 1"
-# Halves the source, and puts it 50 rows down.
-BEFORE = ["op = 'letterbox', size = [200, 200]", "op = 'tensor'", "op = 'infer', model = 'model.onnx'"]
-EDGES = ["x0", "y0", "x1", "y1"]
-
-
-class Job:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def model(self, graph: str, **constants: np.ndarray) -> None:
-        model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> model {graph}')
-        model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in constants.items())
-        onnx.save(model, self.folder / "model.onnx")
-
-    def giving(self, *outputs: np.ndarray) -> None:
-        """A model that gives these whatever it sees."""
-        ports = ", ".join(f"float{[1, *array.shape]} out{index}" for index, array in enumerate(outputs))
-        nodes = " ".join(f"out{index} = Identity(held{index})" for index in range(len(outputs)))
-        held = {f"held{index}": np.float32(array[None]) for index, array in enumerate(outputs)}
-        self.model(f"(float[1, 3, 200, 200] picture) => ({ports}) {{ {nodes} }}", **held)
-
-    def run(
-        self,
-        *stages: str,
-        sink: str = "out.jsonl",
-        sources: tuple[str, ...] = (SOURCE,),
-        command: str = "run",
-        library: Path = LIBRARY,
-    ) -> subprocess.CompletedProcess:
-        tables = {"source": sources, "stage": stages, "sink": [f"uri = '{sink}'"]}
-        lines = (f"{kind} = [{', '.join(f'{{ {keys} }}' for keys in rows)}]\n" for kind, rows in tables.items())
-        (self.folder / "job.toml").write_text("".join(lines))
-        environment = {**os.environ, "ORT_DYLIB_PATH": str(library)}
-        arguments = [BINARY, *command.split(), "job.toml"]
-        return subprocess.run(arguments, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=60)
-
-    def line(self, *stages: str, **options: object) -> dict:
-        ran = self.run(*stages, **options)
-        assert ran.returncode == 0, ran.stderr
-        return json.loads((self.folder / "out.jsonl").read_text())
-
-    def refusal(self, *stages: str, **options: object) -> str:
-        ran = self.run(*stages, **options)
-        assert ran.returncode == 1 and "panicked" not in ran.stderr and not list(self.folder.glob("out*")), ran.stderr
-        return ran.stderr
+HAS_CUDA = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
 
 
 @pytest.fixture
 def job(tmp_path: Path) -> Job:
     return Job(tmp_path)
-
-
-def random_boxes(count: int) -> np.ndarray:
-    """Centres and sizes, inside the letterboxed picture."""
-    return RANDOM.uniform([30, 75, 10, 10], [170, 125, 50, 40], (count, 4))
-
-
-def corners(boxes: np.ndarray) -> np.ndarray:
-    return np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2])
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    return np.exp(logits) / np.exp(logits).sum(-1, keepdims=True)
 
 
 @pytest.mark.parametrize("layout", ["yolo", "yolo-v5", "yolo-end-to-end", "detr", "detr-sigmoid"])
@@ -132,7 +69,7 @@ def test_nothing_found_is_an_empty_list_as_first_released(job: Job) -> None:
 
 @pytest.mark.parametrize("text", ['a\n"b" <é>\nc\n', '\ufeffa\r\n"b" <é> \r\nc', 'a\n"b" <é>\nc\n\n'])
 def test_top_k_is_numpys_with_labels_as_people_save_them(job: Job, text: str) -> None:
-    job.giving(np.array([0.5, 2, -1]))
+    job.giving(np.array([0.5, 2.0, -1]))
     (job.folder / "labels.txt").write_bytes(text.encode())
     classes = job.line(*BEFORE, "op = 'top-k', labels = 'labels.txt'")["classes"]
     assert [(found["class"], found["label"]) for found in classes] == [(1, '"b" <é>'), (0, "a"), (2, "c")]
@@ -166,7 +103,7 @@ def test_overlay_draws_a_box_where_that_picture_shows_it(job: Job, moves: list[s
     assert 0.5 < drawn[top - 15 : top, left : left + 40].mean() < 0.95 and not drawn[: top - 15].any()
 
 
-@pytest.mark.parametrize("count", [1, 3, 16])
+@pytest.mark.parametrize("count", [1, 3, 33])
 @pytest.mark.parametrize(
     ("kind", "stage"),
     [
@@ -215,9 +152,8 @@ def test_each_slot_has_its_own_results_and_its_own_source(job: Job) -> None:
     [
         ("float[1, 3, 96, 128] picture", ["f32 [1, 3, 96, 128]", "[1, 3, 200, 200]", "to [128, 96]"]),
         ("float[n, 200, 200, 3] picture", ["[any, 200, 200, 3]", "`layout`"]),
-        ("float[4, 3, 200, 200] picture", ["name 4 in `inputs`"]),
         ("float16[1, 3, 200, 200] picture", ['dtype = "f16"']),
-        ("float[1, 3, 200, 200] picture, float[1] mask", ['["picture", "mask"]', "only input"]),
+        ("float[1, 3, 200, 200] picture, float[1] mask", ['["picture", "mask"]', "`constants`"]),
     ],
 )
 def test_a_model_of_other_shapes_is_refused_by_the_plan(job: Job, ports: str, words: list[str]) -> None:
@@ -229,7 +165,7 @@ def test_a_model_of_other_shapes_is_refused_by_the_plan(job: Job, ports: str, wo
 def test_other_mistakes_name_their_cause(job: Job) -> None:
     assert "cannot read the model" in job.refusal(*BEFORE, "op = 'top-k'")
     job.giving(np.zeros((50, 9)))
-    assert "ORT_DYLIB_PATH" in job.refusal(*BEFORE, "op = 'top-k'", library=job.folder / "absent.so")
+    assert "ORT_DYLIB_PATH" in job.refusal(*BEFORE, sink="out.npy", library=job.folder / "absent.so")
     assert "[batch, classes]" in job.refusal(*BEFORE, "op = 'top-k'")
     assert "4 + classes" in job.refusal(*BEFORE, "op = 'boxes', layout = 'yolo'")
     assert "has 4 classes" in job.refusal(*BEFORE, "op = 'boxes', layout = 'yolo-v5', labels = ['a']")
@@ -241,18 +177,25 @@ def test_other_mistakes_name_their_cause(job: Job) -> None:
     for damaged in (whole[: len(whole) // 2], b"", b"version https://git-lfs.github.com/spec/v1\n"):
         (job.folder / "model.onnx").write_bytes(damaged)
         assert "a whole ONNX file" in job.refusal(*BEFORE, sink="out.npy")
-    job.model("(float[1, 3, 200, 200] picture) => (int64[4, count] out) { out = NonZero(picture) }")
-    assert "depends on the picture" in job.refusal(*BEFORE, sink="out.npy")
+    job.giving(np.zeros(9))
+    for keys, words in [
+        ("provider = 'cuda', int8 = true", "only TensorRT takes `int8`"),
+        ("dla = 0", "set `fp16` or `int8`"),
+        ("calibration = 'table'", "only `int8`"),
+        ("constants = { size = 1 }", 'no input "size"'),
+    ]:
+        assert words in job.refusal(*BEFORE[:2], f"{BEFORE[2]}, {keys}", sink="out.npy")
 
 
 @pytest.mark.parametrize(("provider", "name"), [("cuda", "CUDA"), ("tensorrt", "TensorRT")])
 def test_a_missing_provider_stops_a_run_but_not_a_plan_or_a_simulation(job: Job, provider: str, name: str) -> None:
     job.giving(np.zeros(9))
     stages = [*BEFORE[:2], f"{BEFORE[2]}, provider = '{provider}'", "op = 'top-k'"]
-    assert f"lacks the {name} provider" in job.refusal(*stages)
+    if provider == "tensorrt" or not HAS_CUDA:
+        assert f"lacks the {name} provider" in job.refusal(*stages)
     for command in ("plan --board orin-nx-16", "sim --board orin-nx-16"):
         ran = job.run(*stages, command=command, sources=(f"{SOURCE}, fps = 30",))
-        assert ran.returncode == 0 and "infer" in ran.stdout and "no code" not in ran.stderr, ran.stderr
+        assert ran.returncode == 0 and f"{name} provider" in ran.stdout and "no code" not in ran.stderr, ran.stderr
 
 
 def test_a_profile_times_the_model(job: Job) -> None:
@@ -262,7 +205,7 @@ def test_a_profile_times_the_model(job: Job) -> None:
 
 
 def test_a_runtime_of_before_1_23_ends_cleanly(job: Job) -> None:
-    job.giving(np.arange(9))
+    job.giving(np.arange(9.0))
     old = Path(os.environ["PLANEFLOW_OLD_ORT"])
     assert "4 + classes" in job.refusal(*BEFORE, "op = 'boxes', layout = 'yolo'", library=old)
     assert job.run(*BEFORE, "op = 'top-k'", command="plan", library=old).returncode == 0

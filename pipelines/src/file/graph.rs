@@ -140,7 +140,9 @@ impl Pipeline {
                     node,
                     queue(*policy, depth.or((stays_fresh && batch.is_some()).then_some(1)), stays_fresh),
                 );
-                if *uri == Uri::Null {
+                // Only the host can see a list's fault.
+                let list = graph.spec(node).and_then(|spec| spec.content_as::<crate::List>());
+                if *uri == Uri::Null && list.is_none_or(|list| list.faults().is_empty()) {
                     graph.keep_on_engine(node);
                 }
             }

@@ -9,7 +9,7 @@ use planeflow::{Failure, Frame, FrameSpec};
 use super::Simulation;
 use super::inputs::{Looped, copy};
 use crate::Error;
-use crate::io::{Earlier, Expected, Outgoing, Protected, SinkFiles, Staged};
+use crate::io::{Earlier, Expected, Outgoing, Protected, SinkFiles, Staged, check_list};
 
 /// By the sink's place in the plan, and then by sequence number.
 pub(super) type Kept = BTreeMap<usize, BTreeMap<u64, Surface>>;
@@ -96,7 +96,8 @@ impl Pixels for Pictures<'_> {
     }
 
     fn take(&mut self, sinks: &[usize], frames: &[Option<&Frame>]) -> Result<(), Failure> {
-        let outcome = self.keep_and_write(sinks, frames);
+        let checked = frames.iter().flatten().copied().try_for_each(check_list);
+        let outcome = checked.and_then(|()| self.keep_and_write(sinks, frames));
         self.remember(outcome)
     }
 }

@@ -53,8 +53,8 @@ pub trait Code: Any + Send + Sync {
         compiled == surface.layout()
     }
 
-    /// Whether launching it can keep the host waiting, even on a queue that [launches promptly](Queue::launches_promptly).
-    fn may_block(&self) -> bool {
+    /// Whether this launch can keep the host waiting, even on a queue that [launches promptly](Queue::launches_promptly).
+    fn may_block(&self, _inputs: &[Surface], _output: &Surface) -> bool {
         false
     }
 

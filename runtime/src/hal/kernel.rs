@@ -117,8 +117,8 @@ impl Kernel {
         self.0.code.table_bytes()
     }
 
-    pub(crate) fn may_block(&self) -> bool {
-        self.0.code.may_block()
+    pub(crate) fn may_block(&self, inputs: &[Surface], output: &Surface) -> bool {
+        self.0.code.may_block(inputs, output)
     }
 
     pub(crate) fn occupancy(&self) -> Option<Occupancy> {

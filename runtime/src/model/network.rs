@@ -6,9 +6,12 @@ use crate::routine::{Execution, Network, Site, Workload};
 
 /// Of a compiled engine in half precision: the GPU's cycles to start a layer, the share of the tensor cores' peak that
 /// its arithmetic gets, and the bytes of the memory's peak that each value costs.
-const LAYER_CYCLES: f64 = 10_000.0;
-const TENSOR_SHARE: f64 = 0.5;
-const VALUE_BYTES: f64 = 2.0;
+const LAYER_CYCLES: f64 = 22_800.0;
+const TENSOR_SHARE: f64 = 0.8;
+const VALUE_BYTES: f64 = 2.03;
+/// Those are fitted to Orin, whose multiprocessors do this many multiply-adds in a cycle. Others get a wider range.
+const FITTED_PEAK: f64 = 1024.0;
+const UNFITTED_SPREAD: f64 = 1.3;
 
 /// An Arm core's two NEON units each do four multiply-adds in a cycle, and a library gets this share of that.
 const CORE_MULTIPLY_ADDS: f64 = 8.0;
@@ -45,11 +48,15 @@ pub(crate) fn estimate_network(
     let (time, factor, spread) = match execution {
         Execution::Threads(_) => (on_cpu(workload, platform, cores), 1.0, 2.0),
         Execution::CompiledF16 => (compiled(), 1.0, 1.5),
-        Execution::CompiledI8 => (compiled(), 0.85, 1.7),
+        Execution::CompiledI8 => (compiled(), 0.88, 1.7),
         Execution::CompiledF32 => (compiled(), 1.65, 1.7),
-        Execution::Layers => (compiled(), 3.6, 2.0),
+        Execution::Layers => (compiled(), 3.7, 2.0),
     };
     let name = &platform.name;
     let time = time.ok_or_else(|| explanation!(Invalid, "nothing is known of networks on {name}"))?;
-    Ok(NetworkEstimate { nanoseconds: time * factor, spread })
+    let is_fitted = matches!(execution, Execution::Threads(_)) || platform.tensor_multiply_adds == Some(FITTED_PEAK);
+    Ok(NetworkEstimate {
+        nanoseconds: time * factor,
+        spread: if is_fitted { spread } else { spread * UNFITTED_SPREAD },
+    })
 }

@@ -61,7 +61,10 @@ pub struct Workload {
 
 /// A network that is ready on the GPU.
 pub trait GpuNetwork: Send + Sync {
-    /// Puts a run on `stream`, a `CUstream`. It is called on that stream's own thread, so it may wait if it has to.
+    /// Whether `enqueue` would return at once for those addresses. If not, it is called on the stream's own thread.
+    fn is_prompt(&self, input: u64, output: u64) -> bool;
+
+    /// Puts a run on `stream`, a `CUstream`.
     ///
     /// # Safety
     ///

@@ -71,7 +71,7 @@ impl Flow {
         let mut periods: Vec<u64> = trunk.iter().map(|step| step.every()).collect();
         periods.sort_unstable();
         periods.dedup();
-        let batches = trunk.chunk_by(|a, b| a.lane == b.lane).count();
+        let batches = trunk.chunk_by(|a, b| a.track() == b.track()).count();
         let (most, slack) = plan.most_running();
         let most = if slack > 0 || periods.len() > 1 { most } else { most.min(batches) };
         Self {

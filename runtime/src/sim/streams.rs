@@ -113,7 +113,7 @@ impl Stream {
                 let has_run_on = self.last_ended == board.now && board.now > batch.record.ticket.submitted;
                 let wake = match self.track.lane.engine() {
                     EngineKind::DEVICE if has_run_on => (from + takes).saturating_sub(board.now),
-                    EngineKind::Gpu => from.saturating_sub(board.now) + takes,
+                    EngineKind::DEVICE => from.saturating_sub(board.now) + takes,
                     _ if has_run_on => 0,
                     _ => board.steps[batch.record.ticket.first_step].wake_after(board.now - self.last_ended),
                 } as f64;
@@ -235,7 +235,7 @@ impl Streams for Submission<'_, '_> {
             }
             Operands { expected, slots }
         });
-        let is_on_host = steps[0].lane.engine() != EngineKind::Gpu;
+        let is_on_host = steps[0].lane.engine() != EngineKind::DEVICE;
         stream.batches.push_back(Batch {
             operands: operands.collect(),
             dependencies,

@@ -42,7 +42,7 @@ impl Job {
         };
         let is_prompt = |Command(work): &Command| match work {
             Action::Copy { from, to } => queue.copies_promptly(from, to),
-            Action::Launch { kernel, .. } => queue.launches_promptly() && !kernel.may_block(),
+            Action::Launch { kernel, inputs, output } => queue.launches_promptly() && !kernel.may_block(inputs, output),
             Action::Wait(_) => queue.launches_promptly(),
             Action::Mark(_) => true,
             Action::Call(..) => false,

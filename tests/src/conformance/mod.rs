@@ -1,6 +1,8 @@
 //! The cases that every engine must pass. A crate with an engine of its own runs [`trials`] on [`Target::Other`].
 
+mod batches;
 mod delegates;
+pub mod detections;
 mod graphs;
 mod live;
 mod memory;
@@ -36,6 +38,8 @@ pub fn trials(target: Target) -> Vec<Trial> {
         ("passes", passes::CASES),
         ("outputs", outputs::CASES),
         ("delegates", delegates::CASES),
+        ("batches", batches::CASES),
+        ("detections", detections::CASES),
         ("sessions", sessions::CASES),
         ("rates", rates::CASES),
         ("parameters", parameters::CASES),

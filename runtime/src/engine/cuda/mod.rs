@@ -217,8 +217,8 @@ impl Code for NetworkCode {
         compiled == surface.layout() && surface.device_address().is_none_or(|start| start.is_multiple_of(PIECE as u64))
     }
 
-    fn may_block(&self) -> bool {
-        true
+    fn may_block(&self, inputs: &[Surface], output: &Surface) -> bool {
+        !self.0.is_prompt(transfer::unified_address(&inputs[0]), transfer::unified_address(output))
     }
 }
 

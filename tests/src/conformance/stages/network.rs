@@ -3,10 +3,13 @@ use super::Chain;
 const GRAY: &str = "format = 'gray8', size = [301, 9]";
 const RGB: &str = "format = 'rgb8', size = [64, 37]";
 const ROWS: &str = "op = 'infer', model = 'models/rows.onnx', outputs = ['rows']";
+const SCALED: &str = "op = 'infer', model = 'models/rows.onnx', outputs = ['scaled']";
 
 // Slots differ in their means, so that one in another's place would show.
 pub(super) const CHAINS: &[Chain] = &[
-    (GRAY, &["op = 'tensor', std = 0.02", ROWS, "op = 'boxes', layout = 'yolo', capacity = 99", "op = 'nms'"]),
+    (GRAY, &["op = 'tensor'", SCALED, "op = 'boxes', layout = 'yolo', capacity = 99", "op = 'nms'"]),
+    (RGB, &["op = 'tensor'", ROWS, "op = 'dense', normalize = true"]),
+    (GRAY, &["op = 'tensor'", ROWS, "op = 'segments', threshold = 0.5", "op = 'colormap', palette = 'classes'"]),
     (
         RGB,
         &[

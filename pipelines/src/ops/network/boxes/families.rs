@@ -131,7 +131,7 @@ impl Reader<'_> {
         let of_four = || self.of_rank(2).filter(|part| part.shape[1] == 4);
         let boxes = pick(of_four(), &["box", "dets"]).or(of_four().last())?;
         let others = self.of_rank(2).filter(|part| part.first != boxes.first && part.shape[0] == boxes.shape[0]);
-        let scores = pick(others, &["logit", "score", "label"]).filter(|part| !part.is_whole)?;
+        let scores = pick(others, &["logit", "score", "label"]).filter(|part| !part.is_whole && !part.is_shared)?;
         let head = Head::new(self.size(), boxes.shape[0], rows(boxes), form, units);
         Some((Head { scores: rows(scores), columns: scores.shape[1] as u32, scoring: Scoring::Best, ..head }, scores))
     }
@@ -196,7 +196,10 @@ impl Reader<'_> {
     fn rt_detr(&self) -> Option<Head> {
         if let Some((table, [count, numbers])) = self.table() {
             let head = Head::new(self.size(), count, rows(table), Form::CentreAndSize, Units::Small);
-            return self.dense(head, numbers, false).or_else(|| self.listed(head, numbers));
+            // Newer exports give a score and a class, which has the shape of two classes' scores.
+            let listed = self.listed(head, numbers);
+            let dense = self.dense(head, numbers, false);
+            return if table.ending == Ending::Concat(3) { listed.or(dense) } else { dense.or(listed) };
         }
         let Some(head) = self.apart(Units::Pixels) else { return self.detr(Scoring::Sigmoid) };
         let target = self.outputs.notes().and_then(|notes| notes.target_size).unwrap_or(head.size);

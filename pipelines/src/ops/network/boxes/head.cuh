@@ -91,8 +91,8 @@ struct Work {
         if (2 * survey.odd_rows > head.count) return SCORING_FAULT;
         if (survey.found == 0) return NO_FAULT;
         if (head.units == PIXELS ? !survey.has_large : head.units == SMALL && is_large(best[0].index)) return UNITS_FAULT;
-        if (best[0].score > 1.001f) return SCORE_FAULT;
-        return survey.has_odd_class ? CLASS_FAULT : NO_FAULT;
+        if (survey.has_odd_class) return CLASS_FAULT;
+        return best[0].score > 1.001f ? SCORE_FAULT : NO_FAULT;
     }
 
     __device__ Edges edges(u32 index) const {

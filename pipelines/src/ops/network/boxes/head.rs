@@ -306,8 +306,8 @@ impl Head {
         match self.units {
             Units::Pixels if !survey.has_large => Some(Fault::Units),
             Units::Small if self.is_large(floats, best.index) => Some(Fault::Units),
-            _ if best.score > MOST_SCORE => Some(Fault::Score),
-            _ => survey.has_odd_class.then_some(Fault::Class),
+            _ if survey.has_odd_class => Some(Fault::Class),
+            _ => (best.score > MOST_SCORE).then_some(Fault::Score),
         }
     }
 

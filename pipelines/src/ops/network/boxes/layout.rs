@@ -132,6 +132,18 @@ fn is_usual(layout: BoxLayout, head: &Head, reader: &Reader) -> bool {
     }
 }
 
+/// Whether the number of boxes is another family's: a box for each place, or a few hundred queries.
+fn is_miscounted(layout: BoxLayout, head: &Head) -> bool {
+    let is_dense = [1, 3].iter().any(|&anchors| fills_grids(head.count as usize, head.size, anchors));
+    let are_queries = [100, 300].contains(&head.count);
+    match layout {
+        // With one class, it has the shape of a list of found boxes.
+        BoxLayout::YoloV5 => !is_dense && (are_queries || head.columns == 1 && head.count <= 1000),
+        BoxLayout::Detr | BoxLayout::DetrSigmoid | BoxLayout::RtDetr | BoxLayout::RfDetr => is_dense && !are_queries,
+        _ => false,
+    }
+}
+
 fn either(layouts: &[BoxLayout]) -> String {
     layouts.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ")
 }
@@ -148,25 +160,27 @@ pub(super) fn choose(wanted: BoxLayout, reader: &Reader) -> Result<Head, StageEr
     let outputs = reader.outputs;
     let stated = reader.stated_layout();
     let suitable = stated.map_or_else(|| suitable(reader), |stated| vec![stated]);
-    let help = match &suitable[..] {
-        [] => "name only a detector's outputs in `infer`'s `outputs`, and check `task`".into(),
-        layouts => format!("set `layout` to {}", either(layouts)),
+    let refuse = |problem: String| {
+        let error = match &suitable[..] {
+            [] => StageError::new(problem, "name only a detector's outputs in `infer`'s `outputs`, and check `task`"),
+            [only] => StageError::new(format!("{problem}, which is {only}"), "set `layout` to that, or remove it"),
+            all => StageError::new(format!("{problem}, which is {}", either(all)), "set `layout` to the model's"),
+        };
+        Err(error.at("layout"))
     };
-    let refuse = |message: String| Err(StageError::new(message, &help).at("layout"));
     let layout = match (wanted, &suitable[..]) {
         (BoxLayout::Auto, &[only]) => only,
         (BoxLayout::Auto, []) => return refuse(format!("no layout has {outputs}")),
-        (BoxLayout::Auto, _) => return refuse(format!("several layouts have {outputs}")),
+        (BoxLayout::Auto, _) => return refuse(format!("it has no `layout`, and its input is {outputs}")),
         _ => wanted,
     };
     match reader.head(layout) {
         None => refuse(format!("{layout} has {}, but its input is {outputs}", layout.shapes())),
         Some(_) if stated.is_some_and(|stated| stated != layout) => {
-            refuse(format!("the model's file says that it is not laid out as {layout}"))
+            refuse(format!("{layout} is not the layout that the model's file states"))
         }
-        // One class of YOLOv5 has this shape too, but has a box for each anchor.
-        Some(head) if layout == BoxLayout::YoloV5 && head.columns == 1 && !is_usual(layout, &head, reader) => {
-            refuse(format!("{layout} has a box for each anchor, but its input is {outputs}"))
+        Some(head) if is_miscounted(layout, &head) => {
+            refuse(format!("{layout} would not have {} boxes, but its input is {outputs}", head.count))
         }
         Some(head) => Ok(head),
     }
@@ -176,22 +190,19 @@ pub(super) fn choose(wanted: BoxLayout, reader: &Reader) -> Result<Head, StageEr
 pub(super) fn faults(head: &Head) -> [Explanation; 4] {
     let is_gridded = fills_grids(head.count as usize, head.size, 1);
     let units = match (head.units, head.form) {
-        (_, Form::Cells) => ("boxes are in pixels already", r#"set `layout` to "yolo-v5""#),
-        (Units::Small, _) => ("boxes are not from 0 to 1", r#"set `layout` to "yolo-end-to-end", "yolo-v5" or "ssd""#),
-        _ if is_gridded && head.objectness.is_there() => ("boxes are not in pixels", r#"set `layout` to "yolox""#),
-        _ => ("boxes are not in pixels", r#"set `layout` to "rt-detr" or "ssd", or export it with boxes in pixels"#),
+        (_, Form::Cells) => r#"boxes are in pixels already, as "yolo-v5" has them"#,
+        (Units::Small, _) => r#"boxes are in pixels, as "yolo-end-to-end", "yolo-v5" and "ssd" have them"#,
+        _ if is_gridded && head.objectness.is_there() => r#"boxes are not in pixels, but as "yolox" has them"#,
+        _ => r#"boxes are not in pixels, but as "rt-detr" or "ssd" has them"#,
     };
     let scoring = match head.scoring {
-        Scoring::Softmax => ("logits are not DETR's", r#"set `layout` to "detr-sigmoid", or for chances to "ssd""#),
-        _ => ("logits are not each class's own", r#"set `layout` to "detr", or for chances to "ssd""#),
+        Scoring::Softmax => r#"scores are not DETR's, but as "detr-sigmoid", "rf-detr" or "ssd" has them"#,
+        _ => r#"scores are not each class's logit, but as "detr" or "ssd" has them"#,
     };
-    let score = ("scores are above 1", r#"set `task` to "segment", "pose" or "obb" if it is one, or change `layout`"#);
-    let class = (
-        "classes are not whole numbers",
-        r#"set `layout` to "yolo-v5", "rt-detr", "yolo-nas" or "yolo-v7-end-to-end", whichever it is"#,
-    );
-    [units, scoring, score, class].map(|(problem, help)| {
-        let message = format_args!("the model's {problem}, so the `boxes` stage has the wrong layout for it");
-        Explanation::new(ErrorKind::Invalid, message).with_help(help)
+    let score = r#"scores are above 1, as if it had the `task` "segment", "pose" or "obb""#;
+    let class = r#"classes are fractions, as if it were "yolo-v5", "rt-detr", "yolo-nas" or "yolo-v7-end-to-end""#;
+    [units, scoring, score, class].map(|problem| {
+        Explanation::new(ErrorKind::Invalid, format_args!("the model's {problem}"))
+            .with_help("give the `boxes` stage the model's `layout` and `task`")
     })
 }

@@ -8,6 +8,7 @@ use planeflow::error::{ErrorKind, Explain, Explanation};
 use planeflow::routine::Workload;
 use serde::Deserialize;
 
+use super::exit::InUse;
 use super::library::cause;
 use super::model::Usage;
 use super::provider::Provider;
@@ -67,14 +68,17 @@ impl Node {
 }
 
 fn profile(file: &ModelFile, usage: &Usage) -> Result<Vec<Event>, Failure> {
+    let _in_use = InUse::new();
     let folder = tempfile::tempdir().map_err(Failure::new)?;
     let builder = usage.setup.on(Provider::Cpu).builder(file, "", 0).map_err(Failure::caused_by)?;
     // Further optimising would leave layers that only this processor has, and packed weights have no shape.
-    let builder = builder
-        .with_optimization_level(GraphOptimizationLevel::Level1)
-        .and_then(|builder| builder.with_config_entry("session.disable_prepacking", "1"))
-        .and_then(|builder| builder.with_profiling(folder.path().join("profile")))
-        .map_err(|error| Failure::new(cause(error)))?;
+    let configured = || -> ort::Result<_> {
+        Ok(builder
+            .with_optimization_level(GraphOptimizationLevel::Level1)?
+            .with_config_entry("session.disable_prepacking", "1")?
+            .with_profiling(folder.path().join("profile"))?)
+    };
+    let builder = configured().map_err(|error| Failure::new(cause(error)))?;
     let mut session = Session::new(builder, file, &usage.feed).map_err(Failure::caused_by)?;
     session.trial(&usage.feed, &usage.outputs)?;
     serde_json::from_slice(&std::fs::read(session.end_profiling()?).map_err(Failure::new)?).map_err(Failure::new)
@@ -98,8 +102,8 @@ pub(super) fn workload(file: &ModelFile, usage: &Usage) -> Result<Workload, Expl
         workload.layers += runs * usize::from(layer.is_some());
         workload.multiply_adds += runs as f64 * multiply_adds;
         workload.values += runs as f64 * (written + weights);
-        // As much again is kept for later layers, or lost between them.
-        let bytes = 2 * (read - weights + written) as usize * size_of::<f32>();
+        // About twice as much again is kept for later layers, or lost between them.
+        let bytes = 3 * (read - weights + written) as usize * size_of::<f32>();
         workload.working_bytes = workload.working_bytes.max(bytes);
     }
     Ok(workload)

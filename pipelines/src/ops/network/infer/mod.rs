@@ -3,6 +3,7 @@
 mod call;
 mod census;
 mod constants;
+mod exit;
 mod floats;
 mod inputs;
 mod library;

@@ -12,6 +12,7 @@ use planeflow::surface::{Format, Layout, Surface};
 use planeflow::{CpuOptions, Engine, EngineKind, Failure, MAX_SIDE, Size};
 
 use super::call::{Arrays, Feed};
+use super::exit::{self, InUse};
 use super::provider::{Provider, Setup};
 use super::session::{Addresses, Session};
 use crate::ops::network::onnx::ModelFile;
@@ -37,6 +38,7 @@ struct State {
     recordings: Vec<(Addresses, Recording)>,
     session: Session,
     stream: Option<LibraryStream>,
+    closing: Option<InUse>,
 }
 
 pub(super) struct Model {
@@ -111,6 +113,7 @@ impl State {
 
 impl Drop for State {
     fn drop(&mut self) {
+        self.closing = Some(InUse::new());
         // SAFETY: no other stream is named. A replay must not outlive the session's memory.
         let _ = unsafe { self.settle(None) };
     }
@@ -159,7 +162,8 @@ impl Model {
         for (name, side) in feed.sides.iter().filter(|_| stream.is_some()) {
             builder = builder.with_dimension_override(name, *side as i64).unwrap_or_else(|error| error.recover());
         }
-        let state = State { recordings: Vec::new(), session: Session::new(builder, file, feed)?, stream };
+        let state =
+            State { recordings: Vec::new(), session: Session::new(builder, file, feed)?, stream, closing: None };
         let model = Arc::new(Self {
             file: file.clone(),
             usage,
@@ -179,7 +183,10 @@ impl Model {
             let mut state = lock(&self.state);
             // SAFETY: no other stream is named.
             unsafe { state.settle(None) }?;
-            state.session.trial(feed, outputs)
+            let _in_use = InUse::new();
+            let shapes = state.session.trial(feed, outputs);
+            exit::guard();
+            shapes
         };
         self.shapes.get_or_init(run).clone()
     }
@@ -189,13 +196,14 @@ impl Model {
     /// The pass's surfaces are at these addresses in the host's memory, and nothing else uses them.
     pub(super) unsafe fn run_on_host(&self, outputs: &Arrays, [input, output]: [u64; 2]) -> Result<(), Failure> {
         let at = Addresses { device: AllocationDevice::CPU, input, output };
+        let _in_use = InUse::new();
         // SAFETY: as our caller promises.
         unsafe { lock(&self.state).run((&self.usage.feed, outputs), at, None) }
     }
 
     /// Warms it up, and finds out whether it can be replayed. It does that only the first time.
     pub(super) fn ready_on_gpu(&self, outputs: &Arrays) -> Result<(), Failure> {
-        self.readied.get_or_init(|| self.prove(outputs)).clone()
+        self.readied.get_or_init(|| self.prove(outputs).inspect(|()| exit::guard())).clone()
     }
 
     /// A recording misses whatever the host does in a run. So it is trusted only if, on another picture than the one
@@ -238,6 +246,12 @@ impl Model {
         Ok(())
     }
 
+    /// Whether it is free, and has a graph for the surfaces at these addresses.
+    pub(super) fn has_recording(&self, [input, output]: [u64; 2]) -> bool {
+        let at = Addresses { device: AllocationDevice::CUDA, input, output };
+        self.state.try_lock().is_ok_and(|state| state.recordings.iter().any(|(own, _)| *own == at))
+    }
+
     /// Whether it runs as a CUDA graph.
     pub(super) fn is_replayed(&self) -> bool {
         self.is_replayed.load(Ordering::Relaxed)
@@ -255,6 +269,7 @@ impl Model {
         let call = (&self.usage.feed, outputs);
         let at = Addresses { device: AllocationDevice::CUDA, input, output };
         let mut state = lock(&self.state);
+        let _in_use = InUse::new();
         // SAFETY: as our caller promises.
         unsafe {
             if !self.is_replayed() {

@@ -133,6 +133,10 @@ struct OnGpu {
 }
 
 impl GpuNetwork for OnGpu {
+    fn is_prompt(&self, input: u64, output: u64) -> bool {
+        self.model.has_recording([input, output])
+    }
+
     unsafe fn enqueue(&self, stream: usize, input: u64, output: u64) -> Result<(), Failure> {
         // SAFETY: as our caller promises.
         unsafe { self.model.enqueue(&self.outputs, stream, [input, output]) }

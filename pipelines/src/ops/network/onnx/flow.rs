@@ -10,6 +10,8 @@ pub(crate) enum Ending {
     Softmax,
     Sigmoid,
     ArgMax,
+    /// Of so many tensors.
+    Concat(usize),
     #[default]
     Other,
 }
@@ -63,7 +65,9 @@ impl<'a> Flow<'a> {
         let before = |node: &&'a Node| self.makers.get(node.inputs.first()?.as_str()).copied();
         // A damaged file may have a circle.
         let mut chain = std::iter::successors(self.makers.get(output).copied(), before).take(self.makers.len());
-        match chain.find(|node| !MOVERS.contains(&&*node.operation)).map(|node| &*node.operation) {
+        let last = chain.find(|node| !MOVERS.contains(&&*node.operation));
+        match last.map(|node| &*node.operation) {
+            Some("Concat") => Ending::Concat(last.map_or(0, |node| node.inputs.len())),
             Some("Softmax") => Ending::Softmax,
             Some("Sigmoid") => Ending::Sigmoid,
             Some("ArgMax") => Ending::ArgMax,
