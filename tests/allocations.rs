@@ -107,7 +107,7 @@ fn no_allocation_with_rates_and_gates(target: Target) {
 /// A call into ONNX Runtime allocates, so the whole is held against the model alone.
 fn no_allocation_around_a_model(target: Target) {
     const FRAMES: u64 = 200;
-    let model = ["op = 'tensor'", "op = 'infer', model = 'models/rows.onnx', outputs = ['scaled']"];
+    let model = ["op = 'tensor', mean = -1, std = 2", "op = 'infer', model = 'models/rows.onnx', outputs = ['scaled']"];
     let before = ["op = 'convert', format = 'rgb8'", "op = 'letterbox', size = [96, 32]"];
     let after = ["op = 'boxes', layout = 'yolo'", "op = 'nms'", "op = 'overlay', inputs = ['source', 'nms']"];
     let alone = allocations(target, &chain("format = 'rgb8', size = [96, 32]", &model), FRAMES, None);

@@ -139,9 +139,7 @@ def test_exports_that_need_no_nms_are_ultralytics(photo: np.ndarray, name: str, 
 
 def test_masks_are_ultralytics(photo: np.ndarray) -> None:
     result = ultralytics("yolo11n-seg", photo)
-    ours = run(INFER, f"{BOXES}, mask_size = 128")
-    # It drops the items whose masks are empty.
-    ours = [box for box in ours if np.isclose(box["score"], result.boxes.conf, atol=1e-6).any()]
+    ours = run(INFER, f"{BOXES}, mask_size = 256")
     assert agreement(listed(ours, result), result.masks.data.numpy() > 0) > 0.9
 
 

@@ -83,6 +83,16 @@ def test_a_memory_budget_counts_the_model(job: Job) -> None:
     assert '"infer" takes the memory past' in said
 
 
+def test_with_one_frame_in_flight_a_files_frames_do_not_queue(job: Job) -> None:
+    sources = (CAMERA[0].replace("fps = 10", "frames = 6"),)
+    ran = job.run("op = 'tensor'", INFER, "op = 'top-k'", sources=sources, command="run --in-flight 1 --profile report")
+    assert ran.returncode == 0, ran.stderr
+    frames = json.loads((job.folder / "report/profile.json").read_text())["timeline"]
+    pushed = [frame["spans"][0]["end_ns"] for frame in frames]
+    delivered = [frame["spans"][-1]["start_ns"] for frame in frames]
+    assert len(frames) == 6 and all(later >= earlier for later, earlier in zip(pushed[1:], delivered, strict=False))
+
+
 def test_a_report_folds_inner_passes_and_advises_only_on_the_model(job: Job) -> None:
     stages = ["op = 'white-balance'", "op = 'tensor'", f"{INFER}, provider = 'cpu'", "op = 'top-k'"]
     sources = (CAMERA[0].replace("fps = 10", "frames = 12"),)

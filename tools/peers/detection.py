@@ -19,7 +19,7 @@ from detection_job import HEIGHT, SIDE, WIDTH, export, write_frames
 
 PEER = [sys.executable, str(Path(__file__).with_name("detection_peer.py"))]
 # For each number of cameras, the frames of each.
-FRAMES = {1: 1200, 8: 400, 32: 150}
+FRAMES = {1: 1200, 8: 300, 32: 80}
 # The share of a run at either end that is not timed.
 MARGIN = 0.1
 
@@ -75,7 +75,8 @@ def watch(command: list[str], cameras: int) -> Figures:
             errors.seek(0)
             raise CommandError(f"{command} gave {len(lines)} of {frames} frames\n{errors.read().decode()}")
     wall, cpu = (1e3 * (end - start) / (last - first) / cameras for start, end in zip(*marks, strict=True))
-    return Figures(wall, cpu, median(len(json.loads(line)["boxes"]) for line in lines))
+    found = (json.loads(line)["boxes"] for line in lines)
+    return Figures(wall, cpu, median(boxes if isinstance(boxes, int) else len(boxes) for boxes in found))
 
 
 def measure(binary: str, folder: Path, cameras: int, rounds: int) -> None:

@@ -1,4 +1,7 @@
-"""The detection job in Python, with CV-CUDA and ONNX Runtime: bound tensors, a CUDA graph, and reading ahead."""
+"""The detection job in Python, with CV-CUDA and ONNX Runtime: bound tensors, a CUDA graph, and reading ahead.
+
+It writes its boxes as plain floats, since JSON would take it longer than the model does.
+"""
 
 import argparse
 import ctypes
@@ -12,14 +15,15 @@ from pathlib import Path
 from statistics import median
 
 import cvcuda
+import numpy as np
 import onnxruntime
 import torch
 import torchvision
+from numpy.typing import NDArray
 
 from detection_job import CLASSES, HEIGHT, INNER, SIDE, THRESHOLD, TOP, WIDTH
 
 BLOCKING_SYNC = 4
-KEYS = ["x0", "y0", "x1", "y1", "score", "class"]
 
 
 class Model:
@@ -68,7 +72,8 @@ class Job:
         self.matrix = torch.tensor(half, device="cuda") * WIDTH / SIDE
         self.shift = torch.tensor([0, -TOP, 0, -TOP], device="cuda") * WIDTH / SIDE
 
-    def detect(self, frames: Frames) -> list[list[dict[str, float]]]:
+    def detect(self, frames: Frames) -> list[NDArray[np.float32]]:
+        """For each camera, a row for each box: its corners, its score, its class and its camera."""
         model = self.model
         model.stream.wait_stream(frames.stream)
         cvcuda.cvtcolor_into(self.rgb, frames.wrapped, cvcuda.ColorConversion.YUV2RGB_NV12, stream=self.stream)
@@ -80,21 +85,16 @@ class Job:
         cameras, places = (scores > THRESHOLD).nonzero(as_tuple=True)
         boxes = torch.addmm(self.shift, model.output[cameras, :4, places], self.matrix)
         scores, classes = scores[cameras, places], classes[cameras, places]
-        kept = torchvision.ops.nms(boxes + 4096 * (cameras * CLASSES + classes)[:, None], scores, 0.5)
-        lists: list[list[dict[str, float]]] = [[] for _ in range(model.batch)]
-        for *row, camera in torch.column_stack([boxes, scores, classes, cameras])[kept].tolist():
-            lists[int(camera)].append(dict(zip(KEYS, row, strict=True)))
-        return lists
+        kept = torchvision.ops.nms(boxes.double() + 4096 * (cameras * CLASSES + classes)[:, None], scores.double(), 0.5)
+        rows = torch.column_stack([boxes, scores, classes, cameras])[kept].cpu().numpy()
+        return [rows[rows[:, -1] == camera] for camera in range(model.batch)]
 
 
 def loop(job: Job, files: list[BufferedReader], count: int) -> None:
     turns = [Frames(len(files)) for _ in range(2)]
     with ExitStack() as stack, ThreadPoolExecutor(1) as ahead, ThreadPoolExecutor(len(files)) as readers:
         folder = Path(files[0].name).parent
-        outputs = [
-            sys.stdout,
-            *(stack.enter_context((folder / f"py-{it}.jsonl").open("w")) for it in range(1, len(files))),
-        ]
+        outputs = [stack.enter_context((folder / f"py-{it}.raw").open("wb", buffering=0)) for it in range(len(files))]
 
         def fill(frames: Frames) -> Frames:
             list((readers.map if len(files) > 1 else map)(BufferedReader.readinto, files, frames.rows))
@@ -105,8 +105,10 @@ def loop(job: Job, files: list[BufferedReader], count: int) -> None:
         for number in range(count):
             frames = coming.result()
             coming = ahead.submit(fill, turns[(number + 1) % 2])
-            for output, boxes in zip(outputs, job.detect(frames), strict=True):
-                print(json.dumps({"sequence": number, "boxes": boxes}), file=output, flush=True)
+            found = job.detect(frames)
+            for output, boxes in zip(outputs, found, strict=True):
+                output.write(boxes.tobytes())
+            print(f'{{"boxes": {len(found[0])}}}', flush=True)
 
 
 def timed(what: str, job: Job, file: BufferedReader, count: int) -> float:

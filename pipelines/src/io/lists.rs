@@ -56,17 +56,18 @@ impl serde::Serialize for Object<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (Self(list, item), mut map) = (self, serializer.serialize_map(None)?);
         for (name, column) in list.columns() {
-            match item.field(name) {
+            match column {
+                Column::Points { .. } => map.serialize_entry(name, &item.points(name).map(Sequence))?,
+                Column::Mask { side } => {
+                    let runs = item.mask(name).map(|mask| Sequence(runs(mask)));
+                    map.serialize_entry(name, &Runs { size: [*side; 2], runs })?;
+                }
                 // As a double, 0.1 would be written with 17 digits.
-                Some(Field::Float(value)) if *column == Column::F32 => map.serialize_entry(name, &(value as f32))?,
-                Some(Field::Float(value)) => map.serialize_entry(name, &value)?,
-                Some(Field::Integer(value)) => map.serialize_entry(name, &value)?,
-                None => {}
-            }
-            if let Some(points) = item.points(name) {
-                map.serialize_entry(name, &Sequence(points))?;
-            } else if let Some(mask) = item.mask(name) {
-                map.serialize_entry(name, &Runs { size: [mask.side(); 2], runs: Sequence(runs(mask)) })?;
+                Column::F32 => map.serialize_entry(name, &item.get(name).map(|value| value as f32))?,
+                _ => match item.field(name) {
+                    Some(Field::Integer(value)) => map.serialize_entry(name, &value)?,
+                    other => map.serialize_entry(name, &other.map(Field::float))?,
+                },
             }
         }
         item.label().map_or(Ok(()), |label| map.serialize_entry("label", label))?;

@@ -201,6 +201,10 @@ impl Feed {
                 }
             }
             self.depth.as_mut().map_or(Ok(()), |depth| depth.check(&surface))?;
+            if shared.takes_one_frame && !self.cannot_wait {
+                let room = shared.patiently(|timeout| shared.session.wait_for_room(port.node, timeout));
+                let Some(()) = self.unless_ended(shared, room)? else { break };
+            }
             let push = || shared.patiently(|timeout| shared.session.push(port.node, &surface, stamp, timeout));
             let pushed = match &port.journal.recorder {
                 Some(recorder) => recorder.around(shared, port.index, (&surface, stamp), push)?,

@@ -20,6 +20,8 @@ pub(super) struct Shared {
     pub(super) session: Session,
     pub(super) sources: Mutex<Vec<SourceStatus>>,
     pub(super) sinks: Vec<String>,
+    /// Whether only one frame is to be in flight. A file's next then waits outside, so that latency is a frame's own.
+    pub(super) takes_one_frame: bool,
     pub(super) errors: Mutex<Vec<Error>>,
     /// The sources are to stop.
     is_stopping: AtomicBool,
@@ -34,6 +36,7 @@ impl Shared {
             session,
             sources: Mutex::new(plan.sources().iter().map(source).collect()),
             sinks: plan.sinks().iter().map(|port| port.name.clone()).collect(),
+            takes_one_frame: plan.frames_in_flight() == 1,
             errors: Mutex::default(),
             is_stopping: false.into(),
             is_leaving: false.into(),

@@ -233,6 +233,11 @@ impl Plan {
         self.engine_reason.as_deref()
     }
 
+    /// As [`PlanOptions::frames_in_flight`].
+    pub fn frames_in_flight(&self) -> usize {
+        self.frames_in_flight
+    }
+
     /// What the whole plan was tuned for, if it was.
     pub fn goal(&self) -> Option<Goal> {
         self.goal

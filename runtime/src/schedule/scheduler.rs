@@ -145,6 +145,12 @@ impl<In, Out> Scheduler<In, Out> {
         !self.sources[source].queue.blocks()
     }
 
+    /// Its flow's place and next turn, if no frame of `source` is waiting.
+    pub(crate) fn next_turn(&self, source: usize) -> Option<(usize, u64)> {
+        let queue = &self.sources[source].queue;
+        queue.waiting.is_empty().then(|| (queue.flow, self.flows[queue.flow].turn))
+    }
+
     pub(crate) fn last_stamp(&self, source: usize) -> Option<Stamp> {
         self.sources[source].last
     }

@@ -144,6 +144,11 @@ impl Launcher {
         std::mem::replace(&mut self.version, Arc::new(version))
     }
 
+    /// Whether frame number `turn` of a flow could start now, as far as its surfaces go.
+    pub(crate) fn has_room(&self, pools: &[Pool], flow: usize, turn: u64) -> bool {
+        !self.flows[flow].spare.is_empty() && self.flows[flow].has_surfaces(pools, None, turn)
+    }
+
     /// Whether a frame waits for a gate's verdict.
     pub(crate) fn awaits_gate(&self) -> bool {
         let mut flights = self.flows.iter().flat_map(|flow| &flow.flights);
@@ -157,8 +162,7 @@ impl Launcher {
             has_advanced |= self.follow(context, flow, 0)?;
         }
         let pools = context.pools;
-        let has_room = |flow: &Flow, turn| !flow.spare.is_empty() && flow.has_surfaces(pools, None, turn);
-        while let Some(flow) = context.scheduler.ready(|flow, turn| has_room(&self.flows[flow], turn)) {
+        while let Some(flow) = context.scheduler.ready(|flow, turn| self.has_room(pools, flow, turn)) {
             self.start(context, flow);
             self.follow(context, flow, self.flows[flow].flights.len() - 1)?;
             has_advanced = true;

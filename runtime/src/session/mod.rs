@@ -160,6 +160,23 @@ impl Session {
         is_idle.then_some(surface).ok_or(SessionError::TimedOut(deadline.timeout))
     }
 
+    /// Waits until a frame of `source` would start when it is pushed, and not queue behind earlier ones.
+    ///
+    /// A profile does not count that wait as filling the surface.
+    pub fn wait_for_room(&self, source: NodeId, timeout: Duration) -> Result<(), SessionError> {
+        let (index, _) = find(self.instance.plan.sources(), source, "source")?;
+        let start = now();
+        let has_room = |State { scheduler, launcher, .. }: &mut State| {
+            let (flow, turn) = scheduler.next_turn(index)?;
+            launcher.has_room(&self.instance.pools, flow, turn).then_some(())
+        };
+        let waited = self.wait(Deadline::after(timeout), |state| self.while_open(state, index, has_room));
+        if let Some(lent) = &mut lock(&self.state).lent[index] {
+            *lent += now() - start;
+        }
+        waited?
+    }
+
     /// Queues a frame, and starts it as soon as it can. Skipped sequence numbers are counted as lost frames.
     ///
     /// Any surface of the source's format and size will do. It is read in place where the engine can, and else copied, which

@@ -15,17 +15,26 @@ pub(super) struct Recorder {
     collector: Option<Collector>,
     current: Batch,
     last_ended: u64,
+    /// The programs of the longest batch so far.
+    longest: usize,
 }
 
 impl Recorder {
     pub(super) fn new(engine: &Engine, observer: Arc<dyn Observer>) -> Result<Self, EngineError> {
         let collector = Collector::new(engine, &observer)?;
-        Ok(Self { engine: engine.clone(), observer, collector, current: Batch::default(), last_ended: 0 })
+        Ok(Self { engine: engine.clone(), observer, collector, current: Batch::default(), last_ended: 0, longest: 0 })
     }
 
     pub(super) fn begin(&mut self, ticket: Ticket) {
-        self.current.record.ticket = ticket;
-        self.current.record.programs.clear();
+        let Batch { record, events, .. } = &mut self.current;
+        record.ticket = ticket;
+        record.programs.clear();
+        // Every batch grows to the longest in its next turn, and not at some later one that happens to need it.
+        record.programs.reserve(self.longest);
+        if self.collector.is_some() {
+            let missing = events.len()..self.longest;
+            events.extend(missing.filter_map(|_| self.engine.backend().new_event(true).ok()?));
+        }
     }
 
     /// Runs one command of the batch.
@@ -67,7 +76,9 @@ impl Recorder {
     /// Ends the batch, whose fence has just been marked.
     pub(super) fn end(&mut self, fence: &Fence, has_failed: bool) {
         let record = &mut self.current.record;
-        (record.ended, record.has_failed) = (now(), has_failed);
+        record.ended = now();
+        record.has_failed = has_failed;
+        self.longest = self.longest.max(record.programs.len());
         if let Some(collector) = &self.collector {
             record.programs.last_mut().into_iter().for_each(|last| last.teardown = record.ended - last.span[1]);
             self.current.fence = Some(fence.clone());
