@@ -16,8 +16,8 @@ use super::places::{bounds, from_source};
 use crate::ops::{Convert, within};
 use crate::{Item, List};
 
-/// Draws a list of boxes with their masks and keypoints, or of classes, corners or tracks on a picture, and gives `rgb8`. Its `inputs` are the picture and the
-/// list, which may be of different sizes, crops or warps of one source.
+/// Draws a list of boxes with their masks and keypoints, or of classes, corners or tracks on a picture, and gives
+/// `rgb8`. Its `inputs` are the picture and the list, which may be of different sizes, crops or warps of one source.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[schemars(extend("engines" = ["cpu"]))]
 #[non_exhaustive]
