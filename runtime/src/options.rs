@@ -16,7 +16,7 @@ pub struct PlanOptions {
     /// Frames that may be between push and release at once, from 1 to 64. The default, 3, lets an upload, a kernel
     /// and a download overlap.
     pub frames_in_flight: usize,
-    /// The most that [`Plan::peak_bytes`] may be.
+    /// The most that [`Plan::peak_bytes`](crate::Plan::peak_bytes) may be.
     pub memory_budget: Option<usize>,
     /// Plans for such a GPU without looking for one. By default the device says which it is.
     pub gpu_memory: Option<GpuMemory>,

@@ -20,7 +20,7 @@ pub struct Bilateral {
     pub neighbourhood: Neighbourhood,
     /// Undoes the inputs' scale.
     pub unit: f32,
-    /// The offset and the exponent of each pixel of the disc but its centre, which weighs [`CENTRE`](Self::CENTRE).
+    /// The offset and the exponent of each pixel of the disc but its centre, which weighs 3.
     pub taps: Arc<[([isize; 2], f32)]>,
 }
 

@@ -41,7 +41,7 @@ impl Warp {
         self.sampler.is_nearest
     }
 
-    /// Whether a point past the [`limits`](Self::limits) is moved to them, or is [`OUTSIDE`].
+    /// Whether a point past the limits is moved to them, or counts as outside.
     pub fn replicates(&self) -> bool {
         self.sampler.replicates
     }
