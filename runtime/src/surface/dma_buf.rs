@@ -49,7 +49,8 @@ impl Mapping {
         // SAFETY: the call reads one word of flags.
         while unsafe { libc::ioctl(self.file.0.as_raw_fd(), SYNC as _, &flags) } != 0 {
             match io::Error::last_os_error() {
-                error if error.raw_os_error() == Some(libc::ENOTTY) => break,
+                // QEMU says the second of a call that it does not know.
+                error if matches!(error.raw_os_error(), Some(libc::ENOTTY | libc::ENOSYS)) => break,
                 error if matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock) => {}
                 error => return Err(error),
             }
