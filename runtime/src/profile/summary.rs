@@ -70,13 +70,13 @@ pub struct StepProfile {
     /// Their names. None for a copy that the planner inserted.
     pub stages: Vec<String>,
     /// For each of those, the user's stage that it is a pass of. Older profiles have none.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub owners: Vec<String>,
     /// What ran it, if it is a network.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<String>,
     /// Whether it is a routine that has code for no other engine.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_bound_to_engine: bool,
     /// Whether it only moves bytes.
     pub is_copy: bool,
