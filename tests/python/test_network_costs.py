@@ -56,15 +56,12 @@ def test_a_verdict_on_an_estimate_has_its_range_and_is_met_only_over_all_of_it(j
     assert code == 0 and least < verdict["value"] < most
     inside = (verdict["value"] + most) / 2
     assert judged(inside)[0] == 3
-    said = job.run(
-        "op = 'tensor'",
-        f"{INFER}, fp16 = true",
-        "op = 'top-k'",
-        sources=CAMERA,
-        command=SIM,
-        extra=f"[budget]\np99_latency_ms = {inside}",
-    )
+    stages = ["op = 'tensor'", f"{INFER}, fp16 = true", "op = 'top-k'"]
+    budget = f"[budget]\np99_latency_ms = {inside}"
+    said = job.run(*stages, sources=CAMERA, command=SIM, extra=budget)
     assert "by an estimate of the network" in said.stderr and "may be over" in said.stderr
+    sized = job.run(*stages, sources=CAMERA, command="sim --boards orin-nano-8 --seconds 5", extra=budget)
+    assert sized.returncode == 3 and "maybe" in sized.stdout and "no board is sure to fit" in sized.stderr
     code, verdict = judged(inside, "[[cost]]\nof = 'infer'\nms = 0.5")
     assert (code, verdict["range"]) == (0, None)
 

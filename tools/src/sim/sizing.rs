@@ -51,14 +51,17 @@ impl Row {
         self.outcome.as_ref().is_ok_and(fits)
     }
 
+    /// Whether only the range of a network's estimate keeps it from fitting.
+    fn may_fit(&self) -> bool {
+        let verdicts = self.outcome.iter().flat_map(|outcome| &outcome.profile.budgets);
+        let mut unmet = verdicts.filter(|verdict| !verdict.is_met()).peekable();
+        unmet.peek().is_some() && unmet.all(|verdict| verdict.is_open())
+    }
+
     fn to_cells(&self) -> Vec<String> {
-        let is_open = |outcome: &Outcome| {
-            let mut unmet = outcome.profile.budgets.iter().filter(|verdict| !verdict.is_met()).peekable();
-            unmet.peek().is_some() && unmet.all(|verdict| verdict.is_open())
-        };
         let verdict = match () {
             () if self.fits() => "yes",
-            () if self.outcome.as_ref().is_ok_and(is_open) => "maybe",
+            () if self.may_fit() => "maybe",
             () => "no",
         };
         let mut cells = vec![
@@ -123,6 +126,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     };
     match rows.iter().any(Row::fits) {
         true => Ok(text),
+        false if rows.iter().any(Row::may_fit) => {
+            let help = "measure the model on a board with `planeflow tune --costs`, or give it a `[[cost]]`";
+            Err(Diagnostic::unmet(text, "no board is sure to fit", help))
+        }
         false => {
             Err(Diagnostic::unmet(text, "no board fits", "`sim --board NAME --profile DIR` shows where the time goes"))
         }
