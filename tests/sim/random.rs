@@ -138,7 +138,8 @@ fn ten_thousand_graphs_with_faults_break_no_check() {
     let graphs = number("PLANEFLOW_SIM_SEEDS").unwrap_or(GRAPHS);
     let seeds = number("PLANEFLOW_SEED").map_or(0..graphs, |seed| seed..seed + 1);
     // Runs that delivered a frame, failed one, could not start, or skipped one, and the causes of drops: all must occur.
-    let (mut seen, mut causes) = ([0; 4], Vec::new());
+    let mut seen = [0; 4];
+    let mut causes = Vec::new();
     for seed in seeds.clone() {
         let random = &mut Rng::with_seed(seed);
         let ((graph, names), mut options) = (graph(random), PlanOptions::default());

@@ -94,7 +94,8 @@ impl Bench {
     }
 
     fn round_of(&self, kernels: &[Option<Kernel>]) -> Result<Round, SessionError> {
-        let (plan, mut batches) = (&self.instance.plan, Vec::<(Track, Vec<Command>)>::new());
+        let plan = &self.instance.plan;
+        let mut batches: Vec<(Track, Vec<Command>)> = Vec::new();
         for frame in 0..self.frames {
             let surface = |buffer| match plan.sources().iter().position(|source| source.buffer == buffer) {
                 Some(source) => &self.inputs[frame % self.inputs.len()][source],

@@ -350,7 +350,8 @@ impl Router<'_> {
     }
 
     fn sink(&mut self, id: NodeId) {
-        let (sink, input) = (self.graph.node(id), self.graph.node(id).inputs[0]);
+        let sink = self.graph.node(id);
+        let input = sink.inputs[0];
         let mut buffer =
             if sink.stays_on_engine { self.homes[&input] } else { self.reachable(input, EngineKind::HOST) };
         if matches!(self.graph.node(input).role, Role::Source) {

@@ -72,8 +72,17 @@ impl Default for Boxes {
 impl Boxes {
     /// Decodes outputs of `layout`.
     pub fn new(layout: BoxLayout) -> Self {
-        let (labels, slot, task, keypoints, order) = Default::default();
-        Self { layout, threshold: 0.25, capacity: 1000, labels, slot, task, keypoints, mask_size: 64, order }
+        Self {
+            layout,
+            threshold: 0.25,
+            capacity: 1000,
+            labels: Labels::default(),
+            slot: None,
+            task: None,
+            keypoints: None,
+            mask_size: 64,
+            order: None,
+        }
     }
 
     fn task(&self, outputs: &Outputs) -> Result<Task, StageError> {
