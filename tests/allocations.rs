@@ -117,6 +117,20 @@ fn no_allocation_around_a_model(target: Target) {
     assert!(whole.abs_diff(alone) < FRAMES as usize / 2, "{whole} with the stages, {alone} without");
 }
 
+fn no_allocation_in_counting(target: Target) {
+    let stages = [
+        "op = 'motion', min_width = 1",
+        "op = 'blobs', every = 2",
+        "op = 'filter', min_score = 0.5",
+        "op = 'track-objects', name = 'objects', memory_s = 0.1",
+        "op = 'count', margin = 0, zones = { z = [[-1, -1], [9, 0], [0, 7]] }",
+        "op = 'redact', inputs = ['source', 'objects']",
+        "op = 'overlay', inputs = ['redact', 'objects', 'count']",
+        "op = 'crops', inputs = ['overlay', 'objects'], size = [8, 8], capacity = 2",
+    ];
+    assert_eq!(allocations(target, &chain("format = 'nv12', size = [40, 12]", &stages), 2000, None), 0);
+}
+
 fn no_allocation_in_stereo(target: Target) {
     let stages = [
         "op = 'disparity', inputs = ['source', 'source'], range = 16",
@@ -200,6 +214,7 @@ fn main() {
             ),
             target.trial("no_allocation_with_rates_and_gates", no_allocation_with_rates_and_gates),
             with_onnx_runtime(target.trial("no_allocation_around_a_model", no_allocation_around_a_model)),
+            target.trial("no_allocation_in_counting", no_allocation_in_counting),
             target.trial("no_allocation_in_stereo", no_allocation_in_stereo),
             target.trial("no_allocation_in_tracking", no_allocation_in_tracking),
             target.trial("memory_does_not_grow_with_a_file", memory_does_not_grow_with_a_file),

@@ -66,6 +66,25 @@ impl Goldens {
             }
         }
     }
+
+    /// Compares JSON Lines with those of the golden file at `path`, or updates it.
+    pub fn compare_lines(self, lines: &str, path: &Path) -> Result<(), Error> {
+        if self == Self::Update {
+            let written =
+                path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, lines));
+            return written.map_err(|error| Error::io("write", path, &error));
+        }
+        let help = format!("if the output is right, run again with {UPDATE_VARIABLE}=1 to make it the golden");
+        let golden = std::fs::read_to_string(path)
+            .map_err(|error| Error::new(format!("cannot read {path:?}: {error}"), &help))?;
+        let [expected, found] = [&golden, lines].map(|text| text.lines().chain(["the end"]));
+        match (1..).zip(expected.zip(found)).find(|(_, (expected, found))| expected != found) {
+            Some((line, (expected, found))) => {
+                Err(Error::new(format!("line {line} of {path:?} is {expected}, but the output has {found}"), help))
+            }
+            None => Ok(()),
+        }
+    }
 }
 
 fn failure(cause: &str, files: &Files, surface: &Surface) -> Error {

@@ -33,6 +33,7 @@ mod error;
 mod secrets;
 
 mod keys;
+mod names;
 mod npy;
 mod schema;
 mod table;
@@ -44,6 +45,7 @@ pub mod ops;
 mod tables;
 
 mod io;
+mod totals;
 
 mod file;
 
@@ -55,7 +57,7 @@ pub use calibration::load_calibration;
 pub use error::{Error, Location};
 pub use file::{Pipeline, json_schema};
 pub use golden::Goldens;
-pub use io::{Rotation, WholeFile, ffmpeg_version};
+pub use io::{Delivery, Rotation, WholeFile, ffmpeg_version};
 pub use planeflow::error::ErrorKind;
 pub use planeflow::payload::{Item, List};
 pub use run::{

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::frame::Occasion;
 use crate::graph::{Graph, GraphNode, NodeId, Role, is_open};
 use crate::isa::Token;
 use crate::primitive::{Absent, Computation, Program, scalar};
@@ -9,7 +10,7 @@ use crate::routine::{DelegateCode, HostCode, Routine};
 use crate::surface::rows::{Rows, RowsMut, copy_rows};
 use crate::surface::{Layout, Surface};
 use crate::sync::PATIENCE;
-use crate::{EngineError, SessionError};
+use crate::{EngineError, SessionError, Stamp};
 
 /// Computes a graph's frames slowly and plainly, stage by stage. Every engine must give these bytes.
 pub struct Reference<'a> {
@@ -21,7 +22,12 @@ pub struct Reference<'a> {
 }
 
 /// The surfaces are new and packed, and nothing else has them.
-fn run_routine(routine: &Arc<Routine>, inputs: &[Surface], output: &Surface) -> Result<(), EngineError> {
+fn run_routine(
+    routine: &Arc<Routine>,
+    inputs: &[Surface],
+    output: &Surface,
+    occasion: Occasion,
+) -> Result<(), EngineError> {
     if let Some(delegate) = &routine.delegate {
         // SAFETY: the surfaces are packed, and ours alone.
         return Ok(unsafe { DelegateCode::new(delegate)?.run(&inputs[0], output) }?);
@@ -33,7 +39,7 @@ fn run_routine(routine: &Arc<Routine>, inputs: &[Surface], output: &Surface) -> 
     unsafe { code.check(inputs) }?;
     for phase in (0..2).filter(|&phase| code.phases()[phase] > 0) {
         // SAFETY: as above.
-        unsafe { code.run(phase, 0, inputs, output) };
+        unsafe { code.run([phase, 0], inputs, output, &occasion) };
     }
     Ok(())
 }
@@ -71,11 +77,13 @@ fn joined(parts: &[&Surface], origins: &[usize], layout: &Layout) -> Result<Surf
     Ok(result)
 }
 
-/// A surface for each of `outputs`, of which the routine's first is the last.
+/// A surface for each of `outputs`, of which the routine's first is the last. `state` is what the frame before left.
 fn routine_results(
     routine: &Arc<Routine>,
     inputs: &[&Surface],
     outputs: &[&Layout],
+    state: Option<&Surface>,
+    occasion: Occasion,
 ) -> Result<Vec<Surface>, SessionError> {
     let mut operands = Vec::new();
     for input in inputs {
@@ -85,7 +93,10 @@ fn routine_results(
         operands.push(Surface::new(layout.clone())?);
     }
     let last = operands.len() - 1;
-    run_routine(routine, &operands[..last], &operands[last])?;
+    if let Some(state) = state {
+        operands[last - 1] = copied(state, state.layout())?;
+    }
+    run_routine(routine, &operands[..last], &operands[last], occasion)?;
     Ok(operands.split_off(inputs.len()))
 }
 
@@ -95,6 +106,11 @@ impl Reference<'_> {
     ///
     /// A sink that [skips](Self::has_frame) the frame gives its last result again, or zeros before its first.
     pub fn evaluate(&mut self, inputs: &[Surface]) -> Result<Vec<Surface>, SessionError> {
+        self.evaluate_at(inputs, Stamp::default())
+    }
+
+    /// As [`evaluate`](Self::evaluate), for stages that go by the time. Every source's frame has `stamp`.
+    pub fn evaluate_at(&mut self, inputs: &[Surface], stamp: Stamp) -> Result<Vec<Surface>, SessionError> {
         let graph = self.graph;
         let mut inputs = inputs.iter();
         let mut latest = self.latest.clone();
@@ -109,6 +125,8 @@ impl Reference<'_> {
                 let is_empty = !has_frame[input.0] && *stand_in == Some(Absent::Empty);
                 self.or_zeros(input, latest[input.0].as_ref().filter(|_| !is_empty))
             };
+            let is_absent = |(input, stand_in): (&NodeId, &Option<Absent>)| stand_in.is_some() && !has_frame[input.0];
+            let occasion = Occasion::new(stamp, read.iter().zip(stand_ins).map(is_absent));
             let read = read.iter().zip(stand_ins).map(input).collect::<Result<Vec<_>, _>>()?;
             let read: Vec<&Surface> = read.iter().collect();
             latest[id.0] = Some(match role {
@@ -127,7 +145,8 @@ impl Reference<'_> {
                 }
                 Role::Stage { work: Computation::Routine(routine), .. } => {
                     let layouts: Vec<&Layout> = graph.beside(id).chain([id]).map(|id| &graph.node(id).layout).collect();
-                    let mut results = routine_results(routine, &read, &layouts)?;
+                    let state = graph.state(id).and_then(|state| self.latest[state.0].as_ref());
+                    let mut results = routine_results(routine, &read, &layouts, state, occasion)?;
                     let first = results.remove(routine.beside);
                     for (beside, result) in graph.beside(id).zip(results) {
                         latest[beside.0] = Some(result);

@@ -11,8 +11,14 @@ from pathlib import Path
 import numpy as np
 
 
+def value(given: object) -> str:
+    if isinstance(given, dict):
+        return "{ " + ", ".join(f"{json.dumps(key)} = {value(inner)}" for key, inner in given.items()) + " }"
+    return json.dumps(given)
+
+
 def table(kind: str, **keys: object) -> str:
-    return f"[[{kind}]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
+    return f"[[{kind}]]\n" + "".join(f"{key} = {value(given)}\n" for key, given in keys.items())
 
 
 def source(uri: str, **keys: object) -> str:
@@ -25,6 +31,11 @@ def stage(op: str, **keys: object) -> str:
 
 def sink(uri: str, **keys: object) -> str:
     return table("sink", uri=uri, **keys)
+
+
+def box(x: float, y: float, width: float = 40, height: float = 100, **more: object) -> dict:
+    """By its centre."""
+    return {"x0": x - width / 2, "y0": y - height / 2, "x1": x + width / 2, "y1": y + height / 2, "score": 0.9} | more
 
 
 def wait_until(condition: Callable[[], object]) -> None:
@@ -61,6 +72,21 @@ class Job:
     def frames(self, text: str) -> np.ndarray:
         self.run(text + sink("frames.npy"))
         return np.load(self / "frames.npy")
+
+    def lines(self, name: str) -> list[dict]:
+        return [json.loads(line) for line in (self / name).read_text().splitlines()]
+
+    def lists(self, text: str, *flags: str) -> list[list[dict]]:
+        """Each frame's items."""
+        self.run(text + sink("lists.jsonl"), *flags)
+        return [next(it for it in line.values() if isinstance(it, list)) for line in self.lines("lists.jsonl")]
+
+    def boxes(self, frames: list | dict, size: tuple[int, int] = (640, 480), **keys: object) -> str:
+        """A source of these lists of boxes, by frame, at 25 frames a second."""
+        numbered = frames.items() if isinstance(frames, dict) else enumerate(frames)
+        lines = ({"sequence": at, "timestamp_ns": at * 40_000_000, "boxes": boxes} for at, boxes in numbered)
+        (self / "boxes.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+        return source("boxes.jsonl", name="found", size=size, **keys)
 
     def refusal(self, text: str) -> str:
         return self.run(text + sink("null:"), code=1)

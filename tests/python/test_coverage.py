@@ -5,7 +5,8 @@ from pathlib import Path
 
 from conftest import BINARY
 
-FAMILIES = ["adaptive", "calibration", "color", "filters", "geometry", "models", "network", "raw", "stereo", "tracking"]
+FAMILIES = ["adaptive", "calibration", "color", "counting", "crops", "drawing", "filters", "geometry", "models", "motion"]
+FAMILIES += ["network", "raw", "stereo", "tracking"]
 
 
 def test_every_operation_is_named_in_a_comparison() -> None:

@@ -2,6 +2,7 @@
 
 mod board;
 mod branches;
+mod counting;
 mod faults;
 mod field_cases;
 mod kit;

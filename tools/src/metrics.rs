@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use planeflow::plan::Place;
 use planeflow::profile::Statistics;
-use planeflow_pipelines::{Control, Status};
+use planeflow_pipelines::{Control, Delivery, Status};
 use tiny_http::{Header, Response, Server};
 
 use crate::Diagnostic;
@@ -40,7 +40,32 @@ impl Page {
     }
 }
 
-fn page(Status { sources, sinks, counts, profile, .. }: &Status) -> String {
+fn add_results(page: &mut Page, Status { totals, deliveries, .. }: &Status) {
+    let totals = totals.iter().map(|total| {
+        let labels = [label("stage", &total.stage), label("name", &total.name), label("direction", total.direction)];
+        (labels.join(","), total.count)
+    });
+    page.family("objects_counted_total", "counter", "Objects that crossed a line, or entered or left a zone.", totals);
+    let each = |figure: fn(&Delivery) -> u64| {
+        deliveries.iter().map(move |delivery| (label("sink", &delivery.sink), figure(delivery)))
+    };
+    page.family("sink_up", "gauge", "0 while a sink's broker is away.", each(|delivery| delivery.is_up.into()));
+    page.family(
+        "sink_sent_total",
+        "counter",
+        "Events or lists that a broker confirmed, or clips.",
+        each(|delivery| delivery.sent),
+    );
+    page.family("sink_waiting", "gauge", "Events or lists that wait for a broker.", each(|delivery| delivery.waiting));
+    page.family(
+        "sink_lost_total",
+        "counter",
+        "Events or lists that were given up, or frames of clips.",
+        each(|delivery| delivery.lost),
+    );
+}
+
+fn page(status @ Status { sources, sinks, counts, profile, .. }: &Status) -> String {
     let (mut page, source, sink) = (
         Page::default(),
         |index: usize| label("source", &sources[index].name),
@@ -95,6 +120,7 @@ fn page(Status { sources, sinks, counts, profile, .. }: &Status) -> String {
         (format!("{},{}", label("edge", edge), label("cause", cause)), count)
     });
     page.family("frames_dropped_total", "counter", "Frames that were given up, at a source or a sink.", drops);
+    add_results(&mut page, status);
     if let Some(profile) = profile {
         page.summary(
             "latency_seconds",

@@ -8,7 +8,8 @@ use clap::Args;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use planeflow::plan::Place;
 use planeflow::profile::{Profiling, Verdict};
-use planeflow_pipelines::{Progress, RecordingSummary, RunOptions, Summary};
+use planeflow_pipelines::ops::Total;
+use planeflow_pipelines::{Delivery, Progress, RecordingSummary, RunOptions, Summary};
 
 use crate::Diagnostic;
 use crate::arguments::{PipelineArguments, engine_line};
@@ -47,7 +48,15 @@ fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
 }
 
-fn describe(Summary { plan, counts, engines, sinks, recording, elapsed, .. }: &Summary) -> String {
+/// A line for each line and zone.
+pub(crate) fn total_lines(totals: &[Total]) -> impl Iterator<Item = String> {
+    totals.chunk_by(|a, b| (&a.stage, &a.name) == (&b.stage, &b.name)).map(|own| {
+        let counts: Vec<String> = own.iter().map(|total| format!("{} {}", total.count, total.direction)).collect();
+        format!("{}: {}: {}", own[0].stage.escape_debug(), own[0].name.escape_debug(), counts.join(", "))
+    })
+}
+
+fn describe(Summary { plan, counts, engines, sinks, totals, deliveries, recording, elapsed, .. }: &Summary) -> String {
     let mut lines = vec![engine_line(plan)];
     lines.extend(engines.iter().map(|engine| format!("ran on: {engine}")));
     for step in plan.steps() {
@@ -65,6 +74,10 @@ fn describe(Summary { plan, counts, engines, sinks, recording, elapsed, .. }: &S
             sink.uri
         ));
     }
+    for Delivery { sink, unit, sent, lost, .. } in deliveries {
+        let lost_unit = if *unit == "clip" { "frame" } else { unit };
+        lines.push(format!("{}: delivered {sent} {unit}(s), and lost {lost} {lost_unit}(s)", sink.escape_debug()));
+    }
     if let Some(RecordingSummary { path, frames, skipped, .. }) = recording {
         lines.push(format!("recorded {frames} frame(s) to {path:?}, and skipped {skipped}"));
     }
@@ -78,12 +91,13 @@ fn describe(Summary { plan, counts, engines, sinks, recording, elapsed, .. }: &S
     let frames = sinks.iter().map(|sink| sink.frames).max().unwrap_or(0);
     let seconds = elapsed.as_secs_f64();
     lines.push(format!(
-        "{seconds:.3} s, {:.1} frames/s with reading and writing; {} step(s) a frame in {}\n",
+        "{seconds:.3} s, {:.1} frames/s with reading and writing; {} step(s) a frame in {}",
         frames as f64 / seconds,
         plan.steps().len(),
         HumanBytes(plan.peak_bytes() as u64)
     ));
-    lines.join("\n")
+    lines.extend(total_lines(totals));
+    lines.join("\n") + "\n"
 }
 
 fn judge(verdicts: &[Verdict]) -> Result<String, Diagnostic> {

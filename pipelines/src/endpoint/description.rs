@@ -1,7 +1,8 @@
 //! What a source says of its frames before it gives any.
 
-use planeflow::surface::Layout;
-use planeflow::{ColorMatrix, ColorRange, Tags};
+use planeflow::payload::List;
+use planeflow::surface::{Format, Layout};
+use planeflow::{ColorMatrix, ColorRange, FrameSpec, Size, Tags};
 use serde::{Deserialize, Serialize};
 
 use crate::calibration::Calibrated;
@@ -16,6 +17,21 @@ pub(crate) enum Clock {
     Recorded,
     /// The start of a video.
     Video,
+    /// That of the source that it was made from, as a file of lists has it.
+    Borrowed,
+}
+
+/// The list that each frame of a source holds, and the size of the pictures that it is about.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Listed {
+    pub(crate) list: List,
+    pub(crate) size: Size,
+}
+
+impl Listed {
+    pub(crate) fn spec(&self) -> FrameSpec {
+        self.list.spec(&FrameSpec::new(Format::Gray8, self.size))
+    }
 }
 
 /// What a source gives.
@@ -37,6 +53,7 @@ pub struct Description {
     /// Frames in so many seconds.
     pub rate: [u32; 2],
     pub(crate) camera: Option<Calibrated>,
+    pub(crate) list: Option<Listed>,
     /// If a run recorded it, a number that it shares with the sources that it was paired with.
     pub(crate) recorded_flow: Option<usize>,
 }
@@ -53,6 +70,7 @@ impl Description {
             is_live: false,
             rate: [30, 1],
             camera: None,
+            list: None,
             recorded_flow: None,
         }
     }

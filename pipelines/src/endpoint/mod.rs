@@ -7,8 +7,8 @@ mod registry;
 
 use std::time::Duration;
 
-pub(crate) use description::Clock;
 pub use description::Description;
+pub(crate) use description::{Clock, Listed};
 use planeflow::surface::{Format, Surface};
 use planeflow::{Frame, FrameSpec, Size, Stamp};
 pub(crate) use registry::{is_registered, open_sink, open_source};

@@ -3,10 +3,13 @@
 use planeflow::{ColorMatrix, Graph, GraphError, NodeId, Plan, PlanError, PlanOptions, Policy, Queue, Stamping};
 
 use super::wiring::owner;
-use super::{Entry, Pipeline, Sink, Source, Stage, pairing};
-use crate::Error;
+use super::{Entry, Pipeline, Sink, Source, Stage, cues, pairing};
 use crate::error::suggest;
 use crate::io::{self, Clock, Description, Uri};
+use crate::{Error, List};
+
+/// Lists are small, and a sink that stalls for a second should not hold a camera back.
+const EVENTS_DEPTH: usize = 32;
 
 pub(super) fn blame<T>(entry: &Entry<T>) -> impl Fn(GraphError) -> Error {
     |error| entry.blame(Error::from(error.cause).about(format_args!("{} {:?}", error.role, error.name)))
@@ -53,15 +56,47 @@ fn add_sink(graph: &mut Graph, entry: &Entry<Sink>) -> Result<Vec<NodeId>, Error
     if let Some(spec) = inputs.first().and_then(|&input| graph.spec(input)) {
         io::check_content(&entry.value.uri, spec, entry.value.batch.is_some()).map_err(|error| entry.blame(error))?;
     }
-    let add = |(name, mut input): (String, NodeId)| {
-        let conversion = graph.spec(input).map(|spec| io::conversion(&entry.value.uri, spec));
-        for operation in conversion.transpose().map_err(|error| entry.blame(error))?.unwrap_or_default() {
-            input =
-                graph.stage(&format!("{name}/{}", operation.name()), &*operation, &[input]).map_err(blame(entry))?;
-        }
+    let gate = entry.when.as_ref().map(|name| find_read(graph, entry, "when", name)).transpose()?;
+    if let Some(gate) = gate.filter(|_| entry.cuts_clips()) {
+        return add_clips(graph, entry, inputs[0], gate);
+    } else if entry.value.clip.is_some() && !entry.is_redirected {
+        let help = "give `when`, and numbered videos such as `clips/%06d.mp4` as the `uri`";
+        return Err(entry.blame(Error::new("`before_s` and `after_s` are for clips", help).at_key("uri")));
+    }
+    let add = |(name, input): (String, NodeId)| {
+        let input = gate.map_or(Ok(input), |gate| cues::gated(graph, &name, input, gate)).map_err(blame(entry))?;
+        let input = converted(graph, entry, &name, input)?;
         graph.sink(&name, input).map_err(blame(entry))
     };
     entry.node_names().into_iter().zip(inputs).map(add).collect()
+}
+
+/// `input`, as the sink called `name` holds it.
+fn converted(graph: &mut Graph, entry: &Entry<Sink>, name: &str, mut input: NodeId) -> Result<NodeId, Error> {
+    let conversion = graph.spec(input).map(|spec| io::conversion(&entry.value.uri, spec));
+    for operation in conversion.transpose().map_err(|error| entry.blame(error))?.unwrap_or_default() {
+        input = graph.stage(&format!("{name}/{}", operation.name()), &*operation, &[input]).map_err(blame(entry))?;
+    }
+    Ok(input)
+}
+
+fn add_clips(graph: &mut Graph, entry: &Entry<Sink>, input: NodeId, gate: NodeId) -> Result<Vec<NodeId>, Error> {
+    let refuse = |key, message, help| Err(entry.blame(Error::new(message, help).at_key(key)));
+    if graph.period(input) > 1 || graph.is_gated(input) {
+        return refuse("input", "clips need every frame", "name a stage that has no `every` and no `when`");
+    } else if entry.value.policy.is_some_and(|policy| policy != Policy::Block) {
+        return refuse("queue", "clips have a queue of their own, which never holds a camera back", "remove `queue`");
+    } else if entry.value.rotation.bytes.is_some() {
+        return refuse("rotate_size", "a clip does not end by its size", "use `rotate_s`");
+    }
+    let picture = converted(graph, entry, &entry.name, input)?;
+    let cues = cues::cues(graph, &entry.name, picture, gate).map_err(blame(entry))?;
+    let sinks = entry.node_names().into_iter().zip([picture, cues]);
+    sinks.map(|(name, input)| graph.sink(&name, input).map_err(blame(entry))).collect()
+}
+
+fn are_events(graph: &Graph, node: NodeId) -> bool {
+    graph.spec(node).and_then(|spec| spec.content_as()).is_some_and(|list: &List| list.name() == "events")
 }
 
 impl Entry<Sink> {
@@ -130,18 +165,22 @@ impl Pipeline {
         let sinks = self.sinks.iter().map(|entry| add_sink(&mut graph, entry)).collect::<Result<Vec<_>, _>>()?;
         self.set_stamping(&mut graph, pictures)?;
         let upstream: Vec<NodeId> = graph.sinks().flat_map(|sink| graph.sources_of(sink)).collect();
-        for (Sink { uri, batch, policy, depth, .. }, nodes) in self.sinks.iter().map(|entry| &entry.value).zip(sinks) {
+        for (entry, nodes) in self.sinks.iter().zip(sinks) {
+            let Sink { uri, batch, policy, depth, .. } = &entry.value;
+            let gate = entry.when.as_ref().and_then(|name| graph.find(name));
             for node in nodes {
+                // An event is in one frame only, so the next frame is no stand-in for it.
+                let holds_events = are_events(&graph, node);
+                let needs_all = holds_events || entry.cuts_clips() || gate.is_some_and(|gate| are_events(&graph, gate));
                 let is_shared =
                     |source: &NodeId| batch.is_some() || upstream.iter().filter(|&other| other == source).count() > 1;
-                let stays_fresh =
-                    graph.sources_of(node).iter().any(|source| live.contains(source) && is_shared(source));
-                graph.set_queue(
-                    node,
-                    queue(*policy, depth.or((stays_fresh && batch.is_some()).then_some(1)), stays_fresh),
-                );
+                let stays_fresh = !needs_all
+                    && graph.sources_of(node).iter().any(|source| live.contains(source) && is_shared(source));
+                let usual_depth =
+                    (stays_fresh && batch.is_some()).then_some(1).or(holds_events.then_some(EVENTS_DEPTH));
+                graph.set_queue(node, queue(*policy, depth.or(usual_depth), stays_fresh));
                 // Only the host can see a list's fault.
-                let list = graph.spec(node).and_then(|spec| spec.content_as::<crate::List>());
+                let list = graph.spec(node).and_then(|spec| spec.content_as::<List>());
                 if *uri == Uri::Null && list.is_none_or(|list| list.faults().is_empty()) {
                     graph.keep_on_engine(node);
                 }
@@ -157,6 +196,7 @@ impl Pipeline {
             stamping.tolerance = self.tolerance(&flow, pictures)?;
             for place in flow {
                 stamping.is_monotonic = self.sources[place].value.clock(&pictures[place]) == Some(Clock::Monotonic);
+                stamping.may_skip = pictures[place].list.is_some();
                 graph.set_stamping(nodes[place], stamping);
             }
         }

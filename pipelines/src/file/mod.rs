@@ -2,6 +2,7 @@
 
 mod budget;
 mod cost;
+mod cues;
 mod graph;
 mod json_schema;
 mod pairing;
@@ -11,6 +12,7 @@ mod settings;
 mod sink;
 mod source;
 mod stage;
+mod stand_ins;
 mod wiring;
 
 use std::path::{Path, PathBuf};
@@ -144,6 +146,7 @@ impl Pipeline {
             }
         }
         wiring::connect(&mut sources, &mut stages, &mut sinks)?;
+        stand_ins::choose(&mut stages, &mut sinks)?;
         sources.iter_mut().for_each(|source| source.value.declared.name = source.name.clone());
         let names: Vec<String> = sinks.iter().flat_map(Entry::node_names).collect();
         let names: Vec<&str> = names.iter().map(String::as_str).collect();

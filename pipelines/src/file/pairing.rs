@@ -58,7 +58,8 @@ impl Pipeline {
                 Error::new(message, "keep either `pair_by = \"order\"`, or `sync_tolerance_ms` and \"time\"");
             return if asks_time { Err(self.sources[at].blame(conflict.at_key("pair_by"))) } else { Ok(None) };
         }
-        let clocks: Vec<_> = sources.iter().map(|(source, picture)| source.clock(picture)).collect();
+        let clocks = sources.iter().map(|(source, picture)| source.clock(picture));
+        let clocks: Vec<_> = clocks.filter(|&clock| clock != Some(Clock::Borrowed)).collect();
         let replayed: Vec<_> = sources.iter().map(|(source, picture)| source.replayed(picture)).collect();
         let by_time = asks_time || places.len() > 1 && are_one(&clocks) && !are_one(&replayed);
         // Half of the shortest period leaves each frame at most one partner.

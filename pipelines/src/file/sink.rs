@@ -3,22 +3,25 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use planeflow::Policy;
+use planeflow::{FrameSpec, Policy};
 
 use super::Entry;
-use crate::io::{Rotation, Uri};
+use crate::io::{BrokerKeys, ClipLength, Expected, Rotation, Uri};
 use crate::ops::Files;
 use crate::table::Table;
 use crate::tables::SinkKeys;
 use crate::{Error, keys};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_millis(20);
+const USUAL_CLIP: ClipLength = ClipLength { before: Duration::from_secs(2), after: Duration::from_secs(2) };
 
 #[derive(Clone)]
 pub(crate) struct Sink {
     pub(crate) uri: Uri,
     pub(crate) batch: Option<Batch>,
     pub(crate) rotation: Rotation,
+    pub(super) clip: Option<ClipLength>,
+    broker: BrokerKeys,
     pub(super) policy: Option<Policy>,
     pub(super) depth: Option<usize>,
 }
@@ -30,6 +33,35 @@ pub(crate) struct Batch {
 }
 
 impl SinkKeys {
+    /// `None` if no key speaks of clips.
+    fn clip(&self) -> Result<Option<ClipLength>, Error> {
+        let time = |key, seconds: Option<f64>, usual| match seconds {
+            Some(seconds @ 0.0..=86_400.0) => Ok(Duration::from_secs_f64(seconds)),
+            Some(seconds) => {
+                Err(Error::new(format!("`{key}` cannot be {seconds}"), "give 0 to 86400 seconds").at_key(key))
+            }
+            None => Ok(usual),
+        };
+        let before = time("before_s", self.before_s, USUAL_CLIP.before)?;
+        let after = time("after_s", self.after_s, USUAL_CLIP.after)?;
+        Ok(self.before_s.or(self.after_s).map(|_| ClipLength { before, after }))
+    }
+
+    fn broker(&self, files: &Files) -> Result<BrokerKeys, Error> {
+        if self.cert_file.is_some() != self.key_file.is_some() {
+            return Err(Error::new("`cert_file` and `key_file` go together", "give both, or neither"));
+        }
+        Ok(BrokerKeys {
+            backlog: self.backlog.map(usize::from),
+            ca_file: self.ca_file.as_ref().map(|path| files.folder.join(path)),
+            client_files: self
+                .cert_file
+                .as_ref()
+                .zip(self.key_file.as_ref())
+                .map(|(one, other)| [one, other].map(|path| files.folder.join(path))),
+        })
+    }
+
     fn rotation(&self) -> Result<Rotation, Error> {
         let bytes = |key, text: &Option<String>| text.as_deref().map(|text| keys::bytes(key, text)).transpose();
         let time = self.rotate_s.map(|seconds| {
@@ -49,11 +81,15 @@ impl SinkKeys {
 pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Sink>, Error> {
     let keys: SinkKeys = table.parse()?;
     let rotation = keys.rotation()?;
-    let SinkKeys { uri, name, input, inputs, deadline_ms, slots, queue, queue_depth, .. } = keys;
+    let clip = keys.clip()?;
+    let broker = keys.broker(files)?;
+    let SinkKeys { uri, name, input, inputs, when, deadline_ms, slots, queue, queue_depth, .. } = keys;
     if input.is_some() && inputs.is_some() {
         return Err(Error::new("both `input` and `inputs` are given", "keep one of them").at_key("input"));
     } else if inputs.as_ref().is_some_and(Vec::is_empty) {
         return Err(Error::new("`inputs` is empty", "name each slot's stage or source").at_key("inputs"));
+    } else if inputs.is_some() && when.is_some() {
+        return Err(Error::new("a batch has no `when`", "give that to the stages of its slots").at_key("when"));
     } else if inputs.is_none() && (deadline_ms.is_some() || slots.is_some()) {
         return Err(Error::new(
             "`deadline_ms` and `slots` are for a batch",
@@ -67,15 +103,37 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Sink>, Erro
         uri: Uri::parse(&uri, &files.folder)?,
         batch,
         rotation,
+        clip,
+        broker,
         policy: queue.map(Into::into),
         depth: queue_depth,
     };
-    Ok(Entry::new(table, name, "sink", inputs.or(input.map(|input| vec![input])), sink))
+    let mut entry = Entry::new(table, name, "sink", inputs.or(input.map(|input| vec![input])), sink);
+    entry.when = when;
+    Ok(entry)
 }
 
 impl Entry<Sink> {
-    /// What its sinks are called in the graph: a batch has one for each slot.
+    /// Whether it takes every frame and a cue for each, and cuts clips of them.
+    pub(crate) fn cuts_clips(&self) -> bool {
+        self.when.is_some() && self.value.uri.is_clips()
+    }
+
+    /// What its writer is to expect, as far as its own keys say.
+    pub(crate) fn expected(&self, spec: &FrameSpec, rate: [u32; 2]) -> Expected {
+        Expected {
+            is_cued: self.when.is_some(),
+            clip: self.cuts_clips().then(|| self.value.clip.unwrap_or(USUAL_CLIP)),
+            broker: self.value.broker.clone(),
+            ..Expected::new(spec, rate)
+        }
+    }
+
+    /// What its sinks are called in the graph: a batch has one for each slot, and clips have a second for their cues.
     pub(crate) fn node_names(&self) -> Vec<String> {
+        if self.cuts_clips() {
+            return vec![self.name.clone(), format!("{}[cue]", self.name)];
+        }
         let slots = || (0..self.inputs().len()).map(|slot| format!("{}[{slot}]", self.name)).collect();
         if self.value.batch.is_some() { slots() } else { vec![self.name.clone()] }
     }

@@ -85,6 +85,7 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Er
             camera: CameraKeys { is_mjpeg: keys.mjpeg, shift: keys.shift, controls: keys.controls },
             name: String::new(),
             topic: keys.topic,
+            scene: keys.scene,
         },
         frames: keys.frames.map(u64::from),
         replays_changes: keys.replay_changes.unwrap_or(true),

@@ -4,6 +4,7 @@ use planeflow::primitive::Operation;
 use planeflow::{EngineKind, StageOptions};
 
 use super::Entry;
+use super::stand_ins::StandIn;
 use crate::Error;
 use crate::error::suggest;
 use crate::ops::{Files, catalog, find};
@@ -40,5 +41,7 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Stage>, Err
     let stage = Stage { operation: (entry.build)(&own, files)?, engine, options, live_keys };
     let mut entry = Entry::new(table, name, entry.name, inputs.or(input.map(|input| vec![input])), stage);
     entry.when = when;
+    let stand_in = own.string("otherwise").filter(|_| op == "detect");
+    entry.stand_in = stand_in.map(|name| StandIn { name: name.into(), is_needed: own.string("model").is_none() });
     Ok(entry)
 }

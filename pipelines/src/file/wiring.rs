@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 
+use super::stand_ins::StandIn;
 use crate::Error;
 use crate::calibration::check_pair;
 use crate::error::suggest;
@@ -17,6 +18,7 @@ pub(crate) struct Node {
     inputs: Option<Vec<String>>,
     /// The stage that gates it.
     pub(super) when: Option<String>,
+    pub(super) stand_in: Option<StandIn>,
     calibration: Option<PathBuf>,
     pub(crate) places: Places,
     /// Its `uri` was replaced, so the file is not to blame for it.
@@ -39,7 +41,19 @@ impl<T> Entry<T> {
     ) -> Self {
         let (is_named, name) = (name.is_some(), name.unwrap_or_else(|| default_name.into()));
         let (calibration, places) = (table.path("calibration"), table.places());
-        Self { node: Node { name, is_named, inputs, when: None, calibration, places, is_redirected: false }, value }
+        Self {
+            node: Node {
+                name,
+                is_named,
+                inputs,
+                when: None,
+                stand_in: None,
+                calibration,
+                places,
+                is_redirected: false,
+            },
+            value,
+        }
     }
 }
 
@@ -63,8 +77,15 @@ impl Node {
     }
 
     /// Whether it reads the table called `name` or a further output of that, or is gated by it.
-    fn depends_on(&self, name: &str) -> bool {
+    pub(super) fn depends_on(&self, name: &str) -> bool {
         self.inputs().iter().chain(&self.when).any(|read| read == name || owner(read) == Some(name))
+    }
+
+    /// Makes it read `new` wherever it read `old`.
+    pub(super) fn rewire(&mut self, old: &str, new: &str) {
+        let stand_in = self.stand_in.as_mut().map(|stand_in| &mut stand_in.name);
+        let names = self.inputs.iter_mut().flatten().chain(&mut self.when).chain(stand_in);
+        names.filter(|name| *name == old).for_each(|name| *name = new.into());
     }
 
     pub(crate) fn blame(&self, error: Error) -> Error {

@@ -4,13 +4,16 @@ mod address;
 mod bag;
 pub(crate) mod camera;
 mod converter;
+mod delivery;
 mod ffmpeg;
 #[cfg(feature = "gstreamer")]
 mod gst;
 mod input;
 mod lists;
+mod mqtt;
 mod names;
 mod npy;
+mod numbered;
 mod output;
 mod pattern;
 mod picture;
@@ -28,8 +31,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use bag::{Change, Recording, Shape};
+pub use delivery::Delivery;
+pub(crate) use delivery::Progress;
 pub use ffmpeg::ffmpeg_version;
 use input::Input;
+pub(crate) use lists::Composer;
+pub(crate) use mqtt::BrokerKeys;
 pub(crate) use output::{Earlier, Protected, Rotator, Staged};
 pub use output::{Rotation, WholeFile};
 pub(crate) use planar::{pack, unpack};
@@ -40,9 +47,10 @@ pub(crate) use registered::open_sink;
 pub(crate) use sink::SinkFiles;
 use uri::{Container, Place};
 pub(crate) use uri::{Media, Uri, extension};
-pub(crate) use video::conversion;
+pub(crate) use video::{ClipLength, conversion};
 
 pub(crate) use crate::endpoint::{Clock, Description};
+use crate::tables::Scene;
 use crate::{Error, List, keys};
 
 /// The longest that an engine may take over one frame.
@@ -64,6 +72,7 @@ pub(crate) struct Declared {
     /// The source's own, which picks a bag's images if `topic` does not.
     pub(crate) name: String,
     pub(crate) topic: Option<String>,
+    pub(crate) scene: Scene,
 }
 
 /// What only a camera heeds, so that `--input` can put a recording in its place.
@@ -83,6 +92,9 @@ impl Declared {
 
     /// What `picture`'s samples mean: what the table says, or else the source, or else what players would take.
     pub(crate) fn spec(&self, picture: &Description) -> FrameSpec {
+        if let Some(listed) = &picture.list {
+            return listed.spec();
+        }
         let mut spec = FrameSpec::new(picture.layout.format(), picture.layout.size());
         let stated = self.color.or(picture.color);
         let usual = spec.format.is_yuv().then(|| ColorMatrix::usual_for(spec.size));
@@ -184,6 +196,14 @@ trait Writer: Send {
 
     fn write(&mut self, frame: Outgoing) -> Result<(), Error>;
 
+    /// Says that the next frame is to be in a clip.
+    fn cue(&mut self) {}
+
+    /// How it is getting on, if it passes frames on in its own time.
+    fn progress(&self) -> Option<Progress> {
+        None
+    }
+
     /// Whether a write can wait for another program, perhaps for ever.
     fn may_block(&self) -> bool {
         false
@@ -201,9 +221,8 @@ pub(crate) fn open(uri: &Uri, declared: &Declared) -> Result<Box<dyn Reader>, Er
         Uri::Stream(Container::Raw | Container::Unnamed, place) => raw::open(place, declared),
         Uri::Stream(Container::Y4m, place) => y4m::open(Input::open(place)?, declared),
         Uri::Stream(Container::Npy, place) => npy::open(Input::open(place)?, declared),
-        Uri::Stream(Container::JsonLines, _) => {
-            Err(Error::new("JSON Lines hold no frames", "use that `uri` in a sink"))
-        }
+        Uri::Stream(Container::JsonLines, place) => lists::open(place, declared),
+        Uri::Mqtt(_) => Err(Error::new("an MQTT broker is only written to", "use that `uri` in a sink")),
         Uri::Media(Media::File(path)) => ffmpeg::open(path, declared),
         Uri::V4l2(_) | Uri::Media(_) | Uri::Registered(_) | Uri::App | Uri::Vacant => {
             Err(Error::new(format!("{uri} is no file"), "open it as a camera"))
@@ -215,6 +234,7 @@ pub(crate) fn open(uri: &Uri, declared: &Declared) -> Result<Box<dyn Reader>, Er
 }
 
 /// What a sink will be given.
+#[derive(Clone)]
 pub(crate) struct Expected {
     pub(crate) spec: FrameSpec,
     pub(crate) rate: [u32; 2],
@@ -225,12 +245,26 @@ pub(crate) struct Expected {
     pub(crate) slots: Option<u64>,
     /// The file of each sequence number, for a source of pictures.
     pub(crate) files: Arc<[PathBuf]>,
+    /// Whether it is given only some frames, so that numbered files are named by their frames' sequence numbers.
+    pub(crate) is_cued: bool,
+    pub(crate) clip: Option<ClipLength>,
+    pub(crate) broker: BrokerKeys,
 }
 
 impl Expected {
     /// Any number of single frames.
     pub(crate) fn new(spec: &FrameSpec, rate: [u32; 2]) -> Self {
-        Self { spec: spec.clone(), rate, follows_stamps: true, frames: None, slots: None, files: Arc::default() }
+        Self {
+            spec: spec.clone(),
+            rate,
+            follows_stamps: true,
+            frames: None,
+            slots: None,
+            files: Arc::default(),
+            is_cued: false,
+            clip: None,
+            broker: BrokerKeys::default(),
+        }
     }
 }
 
@@ -241,9 +275,11 @@ pub(crate) fn check_content(uri: &Uri, spec: &FrameSpec, is_batch: bool) -> Resu
     let is_floats = list.is_none_or(|list| list.columns().iter().all(|(_, column)| column.is_held_as_floats()));
     let help = match uri {
         Uri::Null | Uri::Unset(_) | Uri::Registered(_) | Uri::App => return Ok(()),
-        Uri::Stream(Container::JsonLines, _) if is_batch => "give each input a sink of its own",
-        Uri::Stream(Container::JsonLines, _) if is_list => return Ok(()),
-        Uri::Stream(Container::JsonLines, _) => "let it read a stage that gives a list, such as `boxes` or `track`",
+        Uri::Stream(Container::JsonLines, _) | Uri::Mqtt(_) if is_batch => "give each input a sink of its own",
+        Uri::Stream(Container::JsonLines, _) | Uri::Mqtt(_) if is_list => return Ok(()),
+        Uri::Stream(Container::JsonLines, _) | Uri::Mqtt(_) => {
+            "let it read a stage that gives a list, such as `boxes` or `track`"
+        }
         Uri::Stream(Container::Npy, _)
             if spec.content_as::<Tensors>().is_some_and(|tensors| tensors.all().len() > 1) =>
         {

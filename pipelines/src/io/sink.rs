@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use planeflow::FrameSpec;
+use planeflow::surface::Surface;
 
 use super::output::{Destination, Output, Rotator};
 use super::uri::{Container, extension};
 use super::{
-    Earlier, Expected, Media, Outgoing, Place, Protected, Rotation, Staged, Uri, Writer, lists, npy, picture, raw, uri,
-    video, y4m,
+    Earlier, Expected, FRAME_DEADLINE, Media, Outgoing, Place, Progress, Protected, Rotation, Staged, Uri, Writer,
+    lists, mqtt, npy, numbered, picture, raw, uri, video, y4m,
 };
 use crate::Error;
 
@@ -45,9 +46,10 @@ pub(crate) struct SinkFiles {
 fn claim(uri: &Uri, protected: &mut Protected) -> Result<Option<Destination>, Error> {
     let refuse = |message: &str, help: &str| Err(Error::new(message, help));
     match uri {
-        Uri::Null | Uri::Media(Media::Description(_)) | Uri::Registered(_) | Uri::App => Ok(None),
+        Uri::Null | Uri::Media(Media::Description(_)) | Uri::Registered(_) | Uri::Mqtt(_) | Uri::App => Ok(None),
         Uri::Pictures(path) => picture::claim(path, protected).map(Some),
-        Uri::Stream(_, Place::File(path)) | Uri::Media(Media::File(path)) if picture::is_numbered(path) => {
+        Uri::Media(Media::File(path)) if uri.is_clips() => numbered::claim(path, protected).map(Some),
+        Uri::Stream(_, Place::File(path)) if numbered::is_numbered(path) => {
             refuse(&format!("{path:?} has a number, but holds all frames"), "remove it; `rotate_s` starts new files")
         }
         Uri::Stream(_, place) => protected.claim(place).map(Some),
@@ -64,9 +66,14 @@ fn claim(uri: &Uri, protected: &mut Protected) -> Result<Option<Destination>, Er
     }
 }
 
-fn opener(uri: &Uri, destination: Option<Destination>, expected: Expected) -> Option<Opener> {
+fn opener(uri: &Uri, destination: Option<Destination>, expected: Expected, is_capture: bool) -> Option<Opener> {
     type Create = fn(&Destination, &Expected) -> Result<Box<dyn Writer>, Error>;
     let create: Create = match uri {
+        Uri::Mqtt(address) => {
+            let address = address.clone();
+            return Some(Box::new(move || mqtt::create(&address, &expected, is_capture)));
+        }
+        _ if uri.is_clips() => video::create_clips,
         Uri::Media(media) => {
             let media = media.clone();
             return Some(Box::new(move || video::create(&media, destination.as_ref(), &expected)));
@@ -102,15 +109,18 @@ impl SinkFiles {
         let mut frames = frames.map(|destination| destination.rotating(rotation));
         let mut slots =
             slots.map(|path| claim_slots(path, protected)).transpose().map_err(|error| error.at_key("slots"))?;
-        // Each picture is a file of its own.
-        let leads = frames.as_mut().filter(|frames| frames.file().is_some() && !matches!(uri, Uri::Pictures(_)));
+        // Each picture or clip is a file of its own.
+        let leads = frames
+            .as_mut()
+            .filter(|frames| frames.file().is_some() && !matches!(uri, Uri::Pictures(_)) && !uri.is_clips());
         slots = slots.map(|slots| slots.rotating(rotation));
         let rotator = leads.map(|frames| {
             frames.companion = slots.as_ref().and_then(Destination::file).map(Path::to_owned);
             Rotator::new(frames)
         });
-        let is_capture = frames.as_ref().is_some_and(|frames| frames.is_capture);
-        let opener = opener(uri, frames, expected);
+        let is_capture =
+            frames.as_ref().map_or(protected.is_capture && matches!(uri, Uri::Mqtt(_)), |frames| frames.is_capture);
+        let opener = opener(uri, frames, expected, is_capture);
         Ok(Self { segment: Segment::open(opener.as_ref(), slots.as_ref())?, opener, slots, rotator, is_capture })
     }
 
@@ -135,6 +145,18 @@ impl SinkFiles {
     /// Whether a write can wait for another program, perhaps for ever.
     pub(crate) fn may_block(&self) -> bool {
         self.segment.writer.as_ref().is_some_and(|writer| writer.may_block())
+    }
+
+    pub(crate) fn progress(&self) -> Option<Progress> {
+        self.segment.writer.as_ref()?.progress()
+    }
+
+    /// Writes a frame of a sink that cuts clips. The first byte of `cue` says whether it is to be in one.
+    pub(crate) fn write_with_cue(&mut self, frame: Outgoing, cue: &Surface) -> Result<(), Error> {
+        if cue.read(FRAME_DEADLINE)?[0] != 0 {
+            self.segment.writer.iter_mut().for_each(|writer| writer.cue());
+        }
+        self.write(&[frame], None)
     }
 
     /// Writes a frame, or a batch's frames and the `line` that names them.

@@ -63,6 +63,8 @@ pub(crate) enum Uri {
     Bag(PathBuf, Option<String>),
     V4l2(PathBuf),
     Media(Media),
+    /// A topic of a broker.
+    Mqtt(Address),
     /// Of a scheme that the program has registered.
     Registered(Address),
     /// The program pushes or pulls its frames.
@@ -196,13 +198,14 @@ impl Uri {
             Some(("v4l2", device)) => Self::V4l2(folder.join(device)),
             Some(("gst", _)) => Self::Media(Media::Description(address)),
             Some((scheme, _)) if is_rtsp(scheme) => Self::Media(Media::Rtsp(address)),
+            Some((scheme, _)) if ["mqtt", "mqtts"].contains(&&*scheme.to_lowercase()) => Self::Mqtt(address),
             Some(("raw", path)) => Self::Stream(Container::Raw, place(path)),
             Some(("y4m", path)) => Self::Stream(Container::Y4m, place(path)),
             Some(("npy", path)) => Self::Stream(Container::Npy, place(path)),
             Some(("jsonl", path)) => Self::Stream(Container::JsonLines, place(path)),
             Some((scheme, _)) if scheme.len() > 1 && !path.exists() => {
                 let help = "use `pattern:`, `null:`, `raw:PATH`, `y4m:PATH`, `npy:PATH`, `jsonl:PATH`, `v4l2:DEVICE`, \
-                     `rtsp://` or `gst:`, or start a file's name with `./`";
+                     `rtsp://`, `mqtt://` or `gst:`, or start a file's name with `./`";
                 return Err(Error::new(format!("{address} is no kind of URI that planeflow knows"), help));
             }
             _ if text == "-" => Self::Stream(Container::Raw, Place::Standard),
@@ -215,7 +218,7 @@ impl Uri {
     /// Whether it is a file that is there, and says what its frames are.
     pub(crate) fn has_header(&self) -> bool {
         match self {
-            Self::Stream(Container::Y4m | Container::Npy, Place::File(path)) => path.is_file(),
+            Self::Stream(Container::Y4m | Container::Npy | Container::JsonLines, Place::File(path)) => path.is_file(),
             Self::Pictures(path) | Self::Bag(path, _) | Self::V4l2(path) | Self::Media(Media::File(path)) => {
                 path.exists()
             }
@@ -247,6 +250,11 @@ impl Uri {
         matches!(self, Self::Stream(Container::Raw | Container::Unnamed | Container::Npy | Container::JsonLines, _))
     }
 
+    /// Whether it is numbered videos, such as `clips/%06d.mp4`.
+    pub(crate) fn is_clips(&self) -> bool {
+        matches!(self, Self::Media(Media::File(path)) if super::numbered::is_numbered(path))
+    }
+
     pub(crate) fn npy_file(&self) -> Option<&Path> {
         if let Self::Stream(Container::Npy, Place::File(path)) = self { Some(path) } else { None }
     }
@@ -259,7 +267,7 @@ impl fmt::Display for Uri {
             Self::Null => f.write_str("null:"),
             Self::App => f.write_str("app:"),
             Self::Vacant => f.write_str("none:"),
-            Self::Registered(address) => address.fmt(f),
+            Self::Registered(address) | Self::Mqtt(address) => address.fmt(f),
             Self::Unset(variable) => write!(f, "${{{variable}}}"),
             Self::Stream(_, place) => place.fmt(f),
             Self::Pictures(path) | Self::V4l2(path) | Self::Bag(path, _) => write!(f, "{path:?}"),

@@ -10,8 +10,10 @@ use crossbeam::channel::{Receiver, Sender, bounded};
 use planeflow::Counts;
 use planeflow::profile::Profile;
 
+use super::results::Results;
 use super::shared::{Shared, lock};
-use crate::{Error, ErrorKind};
+use crate::ops::Total;
+use crate::{Delivery, Error, ErrorKind};
 
 /// One source's connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +37,10 @@ pub struct Status {
     pub sinks: Vec<String>,
     /// What has become of the frames.
     pub counts: Counts,
+    /// Of its `count` stages, as of a twentieth of a second ago.
+    pub totals: Vec<Total>,
+    /// Likewise, of its MQTT sinks and its clips.
+    pub deliveries: Vec<Delivery>,
     /// If the run is profiled.
     pub profile: Option<Profile>,
 }
@@ -141,10 +147,13 @@ impl Control {
         let shared = lock(&self.0.running).upgrade()?;
         let sources = lock(&shared.sources).clone();
         let counts = shared.session.counts();
+        let Results { totals, deliveries } = lock(&shared.results).clone();
         Some(Status {
             sources,
             sinks: shared.sinks.clone(),
             counts,
+            totals,
+            deliveries,
             profile: shared.session.profile(Duration::ZERO).ok(),
         })
     }

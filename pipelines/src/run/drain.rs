@@ -66,10 +66,13 @@ impl Drain {
             return outcome;
         }
         while let Some(frame) = batch::pull(shared, nodes[0])? {
-            if self.wait(shared, &frame)? {
-                match &mut self.own {
-                    Some(own) => own.write(frame)?,
-                    None => self.files.write(&[(&frame).into()], None)?,
+            // A sink that cuts clips has a cue for each frame.
+            let cue = nodes.get(1).map_or(Ok(None), |&cues| batch::pull(shared, cues))?;
+            if self.wait(shared, &frame)? && cue.as_ref().map_or(Ok(true), |cue| self.wait(shared, cue))? {
+                match (&mut self.own, cue) {
+                    (Some(own), _) => own.write(frame)?,
+                    (None, Some(cue)) => self.files.write_with_cue((&frame).into(), cue.surface())?,
+                    (None, None) => self.files.write(&[(&frame).into()], None)?,
                 }
                 self.done.fetch_add(1, Ordering::Relaxed);
             }

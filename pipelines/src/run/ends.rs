@@ -92,7 +92,7 @@ impl Pipeline {
             frames: frames.map(|frames| frames.saturating_mul(slots.unwrap_or(1))),
             slots,
             files: feed.files(),
-            ..Expected::new(spec, slowed(feed.rate(), period))
+            ..sink.expected(spec, slowed(feed.rate(), period))
         };
         let Sink { uri, batch, rotation, .. } = &sink.value;
         let beside = || uri.npy_file().map(|path| path.with_extension("slots.jsonl"));

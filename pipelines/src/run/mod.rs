@@ -14,6 +14,7 @@ mod options;
 mod profiles;
 mod record;
 mod replay;
+mod results;
 mod running;
 mod shared;
 mod threads;
@@ -37,6 +38,7 @@ use planeflow::{Counts, DropCause, EngineKind, Plan, Session, SessionOptions};
 use profiles::Profiles;
 use record::Recorder;
 use replay::Replay;
+use results::{Results, Watcher};
 pub use running::Running;
 use shared::{Shared, lock};
 use threads::Threads;
@@ -63,6 +65,7 @@ struct Run<'a> {
     total: Option<u64>,
     is_live: bool,
     errors: Vec<Error>,
+    watcher: Watcher,
 }
 
 impl<'a> Run<'a> {
@@ -95,6 +98,7 @@ impl<'a> Run<'a> {
         };
         let (drains, totals): (Vec<_>, Vec<_>) = pipeline.sinks.iter().map(open).collect::<Result<_, _>>()?;
         let done = drains.iter().map(|drain| drain.done.clone()).collect();
+        let watcher = Watcher::new(drains.iter().map(|drain| drain.files.progress()).collect());
         let is_live = feeds.iter().any(|feed| feed.is_live);
         // A live run may never end, and so never print which engine it was given.
         if let Some(reason) =
@@ -121,6 +125,7 @@ impl<'a> Run<'a> {
             total: totals[0],
             is_live,
             errors: Vec::new(),
+            watcher,
         })
     }
 
@@ -146,7 +151,7 @@ impl<'a> Run<'a> {
 
     /// Returns when the session's threads are done.
     fn supervise(&mut self, shared: &Arc<Shared>, progress: &dyn Fn(Progress)) {
-        let Self { pipeline, options, threads, journal, stages, done, total, .. } = self;
+        let Self { pipeline, options, threads, journal, stages, done, total, watcher, .. } = self;
         let widths: Vec<usize> = pipeline.sinks.iter().map(|sink| sink.node_names().len()).collect();
         let feeds = || threads.feeds.iter().flatten();
         let mut health = Health::new(&stages.plan, feeds().map(|feed| feed.is_live && !feed.cannot_wait).collect());
@@ -164,6 +169,7 @@ impl<'a> Run<'a> {
                 stages.obey(order, &shared.session, journal, &cameras);
             }
             health.check(&shared.session.counts(), false);
+            *lock(&shared.results) = watcher.look(pipeline, &stages.graph);
             if let Some(replay) = &journal.replay {
                 replay.apply_due(|text| stages.replay(text, &shared.session, journal));
             }
@@ -182,6 +188,7 @@ impl<'a> Run<'a> {
             return Err(at(Error::new("this picture differs from those before it", help)));
         }
         let pictures = self.threads.feeds.iter().flatten().map(|feed| feed.picture().clone()).collect();
+        self.watcher.end_session(self.pipeline, &self.stages.graph);
         self.stages.replan(pictures, &self.options.plan).map_err(at)?;
         let graph = &self.stages.graph;
         for (drain, sink) in self.threads.drains.iter_mut().zip(&self.pipeline.sinks) {
@@ -203,7 +210,7 @@ impl<'a> Run<'a> {
     }
 
     /// Makes the outputs whole and gives them their names, unless an error has spoilt them.
-    fn finish(mut self, counts: &Counts) -> Result<Vec<SinkSummary>, Error> {
+    fn finish(&mut self, counts: &Counts) -> Result<Vec<SinkSummary>, Error> {
         let sinks = self.pipeline.summaries(&self.stages.graph, &self.done);
         let is_capture = self.pipeline.is_capture();
         let has_skipped = |sink: &Entry<Sink>| {
@@ -215,10 +222,10 @@ impl<'a> Run<'a> {
         let is_pushed = self.pipeline.sources.iter().any(|source| source.value.uri == Uri::App);
         self.errors.sort_by_key(Error::is_truncation);
         let is_spoilt = !is_capture && self.errors.first().is_some_and(|error| !error.is_truncation());
-        let error = match self.errors.into_iter().next() {
+        let error = match self.errors.drain(..).next() {
             Some(error) if is_spoilt || sinks.iter().all(|sink| sink.frames == 0) => {
                 // What rotates has its name already, and must be whole.
-                let drains = self.threads.drains.into_iter().flatten().filter(|drain| drain.is_capture());
+                let drains = self.threads.drains.drain(..).flatten().filter(|drain| drain.is_capture());
                 drains.for_each(|drain| drop(drain.finish(false)));
                 return Err(error);
             }
@@ -239,11 +246,14 @@ impl<'a> Run<'a> {
         let finish = |((drain, sink), has_skipped): ((Option<Drain>, &Entry<Sink>), bool)| {
             drain?.finish(has_skipped && sink.value.uri.can_be_empty())
         };
-        let drains = self.threads.drains.into_iter().zip(&self.pipeline.sinks).zip(has_skipped);
+        let drains = self.threads.drains.drain(..).zip(&self.pipeline.sinks).zip(has_skipped);
         let staged: Vec<Result<Staged, Error>> = drains.filter_map(finish).collect();
         let earlier = if error.is_some() { Earlier::Keep } else { Earlier::Replace };
         let staged = staged.into_iter().collect::<Result<Vec<_>, _>>();
-        let published = staged.and_then(|staged| staged.into_iter().try_for_each(|output| output.publish(earlier)));
+        // One that fails keeps no other from its name.
+        let publish =
+            |staged: Vec<Staged>| staged.into_iter().map(|output| output.publish(earlier)).fold(Ok(()), Result::and);
+        let published = staged.and_then(publish);
         error.map_or(published, Err).map(|()| sinks)
     }
 }
@@ -286,6 +296,8 @@ impl Pipeline {
             let last = Progress { done: run.done[0].load(Ordering::Relaxed), total: run.total };
             let is_busy = shared.is_leaving() || !run.errors.is_empty();
             let sinks = run.finish(&counts);
+            let Results { totals, deliveries } = run.watcher.look(self, &run.stages.graph);
+            drop(run);
             let recording =
                 journal.recorder.as_ref().map(|recorder| recorder.finish(&options.control, &|| progress(last)));
             options
@@ -295,7 +307,16 @@ impl Pipeline {
                 // Dropping a session waits for its work, which may be stuck. If no thread can be had, it waits here.
                 drop(std::thread::Builder::new().spawn(move || drop(shared)));
             }
-            return Ok(Summary { plan, counts, engines, sinks: sinks?, recording: recording.transpose()?, elapsed });
+            return Ok(Summary {
+                plan,
+                counts,
+                engines,
+                sinks: sinks?,
+                totals,
+                deliveries,
+                recording: recording.transpose()?,
+                elapsed,
+            });
         }
     }
 }

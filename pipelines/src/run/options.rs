@@ -7,7 +7,8 @@ use planeflow::profile::Profiling;
 use planeflow::{Counts, CpuOptions, Plan, PlanOptions};
 
 use super::Control;
-use crate::io::Rotation;
+use crate::io::{Delivery, Rotation};
+use crate::ops::Total;
 
 /// How to run a pipeline.
 #[derive(Clone, Debug, Default)]
@@ -80,6 +81,10 @@ pub struct Summary {
     pub engines: Vec<String>,
     /// In the file's order.
     pub sinks: Vec<SinkSummary>,
+    /// Of its `count` stages.
+    pub totals: Vec<Total>,
+    /// Of its MQTT sinks and its clips.
+    pub deliveries: Vec<Delivery>,
     /// If one was asked for.
     pub recording: Option<RecordingSummary>,
     /// From the first frame's read to the last one's write, without planning and compiling.

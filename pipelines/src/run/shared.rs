@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use planeflow::{Plan, Session, SessionError};
 
 use super::SourceStatus;
+use super::results::Results;
 use crate::Error;
 
 /// How often a waiting thread looks whether the run is ending.
@@ -22,6 +23,7 @@ pub(super) struct Shared {
     pub(super) sinks: Vec<String>,
     /// Whether only one frame is to be in flight. A file's next then waits outside, so that latency is a frame's own.
     pub(super) takes_one_frame: bool,
+    pub(super) results: Mutex<Results>,
     pub(super) errors: Mutex<Vec<Error>>,
     /// The sources are to stop.
     is_stopping: AtomicBool,
@@ -37,6 +39,7 @@ impl Shared {
             sources: Mutex::new(plan.sources().iter().map(source).collect()),
             sinks: plan.sinks().iter().map(|port| port.name.clone()).collect(),
             takes_one_frame: plan.frames_in_flight() == 1,
+            results: Mutex::default(),
             errors: Mutex::default(),
             is_stopping: false.into(),
             is_leaving: false.into(),

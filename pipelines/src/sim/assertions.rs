@@ -13,6 +13,8 @@ use super::SEED_VARIABLE;
 use super::pixels::Kept;
 use crate::Goldens;
 use crate::error::suggest;
+use crate::io::{Composer, Outgoing};
+use crate::ops::Total;
 
 /// A share of a sink's frames. Percentiles are up to 1% high.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +32,7 @@ pub struct Run {
     pub(super) plan: Plan,
     pub(super) outcome: Outcome,
     pub(super) frames: Kept,
+    pub(super) totals: Vec<Total>,
 }
 
 impl Run {
@@ -41,6 +44,22 @@ impl Run {
     /// The counts, the events and the profile.
     pub fn outcome(&self) -> &Outcome {
         &self.outcome
+    }
+
+    /// Of the `count` stages, if pixels were computed.
+    pub fn totals(&self) -> &[Total] {
+        &self.totals
+    }
+
+    /// That so many objects went in `direction` at the line or the zone called `name`.
+    #[track_caller]
+    pub fn assert_total(&self, name: &str, direction: &str, count: u64) -> &Self {
+        match self.totals.iter().find(|total| total.name == name && total.direction == direction) {
+            Some(total) if total.count == count => self,
+            Some(total) => self.fail(format_args!("{name:?} counted {} {direction}, and not {count}", total.count)),
+            None => self
+                .fail(format_args!("nothing named {name:?} counted {direction:?}, or `keeping_frames` was not called")),
+        }
     }
 
     #[track_caller]
@@ -155,11 +174,39 @@ impl<'a> SinkRun<'a> {
     /// [kept](super::Simulation::keeping_frames).
     #[track_caller]
     pub fn frame(self, sequence: u64) -> &'a Surface {
-        let Some(frame) = self.run.frames.get(&self.index).and_then(|kept| kept.get(&sequence)) else {
+        let Some((frame, ..)) = self.run.frames.get(&self.index).and_then(|kept| kept.get(&sequence)) else {
             let name = &self.profile().name;
             self.run.fail(format_args!("frame {sequence} of sink {name:?} was dropped, or is past `keeping_frames`"))
         };
         frame
+    }
+
+    /// Its [kept](super::Simulation::keeping_frames) lists, as a `.jsonl` sink writes them.
+    #[track_caller]
+    pub fn lines(self) -> String {
+        let name = &self.profile().name;
+        let mut composer = Composer::new(&format_args!("sink {name:?}"), Default::default());
+        let mut lines = String::new();
+        for &(ref surface, ref spec, stamp) in
+            self.run.frames.get(&self.index).into_iter().flat_map(|kept| kept.values())
+        {
+            let Ok((line, _)) = composer.line(Outgoing { surface, spec, stamp }, None) else {
+                self.run.fail(format_args!("sink {name:?} takes {spec}, which is no list"))
+            };
+            lines += &(String::from_utf8_lossy(line) + "\n");
+        }
+        lines
+    }
+
+    /// That its [lines](Self::lines) are the golden ones at `path`. `PLANEFLOW_UPDATE_GOLDEN=1` makes it so.
+    #[track_caller]
+    pub fn assert_golden_lines(self, path: impl AsRef<Path>) -> Self {
+        let lines = self.lines();
+        self.require(!lines.is_empty(), format_args!("kept no list; call `keeping_frames`"));
+        match Goldens::from_env().compare_lines(&lines, path.as_ref()) {
+            Ok(()) => self,
+            Err(error) => self.run.fail(error),
+        }
     }
 
     /// That the [frame](Self::frame) is the [golden](Goldens) one at `path`. `PLANEFLOW_UPDATE_GOLDEN=1` makes it so.

@@ -36,9 +36,10 @@ use planeflow_board::Board;
 
 pub use crate::file::Scenario;
 use crate::file::{Entry, Sink};
-use crate::io::Description;
+use crate::io::{self, Description};
 use crate::run::{BACK_OFF, Health};
 use crate::table::Places;
+use crate::totals::totals;
 use crate::{Error, Pipeline};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(10);
@@ -74,13 +75,18 @@ impl Simulation {
             let (source, mut camera) = (&entry.value, Camera::default());
             camera.fps = source.declared.fps.unwrap_or(f64::from(picture.rate[0]) / f64::from(picture.rate[1]));
             (camera.frames, camera.silence) = (source.frames, source.watch.silence);
+            // Lists that started again would have their objects leap back.
+            if picture.list.is_some() {
+                let lines = io::open(&source.uri, &source.declared).map_err(|error| entry.blame(error))?.frames();
+                camera.frames = source.frames.into_iter().chain(lines).min();
+            }
             camera.back_off = source.watch.reconnects.then_some(BACK_OFF);
             setup.cameras.insert(entry.name.clone(), camera);
         }
         let batch = |sink: &Entry<Sink>| {
             let is_live =
                 sink.upstream(&graph).into_iter().flatten().any(|at| pipeline.sources[at].value.is_live(&pictures[at]));
-            let deadline = sink.value.batch.as_ref()?.deadline;
+            let deadline = if sink.cuts_clips() { Duration::MAX } else { sink.value.batch.as_ref()?.deadline };
             Some(Batch::new(&sink.name, sink.node_names(), if is_live { deadline } else { Duration::MAX }))
         };
         setup.batches = pipeline.sinks.iter().filter_map(batch).collect();
@@ -187,7 +193,9 @@ impl Simulation {
         let outcome = planeflow::sim::simulate(&plan, setup, pictures.as_mut().map(|own| own as &mut dyn Pixels));
         let explain = |error| pictures.as_mut().and_then(|own| own.error.take()).unwrap_or_else(|| self.explain(error));
         let outcome = outcome.map_err(explain)?;
-        self.finish(plan, setup, outcome, pictures.map(Pictures::finish).transpose()?.unwrap_or_default())
+        let Some(pictures) = pictures else { return self.finish(plan, setup, outcome, BTreeMap::new()) };
+        let totals = totals(&self.graph, self.pipeline.stages.iter().map(|stage| &*stage.name));
+        Ok(Run { totals, ..self.finish(plan, setup, outcome, pictures.finish()?)? })
     }
 
     fn explain(&self, cause: SimError) -> Error {
@@ -208,6 +216,6 @@ impl Simulation {
         profile.notes.extend(unpaced.chain(Health::new(&plan, Vec::new()).findings(&outcome.counts, true)));
         profile.notes.extend(outcome.events.iter().map(ToString::to_string));
         profile.title = self.pipeline.read_files[0].file_name().unwrap_or_default().to_string_lossy().into();
-        Ok(Run { plan, outcome, frames })
+        Ok(Run { plan, outcome, frames, totals: Vec::new() })
     }
 }

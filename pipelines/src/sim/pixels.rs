@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use planeflow::sim::Pixels;
 use planeflow::surface::{Layout, Surface};
-use planeflow::{Failure, Frame, FrameSpec};
+use planeflow::{Failure, Frame, FrameSpec, Stamp};
 
 use super::Simulation;
 use super::inputs::{Looped, copy};
 use crate::Error;
-use crate::io::{Earlier, Expected, Outgoing, Protected, SinkFiles, Staged, check_list};
+use crate::io::{Earlier, Expected, Outgoing, Protected, SinkFiles, Staged, Uri, check_list};
 
 /// By the sink's place in the plan, and then by sequence number.
-pub(super) type Kept = BTreeMap<usize, BTreeMap<u64, Surface>>;
+pub(super) type Kept = BTreeMap<usize, BTreeMap<u64, (Surface, FrameSpec, Stamp)>>;
 
 struct Output {
     files: SinkFiles,
@@ -20,6 +20,7 @@ struct Output {
     blank: Surface,
     spec: FrameSpec,
     is_empty: bool,
+    has_cues: bool,
 }
 
 pub(super) struct Pictures<'a> {
@@ -51,11 +52,21 @@ impl<'a> Pictures<'a> {
             let source = sink.upstream(graph)[0][0];
             let rate = pictures[source].rate_at(pipeline.sources[source].value.declared.fps);
             let expected =
-                Expected { slots: sink.value.batch.as_ref().map(|_| slots as u64), ..Expected::new(spec, rate) };
-            let files =
-                SinkFiles::plain(&sink.value.uri, expected, &mut protected).map_err(|error| sink.blame(error))?;
+                Expected { slots: sink.value.batch.as_ref().map(|_| slots as u64), ..sink.expected(spec, rate) };
+            // What a simulation makes up must not reach anybody.
+            let uri = if matches!(sink.value.uri, Uri::Mqtt(_)) { &Uri::Null } else { &sink.value.uri };
+            let files = SinkFiles::plain(uri, expected, &mut protected).map_err(|error| sink.blame(error))?;
             if files.keeps_frames() {
-                outputs.insert(first, Output { files, blank: packed(spec)?, spec: spec.clone(), is_empty: true });
+                outputs.insert(
+                    first,
+                    Output {
+                        files,
+                        blank: packed(spec)?,
+                        spec: spec.clone(),
+                        is_empty: true,
+                        has_cues: sink.cuts_clips(),
+                    },
+                );
             }
             first += slots;
         }
@@ -72,11 +83,17 @@ impl<'a> Pictures<'a> {
             if kept.len() < self.simulation.kept_frames {
                 let own = packed(frame.spec())?;
                 copy(frame.surface(), &own)?;
-                kept.insert(frame.stamp().sequence, own);
+                kept.insert(frame.stamp().sequence, (own, frame.spec().clone(), frame.stamp()));
             }
         }
-        let Some(Output { files, blank, spec, is_empty }) = self.outputs.get_mut(&sinks[0]) else { return Ok(()) };
+        let Some(Output { files, blank, spec, is_empty, has_cues }) = self.outputs.get_mut(&sinks[0]) else {
+            return Ok(());
+        };
         *is_empty = false;
+        if *has_cues {
+            let [Some(frame), Some(cue)] = *frames else { return Ok(()) };
+            return files.write_with_cue(frame.into(), cue.surface());
+        }
         let frames = frames.iter().map(|frame| frame.map_or(Outgoing::unstamped(blank, spec), Outgoing::from));
         files.write(&frames.collect::<Vec<_>>(), None)
     }

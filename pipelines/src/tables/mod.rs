@@ -8,7 +8,7 @@ use planeflow::primitive::Absent;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub(crate) use sink::SinkKeys;
-pub(crate) use source::{PairBy, SourceKeys};
+pub(crate) use source::{PairBy, Scene, SourceKeys};
 
 use crate::keys;
 use crate::schema::schema;

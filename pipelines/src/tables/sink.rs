@@ -10,7 +10,7 @@ use crate::keys;
 /// Where frames go.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct SinkKeys {
-    /// A `.npy`, `.jsonl`, `.y4m`, video, picture or headerless file, numbered pictures such as `out/%04d.png`, a folder, `-`, `gst:DESCRIPTION`, `app:` or `null:`.
+    /// A `.npy`, `.jsonl`, `.y4m`, video, picture or headerless file, numbered pictures such as `out/%04d.png`, clips such as `out/%06d.mp4`, a folder, `-`, `mqtt://HOST/TOPIC`, `mqtts://HOST/TOPIC`, `gst:DESCRIPTION`, `app:` or `null:`.
     pub(crate) uri: String,
     /// What `--output` calls it. By default "sink", numbered if that is taken.
     pub(crate) name: Option<String>,
@@ -18,11 +18,17 @@ pub(crate) struct SinkKeys {
     pub(crate) input: Option<String>,
     /// Several of one format and size, whose frames it takes as the slots of a batch.
     pub(crate) inputs: Option<Vec<String>>,
+    /// Takes only the frames in which that stage gives a list with an item, or anything else that is not all zeros. Numbered files are then named by their frames.
+    pub(crate) when: Option<String>,
+    /// The seconds that a clip starts before such a frame. 2 by default.
+    pub(crate) before_s: Option<f64>,
+    /// The seconds that it goes on after the last. 2 by default.
+    pub(crate) after_s: Option<f64>,
     /// How long a batch of live frames waits for its late slots. 20 by default; files are always waited for.
     pub(crate) deadline_ms: Option<f64>,
     /// A JSON Lines file that names each slot's camera and frame. By default beside a batch's `.npy`.
     pub(crate) slots: Option<PathBuf>,
-    /// What a full queue does. It blocks, unless a camera also feeds another sink or this is a batch of cameras: then "keep-latest".
+    /// What a full queue does. It blocks, unless a camera also feeds another sink or this is a batch of cameras: then "keep-latest". Events are never dropped by default.
     pub(crate) queue: Option<keys::PolicyKey>,
     /// The frames that its queue holds, from 1 to 64.
     pub(crate) queue_depth: Option<usize>,
@@ -30,8 +36,16 @@ pub(crate) struct SinkKeys {
     pub(crate) rotate_size: Option<String>,
     /// Starts a new file after so many seconds.
     pub(crate) rotate_s: Option<f64>,
-    /// The most earlier files or numbered pictures that a capture keeps. It deletes the oldest. By default it keeps all.
+    /// The most earlier files, numbered pictures or clips that a capture keeps. It deletes the oldest. By default it keeps all.
     pub(crate) keep_files: Option<u64>,
     /// Likewise, the most bytes that they may have together, such as "20GB".
     pub(crate) keep_size: Option<String>,
+    /// The most messages that wait while an MQTT broker is away. 10,000 by default.
+    pub(crate) backlog: Option<std::num::NonZeroUsize>,
+    /// The PEM certificate of the authority that signed an `mqtts://` broker's. By default the system's authorities.
+    pub(crate) ca_file: Option<PathBuf>,
+    /// A PEM certificate to show that broker.
+    pub(crate) cert_file: Option<PathBuf>,
+    /// That certificate's key.
+    pub(crate) key_file: Option<PathBuf>,
 }

@@ -18,10 +18,18 @@ pub(crate) enum PairBy {
     Order,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Scene {
+    #[default]
+    Chart,
+    Walkers,
+}
+
 /// Where frames come from.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct SourceKeys {
-    /// A picture, a folder of pictures, a bag, a `.y4m`, `.npy`, video or headerless file, `-`, `pattern:`, `v4l2:DEVICE`, `rtsp://ADDRESS`, `gst:DESCRIPTION`, `app:` or `none:`. `${NAME}` is taken from the environment.
+    /// A picture, a folder of pictures, a bag, a `.y4m`, `.npy`, video or headerless file, a `.jsonl` of lists, `-`, `pattern:`, `v4l2:DEVICE`, `rtsp://ADDRESS`, `gst:DESCRIPTION`, `app:` or `none:`. `${NAME}` is taken from the environment.
     pub(crate) uri: String,
     /// What other tables and `--input` call it. By default "source", numbered if that is taken.
     pub(crate) name: Option<String>,
@@ -29,7 +37,7 @@ pub(crate) struct SourceKeys {
     #[serde(default, deserialize_with = "keys::some_parsed")]
     #[schemars(with = "Option<String>")]
     pub(crate) format: Option<Format>,
-    /// Width and height. Headerless input needs it.
+    /// Width and height. Headerless input needs it, and lists need that of their pictures.
     #[serde(default, deserialize_with = "keys::some_size")]
     #[schemars(with = "Option<[u32; 2]>")]
     pub(crate) size: Option<Size>,
@@ -80,6 +88,9 @@ pub(crate) struct SourceKeys {
     /// A V4L2 camera's controls, such as `{ gain = 16 }`. `planeflow cameras` lists them.
     #[serde(default)]
     pub(crate) controls: BTreeMap<String, i64>,
+    /// What `pattern:` shows: a chart that scrolls, by default, or figures that walk through a hall.
+    #[serde(default)]
+    pub(crate) scene: Scene,
     /// The images of a bag, unless `uri` is `FILE#TOPIC`. By default those under the source's name, or the only ones.
     pub(crate) topic: Option<String>,
     /// Whether a recording's parameter changes are applied, in place of this file's parameters. True by default.

@@ -8,6 +8,7 @@ use super::simd::{Blob, Operand, Operands, RowCode, Runner, band_rows, streaming
 use super::workers::Workers;
 use crate::clock::now;
 use crate::error::explanation;
+use crate::frame::Occasion;
 use crate::hal::{
     Backend, Bound, Code, CpuOptions, Engine, EngineError, Executed, FusionLimits, Kernel, Queue, Shape, Target,
 };
@@ -116,7 +117,7 @@ impl Backend for Cpu {
     }
 
     fn open_queue(&self) -> Result<Box<dyn Queue>, EngineError> {
-        Ok(Box::new(CpuQueue(self.workers.clone())))
+        Ok(Box::new(CpuQueue { workers: self.workers.clone(), occasion: Occasion::default() }))
     }
 }
 
@@ -160,7 +161,10 @@ impl Code for DelegateCode {
     }
 }
 
-struct CpuQueue(Arc<Workers>);
+struct CpuQueue {
+    workers: Arc<Workers>,
+    occasion: Occasion,
+}
 
 impl CpuQueue {
     fn run_routine(&self, code: &HostCode, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
@@ -169,7 +173,8 @@ impl CpuQueue {
         let mut span = [u64::MAX, 0];
         for (phase, parts) in code.phases().into_iter().enumerate().filter(|&(_, parts)| parts > 0) {
             // SAFETY: the stream has ordered all other work on the surfaces around this, and each part runs once.
-            let executed = self.0.run(parts, &|part, _| unsafe { code.run(phase, part, inputs, output) });
+            let executed =
+                self.workers.run(parts, &|part, _| unsafe { code.run([phase, part], inputs, output, &self.occasion) });
             let failure = |_| panicked(format_args!("routine {:?}", code.name()));
             let [start, end] = executed.map_err(failure)?.on_host.unwrap_or(span);
             span = [span[0].min(start), end];
@@ -180,8 +185,8 @@ impl CpuQueue {
 
 impl Queue for CpuQueue {
     fn copy(&mut self, from: &Surface, to: &Surface) -> Result<Executed, Failure> {
-        let bands = useful_threads(from.layout().sample_bytes(), self.0.threads());
-        self.0.run(bands, &|band, _| {
+        let bands = useful_threads(from.layout().sample_bytes(), self.workers.threads());
+        self.workers.run(bands, &|band, _| {
             let (from, to) = (Operand::of(from), Operand::of(to));
             for (index, &plane) in to.planes.iter().enumerate() {
                 // SAFETY: the stream has ordered all other work on both around this, and the bands do not overlap.
@@ -193,6 +198,10 @@ impl Queue for CpuQueue {
                 };
             }
         })
+    }
+
+    fn announce(&mut self, occasion: &Occasion) {
+        self.occasion = *occasion;
     }
 
     fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
@@ -207,7 +216,7 @@ impl Queue for CpuQueue {
         }
         let CpuCode { isa, threads, rows, lookups } = kernel.code();
         let untaken = AtomicUsize::new(*threads);
-        self.0.run(*threads, &|mut band, scratch| {
+        self.workers.run(*threads, &|mut band, scratch| {
             let inputs: heapless::Vec<Operand, MAX_INPUTS> = inputs.iter().map(Operand::of).collect();
             let operands = Operands {
                 inputs: &inputs,

@@ -16,7 +16,7 @@ pub use distortion::Distortion;
 pub use geometry::Geometry;
 pub(crate) use geometry::PointMap;
 use geometry::{Back, Mapping};
-pub use stamp::{SensorSettings, Stamp};
+pub use stamp::{Occasion, SensorSettings, Stamp};
 pub use tags::{Scan, Tags};
 
 use crate::Size;

@@ -23,6 +23,20 @@ pub struct Stamp {
     pub sensor: SensorSettings,
 }
 
+/// What a launch is told of its frame, beside the surfaces.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Occasion {
+    pub(crate) stamp: Stamp,
+    /// A bit for each input that has no frame, and so has a stand-in.
+    pub(crate) absent: u8,
+}
+
+impl Occasion {
+    pub(crate) fn new(stamp: Stamp, are_absent: impl DoubleEndedIterator<Item = bool>) -> Self {
+        Self { stamp, absent: are_absent.rfold(0, |bits, is_absent| bits << 1 | u8::from(is_absent)) }
+    }
+}
+
 impl Stamp {
     /// Frame number `sequence`, taken at `timestamp`.
     pub fn new(sequence: u64, timestamp: Duration) -> Self {

@@ -170,9 +170,17 @@ impl Graph {
             let message = format!("a graph holds at most {MAX_STAGES} stages, and as many sources and sinks");
             return Err(blame(StageError::new(message, "split the pipeline")));
         }
-        let readable = |input: &NodeId| self.nodes.get(input.0).filter(|node| !matches!(node.role, Role::Sink));
+        let is_state = |id: NodeId| self.node(id).is_inner() && self.state(NodeId(id.0 + 1)) == Some(id);
+        let readable = |&input: &NodeId| {
+            self.nodes.get(input.0).filter(|node| !matches!(node.role, Role::Sink) && !is_state(input))
+        };
         let read: Option<Vec<&GraphNode>> = inputs.iter().map(readable).collect();
-        let unreadable = || StageError::new("it reads a sink, or a node of another graph", "read a source or a stage");
+        let unreadable = || {
+            StageError::new(
+                "it reads a sink, a routine's state, or a node of another graph",
+                "read a source or a stage",
+            )
+        };
         let nodes = read.ok_or_else(|| unreadable().at("input")).and_then(|read| make(&read)).map_err(blame)?;
         if let Some(node) = nodes.iter().find(|node| self.names.contains_key(&node.name)) {
             let message = format!("the name {:?} is already taken", node.name);
@@ -231,7 +239,8 @@ impl Graph {
 
     /// The further outputs of `stage`, which other stages and sinks can read, with their names.
     pub fn outputs(&self, stage: NodeId) -> impl Iterator<Item = (&str, NodeId)> {
-        let outputs = self.passes(stage).map(NodeId).flat_map(|pass| self.beside(pass));
+        let readable = move |pass| self.beside(pass).filter(move |&output| Some(output) != self.state(pass));
+        let outputs = self.passes(stage).map(NodeId).flat_map(readable);
         outputs.map(|output| (self.node(output).name.as_str(), output))
     }
 
@@ -303,6 +312,12 @@ impl Graph {
     pub(crate) fn beside(&self, pass: NodeId) -> impl Iterator<Item = NodeId> + use<> {
         let count = if let Some(Computation::Routine(routine)) = self.node(pass).work() { routine.beside } else { 0 };
         (pass.0 - count..pass.0).map(NodeId)
+    }
+
+    /// The further output that `pass` keeps its state in, if it has any.
+    pub(crate) fn state(&self, pass: NodeId) -> Option<NodeId> {
+        let Computation::Routine(routine) = self.node(pass).work()? else { return None };
+        (routine.state_bytes > 0).then(|| NodeId(pass.0 - 1))
     }
 
     /// The pass whose picture `id` gives a frame later, if it recalls one.

@@ -38,6 +38,8 @@ impl Queue {
 pub struct Stamping {
     /// Whether they are on this host's `CLOCK_MONOTONIC`, so that latency can be counted from them.
     pub is_monotonic: bool,
+    /// Whether its sequence numbers skip frames that were not lost, as those of a slow stage's results do.
+    pub may_skip: bool,
     /// Pairs its frames with other sources' by timestamp, within this much, and not by order.
     pub tolerance: Option<std::time::Duration>,
 }

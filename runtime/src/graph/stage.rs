@@ -70,6 +70,12 @@ impl Graph {
         inputs: &[NodeId],
         options: StageOptions,
     ) -> Result<NodeId, GraphError> {
+        let preferred = |(index, &input): (usize, &NodeId)| {
+            let wanted = format!("{}/{}", self.nodes.get(input.0)?.name, operation.prefers_output(index)?);
+            self.outputs(input).find(|(name, _)| *name == wanted).map(|(_, output)| output)
+        };
+        let inputs: &Vec<NodeId> =
+            &inputs.iter().enumerate().map(|input| preferred(input).unwrap_or(*input.1)).collect();
         let before = options.when.map(|_| self.clone());
         let added = self.gate(name, options.when).and_then(|gate| {
             let stage = Stage { name, operation, inputs, options, first: self.nodes.len(), gate };

@@ -105,6 +105,10 @@ pub trait Queue: Send {
     /// Copies every plane's samples.
     fn copy(&mut self, from: &Surface, to: &Surface) -> Result<Executed, Failure>;
 
+    /// Says which frame the next launch is for. Only routines on the host can ask.
+    #[doc(hidden)]
+    fn announce(&mut self, _occasion: &super::Occasion) {}
+
     /// Runs a kernel of this engine.
     fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure>;
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Kernel, Label, Mark};
 use crate::error::{Explain, Explanation, display_explanation, explanation};
+use crate::frame::Occasion;
 use crate::primitive::MAX_INPUTS;
 use crate::surface::{Layout, Surface};
 use crate::{Failure, Fence};
@@ -103,6 +104,7 @@ pub(crate) enum Action {
         kernel: Kernel,
         inputs: Inputs,
         output: Surface,
+        occasion: Occasion,
     },
     Wait(Fence),
     /// With the surfaces that it uses, and whether it writes each.
@@ -144,7 +146,16 @@ impl Command {
     pub fn launch(kernel: &Kernel, inputs: &[&Surface], output: &Surface) -> Result<Self, CommandError> {
         kernel.check(inputs, output)?;
         let inputs = inputs.iter().map(|&input| input.clone()).collect();
-        Self(Action::Launch { kernel: kernel.clone(), inputs, output: output.clone() }).checked()
+        let occasion = Occasion::default();
+        Self(Action::Launch { kernel: kernel.clone(), inputs, output: output.clone(), occasion }).checked()
+    }
+
+    /// The same command, for that frame.
+    pub(crate) fn on(mut self, frame: Occasion) -> Self {
+        if let Action::Launch { occasion, .. } = &mut self.0 {
+            *occasion = frame;
+        }
+        self
     }
 
     /// Holds the whole batch back until `fence` passes, without blocking the host. Its failure fails the batch.

@@ -29,3 +29,5 @@ pub use shape::Shape;
 pub use target::{CpuOptions, FusionLimits, GpuMemory, Needs, Prepared, Target, Task};
 
 pub use crate::fence::Event;
+#[doc(hidden)]
+pub use crate::frame::Occasion;

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-/// The type of a column.
-#[derive(Clone, Debug, PartialEq)]
+use serde::{Deserialize, Serialize};
+
+/// The type of a column. Recordings store it by these names.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Column {
     /// One cell.
@@ -22,6 +25,8 @@ pub enum Column {
     Serial,
     /// An index, held as a float, with the names of as many as have one.
     Class(Arc<[String]>),
+    /// A choice among these words, held as its index. One that is not a number is unknown.
+    Word(Arc<[String]>),
     /// So many points, each of so many floats, such as x, y and a score.
     #[allow(missing_docs)]
     Points { count: usize, numbers: usize },
@@ -95,7 +100,8 @@ impl Field {
 const FLOAT_BITS: u32 = 24;
 
 impl Column {
-    pub(super) fn cells(&self) -> usize {
+    /// The floats that it takes of a row.
+    pub fn cells(&self) -> usize {
         match *self {
             Self::F64 | Self::I64 | Self::U64 | Self::Serial => 2,
             Self::Points { count, numbers } => count.saturating_mul(numbers),
@@ -106,10 +112,11 @@ impl Column {
 
     /// Whether its cells are floats.
     pub fn is_held_as_floats(&self) -> bool {
-        matches!(self, Self::F32 | Self::Whole | Self::Serial | Self::Class(_) | Self::Points { .. })
+        matches!(self, Self::F32 | Self::Whole | Self::Serial | Self::Class(_) | Self::Word(_) | Self::Points { .. })
     }
 
-    pub(super) fn read(&self, cells: &[f32]) -> Option<Field> {
+    /// The value that `cells` start with, if it holds a single number.
+    pub fn read(&self, cells: &[f32]) -> Option<Field> {
         let wide = || u64::from(cells[0].to_bits()) | u64::from(cells[1].to_bits()) << 32;
         Some(match self {
             Self::Points { .. } | Self::Mask { .. } => return None,
@@ -118,13 +125,15 @@ impl Column {
             Self::I32 => (cells[0].to_bits() as i32).into(),
             Self::I64 => (wide() as i64).into(),
             Self::U64 => wide().into(),
-            Self::Whole | Self::Class(_) => (cells[0] as i64).into(),
+            Self::Word(_) if cells[0].is_nan() => return None,
+            Self::Whole | Self::Class(_) | Self::Word(_) => (cells[0] as i64).into(),
             Self::Serial => Field::Integer(i128::from(cells[0] as u64) + (i128::from(cells[1] as u64) << FLOAT_BITS)),
         })
     }
 
-    /// An integer that it cannot hold is saturated. A column of several numbers is left as it is.
-    pub(super) fn write(&self, field: Field, cells: &mut [f32]) {
+    /// Puts `field` at the start of `cells`. An integer that it cannot hold is saturated. A column of several numbers is
+    /// left as it is.
+    pub fn write(&self, field: Field, cells: &mut [f32]) {
         let halves = |bits: u64| [bits as u32, (bits >> 32) as u32].map(f32::from_bits);
         let both = match self {
             Self::Points { .. } | Self::Mask { .. } => return,
@@ -133,7 +142,9 @@ impl Column {
             Self::I32 => halves(field.within(i32::MIN, i32::MAX) as u64),
             Self::I64 => halves(field.within(i64::MIN, i64::MAX) as u64),
             Self::U64 => halves(field.within(0, u64::MAX) as u64),
-            Self::Whole | Self::Class(_) => [field.within(-1 << FLOAT_BITS, 1 << FLOAT_BITS) as f32, 0.0],
+            Self::Whole | Self::Class(_) | Self::Word(_) => {
+                [field.within(-1 << FLOAT_BITS, 1 << FLOAT_BITS) as f32, 0.0]
+            }
             Self::Serial => {
                 let number = field.within(0, 1_i64 << (2 * FLOAT_BITS));
                 [(number % (1 << FLOAT_BITS)) as f32, (number >> FLOAT_BITS) as f32]

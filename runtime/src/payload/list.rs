@@ -1,5 +1,6 @@
 //! Lists of records, such as boxes, classes and points.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -14,12 +15,21 @@ const MAX_COLUMNS: usize = 1024;
 ///
 /// Row 0 starts with the count of items, the count that did not fit, and the number of its [fault](Self::with_faults)
 /// or 0. The items follow, and then rows of zeros.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct List {
     name: &'static str,
     columns: Vec<(&'static str, Column)>,
     capacity: usize,
     faults: Arc<[Explanation]>,
+    notes: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+/// Notes do not count.
+impl PartialEq for List {
+    fn eq(&self, other: &Self) -> bool {
+        (self.name, &self.columns, self.capacity, &self.faults)
+            == (other.name, &other.columns, other.capacity, &other.faults)
+    }
 }
 
 /// One item of a [`List`].
@@ -47,10 +57,10 @@ impl List {
         } else if !(1..=MAX_COLUMNS).contains(&columns.len()) || columns.iter().enumerate().any(repeats) {
             let help = format!("give it 1 to {MAX_COLUMNS} columns, each with a name of its own");
             return Err(StageError::new(format!("the list of {name} cannot have these columns"), help));
-        } else if ["version", "sequence", "timestamp_ns", "file", "overflow"].contains(&name) {
+        } else if ["version", "sequence", "timestamp_ns", "time", "file", "overflow"].contains(&name) {
             return Err(StageError::new(format!("each line of a list has a {name:?} already"), "rename the list"));
         }
-        let list = Self { name, columns, capacity, faults: Arc::default() };
+        let list = Self { name, columns, capacity, faults: Arc::default(), notes: None };
         if list.width() > MAX_SIDE as usize {
             let help = format!("keep its columns to {MAX_SIDE} cells together");
             return Err(StageError::new(format!("the items of the list of {name} are too large"), help));
@@ -73,6 +83,31 @@ impl List {
     /// What is wrong with the frame of `cells`, if anything is.
     pub fn fault(&self, cells: &[f32]) -> Option<Failure> {
         fault_in(cells, &self.faults)
+    }
+
+    /// With what else its maker has to tell the stages that read it.
+    pub fn with_notes(self, notes: impl Any + Send + Sync) -> Self {
+        Self { notes: Some(Arc::new(notes)), ..self }
+    }
+
+    /// Those notes, if they are a `T`.
+    pub fn notes<T: Any>(&self) -> Option<&T> {
+        self.notes.as_ref()?.downcast_ref()
+    }
+
+    /// The same kind of list, with its faults and notes, of other columns or another capacity.
+    pub fn reshaped(
+        &self,
+        columns: impl Into<Vec<(&'static str, Column)>>,
+        capacity: usize,
+    ) -> Result<Self, StageError> {
+        Ok(Self { faults: self.faults(), notes: self.notes.clone(), ..Self::new(self.name, columns, capacity)? })
+    }
+
+    /// The type of the column of that name, and the place of its first cell in a row.
+    pub fn column(&self, name: &str) -> Option<(&Column, usize)> {
+        let index = self.columns.iter().position(|(own, _)| *own == name)?;
+        Some((&self.columns[index].1, self.columns[..index].iter().map(|(_, column)| column.cells()).sum()))
     }
 
     /// The spec of its surfaces. Its places are in the coordinates of `picture`.
@@ -121,9 +156,12 @@ impl List {
 
 impl<'a> Item<'a> {
     fn find(&self, column: &str) -> Option<(&'a Column, &'a [f32])> {
-        let index = self.list.columns.iter().position(|(name, _)| *name == column)?;
-        let first: usize = self.list.columns[..index].iter().map(|(_, column)| column.cells()).sum();
-        Some((&self.list.columns[index].1, &self.cells[first..]))
+        self.list.column(column).map(|(column, first)| (column, &self.cells[first..]))
+    }
+
+    /// Its row, as it lies.
+    pub fn cells(&self) -> &'a [f32] {
+        self.cells
     }
 
     /// The exact value in `column`, if the list has one of that name that holds a single number.
@@ -150,8 +188,13 @@ impl<'a> Item<'a> {
 
     /// The name of its class, if the stage was given `labels`.
     pub fn label(&self) -> Option<&'a str> {
-        let (Column::Class(names), cells) = self.find("class")? else { return None };
-        names.get(cells[0] as usize).map(String::as_str).filter(|name| !name.is_empty())
+        self.word("class")
+    }
+
+    /// The word in a column of [`Column::Word`] or [`Column::Class`], if it has one.
+    pub fn word(&self, column: &str) -> Option<&'a str> {
+        let (Column::Class(words) | Column::Word(words), cells) = self.find(column)? else { return None };
+        words.get(cells[0] as usize).map(String::as_str).filter(|word| !word.is_empty() && cells[0] >= 0.0)
     }
 }
 
@@ -166,7 +209,10 @@ pub struct ListWriter<'a, 'b> {
 impl<'a, 'b> ListWriter<'a, 'b> {
     /// Starts an empty list. It is whole when the writer is dropped.
     pub fn new(tile: &'a mut Tile<'b>) -> Self {
-        tile.rows().for_each(|y| tile.row_mut(0, y).fill(0_f32));
+        match tile.packed_mut() {
+            Some(cells) => cells.fill(0_f32),
+            None => tile.rows().for_each(|y| tile.row_mut(0, y).fill(0_f32)),
+        }
         Self { tile, offered: 0, overflow: 0, fault: 0 }
     }
 

@@ -150,6 +150,8 @@ pub struct Step {
     /// Whether it was planned for a board, and not for this machine.
     pub(crate) is_elsewhere: bool,
     pub(crate) flow: usize,
+    /// The source whose stamps its frames carry, by its place in the plan.
+    pub(crate) clock: usize,
     /// The first source of its flow, if that flow's trunk has streams of its own.
     pub(crate) camera: Option<usize>,
     /// The same for neighbouring steps that run or are left out together.
@@ -175,6 +177,12 @@ impl Track {
 impl Step {
     pub(crate) fn track(&self) -> Track {
         Track { lane: self.lane, branch: self.branch, camera: self.camera, section: self.section }
+    }
+
+    /// Whether it recalls a picture, or is a routine that has state.
+    pub(crate) fn has_state(&self) -> bool {
+        self.recalls.is_some()
+            || self.kernel.iter().flat_map(|bound| &bound.routine).any(|routine| routine.state_bytes > 0)
     }
 
     pub(crate) fn is_delegated(&self) -> bool {

@@ -20,7 +20,8 @@ pub(super) fn slow_down(Routes { buffers, steps, sinks, .. }: &mut Routes, verdi
     }
     // What is seen outside its frame or its plan must be there whenever the user said.
     let mut demands: Vec<Option<Rate>> = vec![None; buffers.len()];
-    let state = steps.iter().filter_map(|step| Some([step.recalls?, step.output])).flatten();
+    let state =
+        steps.iter().filter(|step| step.has_state()).flat_map(|step| step.recalls.into_iter().chain([step.output]));
     for buffer in sinks.iter().map(|sink| sink.buffer).chain(verdicts.values().copied()).chain(state) {
         demands[buffer] = Some(Rate::default());
     }

@@ -75,6 +75,11 @@ pub trait Operation {
         None
     }
 
+    /// The name of a further output that it reads in place of its input number `input`, if that stage has one.
+    fn prefers_output(&self, _input: usize) -> Option<&'static str> {
+        None
+    }
+
     /// Checks the parameters against the inputs, and builds the result from primitives.
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError>;
 

@@ -138,6 +138,8 @@ impl Lowering {
         beside: &[(&'static str, FrameSpec)],
     ) -> Result<(Picture, Vec<Picture>), StageError> {
         routine.check()?;
+        let named = beside.len();
+        let beside: Vec<_> = beside.iter().cloned().chain(routine.state_spec().map(|spec| ("state", spec))).collect();
         if routine.delegate.is_some() && (inputs.len(), beside.len()) != (1, 0) {
             return Err(misuse("gives a delegate other than one input and one output", "join them into one first"));
         } else if !beside.is_empty() && inputs.len() + beside.len() > MAX_INPUTS {
@@ -148,9 +150,10 @@ impl Lowering {
         routine.faults = inputs.iter().enumerate().filter_map(faults).collect();
         let inputs: Vec<usize> = inputs.iter().map(|input| self.number("pass", input, 0)).collect::<Result<_, _>>()?;
         let mut further = Vec::new();
-        for (name, spec) in beside {
+        for (name, spec) in &beside {
             further.push(self.add_pass(name, Computation::Beside, inputs.clone(), spec.clone())?);
         }
+        further.truncate(named);
         routine.beside = beside.len();
         let first = self.add_pass(routine.name, Computation::Routine(Arc::new(routine)), inputs, output)?;
         Ok((first, further))
@@ -176,7 +179,8 @@ impl Lowering {
 
     /// The picture that was [kept](Self::keep) in the frame before. In the first frame, that is `first`.
     ///
-    /// Nothing else passes from frame to frame, so the same frames always give the same results.
+    /// Only this and a routine's [state](Routine::with_state) pass from frame to frame, so the same frames always give
+    /// the same results.
     pub fn recall(&mut self, first: &Picture) -> Result<Picture, StageError> {
         let input = self.number("pass", first, 0)?;
         self.add_pass("recall", Computation::Recall { kept: None }, vec![input], first.spec.clone())

@@ -42,10 +42,10 @@ pub use network::{Execution, GpuNetwork, GpuUse, Network, Site, Workload};
 pub(crate) use tile::{HostCode, fault_in};
 pub use tile::{Input, Tile};
 
-use crate::EngineKind;
 use crate::error::{Explanation, StageError};
 use crate::isa::Token;
-use crate::surface::Layout;
+use crate::surface::{Format, Layout};
+use crate::{EngineKind, FrameSpec, MAX_SIDE, Size};
 
 /// The most surfaces that one kernel reads.
 pub(crate) const MAX_INPUTS: usize = 4;
@@ -87,6 +87,7 @@ pub struct Routine {
     is_whole: bool,
     tally: Option<(usize, TallyFn)>,
     scratch_bytes: usize,
+    pub(crate) state_bytes: usize,
     pub(crate) source: String,
     pub(crate) launches: Vec<Launch>,
     pub(crate) workspace_bytes: usize,
@@ -98,7 +99,7 @@ pub struct Routine {
     pub(crate) follows_input: bool,
     /// For each input that is a list, what its [faults](crate::payload::List::with_faults) mean.
     pub(crate) faults: Vec<(usize, Arc<[Explanation]>)>,
-    /// How many outputs it has after its first.
+    /// How many outputs it has after its first. Its state is the last.
     pub(crate) beside: usize,
     efforts: Vec<(EngineKind, Effort)>,
 }
@@ -115,6 +116,7 @@ impl Routine {
             is_whole: false,
             tally: None,
             scratch_bytes: 0,
+            state_bytes: 0,
             source: String::new(),
             launches: Vec::new(),
             workspace_bytes: 0,
@@ -186,6 +188,24 @@ impl Routine {
         Self { scratch_bytes: bytes, ..self }
     }
 
+    /// Gives it `bytes`, up to 1 GiB, that it changes in place from frame to frame: [`Tile::state`], or `s.state()` in a
+    /// kernel. They start as zeros, and outlast a change of parameters that asks for as many. They count as a further output.
+    pub fn with_state(self, bytes: usize) -> Self {
+        Self { state_bytes: bytes, ..self }
+    }
+
+    /// The bytes of its state that a frame reads and writes. An undivided routine is likely to touch few of them.
+    pub(crate) fn moved_state_bytes(&self) -> usize {
+        if self.is_whole { 0 } else { self.state_bytes }
+    }
+
+    /// The surface of its state, if it has any. Its rows lie alike on every engine.
+    pub(crate) fn state_spec(&self) -> Option<FrameSpec> {
+        let cells = Some(self.state_bytes.div_ceil(4)).filter(|&cells| cells > 0)?;
+        let rows = cells.div_ceil(MAX_SIDE as usize);
+        Some(FrameSpec::new(Format::F32, Size::new(cells.div_ceil(rows).next_multiple_of(4) as u32, rows as u32)))
+    }
+
     /// Runs `launches` of kernels in `source`, one after another, on the GPU.
     ///
     /// The source needs no includes, and is compiled without contracting floats. A kernel's `Surfaces` has
@@ -196,7 +216,7 @@ impl Routine {
     ///
     /// # Safety
     ///
-    /// The kernels write only the output's rows and the workspace. On an integrated GPU, other memory is the host's.
+    /// The kernels write only the outputs' rows, the state and the workspace. On an integrated GPU, other memory is the host's.
     pub unsafe fn on_gpu(self, source: impl Into<String>, launches: impl Into<Vec<Launch>>) -> Self {
         Self { source: source.into(), launches: launches.into(), ..self }
     }
@@ -262,6 +282,8 @@ impl Routine {
                 "has an impossible launch",
                 "use 1 to 1024 threads, and at least 1 block each way, at most 65535 down",
             )
+        } else if self.state_bytes > 1 << 30 {
+            refuse("would keep over 1 GiB of state", "give it a smaller picture, or a smaller `capacity`")
         } else if self.scratch_bytes.max(self.workspace_bytes).max(tally_bytes) > Self::MAX_BYTES {
             refuse("asks for too much memory", "keep each of its scratch, workspace and counters within 4 GiB")
         } else {

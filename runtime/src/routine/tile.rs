@@ -9,10 +9,11 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::MAX_INPUTS;
 use super::Routine;
 use crate::error::Explanation;
+use crate::frame::Occasion;
 use crate::isa::Token;
 use crate::surface::{Layout, Surface};
 use crate::sync::lock;
-use crate::{Failure, Isa};
+use crate::{Failure, Isa, Stamp};
 
 /// A whole picture that a routine reads.
 #[derive(Clone, Copy)]
@@ -71,6 +72,8 @@ pub struct Tile<'a> {
     part: [usize; 2],
     rows: Range<usize>,
     scratch: &'a mut [u8],
+    state: &'a mut [u8],
+    occasion: &'a Occasion,
     tallies: &'a [RwLock<Vec<u64>>],
     isa: Isa,
 }
@@ -112,13 +115,29 @@ impl<'a> Tile<'a> {
     pub fn beside(&mut self, index: usize) -> Tile<'_> {
         let output = self.beside[index];
         let rows = share(output.layout, self.part[0], self.part[1]);
-        Tile { output, beside: &[], rows, scratch: &mut [], ..*self }
+        Tile { output, beside: &[], rows, scratch: &mut [], state: &mut [], ..*self }
     }
 
     /// Takes the memory that [`Routine::with_scratch`] asked for. It is aligned to 8 bytes, is zero at first, and keeps
-    /// what was left there. A result that depends on that would not replay.
+    /// what was left there. A result that depends on that would not replay; use [`state`](Self::state) for that.
     pub fn scratch(&mut self) -> &'a mut [u8] {
         std::mem::take(&mut self.scratch)
+    }
+
+    /// Takes its rows' share of the memory that [`Routine::with_state`] asked for, which is aligned to 8 bytes if each
+    /// row's share is.
+    pub fn state(&mut self) -> &'a mut [u8] {
+        std::mem::take(&mut self.state)
+    }
+
+    /// When the frame was taken, by the first source that feeds the stage.
+    pub fn stamp(&self) -> Stamp {
+        self.occasion.stamp
+    }
+
+    /// Whether input number `index` has no frame this time, so that [`input`](Self::input) gives a stand-in.
+    pub fn is_absent(&self, index: usize) -> bool {
+        self.occasion.absent >> index & 1 == 1
     }
 
     /// Counter number `index` of each share of [`Routine::after_tally`]. How many shares there are varies.
@@ -200,6 +219,14 @@ impl HostCode {
         Ok(())
     }
 
+    /// The bytes of `state` that go with those `rows` of the output.
+    fn share_of(&self, state: &Input, rows: &Range<usize>, output: &Layout) -> NonNull<[u8]> {
+        let edge = |row: usize| self.routine.state_bytes * row / output.size().height as usize;
+        // SAFETY: the state's surface is packed, and has at least those bytes.
+        let start = unsafe { state.bytes(0, 0).cast::<u8>().add(edge(rows.start)) };
+        NonNull::slice_from_raw_parts(start, edge(rows.end) - edge(rows.start))
+    }
+
     /// The parts of the tally, and then those of the output. Each phase's parts may run together.
     pub(crate) fn phases(&self) -> [usize; 2] {
         [self.tallies.len(), self.scratch.len()]
@@ -209,7 +236,13 @@ impl HostCode {
     ///
     /// The surfaces are accepted and on the host. Nothing writes the inputs, and nothing but this phase's other parts
     /// touches the outputs. Further outputs follow the inputs.
-    pub(crate) unsafe fn run(&self, phase: usize, part: usize, inputs: &[Surface], output: &Surface) {
+    pub(crate) unsafe fn run(
+        &self,
+        [phase, part]: [usize; 2],
+        inputs: &[Surface],
+        output: &Surface,
+        occasion: &Occasion,
+    ) {
         let operands: heapless::Vec<Input, MAX_INPUTS> = inputs.iter().map(Input::of).collect();
         let (inputs, beside) = operands.split_at(operands.len() - self.routine.beside);
         let rows = share(if phase == 0 { inputs[0].layout } else { output.layout() }, part, self.phases()[phase]);
@@ -222,6 +255,11 @@ impl HostCode {
             (_, _, Some(function)) if !rows.is_empty() || !beside.is_empty() => {
                 let mut words = lock(&self.scratch[part]);
                 let scratch = &mut cast_slice_mut(&mut words)[..self.routine.scratch_bytes];
+                let (state, beside) = match beside.split_last().filter(|_| self.routine.state_bytes > 0) {
+                    // SAFETY: it is an output, and no other part has these rows.
+                    Some((state, others)) => (unsafe { self.share_of(state, &rows, output.layout()).as_mut() }, others),
+                    None => (Default::default(), beside),
+                };
                 let mut tile = Tile {
                     inputs,
                     output: Input::of(output),
@@ -229,6 +267,8 @@ impl HostCode {
                     part: [part, self.scratch.len()],
                     rows,
                     scratch,
+                    state,
+                    occasion,
                     tallies: &self.tallies,
                     isa: self.isa.isa(),
                 };

@@ -30,6 +30,7 @@ struct Inlet<In> {
     queue: Queue<Waiting<In>>,
     arrivals: u64,
     last: Option<Stamp>,
+    may_skip: bool,
     is_closed: bool,
 }
 
@@ -101,13 +102,19 @@ impl<In, Out> Scheduler<In, Out> {
         let mut ids: Vec<usize> = plan.steps().iter().map(|step| step.flow).collect();
         ids.dedup();
         let flow = |port: &Port| ids.partition_point(|&id| id < port.flow);
-        let inlet = |port| Inlet { queue: Queue::new(port, flow(port)), arrivals: 0, last: None, is_closed: false };
+        let inlet = |port: &Port| Inlet {
+            queue: Queue::new(port, flow(port)),
+            arrivals: 0,
+            last: None,
+            may_skip: port.stamping.may_skip,
+            is_closed: false,
+        };
         let mut used: Vec<usize> = plan.steps().iter().filter_map(|step| step.branch).collect();
         used.dedup();
         let outlet = |(sink, port): (usize, &Port)| {
             let serves = |branch: usize| plan.branches()[branch].contains(&sink);
             let branches = used.iter().copied().filter(|&branch| serves(branch)).collect();
-            let has_state = plan.steps().iter().any(|step| step.recalls.is_some() && step.branch.is_some_and(serves));
+            let has_state = plan.steps().iter().any(|step| step.has_state() && step.branch.is_some_and(serves));
             Outlet { queue: Queue::new(port, flow(port)), period: port.period, branches, has_state }
         };
         let counts = Counts {
@@ -160,8 +167,8 @@ impl<In, Out> Scheduler<In, Out> {
         let arrival = inlet.arrivals;
         inlet.arrivals += 1;
         // Losses show in sequence numbers. A gap in time may be no more than a long exposure.
-        let lost =
-            inlet.last.replace(stamp).map_or(0, |last| stamp.sequence.saturating_sub(last.sequence).saturating_sub(1));
+        let last = inlet.last.replace(stamp).filter(|_| !inlet.may_skip);
+        let lost = last.map_or(0, |last| stamp.sequence.saturating_sub(last.sequence).saturating_sub(1));
         let captured = &mut self.counts.sources[source].captured;
         *captured = captured.saturating_add(lost + 1);
         self.counts.drop_frames(Place::Source(source), DropCause::Lost, lost);

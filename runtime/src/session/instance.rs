@@ -155,11 +155,12 @@ impl Streams for EngineStreams<'_> {
         batch: Batch,
         surface: impl Fn(usize, usize) -> &'a Surface,
     ) -> Result<Fence, SessionError> {
-        let Batch { steps, number, version, failed } = batch;
+        let Batch { steps, number, version, failed, occasion } = batch;
         let plan = &self.instance.plan;
         self.commands.extend(failed.map(Command::wait));
         let made = steps.clone().try_for_each(|step| {
-            command(plan, step, version.kernel(step), |buffer| surface(step, buffer)).map(|own| self.commands.push(own))
+            let made = command(plan, step, version.kernel(step), |buffer| surface(step, buffer));
+            made.map(|own| self.commands.push(own.on(occasion(step))))
         });
         let commands = self.commands.drain(..);
         made?;

@@ -11,6 +11,7 @@ use std::time::Duration;
 use super::Version;
 use super::flight::{Flight, Progress, has_ended};
 use super::region::{Region, batches, regions};
+use crate::frame::Occasion;
 use crate::plan::{Place, Plan, Port, Step};
 use crate::primitive::Absent;
 use crate::profile::{Capture, Profiler, Receipt};
@@ -26,6 +27,8 @@ pub(crate) struct Batch<'a> {
     pub(crate) version: &'a Version,
     /// A gate's, which has failed, and so fails the batch.
     pub(crate) failed: Option<&'a Fence>,
+    /// For a step, by its number.
+    pub(crate) occasion: &'a dyn Fn(usize) -> Occasion,
 }
 
 /// Where batches go: to engines, or to a simulated board.
@@ -294,7 +297,7 @@ impl Launcher {
         context: &mut Context<impl Streams>,
         [flow, at, index]: [usize; 3],
     ) -> Result<(), SessionError> {
-        let Context { plan, pools, streams, .. } = context;
+        let Context { plan, pools, streams, scheduler } = context;
         let Flow { regions, runs, flights, .. } = &mut self.flows[flow];
         let region = &regions[index];
         let flight = &mut flights[at];
@@ -315,7 +318,15 @@ impl Launcher {
                 // The other buffers' surfaces are taken in turn: streams hold a write back until the last readers are done.
                 recalled.or(own).or(self.blanks[buffer].as_ref()).unwrap_or_else(|| in_turn(&pools[buffer], turn))
             };
+            let occasion = |step: usize| {
+                let Step { inputs, stand_ins, clock, .. } = &plan.steps()[step];
+                let place = scheduler.flows[flow].sources.partition_point(|source| source < clock);
+                let is_absent =
+                    |(&input, rule): (&usize, &Option<Absent>)| rule.is_some() && slot(input).fence.is_none();
+                Occasion::new(flight.stamps[place].0, inputs.iter().zip(stand_ins).map(is_absent))
+            };
             let batch = Batch {
+                occasion: &occasion,
                 steps: next..next + steps.len(),
                 number: flight.number,
                 version: flight.version.as_deref().unwrap_or(&self.version),

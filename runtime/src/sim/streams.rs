@@ -9,6 +9,7 @@ use super::host::Board;
 use super::resources::{Resources, Work, Worker};
 use super::surfaces::slot;
 use super::{FaultKind, Setup, SimError};
+use crate::frame::Occasion;
 use crate::graph::is_open;
 use crate::hal::Label;
 use crate::plan::{Place, Plan, Track};
@@ -48,6 +49,7 @@ struct Operands {
     /// Its inputs, then its outputs.
     slots: heapless::Vec<Slot, { MAX_INPUTS + 1 }>,
     expected: heapless::Vec<Option<Contents>, MAX_INPUTS>,
+    occasion: Occasion,
 }
 
 struct Batch {
@@ -157,7 +159,7 @@ impl Batch {
     }
 
     fn begin_step(&self, board: &mut Board, worker: Worker) {
-        let (index, Operands { slots, expected }) = self.step();
+        let (index, Operands { slots, expected, .. }) = self.step();
         slots.iter().zip(expected).for_each(|(&slot, &contents)| board.audit.begin_read(slot, contents));
         for &slot in &slots[expected.len()..] {
             board.audit.begin_write(slot, (self.record.ticket.frame, Place::Step(index)));
@@ -167,10 +169,10 @@ impl Batch {
     }
 
     fn end_step(&mut self, board: &mut Board, since: u64) -> Result<Option<Failure>, SimError> {
-        let (index, Operands { slots, expected }) = self.step();
+        let (index, Operands { slots, expected, occasion }) = self.step();
         slots[..expected.len()].iter().for_each(|&slot| board.audit.end_read(slot));
         slots[expected.len()..].iter().for_each(|&slot| board.audit.end_write(slot));
-        board.surfaces.compute(board.plan, index, slots)?;
+        board.surfaces.compute(board.plan, index, slots, *occasion)?;
         let (label, span, execution) = (Label::copy().clone(), [since, board.now], board.now - since);
         self.record.programs.push(ProgramRecord { label, span, setup: 0, execution, teardown: 0, modelled: None });
         let fails = |(kind, _)| matches!(kind, FaultKind::Fail(chance) if board.random.f64() < chance);
@@ -195,7 +197,7 @@ pub(super) struct Submission<'a, 'plan> {
 impl Streams for Submission<'_, '_> {
     fn submit<'a>(
         &mut self,
-        session::Batch { steps, number: frame, version, failed }: session::Batch,
+        session::Batch { steps, number: frame, version, failed, occasion }: session::Batch,
         surface: impl Fn(usize, usize) -> &'a Surface,
     ) -> Result<Fence, SessionError> {
         let first_step = steps.start;
@@ -233,7 +235,7 @@ impl Streams for Submission<'_, '_> {
             for &slot in &slots[step.inputs.len()..] {
                 self.audit.promise(slot, (frame, Place::Step(index)));
             }
-            Operands { expected, slots }
+            Operands { expected, slots, occasion: occasion(index) }
         });
         let is_on_host = steps[0].lane.engine() != EngineKind::DEVICE;
         stream.batches.push_back(Batch {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::audit::Slot;
 use super::fault::Faults;
 use super::{FaultKind, Setup, SimError};
+use crate::frame::Occasion;
 use crate::hal::Queue;
 use crate::memory::{Allocator, Budget, MemoryError, check_physical};
 use crate::plan::{Buffer, Plan};
@@ -83,7 +84,13 @@ impl Surfaces {
     }
 
     /// Runs step number `index` at once, if there are pixels. `slots` has its inputs and its output.
-    pub(super) fn compute(&mut self, plan: &Plan, index: usize, slots: &[Slot]) -> Result<(), SimError> {
+    pub(super) fn compute(
+        &mut self,
+        plan: &Plan,
+        index: usize,
+        slots: &[Slot],
+        occasion: Occasion,
+    ) -> Result<(), SimError> {
         let Some(Computer { queue, kernels }) = &mut self.computer else { return Ok(()) };
         let surface = |buffer: usize| {
             let step = &plan.steps()[index];
@@ -92,7 +99,7 @@ impl Surfaces {
             &self.pools[pool].surfaces()[surface]
         };
         let command = command(plan, index, kernels[index].as_ref(), surface).map_err(SessionError::from)?;
-        Ok(execute(&mut **queue, &command.0).map(drop)?)
+        Ok(execute(&mut **queue, &command.on(occasion).0).map(drop)?)
     }
 }
 

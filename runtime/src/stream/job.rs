@@ -42,7 +42,9 @@ impl Job {
         };
         let is_prompt = |Command(work): &Command| match work {
             Action::Copy { from, to } => queue.copies_promptly(from, to),
-            Action::Launch { kernel, inputs, output } => queue.launches_promptly() && !kernel.may_block(inputs, output),
+            Action::Launch { kernel, inputs, output, .. } => {
+                queue.launches_promptly() && !kernel.may_block(inputs, output)
+            }
             Action::Wait(_) => queue.launches_promptly(),
             Action::Mark(_) => true,
             Action::Call(..) => false,
@@ -107,7 +109,10 @@ pub(crate) fn execute(queue: &mut dyn Queue, work: &Action) -> Result<Executed, 
     };
     let executed = match work {
         Action::Copy { from, to } => queue.copy(from, to),
-        Action::Launch { kernel, inputs, output } => queue.launch(kernel, inputs, output),
+        Action::Launch { kernel, inputs, output, occasion } => {
+            queue.announce(occasion);
+            queue.launch(kernel, inputs, output)
+        }
         Action::Wait(_) => Ok(Executed::default()),
         Action::Call(function, _) => queue.drain().and_then(|()| function()).map(|()| Executed::default()),
         Action::Mark(mark) => mark.set(queue).map(|()| Executed::default()),

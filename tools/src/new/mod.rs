@@ -18,6 +18,8 @@ pub(crate) struct Arguments {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Job {
+    /// People or things that cross a line, counted and drawn on the video
+    Count,
     /// An edge mask of any picture or video
     Edges,
     /// Pictures of any sizes as one batch for a network
@@ -44,6 +46,7 @@ impl Job {
     /// Their names and texts. The pipeline is first.
     fn files(self) -> &'static [(&'static str, &'static str)] {
         match self {
+            Self::Count => files!["count.toml", "export.py"],
             Self::Edges => files!["edges.toml"],
             Self::PhotosToTensor => files!["photos-to-tensor.toml"],
             Self::RawToTensor => files!["raw-to-tensor.toml", "lens.yaml"],
@@ -81,7 +84,8 @@ pub(crate) fn run(Arguments { job, folder }: &Arguments) -> Result<String, Diagn
         report += &format!("fetch the model with: python3 {:?}\n", path_of("export.py"));
     }
     let pipeline = path_of(job.files()[0].0);
+    let frames = if matches!(job, Job::Count) { "" } else { " --frames 10" };
     Ok(format!(
-        "{report}try it on a test scene with: planeflow run {pipeline:?} --frames 10\nthen give your own frames with --input\n"
+        "{report}try it on a test scene with: planeflow run {pipeline:?}{frames}\nthen give your own frames with --input\n"
     ))
 }

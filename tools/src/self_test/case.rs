@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::Diagnostic;
 
 /// Their sizes fit no vector or tile exactly, so that edges are tested too.
-const PIPELINES: [(&str, &str); 11] = [
+const PIPELINES: [(&str, &str); 12] = [
     ("raw", include_str!("raw.toml")),
     ("video", include_str!("video.toml")),
     ("motion", include_str!("motion.toml")),
@@ -26,6 +26,7 @@ const PIPELINES: [(&str, &str); 11] = [
     ("adaptive", include_str!("adaptive.toml")),
     ("stereo", include_str!("stereo.toml")),
     ("tracking", include_str!("tracking.toml")),
+    ("objects", include_str!("objects.toml")),
 ];
 /// More than a pool holds, so that the last meets what the first left in memory and in caches.
 const FRAMES: usize = 4;
@@ -155,7 +156,8 @@ mod tests {
         let operations: Vec<_> = tables.iter().skip_while(|table| table.name != "stage").skip(1).collect();
         assert!(!operations.is_empty());
         // A board need not have ONNX Runtime, and these cannot run without it.
-        let needs_model = |name: &&str| ["infer", "top-k", "boxes", "nms", "segments", "dense"].contains(name);
+        let needs_model =
+            |name: &&str| ["infer", "top-k", "boxes", "nms", "segments", "dense", "detect", "attach"].contains(name);
         for name in operations.iter().map(|operation| operation.name).filter(|name| !needs_model(name)) {
             assert!(PIPELINES.iter().any(|(_, text)| text.contains(&format!("op = {name:?}"))), "add {name}");
         }

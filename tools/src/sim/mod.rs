@@ -95,9 +95,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     let folder = arguments.profile.as_deref().map(|path| Folder::for_run(path, false)).transpose()?;
     let run = simulation.run()?;
     let saved = folder.map(|mut folder| folder.save(&run.outcome().profile)).transpose()?;
+    let totals: String = crate::run::total_lines(run.totals()).map(|line| line + "\n").collect();
     let text = match arguments.json {
         true => format!("{:#}\n", summary::to_json(run.outcome())),
-        false => summary::to_text(run.outcome()) + &saved.unwrap_or_default(),
+        false => summary::to_text(run.outcome()) + &totals + &saved.unwrap_or_default(),
     };
     match shortfall(run.outcome()) {
         Some(problem) => Err(Diagnostic::unmet(text, problem, format!("`--seed {}` replays this run", arguments.seed))),

@@ -9,7 +9,7 @@ use super::{depth, encoding, notes};
 use crate::Error;
 use crate::io::converter::Converter;
 use crate::io::picture::Page;
-use crate::io::{Declared, Description};
+use crate::io::{Declared, Description, check_limits};
 
 pub(super) struct Decoded {
     pub(super) picture: Description,
@@ -66,8 +66,11 @@ fn packed_rows(image: &Image, packed: &Layout, is_padded: bool, mut pixels: Vec<
 pub(super) fn raw(message: &Message, declared: &Declared, spare: Vec<u8>) -> Result<Decoded, Error> {
     let note: Option<notes::Picture> = notes::read(&message.channel.metadata)?;
     let image: Image = messages::decode(message)?;
-    let size = declared.check_size(Size::new(image.width, image.height), format_args!("an image"))?;
     let recorded = note.map(|note| note.described()).transpose()?;
+    let size = Size::new(image.width, image.height);
+    check_limits(size, format_args!("an image"))?;
+    let listed = recorded.as_ref().and_then(|own| own.list.as_ref());
+    declared.check_size(listed.map_or(size, |listed| listed.size), format_args!("an image"))?;
     let found = recorded.as_ref().map_or_else(|| encoding::format(&image.encoding), |own| Ok(own.layout.format()))?;
     let format = declared_format(found, declared)?;
     let packed = Layout::packed(format, size)?;

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use planeflow::payload::{Column, List};
 use planeflow::surface::{Format, Layout, Plane, Tiling};
 use planeflow::{ColorMatrix, ColorRange, Size, Tags};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::endpoint::Listed;
 use crate::io::{Clock, Description};
+use crate::names::intern;
 
 pub(super) const KEY: &str = "planeflow";
 /// The names of the metadata records that hold a [`Start`] and an [`End`].
@@ -78,6 +81,29 @@ pub(super) struct Picture {
     /// The same for sources that were paired.
     #[serde(default)]
     flow: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    list: Option<ListNote>,
+}
+
+/// Of a source whose images are lists.
+#[derive(Deserialize, Serialize)]
+struct ListNote {
+    name: String,
+    columns: Vec<(String, Column)>,
+    capacity: usize,
+    size: [u32; 2],
+}
+
+impl ListNote {
+    fn new(Listed { list, size }: &Listed) -> Self {
+        let columns = list.columns().iter().map(|(name, column)| (name.to_string(), column.clone())).collect();
+        Self { name: list.name().into(), columns, capacity: list.capacity(), size: [size.width, size.height] }
+    }
+
+    fn listed(&self) -> Result<Listed, Error> {
+        let columns: Vec<_> = self.columns.iter().map(|(name, column)| (intern(name), column.clone())).collect();
+        Ok(Listed { list: List::new(intern(&self.name), columns, self.capacity)?, size: Size::from(self.size) })
+    }
 }
 
 fn recorded() -> Option<Clock> {
@@ -86,7 +112,7 @@ fn recorded() -> Option<Clock> {
 
 impl Picture {
     pub(super) fn new(
-        Description { layout, color, range, rate, tags, clock, recorded_flow, .. }: &Description,
+        Description { layout, color, range, rate, tags, clock, recorded_flow, list, .. }: &Description,
     ) -> Self {
         let planes = layout.planes();
         Self {
@@ -103,6 +129,7 @@ impl Picture {
             // This host's clock is another's by the time of a replay.
             clock: if *clock == Some(Clock::Monotonic) { recorded() } else { *clock },
             flow: recorded_flow.unwrap_or_default(),
+            list: list.as_ref().map(ListNote::new),
         }
     }
 
@@ -121,6 +148,7 @@ impl Picture {
             tags: self.tags,
             clock: self.clock,
             recorded_flow: Some(self.flow),
+            list: self.list.as_ref().map(ListNote::listed).transpose()?,
             ..Description::new(layout?)
         })
     }

@@ -53,7 +53,7 @@ impl Protected {
             Uri::Media(Media::File(path)) => self.add_file(path),
             Uri::Bag(path, _) => bag::files(path).iter().for_each(|file| self.add_file(file)),
             Uri::Pattern | Uri::Null | Uri::Unset(_) | Uri::V4l2(_) | Uri::Media(_) => {}
-            Uri::Registered(_) | Uri::App | Uri::Vacant => {}
+            Uri::Registered(_) | Uri::Mqtt(_) | Uri::App | Uri::Vacant => {}
         }
         Ok(())
     }

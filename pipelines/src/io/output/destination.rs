@@ -66,7 +66,7 @@ impl Kind {
 }
 
 impl Destination {
-    pub(super) fn new(place: &Place, is_capture: bool) -> Result<Self, Error> {
+    pub(in crate::io) fn new(place: &Place, is_capture: bool) -> Result<Self, Error> {
         Ok(Self {
             place: place.clone(),
             kind: Kind::of(place)?,

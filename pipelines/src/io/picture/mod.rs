@@ -3,14 +3,12 @@
 mod encode;
 mod folder;
 mod jpeg;
-mod numbered;
 mod page;
 mod pnm;
 mod read;
 mod tiff;
 mod write;
 
-pub(super) use numbered::is_numbered;
 pub(super) use page::Page;
 pub(super) use read::open;
 pub(super) use write::{claim, create};

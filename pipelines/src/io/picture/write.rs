@@ -3,11 +3,11 @@ use std::path::Path;
 use planeflow::FrameSpec;
 
 use super::encode::{check_format, encode};
-use super::numbered::{Names, Numbered};
 use crate::Error;
+use crate::io::numbered::{self, Names, Numbered};
 use crate::io::output::{Destination, Output, parent};
 use crate::io::uri::is_picture;
-use crate::io::{Expected, Outgoing, Place, Protected, Staged, Writer, planar};
+use crate::io::{Expected, Outgoing, Protected, Staged, Writer, planar};
 
 enum Target {
     Single { output: Output, is_written: bool },
@@ -26,11 +26,7 @@ fn too_many(path: &Path) -> Error {
 }
 
 pub(in crate::io) fn claim(path: &Path, protected: &mut Protected) -> Result<Destination, Error> {
-    let path = if path.is_dir() || !is_picture(path) { path.join("%06d.png") } else { path.into() };
-    match Names::of(&path) {
-        Some(names) => protected.claim_each(parent(&path), &path, |name| names.number(name).is_some()),
-        None => protected.claim(&Place::File(path)),
-    }
+    numbered::claim(&if path.is_dir() || !is_picture(path) { path.join("%06d.png") } else { path.into() }, protected)
 }
 
 pub(in crate::io) fn create(destination: &Destination, expected: &Expected) -> Result<Box<dyn Writer>, Error> {
@@ -38,7 +34,8 @@ pub(in crate::io) fn create(destination: &Destination, expected: &Expected) -> R
     check_format(path, expected.spec.format)?;
     let target = match Names::of(path) {
         Some(names) => Target::Numbered(
-            Numbered::create(names, destination).map_err(|error| Error::io("write in", parent(path), &error))?,
+            Numbered::create(names, destination, expected.is_cued)
+                .map_err(|error| Error::io("write in", parent(path), &error))?,
         ),
         None if expected.frames > Some(1) => return Err(too_many(path)),
         None => Target::Single { output: Output::create(destination)?, is_written: false },
@@ -51,7 +48,7 @@ impl Writer for PictureWriter {
         check_format(self.destination.place.path(), spec.format)
     }
 
-    fn write(&mut self, Outgoing { surface, spec, .. }: Outgoing) -> Result<(), Error> {
+    fn write(&mut self, Outgoing { surface, spec, stamp }: Outgoing) -> Result<(), Error> {
         let path = self.destination.place.path();
         planar::pack(surface, &mut self.packed)?;
         let file = encode(path, spec, &mut self.packed)?;
@@ -61,7 +58,9 @@ impl Writer for PictureWriter {
                 *is_written = true;
                 output.write_frame(&[&file])
             }
-            Target::Numbered(numbered) => numbered.write(&file).map_err(|error| self.destination.failed(error)),
+            Target::Numbered(numbered) => {
+                numbered.write(stamp.sequence, &file).map_err(|error| self.destination.failed(error))
+            }
         }
     }
 

@@ -1,8 +1,11 @@
 //! What Y4M, FFmpeg and GStreamer have in common.
 
+mod clips;
 mod coding;
 mod sink;
 
+pub(crate) use clips::ClipLength;
+pub(super) use clips::create as create_clips;
 pub(super) use coding::{Coding, Sampling, Unpacker};
 pub(crate) use sink::conversion;
 pub(super) use sink::{Codec, Encoding, Timeline, create, trim_fragments};

@@ -28,6 +28,10 @@ pub(crate) fn conversion(uri: &Uri, spec: &FrameSpec) -> Result<Vec<Box<dyn Oper
             format.is_yuv() || [Format::Gray8, Format::Gray16].contains(&format)
         }
         Uri::Media(Media::File(_)) => format == Format::I420,
+        Uri::Pictures(_) => {
+            convert.format = Format::Rgb8;
+            !format.is_yuv()
+        }
         Uri::Media(Media::Description(_)) => {
             convert.format = Format::Rgb8;
             format.is_yuv()

@@ -1,25 +1,26 @@
-//! Running a network, making lists and pictures of what it gives, and drawing lists.
+//! Running a network, and making lists and pictures of what it gives.
 
 mod arrays;
+mod attach;
 mod best;
 mod boxes;
-mod canvas;
+mod detect;
 mod infer;
 mod labels;
 mod maps;
 mod nms;
 mod onnx;
-mod overlay;
-mod places;
+pub(super) mod places;
 mod scores;
 mod top_k;
 
+pub use attach::Attach;
 pub use boxes::{BoxLayout, Boxes, CornerOrder, Task};
+pub use detect::{Detect, Fit};
 pub use infer::{Constant, Infer, OnnxRuntime, Provider};
 pub use labels::Labels;
 pub use maps::{Dense, Segments};
 pub use nms::Nms;
-pub use overlay::Overlay;
 pub use top_k::{Activation, TopK};
 
 use super::catalog::{Entry, plain};
@@ -48,5 +49,14 @@ pub(super) const CATALOG: &[Entry] = &[
     plain::<Nms>("nms"),
     plain::<Segments>("segments"),
     plain::<Dense>("dense"),
-    plain::<Overlay>("overlay"),
+    Entry { name: "detect", schema: schema::<Detect>, build: |table, files| table.parse::<Detect>()?.located(files) },
+    Entry {
+        name: "attach",
+        schema: schema::<Attach>,
+        build: |table, files| {
+            let mut stage: Attach = table.parse()?;
+            stage.labels.locate(files);
+            Ok(Box::new(stage))
+        },
+    },
 ];

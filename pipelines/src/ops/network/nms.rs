@@ -4,7 +4,8 @@ use planeflow::routine::{Launch, Routine, Tile};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::boxes::{EDGES, PLAIN_CELLS};
+use super::boxes::PLAIN_CELLS;
+use crate::ops::items::holds_boxes;
 use crate::ops::within;
 
 /// Drops each box that overlaps a better one of its class. Turned boxes overlap by their `corners`.
@@ -27,13 +28,6 @@ impl Default for Nms {
     fn default() -> Self {
         Self { iou: 0.5, across_classes: false, capacity: 300 }
     }
-}
-
-/// Its items start with four edges, a score and a class.
-fn holds_boxes(list: &List) -> bool {
-    let is_plain = |column: &Column| matches!(column, Column::F32 | Column::Whole | Column::Class(_));
-    let first = list.columns().iter().take(PLAIN_CELLS).map(|(name, column)| is_plain(column).then_some(*name));
-    list.name() == "boxes" && first.eq(EDGES.into_iter().chain(["score", "class"]).map(Some))
 }
 
 /// Two convex ones of 4 corners share at most 8. A lens can make them concave.
@@ -125,10 +119,11 @@ impl Operation for Nms {
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         let spec = &inputs[0].spec;
-        let boxes = spec.content_as::<List>().filter(|list| holds_boxes(list)).ok_or_else(|| {
-            let message = format!("it takes a list of boxes, but its input is {spec}");
-            StageError::new(message, "put a `boxes` stage before it").at("op")
-        })?;
+        let boxes =
+            spec.content_as::<List>().filter(|list| list.name() == "boxes" && holds_boxes(list)).ok_or_else(|| {
+                let message = format!("it takes a list of boxes, but its input is {spec}");
+                StageError::new(message, "put a `boxes` stage before it").at("op")
+            })?;
         let list = List::new("boxes", boxes.columns(), self.capacity)?.with_faults(boxes.faults());
         let corners = ("corners", Column::Points { count: 4, numbers: 2 });
         let rule = Rule {

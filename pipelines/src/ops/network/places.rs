@@ -3,7 +3,11 @@
 use planeflow::Size;
 
 /// The smallest box inside `size` that holds a box's outline after `map`, unless that is empty.
-pub(super) fn bounds(edges: [f64; 4], size: Size, map: impl Fn([f64; 2]) -> Option<[f64; 2]>) -> Option<[f64; 4]> {
+pub(in crate::ops) fn bounds(
+    edges: [f64; 4],
+    size: Size,
+    map: impl Fn([f64; 2]) -> Option<[f64; 2]>,
+) -> Option<[f64; 4]> {
     let [left, top, right, bottom] = edges;
     // A lens bends the sides, so their middles count too.
     let outline = [left, left.midpoint(right), right].map(|x| [top, top.midpoint(bottom), bottom].map(|y| [x, y]));
@@ -16,7 +20,11 @@ pub(super) fn bounds(edges: [f64; 4], size: Size, map: impl Fn([f64; 2]) -> Opti
 }
 
 /// The point of a picture of `size` that shows `target` of its source, by Newton's method. One step undoes any affine map.
-pub(super) fn from_source(size: Size, to_source: impl Fn([f64; 2]) -> [f64; 2], target: [f64; 2]) -> Option<[f64; 2]> {
+pub(in crate::ops) fn from_source(
+    size: Size,
+    to_source: impl Fn([f64; 2]) -> [f64; 2],
+    target: [f64; 2],
+) -> Option<[f64; 2]> {
     const STEPS: usize = 12;
     const TOLERANCE: f64 = 0.01;
     let [mut x, mut y] = [size.width, size.height].map(|side| f64::from(side) / 2.0);
@@ -35,6 +43,6 @@ pub(super) fn from_source(size: Size, to_source: impl Fn([f64; 2]) -> [f64; 2], 
 }
 
 /// As a list holds it. Engines differ in the sign of a zero and in the bits of a NaN, and lists must not.
-pub(super) fn cell(number: f64) -> f32 {
+pub(in crate::ops) fn cell(number: f64) -> f32 {
     if number.is_nan() { f32::NAN } else { number as f32 + 0.0 }
 }

@@ -19,11 +19,17 @@ pub(super) fn source(routine: &Routine, bound: &Bound) -> String {
     let input = |(index, layout)| planes(layout, &format!("index == {index} && "), &format!("starts[{index}]"));
     let inputs: String = bound.inputs.iter().enumerate().map(input).collect();
     let mut header = include_str!("routine.cuh").to_owned();
+    let mut add_method = |method: &str| {
+        header = header.replace("u8* workspace;", &format!("u8* workspace;\n    __device__ __forceinline__ {method}"));
+    };
     if routine.beside > 0 {
         let first = bound.inputs.len() - routine.beside;
         let method =
             format!("Plane beside(int index, int plane = 0) const {{ return input({first} + index, plane); }}");
-        header = header.replace("u8* workspace;", &format!("u8* workspace;\n    __device__ __forceinline__ {method}"));
+        add_method(&method);
+    }
+    if routine.state_bytes > 0 {
+        add_method(&format!("u8* state() const {{ return input({}).start; }}", bound.inputs.len() - 1));
     }
     let header = header
         .replace("        // INPUTS\n", &inputs)

@@ -138,6 +138,7 @@ impl Router<'_> {
             rate: self.graph.node(node).rate.clone(),
             is_elsewhere: self.placement.is_elsewhere,
             flow: self.flows[node.0],
+            clock: self.clock(node),
             camera: None,
             region: 0,
         };
@@ -278,7 +279,9 @@ impl Router<'_> {
             let layouts = self.layouts(inputs.iter().chain(&beside));
             let table_bytes = self.placement.memory_of(routine, engine);
             let step = self.step(Lane::Compute(engine), inputs, output);
-            step.bytes_written += layouts[step.inputs.len()..].iter().map(Layout::sample_bytes).sum::<usize>();
+            let results = &layouts[step.inputs.len()..layouts.len() - usize::from(routine.state_bytes > 0)];
+            step.bytes_read += routine.moved_state_bytes();
+            step.bytes_written += routine.moved_state_bytes() + results.iter().map(Layout::sample_bytes).sum::<usize>();
             step.group = Some(fused.group);
             step.last = Some(last);
             step.table_bytes = table_bytes;
@@ -329,10 +332,15 @@ impl Router<'_> {
         padding
     }
 
+    /// The place of the source whose stamps `node`'s frames carry.
+    fn clock(&self, node: NodeId) -> usize {
+        let origin = self.graph.sources_of(node)[0];
+        self.routes.sources.iter().take_while(|source| source.node != origin).count()
+    }
+
     fn port(&mut self, node: NodeId, buffer: usize) -> Port {
         self.routes.buffers[buffer].is_lent = true;
-        let origin = self.graph.sources_of(node)[0];
-        let clock = self.routes.sources.iter().take_while(|source| source.node != origin).count();
+        let clock = self.clock(node);
         let crate::graph::GraphNode { name, spec, queue, stamping, rate, .. } = self.graph.node(node);
         Port {
             node,

@@ -5,6 +5,7 @@ mod color;
 mod filter;
 mod geometry;
 mod network;
+mod objects;
 mod raw;
 mod stereo;
 mod tracking;
@@ -17,11 +18,12 @@ use planeflow::{EngineKind, Graph, Plan, Session, Stamp};
 /// A source's keys, and a chain of stages that follows it.
 pub type Chain = (&'static str, &'static [&'static str]);
 
-pub(crate) const FAMILIES: [(&str, &[Chain]); 7] = [
+pub(crate) const FAMILIES: [(&str, &[Chain]); 8] = [
     ("adaptive", adaptive::CHAINS),
     ("color", color::CHAINS),
     ("filter", filter::CHAINS),
     ("geometry", geometry::CHAINS),
+    ("objects", objects::CHAINS),
     ("raw", raw::CHAINS),
     ("stereo", stereo::CHAINS),
     ("tracking", tracking::CHAINS),
@@ -55,7 +57,14 @@ fn check(target: Target, graph: &Graph, context: &str) {
 pub(crate) fn trials(target: Target) -> impl Iterator<Item = Trial> {
     let trial = move |(family, chains): (&str, &'static [Chain])| {
         target.trial(&format!("stages::{family}"), move |target| {
-            chains.iter().for_each(|it @ (source, stages)| check(target, &chain(source, stages), &format!("{it:?}")));
+            for it @ (source, stages) in chains {
+                let mut graph = chain(source, stages);
+                // It would stay with its input, on the CPU.
+                if let Some((filter, engine)) = graph.find("filter").zip(target.plan_options().engine) {
+                    graph.place(filter, engine);
+                }
+                check(target, &graph, &format!("{it:?}"));
+            }
         })
     };
     FAMILIES.into_iter().map(trial).chain([with_onnx_runtime(trial(("network", network::CHAINS)))])

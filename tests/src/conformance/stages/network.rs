@@ -8,6 +8,24 @@ const SCALED: &str = "op = 'infer', model = 'models/rows.onnx', outputs = ['scal
 // Slots differ in their means, so that one in another's place would show.
 pub(super) const CHAINS: &[Chain] = &[
     (GRAY, &["op = 'tensor'", SCALED, "op = 'boxes', layout = 'yolo', capacity = 99", "op = 'nms'"]),
+    (
+        GRAY,
+        &[
+            "op = 'detect', model = 'models/rows.onnx', size = [301, 9], layout = 'yolo', outputs = ['scaled'], classes = [1, 2]",
+        ],
+    ),
+    (
+        RGB,
+        &[
+            "op = 'convert', format = 'gray8'",
+            "op = 'threshold', above = 200",
+            "op = 'blobs', min_area = 4",
+            "op = 'track-objects'",
+            "op = 'crops', inputs = ['source', 'track-objects'], size = [5, 3], capacity = 7, every = 2",
+            "op = 'infer', model = 'models/rows.onnx', outputs = ['flat']",
+            "op = 'attach', inputs = ['track-objects', 'crops', 'infer']",
+        ],
+    ),
     (RGB, &["op = 'tensor'", ROWS, "op = 'dense', normalize = true"]),
     (GRAY, &["op = 'tensor'", ROWS, "op = 'segments', threshold = 0.5", "op = 'colormap', palette = 'classes'"]),
     (

@@ -21,10 +21,9 @@ use super::Labels;
 use super::arrays::{Outputs, floats};
 use super::best::{Best, Candidate};
 use super::labels::stated_names;
+use crate::ops::items::box_columns;
 use crate::ops::within;
 
-/// The first columns of a list of boxes. The score and the class follow.
-pub(super) const EDGES: [&str; 4] = ["x0", "y0", "x1", "y1"];
 /// COCO's person.
 const USUAL_KEYPOINTS: [usize; 2] = [17, 3];
 const SOURCES: [&str; 5] = [
@@ -191,9 +190,9 @@ impl Operation for Boxes {
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         let outputs = Outputs::of(&inputs[0], self.slot)?;
         let head = self.head(&outputs)?;
-        let others = [("score", Column::F32), ("class", self.labels.column(head.classes(), outputs.file())?)];
-        let columns = EDGES.map(|edge| (edge, Column::F32)).into_iter().chain(others).chain(extra_column(&head));
-        let list = List::new("boxes", columns.collect::<Vec<_>>(), self.capacity)?.with_faults(layout::faults(&head));
+        let mut columns = box_columns(self.labels.column(head.classes(), outputs.file())?);
+        columns.extend(extra_column(&head));
+        let list = List::new("boxes", columns, self.capacity)?.with_faults(layout::faults(&head));
         let head = Head { capacity: self.capacity as u32, ..head };
         let geometry = outputs.picture.geometry();
         let scores = head.count as usize * head.columns as usize;

@@ -9,14 +9,14 @@ use planeflow::{FrameSpec, Size};
 
 use super::call::{Array, Arrays, Feed};
 use super::constants::{self, Constant};
-use super::preparation;
+use super::{batches, preparation};
 use crate::error::suggest;
 use crate::ops::network::onnx::{Element, ModelFile, Port, Side};
 
 /// One of a stage's inputs, as a model is to get it.
 pub(super) struct Given {
-    /// What its places are in.
-    pub(super) spec: FrameSpec,
+    /// What its places are in. It has several if it is a batch already.
+    slots: Vec<FrameSpec>,
     element: Element,
     /// Without the batch's axis.
     shape: Vec<usize>,
@@ -26,13 +26,19 @@ pub(super) struct Given {
 
 impl Given {
     fn of_tensors(input: &Picture, tensors: &Tensors) -> Result<Self, StageError> {
-        let ([(TensorSpec { data_type: DataType::F32, shape, .. }, _)], [spec]) = (tensors.all(), tensors.slots())
-        else {
-            let help = "let that stage give one tensor, of one picture: name it in `outputs`";
-            return Err(StageError::new(format!("one of its inputs is {tensors}"), help).at("inputs"));
+        let slots = tensors.slots();
+        let given = |(TensorSpec { data_type, shape, .. }, _): &(TensorSpec, _)| {
+            let element = [(DataType::F32, Element::F32), (DataType::F16, Element::F16)]
+                .into_iter()
+                .find(|(it, _)| it == data_type)?
+                .1;
+            let shape = shape.strip_prefix(&[slots.len()]).or((slots.len() == 1).then_some(shape))?.into();
+            Some(Self { slots: slots.into(), element, shape, pieces: vec![input.clone()] })
         };
-        let shape = shape.strip_prefix(&[1]).unwrap_or(shape).into();
-        Ok(Self { spec: spec.clone(), element: Element::F32, shape, pieces: vec![input.clone()] })
+        tensors.all().first().filter(|_| tensors.all().len() == 1).and_then(given).ok_or_else(|| {
+            let help = "let that stage give one tensor: name it in `outputs`";
+            StageError::new(format!("one of its inputs is {tensors}"), help).at("inputs")
+        })
     }
 
     fn new(input: &Picture, port: &Port, file: &ModelFile, lowering: &mut Lowering) -> Result<Self, StageError> {
@@ -63,7 +69,7 @@ impl Given {
             _ => vec![picture.clone()],
         };
         let shape = if is_planar { vec![channels, height, width] } else { vec![height, width, channels] };
-        Ok(Self { spec: picture.spec, element, shape, pieces })
+        Ok(Self { slots: vec![picture.spec], element, shape, pieces })
     }
 
     /// The sides of `port` that are not the batch's.
@@ -78,7 +84,9 @@ impl Given {
         let fits = |axis: usize, side: usize| sides[axis].fixed().is_none_or(|fixed| fixed == side);
         let resize = |[height, width]: [usize; 2]| {
             let [height, width] = [height, width].map(|axis| sides[axis].fixed().unwrap_or(self.shape[axis]));
-            format!("`resize` or `letterbox` the picture to [{width}, {height}]")
+            let how =
+                if self.slots.len() > 1 { "set the crops' `size`" } else { "`resize` or `letterbox` the picture" };
+            format!("{how} to [{width}, {height}]")
         };
         let help = match (port.element, &self.shape[..]) {
             _ if sides.len() != self.shape.len() && !port.sides().is_empty() => {
@@ -157,14 +165,17 @@ impl Inputs {
             let own = Given::new(picture, port, file, lowering)?;
             let first = given.get(index % ports.len()).unwrap_or(&own);
             if (first.element, &first.shape) != (own.element, &own.shape) {
-                let message = format!("the slots of its batch differ: {} and {}", first.spec, own.spec);
+                let message = format!("the slots of its batch differ: {} and {}", first.slots[0], own.slots[0]);
                 let help = "`letterbox` them to one size, and give each the same `tensor`";
                 return Err(StageError::new(message, help).at("inputs"));
+            }
+            if own.slots.len() > 1 && pictures.len() > 1 {
+                return Err(StageError::new("one of its inputs is a batch already", "name only that one").at("inputs"));
             }
             own.check(port)?;
             given.push(own);
         }
-        let slots = pictures.len() / ports.len();
+        let slots = pictures.len() / ports.len() * given[0].slots.len();
         let has_axis = |port: &Port, given: &Given| port.sides().len() != given.shape.len() || port.sides().is_empty();
         let has_batch_axis = has_axis(ports[0], &given[0]);
         let batch = if has_batch_axis { ports[0].sides().first().and_then(Side::fixed).unwrap_or(slots) } else { 1 };
@@ -177,7 +188,7 @@ impl Inputs {
             let message = format!("its batch would be larger than the limit of {} bytes", Tensors::MAX_BYTES);
             return Err(StageError::new(message, "use fewer `inputs`, or smaller ones").at("inputs"));
         }
-        let size: Size = given[0].spec.size;
+        let size: Size = given[0].slots[0].size;
         let others = file.inputs.iter().filter(|port| ports.iter().all(|fed| fed.name != port.name));
         let constants = others.map(|port| constants::array(port, constants.get(&port.name), batch, size));
         let constants: Vec<(Array, Vec<u8>)> = constants.collect::<Result<_, _>>()?;
@@ -187,12 +198,18 @@ impl Inputs {
 
     /// The picture that each slot's results are about.
     pub(super) fn slots(&self) -> Vec<FrameSpec> {
-        self.given.iter().step_by(self.feed.inputs.all.len()).map(|given| given.spec.clone()).collect()
+        self.given.iter().step_by(self.feed.inputs.all.len()).flat_map(|given| given.slots.clone()).collect()
     }
 
     /// One surface that holds them all, as the feed has them. Slots that a fixed batch has to spare are zeros.
     pub(super) fn joined(&self, lowering: &mut Lowering) -> Result<Picture, StageError> {
         let Feed { inputs, batch, .. } = &self.feed;
+        let all = TensorSpec::new("batch", DataType::U8, [self.feed.runs() * inputs.stride]);
+        if let [Given { slots, pieces, .. }] = &self.given[..]
+            && slots.len() > 1
+        {
+            return batches::split(&pieces[0], &self.feed, Tensors::new([all], self.slots())?.spec(), lowering);
+        }
         if let ([Given { pieces, .. }], 1) = (&self.given[..], batch)
             && let [only] = &pieces[..]
         {
@@ -208,7 +225,6 @@ impl Inputs {
             parts.extend(given.pieces.iter().cloned().zip(starts));
         }
         parts.sort_by_key(|&(_, start)| start);
-        let all = TensorSpec::new("batch", DataType::U8, [self.feed.runs() * inputs.stride]);
         lowering.join(&parts, Tensors::new([all], self.slots())?.spec())
     }
 }

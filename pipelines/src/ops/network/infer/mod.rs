@@ -1,5 +1,6 @@
 //! The `infer` stage.
 
+mod batches;
 mod call;
 mod census;
 mod constants;
@@ -24,6 +25,7 @@ use network::{Held, OnnxNetwork};
 use planeflow::payload::List;
 use planeflow::primitive::{Lowering, Operation, Picture, StageError};
 use planeflow::routine::Routine;
+pub(super) use preparation::{has_channels_first, picture_sides, stated_size};
 use provider::{Compiling, Setup};
 pub use provider::{OnnxRuntime, Provider};
 use schemars::JsonSchema;
@@ -37,8 +39,8 @@ use crate::ops::{Files, within};
 const MOST_INPUTS: usize = 64;
 
 /// Runs an ONNX model on a tensor, or on a picture if the model takes bytes or is Ultralytics'. Up to 64 `inputs` are
-/// the model's own inputs in order, for each picture of a batch in turn. It gives the model's outputs as floats, for
-/// `boxes`, `top-k`, `segments`, `dense` or a .npy file.
+/// the model's own inputs in order, for each picture of a batch in turn. It also takes the batch of `crops`. It gives the
+/// model's outputs as floats, for `attach`, `boxes`, `top-k`, `segments`, `dense` or a .npy file.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[schemars(extend("engines" = ["cpu", "gpu"]))]
 #[non_exhaustive]

@@ -11,16 +11,16 @@ use crate::ops::{CenterCrop, Convert, Letterbox, Resize, ResizeMethod, TensorLay
 const PADDING: f64 = 114.0;
 
 /// The last three sides of a picture's input.
-fn picture_sides(port: &Port) -> Option<[Option<usize>; 3]> {
+pub(in crate::ops::network) fn picture_sides(port: &Port) -> Option<[Option<usize>; 3]> {
     port.sides().last_chunk().map(|sides: &[Side; 3]| sides.each_ref().map(Side::fixed))
 }
 
-pub(super) fn has_channels_first(port: &Port) -> bool {
+pub(in crate::ops::network) fn has_channels_first(port: &Port) -> bool {
     matches!(picture_sides(port), Some([Some(1 | 3), _, last]) if !matches!(last, Some(1 | 3)))
 }
 
 /// The size that an Ultralytics export states, which is also the mark of one.
-fn stated_size(port: &Port, file: &ModelFile) -> Option<Size> {
+pub(in crate::ops::network) fn stated_size(port: &Port, file: &ModelFile) -> Option<Size> {
     let [height, width]: [usize; 2] = file.note("task").and(file.stated("imgsz"))?;
     let [first, second, third] = picture_sides(port)?;
     let fixed = if has_channels_first(port) { [second, third] } else { [first, second] };

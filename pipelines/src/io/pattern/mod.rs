@@ -1,11 +1,14 @@
 //! A moving test scene in any format and size: colour bars, a grid with rings, and a grey ramp, scrolling left.
 
+mod walkers;
+
 use planeflow::surface::{Element, Format, Layout, Surface};
 use planeflow::{ColorMatrix, FrameSpec, Size};
 
 use super::{Declared, Description, Reader, planar};
 use crate::Error;
 use crate::ops::Affine;
+use crate::tables::Scene;
 
 const DEFAULT_SIZE: Size = Size::new(1280, 720);
 /// A full turn takes about this many frames.
@@ -93,11 +96,15 @@ struct Pattern {
 }
 
 pub(super) fn open(declared: &Declared) -> Result<Box<dyn Reader>, Error> {
-    let format = declared.format.unwrap_or(Format::Rgb8);
+    let has_walkers = declared.scene == Scene::Walkers;
+    let format = declared.format.unwrap_or(if has_walkers { Format::Nv12 } else { Format::Rgb8 });
     let stride = format.packing().map_or(2, |packing| packing.samples() as u32);
     let piece = Layout::packed(format, Size::new(stride, 2))?;
     let mut picture = Description::new(declared.layout(format, declared.size.unwrap_or(DEFAULT_SIZE))?);
     picture.color = Some(ColorMatrix::Bt601);
+    if has_walkers {
+        return walkers::open(picture);
+    }
     Ok(Box::new(Pattern {
         picture,
         planes: Vec::new(),

@@ -1,4 +1,4 @@
-//! Lists as JSON Lines, one line a frame.
+//! A list as a line of JSON.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,23 +7,28 @@ use planeflow::payload::{Column, Field, Mask};
 use planeflow::{FrameSpec, Stamp};
 use serde::ser::{SerializeMap, Serializer};
 
-use super::output::{Destination, Output};
-use super::{Expected, FRAME_DEADLINE, Outgoing, Staged, Writer};
+use super::VERSION;
+use crate::io::output::{Destination, Output};
+use crate::io::{Expected, FRAME_DEADLINE, Outgoing, Staged, Writer};
 use crate::{Error, Item, List};
 
-const VERSION: u32 = 1;
-
-struct ListWriter {
-    output: Output,
+pub(crate) struct Composer {
+    /// Where the lines go, for a warning.
+    place: String,
     files: Arc<[PathBuf]>,
     has_warned: bool,
     /// Kept for its memory.
     line: Vec<u8>,
 }
 
-pub(super) fn create(destination: &Destination, expected: &Expected) -> Result<Box<dyn Writer>, Error> {
+struct ListWriter {
+    output: Output,
+    composer: Composer,
+}
+
+pub(in crate::io) fn create(destination: &Destination, expected: &Expected) -> Result<Box<dyn Writer>, Error> {
     let output = Output::for_text(destination)?;
-    Ok(Box::new(ListWriter { output, files: expected.files.clone(), has_warned: false, line: Vec::new() }))
+    Ok(Box::new(ListWriter { output, composer: Composer::new(&destination.place, expected.files.clone()) }))
 }
 
 struct Sequence<I>(I);
@@ -57,6 +62,10 @@ impl serde::Serialize for Object<'_> {
         let (Self(list, item), mut map) = (self, serializer.serialize_map(None)?);
         for (name, column) in list.columns() {
             match column {
+                Column::Points { numbers: 1, .. } => {
+                    map.serialize_entry(name, &item.points(name).map(|points| Sequence(points.flatten())))?;
+                }
+                Column::Word(_) if item.word(name).is_some() => map.serialize_entry(name, &item.word(name))?,
                 Column::Points { .. } => map.serialize_entry(name, &item.points(name).map(Sequence))?,
                 Column::Mask { side } => {
                     let runs = item.mask(name).map(|mask| Sequence(runs(mask)));
@@ -83,22 +92,46 @@ impl serde::Serialize for Array<'_> {
     }
 }
 
-impl ListWriter {
-    fn compose(&mut self, stamp: Stamp, list: &List, cells: &[f32]) -> serde_json::Result<()> {
+impl Composer {
+    /// `files` has the file of each sequence number, for a source of pictures.
+    pub(crate) fn new(place: &impl std::fmt::Display, files: Arc<[PathBuf]>) -> Self {
+        Self { place: place.to_string(), files, has_warned: false, line: Vec::new() }
+    }
+
+    /// The frame's line without its end, and how many items it has. It has the `time` of day if that is given.
+    pub(crate) fn line(
+        &mut self,
+        Outgoing { surface, spec, stamp }: Outgoing,
+        time: Option<&str>,
+    ) -> Result<(&mut Vec<u8>, usize), Error> {
+        let list = spec.content_as::<List>().ok_or_else(|| Error::internal("a frame holds no list"))?;
+        let bytes = surface.read(FRAME_DEADLINE)?;
+        let cells = bytemuck::cast_slice(&bytes[..surface.layout().sample_bytes()]);
+        self.compose(stamp, time, list, cells).map_err(Error::internal)?;
+        let overflow = list.overflow(cells);
+        if overflow > 0 && !std::mem::replace(&mut self.has_warned, true) {
+            let sequence = stamp.sequence;
+            let name = list.name();
+            let place = &self.place;
+            log::warn!("frame {sequence} had {overflow} more {name} than fit the list for {place}; raise `capacity`");
+        }
+        Ok((&mut self.line, list.items(cells).len()))
+    }
+
+    fn compose(&mut self, stamp: Stamp, time: Option<&str>, list: &List, cells: &[f32]) -> serde_json::Result<()> {
         self.line.clear();
         let mut serializer = serde_json::Serializer::new(&mut self.line);
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("version", &VERSION)?;
         map.serialize_entry("sequence", &stamp.sequence)?;
         map.serialize_entry("timestamp_ns", &stamp.timestamp.as_nanos())?;
+        time.map_or(Ok(()), |time| map.serialize_entry("time", time))?;
         if let Some(name) = self.files.get(stamp.sequence as usize).and_then(|path| path.file_name()) {
             map.serialize_entry("file", &name.to_string_lossy())?;
         }
         map.serialize_entry(list.name(), &Array(list, cells))?;
         map.serialize_entry("overflow", &list.overflow(cells))?;
-        map.end()?;
-        self.line.push(b'\n');
-        Ok(())
+        map.end()
     }
 }
 
@@ -108,19 +141,10 @@ impl Writer for ListWriter {
         Ok(())
     }
 
-    fn write(&mut self, Outgoing { surface, spec, stamp }: Outgoing) -> Result<(), Error> {
-        let list = spec.content_as::<List>().ok_or_else(|| Error::internal("a frame holds no list"))?;
-        let bytes = surface.read(FRAME_DEADLINE)?;
-        let cells = bytemuck::cast_slice(&bytes[..surface.layout().sample_bytes()]);
-        self.compose(stamp, list, cells).map_err(Error::internal)?;
-        let overflow = list.overflow(cells);
-        if overflow > 0 && !std::mem::replace(&mut self.has_warned, true) {
-            let sequence = stamp.sequence;
-            let name = list.name();
-            let place = &self.output.destination.place;
-            log::warn!("frame {sequence} had {overflow} more {name} than fit the list for {place}; raise `capacity`");
-        }
-        self.output.write_frame(&[&self.line])
+    fn write(&mut self, frame: Outgoing) -> Result<(), Error> {
+        let (line, _) = self.composer.line(frame, None)?;
+        line.push(b'\n');
+        self.output.write_frame(&[line])
     }
 
     fn may_block(&self) -> bool {

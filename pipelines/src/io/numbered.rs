@@ -1,4 +1,4 @@
-//! A sink's numbered pictures, such as `frame-%04d.png`.
+//! A sink's numbered pictures or clips, such as `frame-%04d.png`.
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 
 use crate::Error;
 use crate::io::output::{Destination, Syncer, create_like, history, is_captured, parent};
-use crate::io::{Earlier, Staged};
+use crate::io::{Earlier, Place, Protected, Staged};
+
+/// A capture that names files by their frames starts on a multiple of this, so that the last digits are the frame's.
+const RUN_STEP: u64 = 1_000_000_000;
 
 #[derive(Clone)]
 pub(super) struct Names {
@@ -44,8 +47,16 @@ impl Names {
     }
 }
 
-pub(in crate::io) fn is_numbered(path: &Path) -> bool {
+pub(super) fn is_numbered(path: &Path) -> bool {
     Names::of(path).is_some()
+}
+
+/// Takes the files of `path` if that is numbered, and else the one.
+pub(super) fn claim(path: &Path, protected: &mut Protected) -> Result<Destination, Error> {
+    match Names::of(path) {
+        Some(names) => protected.claim_each(parent(path), path, |name| names.number(name).is_some()),
+        None => protected.claim(&Place::File(path.into())),
+    }
 }
 
 /// The hidden folder in which pictures wait for their names.
@@ -65,6 +76,8 @@ pub(super) struct Numbered {
     waiting: Waiting,
     destination: Destination,
     next: u64,
+    /// The number of frame 0, if files are named by their frames.
+    base: Option<u64>,
     /// A capture's pictures with their bytes, oldest first, if the user has set a limit. Also the sum of those.
     kept: VecDeque<(u64, u64)>,
     kept_bytes: u64,
@@ -76,18 +89,28 @@ fn sync_all(folder: &Path) -> io::Result<()> {
 }
 
 impl Numbered {
-    pub(super) fn create(names: Names, destination: &Destination) -> io::Result<Self> {
+    pub(super) fn create(names: Names, destination: &Destination, is_by_frame: bool) -> io::Result<Self> {
         let folder = parent(destination.place.path()).to_owned();
         let waiting = Waiting(destination.partial().ok_or(io::ErrorKind::InvalidFilename)?);
         // A killed run's.
         let _ = fs::remove_dir_all(&waiting.0);
         fs::create_dir(&waiting.0)?;
         let destination = destination.clone();
-        let mut numbered =
-            Self { names, folder, waiting, destination, next: 0, kept: VecDeque::new(), kept_bytes: 0, syncer: None };
+        let mut numbered = Self {
+            names,
+            folder,
+            waiting,
+            destination,
+            next: 0,
+            base: None,
+            kept: VecDeque::new(),
+            kept_bytes: 0,
+            syncer: None,
+        };
         if numbered.destination.is_capture {
             numbered.resume()?;
         }
+        numbered.base = is_by_frame.then(|| numbered.next.div_ceil(RUN_STEP).saturating_mul(RUN_STEP));
         Ok(numbered)
     }
 
@@ -125,37 +148,51 @@ impl Numbered {
         Ok(())
     }
 
-    pub(super) fn write(&mut self, file: &[u8]) -> io::Result<()> {
-        let waiting = self.waiting.0.join(self.names.name(self.next));
-        create_like(&waiting, &self.path(self.next), self.destination.is_capture)?.write_all(file)?;
+    /// Numbers the file of frame `sequence`. Returns where it is to wait for its name, and that name.
+    pub(super) fn begin(&mut self, sequence: u64) -> [PathBuf; 2] {
+        self.next = self.base.map_or(0, |base| base.saturating_add(sequence)).max(self.next);
+        [self.waiting.0.join(self.names.name(self.next)), self.path(self.next)]
+    }
+
+    /// Takes note of the file that was begun, which has its name if this is a capture.
+    pub(super) fn end(&mut self) -> io::Result<()> {
         if let Some(syncer) = &self.syncer {
-            fs::rename(waiting, self.path(self.next))?;
             syncer.check()?;
             if self.destination.rotation.has_limit() {
-                self.note(self.next, file.len() as u64);
+                self.note(self.next, self.path(self.next).metadata().map_or(0, |about| about.len()));
                 self.prune()?;
             }
         }
-        self.next += 1;
+        self.next = self.next.saturating_add(1);
         Ok(())
     }
 
+    pub(super) fn write(&mut self, sequence: u64, file: &[u8]) -> io::Result<()> {
+        let [waiting, named] = self.begin(sequence);
+        create_like(&waiting, &named, self.destination.is_capture)?.write_all(file)?;
+        if self.destination.is_capture {
+            fs::rename(waiting, named)?;
+        }
+        self.end()
+    }
+
     /// Moves aside the earlier pictures that must not be replaced, and those that would seem to be of this run.
-    fn keep_earlier(&self, earlier: Earlier) -> io::Result<()> {
+    fn keep_earlier(&self, earlier: Earlier, own: &[u64]) -> io::Result<()> {
         let mut numbers = self.names.present(&self.folder)?;
         if earlier == Earlier::Replace && !numbers.iter().any(|&number| is_captured(&self.path(number))) {
-            numbers.retain(|&number| number >= self.next);
+            numbers.retain(|number| own.binary_search(number).is_err());
         }
         let Some(&first) = numbers.first() else { return Ok(()) };
         let aside = history::free_name(&self.folder.join("earlier"), self.path(first).symlink_metadata()?.modified()?)?;
         fs::create_dir(&aside)?;
-        log::warn!("{:?} and the pictures after it are not from this run, and are kept in {aside:?}", self.path(first));
+        log::warn!("{:?} and the files after it are not from this run, and are kept in {aside:?}", self.path(first));
         numbers.iter().try_for_each(|&number| fs::rename(self.path(number), aside.join(self.names.name(number))))
     }
 
     fn publish(&self, earlier: Earlier) -> io::Result<()> {
-        self.keep_earlier(earlier)?;
-        for number in 0..self.next {
+        let own = self.names.present(&self.waiting.0)?;
+        self.keep_earlier(earlier, &own)?;
+        for number in own {
             fs::rename(self.waiting.0.join(self.names.name(number)), self.path(number))?;
         }
         sync_all(&self.folder)

@@ -1,0 +1,84 @@
+//! From a box to the taps of a crop, which every engine finds alike.
+
+use bytemuck::{NoUninit, Pod, Zeroable};
+
+/// One colour of the output: `weights . samples + offset`, kept from `black` to `white`.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Color {
+    pub(super) weights: [f32; 3],
+    pub(super) offset: f32,
+    pub(super) black: f32,
+    pub(super) white: f32,
+}
+
+/// A blended sample is this many times its level.
+pub(super) const SAMPLE_SCALE: f64 = 128.0 * 256.0;
+
+/// Kernels read it as it lies.
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+pub(super) struct Cutting {
+    pub(super) colors: [Color; 3],
+    /// From the source's pixels to the picture's.
+    pub(super) scale: [f32; 2],
+    pub(super) shift: [f32; 2],
+    pub(super) margin: f32,
+    pub(super) keeps_aspect: u32,
+    pub(super) picture: [u32; 2],
+    pub(super) crop: [u32; 2],
+}
+
+/// One axis of a box: `pixels` of the picture from `start` on fill `length` of the crop's from `first` on.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Span {
+    start: u32,
+    pixels: u32,
+    pub(super) first: u32,
+    pub(super) length: u32,
+}
+
+impl Span {
+    /// The pixel at or before the crop's pixel number `first + at`, and the next one's weight in 256ths.
+    #[inline(always)]
+    fn pixel_tap(&self, at: u32) -> (u32, u32) {
+        let place = (at as f32 + 0.5) * (self.pixels as f32 / self.length as f32) - 0.5;
+        let fixed = ((place * 256.0 + 0.5) as u32).min((self.pixels - 1) * 256);
+        (self.start + (fixed >> 8), fixed & 255)
+    }
+
+    /// The same for samples that `shared_by` pixels each have, which is 1 or 2.
+    #[inline(always)]
+    pub(super) fn tap(&self, at: u32, shared_by: u32) -> (usize, u32) {
+        match self.pixel_tap(at) {
+            (pixel, weight) if shared_by == 1 => (pixel as usize, weight),
+            (pixel, weight) => (pixel as usize / 2, pixel % 2 * weight),
+        }
+    }
+}
+
+impl Cutting {
+    /// `None` if no pixel of the picture is in the box.
+    pub(super) fn spans(&self, edges: &[f32]) -> Option<[Span; 2]> {
+        let mut spans = [Span::default(); 2];
+        for (axis, span) in spans.iter_mut().enumerate() {
+            let [one, other] = [edges[axis], edges[axis + 2]].map(|edge| edge * self.scale[axis] + self.shift[axis]);
+            let more = (one - other).abs() * self.margin;
+            let [start, end] = [one.min(other) - more, one.max(other) + more];
+            let side = self.picture[axis];
+            if !(edges[axis] < edges[axis + 2] && end > 0.0 && start < side as f32) {
+                return None;
+            }
+            span.start = ((start + 0.5) as u32).min(side - 1);
+            span.pixels = ((end + 0.5) as u32).clamp(span.start + 1, side) - span.start;
+            span.length = self.crop[axis];
+        }
+        let [across, down] = spans;
+        for (axis, other) in [(0, down), (1, across)].into_iter().filter(|_| self.keeps_aspect != 0) {
+            let span = &mut spans[axis];
+            span.length = ((span.pixels * other.length + other.pixels / 2) / other.pixels).clamp(1, span.length);
+            span.first = (self.crop[axis] - span.length) / 2;
+        }
+        Some(spans)
+    }
+}
