@@ -105,7 +105,7 @@ def test_timestamps_that_stand_still_or_go_back_break_nothing(job: Job, stamps: 
 
 
 def jitter(x: float, count: int) -> list[list[dict]]:
-    return [[box(x + RANDOM.uniform(-9, 9), 200, RANDOM.uniform(34, 46))] for _ in range(count)]
+    return [[box(x + RANDOM.uniform(-12, 12), 200, RANDOM.uniform(34, 46))] for _ in range(count)]
 
 
 @pytest.mark.parametrize(

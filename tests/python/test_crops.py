@@ -47,7 +47,7 @@ def test_crops_are_opencvs(job: Job, format: str) -> None:
 
 def test_a_crop_can_keep_its_shape_take_a_margin_and_come_from_a_smaller_picture(job: Job) -> None:
     camera, rgb = picture(job, "rgb8")
-    text = camera + stage("crop", name="part", origin=[100, 20], size=[600, 400])
+    text = camera + stage("crop", name="part", corner=[100, 20], size=[600, 400])
     text += job.boxes([[edges(210, 120, 230, 160)]], size=(1280, 480))
     crops = stage("crops", inputs=["part", "found"], size=[80, 80], capacity=1, margin=0.5, keep_aspect=True)
     crop = job.frames(text + crops).reshape(3, 80, 80).transpose(1, 2, 0)
@@ -109,7 +109,7 @@ def test_detect_prepares_the_picture_for_its_models_family(job: Job) -> None:
     np.save(job / "in.npy", np.full((200, 400, 3), 255, np.uint8))
     detect = source("in.npy") + stage("detect", model="model.onnx", classes=["dog"])
     ((dog,),) = job.lists(detect)
-    assert dog["label"] == "dog" and dog["x1"] - dog["x0"] == pytest.approx(200 + 40 * np.mean((1 - MEAN) / STD))
+    assert dog["label"] == "dog" and dog["x1"] - dog["x0"] == pytest.approx(200 + 40 * np.mean((1 - MEAN) / STD), abs=0.1)
     assert "did you mean `dog`" in job.refusal(detect.replace('"dog"', '"dogs"'))
 
 

@@ -71,14 +71,14 @@ def test_blobs_are_opencvs_components(job: Job, connectivity: int, size: tuple[i
 
 
 def test_the_largest_blobs_are_kept_in_the_sources_pixels(job: Job) -> None:
-    mask = np.zeros((80, 400), np.uint8)
+    mask = np.zeros((90, 400), np.uint8)
     for at in range(1, 19):
-        mask[2 : 2 + 4 * at, 20 * at : 20 * at + 4] = 255
+        mask[4 : 4 + 4 * at, 20 * at : 20 * at + 4] = 255
     mask[30:32] = 0
     np.save(job / "in.npy", mask)
-    half = source("in.npy") + stage("resize", size=[200, 40], method="nearest")
+    half = source("in.npy") + stage("resize", size=[200, 45], method="nearest")
     (blobs,) = job.lists(half + stage("blobs", gap=[0, 2], capacity=3, min_area=20, max_area=68))
     assert [[it[key] for key in ("x0", "y0", "x1", "y1")] for it in blobs] == [
-        [20 * at, 2, 20 * at + 4, 2 + 4 * at] for at in (17, 16, 15)
+        [20 * at, 4, 20 * at + 4, 4 + 4 * at] for at in (17, 16, 15)
     ]
     assert job.lines("lists.jsonl")[0]["overflow"] == 10

@@ -42,6 +42,8 @@ pub use network::{Execution, GpuNetwork, GpuUse, Network, Site, Workload};
 pub(crate) use tile::{HostCode, fault_in};
 pub use tile::{Input, Tile};
 
+pub use crate::surface::rows::prefetch;
+
 use crate::error::{Explanation, StageError};
 use crate::isa::Token;
 use crate::surface::{Format, Layout};

@@ -6,7 +6,6 @@ use planeflow::Stamp;
 use super::place::{Event, Place, Position, Visit};
 use crate::ops::items::{room, take};
 use crate::ops::objects::clock::Clock;
-use crate::ops::objects::outline::Point;
 
 #[derive(Clone, Copy)]
 pub(super) struct Sizes {
@@ -31,7 +30,7 @@ struct Object {
     id: u64,
     last_listed: u64,
     /// Where it was last judged.
-    point: Point,
+    position: Position,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -114,7 +113,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn judge(&mut self, object: usize, to: Position, report: Report) {
-        let from = std::mem::replace(&mut self.objects[object].point, to.point);
+        let from = std::mem::replace(&mut self.objects[object].position, to).point;
         let now = self.objects[object].last_listed;
         self.visit(object, report, |place, visit| place.judge(visit, from, to, now));
     }
@@ -139,7 +138,8 @@ impl<'a> Ledger<'a> {
             }
             let object = self.header.count as usize;
             self.header.count += 1;
-            self.objects[object].id = id;
+            self.objects[object] =
+                Object { id, position: Position { point: [f32::NAN; 2], margin: [0.0; 2] }, last_listed: 0 };
             self.visits[object * accounts..][..accounts].fill(Visit::zeroed());
             object
         });
@@ -151,13 +151,14 @@ impl<'a> Ledger<'a> {
     }
 
     /// Forgets the objects that have been away for over `memory` seconds. Each is first judged where `last_position`
-    /// makes it out to have gone.
+    /// makes it out to have gone, or else where it was last seen.
     pub(super) fn expire(&mut self, memory: f32, last_position: impl Fn(&[f32]) -> Option<Position>, report: Report) {
         for object in (0..self.header.count as usize).rev() {
             if self.header.clock.since(self.objects[object].last_listed) > memory {
-                if let Some(position) = last_position(&self.cells[object * self.sizes.width..]) {
-                    self.judge(object, position, report);
-                }
+                let Object { position, .. } = self.objects[object];
+                let position = last_position(&self.cells[object * self.sizes.width..]).unwrap_or(position);
+                // It cannot come back any more, so it need not get twice as far.
+                self.judge(object, Position { margin: position.margin.map(|side| side / 2.0), ..position }, report);
                 self.forget(object, report);
             }
         }

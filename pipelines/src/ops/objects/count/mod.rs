@@ -46,8 +46,8 @@ pub struct Count {
     /// The point of a box that counts. Its centre by default.
     #[schemars(extend("live" = true))]
     pub anchor: Anchor,
-    /// How far that point must get past a line, or out of a zone, as a share of the box's size. From 0 to 2, and 0.25 by
-    /// default.
+    /// How far that point must get past a line, or out of a zone, as a share of the box's size. It must stay there for
+    /// 0.4 s, or get twice as far. From 0 to 2, and 0.25 by default.
     #[schemars(extend("live" = true))]
     pub margin: f32,
     /// The most events in a frame. More are counted in the totals, and as overflow. 1000 by default.

@@ -31,12 +31,8 @@ pub(super) struct Position {
     pub(super) margin: [f32; 2],
 }
 
-impl Position {
-    /// Whether the point is clear of a line, from which that `way` leads straight to it.
-    fn is_clear(&self, [x, y]: Point) -> bool {
-        x * x + y * y > x.abs() * self.margin[0] + y.abs() * self.margin[1]
-    }
-}
+/// For how many nanoseconds an object must stay past its margin, unless it gets twice as far.
+const SETTLING: u64 = 400_000_000;
 
 /// What a place remembers of one object. It is all zeros for one that is new, or is outside a zone.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -45,6 +41,8 @@ pub(super) struct Visit {
     /// When it entered a zone, and when it was last inside.
     entered: u64,
     last_inside: u64,
+    /// Since when it has been past its margin, beyond a line or out of a zone, or 0.
+    past: u64,
     /// The side of a line that it was last clear on, as 1 or -1.
     side: i32,
     /// Since then, how much more often it has passed between the line's ends forward than back.
@@ -59,6 +57,20 @@ pub(super) struct Event {
 }
 
 impl Visit {
+    /// Whether the object is now clear of a line, from which that `way` leads straight to it.
+    fn is_clear(&mut self, [x, y]: Point, margin: [f32; 2], now: u64) -> bool {
+        let distance = x * x + y * y;
+        let margin = x.abs() * margin[0] + y.abs() * margin[1];
+        self.past = if distance <= margin {
+            0
+        } else if self.past == 0 {
+            now
+        } else {
+            self.past
+        };
+        distance > 2.0 * margin || self.past != 0 && now - self.past >= SETTLING
+    }
+
     /// Ends it, if it is in a zone.
     pub(super) fn leave(&mut self) -> Option<Event> {
         let Self { entered, last_inside, .. } = std::mem::replace(self, Self::zeroed());
@@ -102,18 +114,19 @@ impl Place {
     }
 
     /// An object has crossed once it is clear on the other side, if it got there between the line's ends.
-    fn judge_line(&self, visit: &mut Visit, from: Point, to: Position) -> Option<Event> {
+    fn judge_line(&self, visit: &mut Visit, from: Point, to: Position, now: u64) -> Option<Event> {
         let ends @ [start, end] = [self.points[0], self.points[1]];
         let side_of = |point| if turn(start, end, point) >= 0.0 { 1 } else { -1 };
         let side = side_of(to.point);
         if visit.side == 0 {
             visit.side = side;
-        } else if side != side_of(from) && passes_between([from, to.point], ends) {
-            visit.passes += side;
+        } else if side != side_of(from) {
+            visit.past = 0;
+            visit.passes += if passes_between([from, to.point], ends) { side } else { 0 };
         }
         let normal = [start[1] - end[1], end[0] - start[0]];
         let share = turn(start, end, to.point) / (normal[0] * normal[0] + normal[1] * normal[1]);
-        if !to.is_clear(normal.map(|part| part * share)) {
+        if !visit.is_clear(normal.map(|part| part * share), to.margin, now) {
             return None;
         }
         let before = std::mem::replace(visit, Visit { side, ..Visit::zeroed() });
@@ -124,17 +137,18 @@ impl Place {
     fn judge_zone(&self, visit: &mut Visit, to: Position, now: u64) -> Option<Event> {
         if contains(&self.points, to.point) {
             visit.last_inside = now;
+            visit.past = 0;
             if visit.entered == 0 {
                 visit.entered = now;
                 return Some(Event { is_back: false, dwell: 0.0 });
             }
-        } else if visit.entered != 0 && to.is_clear(way_from(&self.points, to.point)) {
+        } else if visit.entered != 0 && visit.is_clear(way_from(&self.points, to.point), to.margin, now) {
             return visit.leave();
         }
         None
     }
 
     pub(super) fn judge(&self, visit: &mut Visit, from: Point, to: Position, now: u64) -> Option<Event> {
-        if self.is_line() { self.judge_line(visit, from, to) } else { self.judge_zone(visit, to, now) }
+        if self.is_line() { self.judge_line(visit, from, to, now) } else { self.judge_zone(visit, to, now) }
     }
 }

@@ -11,11 +11,15 @@ use super::cutting::{Cutting, Span};
 use super::rows::Rows;
 use crate::ops::items::{room, take};
 
+/// A smaller batch is likely to be in the caches still when a model reads it.
+const LEAST_STREAMED: usize = 4 << 20;
+
 pub(super) struct Batch<const N: usize> {
     pub(super) cutting: Cutting,
     pub(super) parts: [Component; N],
     pub(super) is_planar: bool,
     pub(super) is_half: bool,
+    pub(super) is_bgr: bool,
 }
 
 impl<const N: usize> Batch<N> {
@@ -25,6 +29,11 @@ impl<const N: usize> Batch<N> {
 
     fn value_bytes(&self) -> usize {
         if self.is_half { 2 } else { 4 }
+    }
+
+    /// Where a colour goes in the output.
+    fn place(&self, color: usize) -> usize {
+        if self.is_bgr { N - 1 - color } else { color }
     }
 
     fn crop_bytes(&self) -> usize {
@@ -66,7 +75,7 @@ impl<const N: usize> Batch<N> {
                 let groups = filled.len().div_ceil(8);
                 rows.make(
                     simd,
-                    row,
+                    row as usize,
                     lines.colors.each_mut().map(|line| &mut line[first..].as_chunks_mut().0[..groups]),
                 );
             }
@@ -74,12 +83,12 @@ impl<const N: usize> Batch<N> {
                 line[..filled.start].fill(color.black);
                 line[filled.end..width].fill(color.black);
                 if self.is_planar {
-                    self.store(&line[..width], index * height + y, crop);
+                    self.store(&line[..width], self.place(index) * height + y, crop);
                 }
             }
             if !self.is_planar {
                 for (x, pixel) in lines.pixels.as_chunks_mut::<N>().0.iter_mut().enumerate() {
-                    *pixel = std::array::from_fn(|index| lines.colors[index][x]);
+                    *pixel = std::array::from_fn(|index| lines.colors[self.place(index)][x]);
                 }
                 self.store(lines.pixels, y, crop);
             }
@@ -93,8 +102,11 @@ impl<const N: usize> Batch<N> {
         let height = self.cutting.crop[1];
         let mut planes = cast_slice_mut::<_, [f32; 8]>(crop).chunks_exact_mut(groups * height as usize);
         let mut planes = [(); N].map(|()| planes.next().unwrap_or_default());
-        for y in 0..height {
-            rows.make(simd, y, planes.each_mut().map(|plane| &mut plane[y as usize * groups..][..groups]));
+        if self.is_bgr {
+            planes.reverse();
+        }
+        for y in 0..height as usize {
+            rows.make(simd, y, planes.each_mut().map(|plane| &mut plane[y * groups..][..groups]));
         }
     }
 
@@ -113,13 +125,14 @@ impl<const N: usize> Batch<N> {
         let mut lines = Lines { colors, pixels: take(&mut scratch, N * self.width()) };
         let is_plain =
             self.is_planar && !self.is_half && self.cutting.keeps_aspect == 0 && self.width().is_multiple_of(8);
+        rows.streams = is_plain && output.len() >= LEAST_STREAMED;
         for cells in boxes {
             let Some(crop) = output.split_off_mut(..self.crop_bytes()) else { break };
             let Some(spans) = self.cutting.spans(cells) else {
                 crop.fill(0);
                 continue;
             };
-            rows.start(spans);
+            rows.start(simd, spans);
             if is_plain {
                 self.cut_in_place(simd, &mut rows, crop);
             } else {

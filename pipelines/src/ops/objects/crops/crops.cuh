@@ -95,10 +95,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) crops(const Surfaces s) {
 #pragma unroll
         for (int index = 0; index < COLORS; index++) {
             const Color color = cutting.colors[index];
-            float value = samples[0] * color.weights[0] + color.offset;
-#pragma unroll
-            for (int other = 1; other < COLORS; other++) value += samples[other] * color.weights[other];
-            values[row][index] = is_filled ? fminf(fmaxf(value, color.black), color.white) : has_box ? color.black : 0;
+            float value = samples[IS_YUV ? 0 : index] * color.weights[IS_YUV ? 0 : index] + color.offset;
+            if (IS_YUV && index != 0) value += samples[1] * color.weights[1];
+            if (IS_YUV && index != 2) value += samples[2] * color.weights[2];
+            values[row][IS_BGR ? COLORS - 1 - index : index] = is_filled ? fminf(fmaxf(value, color.black), color.white) : has_box ? color.black : 0;
         }
     }
     u8* crop = batch.start + slot * crop_bytes;

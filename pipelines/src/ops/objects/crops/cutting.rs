@@ -1,6 +1,8 @@
 //! From a box to the taps of a crop, which every engine finds alike.
 
 use bytemuck::{NoUninit, Pod, Zeroable};
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, i32x8};
 
 /// One colour of the output: `weights . samples + offset`, kept from `black` to `white`.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -19,6 +21,7 @@ pub(super) const SAMPLE_SCALE: f64 = 128.0 * 256.0;
 #[derive(Clone, Copy, NoUninit)]
 #[repr(C)]
 pub(super) struct Cutting {
+    /// Red first.
     pub(super) colors: [Color; 3],
     /// From the source's pixels to the picture's.
     pub(super) scale: [f32; 2],
@@ -39,21 +42,27 @@ pub(super) struct Span {
 }
 
 impl Span {
-    /// The pixel at or before the crop's pixel number `first + at`, and the next one's weight in 256ths.
+    /// Where the middles of the crop's pixels lie, in 256ths of the picture's pixels. Those past its `length` are as the last.
     #[inline(always)]
-    fn pixel_tap(&self, at: u32) -> (u32, u32) {
-        let place = (at as f32 + 0.5) * (self.pixels as f32 / self.length as f32) - 0.5;
-        let fixed = ((place * 256.0 + 0.5) as u32).min((self.pixels - 1) * 256);
-        (self.start + (fixed >> 8), fixed & 255)
-    }
-
-    /// The same for samples that `shared_by` pixels each have, which is 1 or 2.
-    #[inline(always)]
-    pub(super) fn tap(&self, at: u32, shared_by: u32) -> (usize, u32) {
-        match self.pixel_tap(at) {
-            (pixel, weight) if shared_by == 1 => (pixel as usize, weight),
-            (pixel, weight) => (pixel as usize / 2, pixel % 2 * weight),
+    pub(super) fn places<S: Simd>(&self, simd: S, places: &mut [[u32; 8]]) {
+        let ratio = self.pixels as f32 / self.length as f32;
+        let mut middles = f32x8::from_fn(simd, |lane| lane as f32 + 0.5);
+        for places in places {
+            let fixed = (middles.min(self.length as f32 - 0.5) * ratio - 0.5) * 256.0 + 0.5;
+            let fixed = i32x8::truncate_from(fixed).max(0).cast_unsigned().min((self.pixels - 1) * 256);
+            (fixed + self.start * 256).store_slice(places);
+            middles += 8.0;
         }
+    }
+}
+
+/// The sample at or before a place, and the next one's weight in 256ths. Each is shared by 1 or 2 pixels.
+#[inline(always)]
+pub(super) fn tap(place: u32, shared_by: u32) -> (usize, u32) {
+    if shared_by == 1 {
+        (place as usize >> 8, place & 255)
+    } else {
+        (place as usize >> 9, (place >> 8 & 1) * (place & 255))
     }
 }
 

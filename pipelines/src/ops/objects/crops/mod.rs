@@ -117,6 +117,10 @@ impl Crops {
         }
     }
 
+    fn is_bgr(&self) -> bool {
+        self.order == Some(ChannelOrder::Bgr)
+    }
+
     fn colors(&self, picture: &FrameSpec, count: usize, lowering: &mut Lowering) -> Result<[Color; 3], StageError> {
         let given =
             |key, values: &[f64], usual| keys::per_channel(key, if values.is_empty() { usual } else { values }, count);
@@ -144,15 +148,12 @@ impl Crops {
                 .at("std"));
             }
         }
-        if self.order == Some(ChannelOrder::Bgr) {
-            colors[..count].reverse();
-        }
         Ok(colors)
     }
 
     fn on_cpu<const N: usize>(&self, cutting: Cutting, parts: [Component; N], boxes: List) -> Routine {
         let is_planar = self.layout == TensorLayout::Chw;
-        let batch = Batch { cutting, parts, is_planar, is_half: self.dtype == TensorType::F16 };
+        let batch = Batch { cutting, parts, is_planar, is_half: self.dtype == TensorType::F16, is_bgr: self.is_bgr() };
         let slots = self.capacity;
         Routine::new("crops").undivided().with_scratch(batch.scratch_bytes()).on_cpu(move |tile| {
             let [picture, list] = [0, 1].map(|index| tile.input(index));
@@ -175,11 +176,13 @@ impl Crops {
         };
         let Size { width, height } = self.size;
         let source = format!(
-            "enum {{ WIDTH = {width}, HEIGHT = {height}, COLORS = {}, IS_PLANAR = {}, IS_HALF = {}, THREADS = {THREADS}, \
-             ROWS = {ROWS} }};\n{}",
+            "enum {{ WIDTH = {width}, HEIGHT = {height}, COLORS = {}, IS_PLANAR = {}, IS_HALF = {}, IS_BGR = {}, \
+             IS_YUV = {}, THREADS = {THREADS}, ROWS = {ROWS} }};\n{}",
             parts.len(),
             self.layout == TensorLayout::Chw,
             self.dtype == TensorType::F16,
+            self.is_bgr(),
+            format.is_yuv(),
             include_str!("crops.cuh").replace("BLEND_SAMPLES", &blend_samples(format, parts))
         );
         let blocks = [(width * height.div_ceil(ROWS)).div_ceil(THREADS), self.capacity as u32];
