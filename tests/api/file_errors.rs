@@ -45,7 +45,7 @@ fn mistakes_in_the_whole_file() {
         ("SOURCE|format = 'f32'|[[sink]]|>uri = 'out.y4m'", "cannot hold f32", "colormap"),
         ("SOURCE|[[sink]]|>uri = 'out.png'", "holds one picture", "%04d"),
         ("SOURCE|[[sink]]|>uri = 'npy:/dev/null'", "not a regular file", "to a file"),
-        ("SOURCE|format = 'nv12'|[[sink]]|>uri = 'out/'", "cannot hold nv12", "rgb8"),
+        ("SOURCE|[[stage]]|op = 'tensor'|[[sink]]|>uri = 'out/'", "cannot hold tensor", ".npy"),
         ("[[source]]|>uri = 'null:'|SINK", "gives no frames", "pattern:"),
         ("[[source]]|>uri = 'ftp:frames'|SINK", "no kind of URI", "raw:PATH"),
         ("[[source]]|>uri = 'absent.png'|SINK", "absent.png", "relative to that file"),

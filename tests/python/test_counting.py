@@ -92,6 +92,12 @@ def test_a_class_that_flickers_is_one_object(job: Job) -> None:
     assert ids(found) == {1} and {item["label"] for (item,) in found} == {"car"}
 
 
+def test_two_objects_in_one_box_are_no_third(job: Job) -> None:
+    apart = [[box(100 + 5 * at, 150), box(500 - 5 * at, 260)] for at in range(80)]
+    apart[37:44] = [[box(300, 205, 40 + 10 * abs(40 - at), 210)] for at in range(37, 44)]
+    assert ids(job.lists(job.boxes(apart) + TRACK)) == {1, 2}
+
+
 def test_too_many_objects_are_counted_as_overflow(job: Job) -> None:
     job.lists(job.boxes([[box(30 + 60 * at, 200) for at in range(10)]] * 5) + stage("track-objects", capacity=4))
     assert {(len(line["objects"]), line["overflow"]) for line in job.lines("lists.jsonl")} == {(4, 6)}

@@ -40,6 +40,15 @@ def test_the_top_five_are_timms(tmp_path: Path) -> None:
         assert error < (0.05 if line["file"].endswith(".jpg") else 0.01), "only JPEG decoders may differ much"
 
 
+def test_detr_counts_the_six_people_who_leave_to_the_right(tmp_path: Path) -> None:
+    subprocess.run([BINARY, "new", "count"], cwd=tmp_path, check=True)
+    model = Path(os.environ["PLANEFLOW_MODELS"]).resolve() / "detr.onnx"
+    video = PHOTOS.resolve().parent / "video/one-by-one-person-detection.mp4"
+    command = [BINARY, "run", "count.toml", "--input", video, "--set", f"detector.model={model}"]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=1800)
+    assert ran.returncode == 0 and "door: 6 right, 0 left" in ran.stderr, ran.stderr
+
+
 def overlap(a: list[float], b: list[float]) -> float:
     shared = max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
     return shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared)

@@ -94,7 +94,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary")
     parser.add_argument("--mot", type=Path)
-    parser.add_argument("--first-seed", type=int, default=100, help="the defaults were tuned on seeds 0 and 1")
+    parser.add_argument("--first-seed", type=int, default=100, help="the defaults were tuned on seeds 0 to 5")
     arguments = parser.parse_args()
     print("| Sequence | MOTA | ByteTrack's | IDF1 | ByteTrack's |\n|---|--:|--:|--:|--:|")
     for name, sequences in sets(range(arguments.first_seed, arguments.first_seed + 5), arguments.mot):

@@ -97,6 +97,12 @@ impl Flow {
 }
 
 impl<In, Out> Scheduler<In, Out> {
+    /// Counts every skipped sequence number as a loss, for sources that are simulated.
+    pub(crate) fn without_skips(mut self) -> Self {
+        self.sources.iter_mut().for_each(|inlet| inlet.may_skip = false);
+        self
+    }
+
     /// Each flow's first frame has the number `first_frame`.
     pub(crate) fn new(plan: &Plan, first_frame: u64, observer: Option<Observer>) -> Self {
         let mut ids: Vec<usize> = plan.steps().iter().map(|step| step.flow).collect();

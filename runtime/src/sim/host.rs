@@ -65,7 +65,7 @@ impl<'a> Host<'a> {
         });
         let (mut resources, clock) = (Resources::new(setup, capture.sum()), Arc::<AtomicU64>::default());
         let audit = Audit::new(plan);
-        let scheduler = Frames::new(plan, 0, Some(audit.observer()));
+        let scheduler = Frames::new(plan, 0, Some(audit.observer())).without_skips();
         let profiler = Arc::new(Profiler::new(plan).on_clock(clock.clone()));
         let surfaces = Surfaces::new(plan, setup, allocator, pixels.is_some())?;
         let chance = |buffer: &Buffer| setup.gates.get(buffer.name.strip_suffix("/gate")?).copied();

@@ -150,7 +150,8 @@ fn examples() -> tempfile::TempDir {
 
 #[test]
 fn each_example_runs() {
-    let outputs: [(&str, &str, &[u8]); 6] = [
+    let outputs: [(&str, &str, &[u8]); 7] = [
+        ("count", "count.mp4", b"\0\0\0"),
         ("isp", "developed/0000.png", b"\x89PNG"),
         ("edges", "edges.y4m", b"YUV4MPEG2 W1280 H720"),
         ("photos-to-tensor", "batch.npy", b"\x93NUMPY"),

@@ -6,7 +6,7 @@ use crate::{assert_says, planeflow, stderr, stdout};
 
 #[test]
 fn each_new_pipeline_without_a_model_runs_where_it_is_written() {
-    for job in ["edges", "photos-to-tensor", "raw-to-tensor", "isp", "stereo", "tracks"] {
+    for job in ["count", "edges", "photos-to-tensor", "raw-to-tensor", "isp", "stereo", "tracks"] {
         let folder = tempfile::tempdir().unwrap();
         assert_says(stdout(&planeflow(&folder, &format!("new {job} here")).assert().success()), &["planeflow run"]);
         planeflow(&folder, &format!("run here/{job}.toml --frames 1")).assert().success();

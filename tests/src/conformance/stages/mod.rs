@@ -81,10 +81,13 @@ pub fn coverage() -> Trial {
             names.filter(|name| !stages().any(|stage| stage.contains(&format!("op = '{name}'")))).collect();
         assert!(missing.is_empty(), "add {missing:?}");
         // The reference says which engines a stage lacks, and a plan warns of each pass that it moves for that.
+        // Those that make a list of what is on the CPU belong there.
+        let at_home = ["blobs", "filter", "track-objects", "count"];
         for (source, stages) in FAMILIES.iter().flat_map(|(_, chains)| *chains) {
             let plan = Plan::new(&chain(source, stages), &Target::Pva(2).plan_options()).unwrap();
             let is_used = |name| stages.iter().any(|stage| stage.contains(&format!("op = '{name}'")));
-            let lacks = tables.iter().any(|table| is_used(table.name) && !table.engines.contains(&EngineKind::Pva));
+            let mut used = tables.iter().filter(|table| is_used(table.name) && !at_home.contains(&table.name));
+            let lacks = used.any(|table| !table.engines.contains(&EngineKind::Pva));
             assert_eq!(plan.warnings().iter().any(|warning| warning.contains("no code for")), lacks, "{stages:?}");
         }
         Ok(())

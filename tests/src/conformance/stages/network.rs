@@ -10,9 +10,8 @@ pub(super) const CHAINS: &[Chain] = &[
     (GRAY, &["op = 'tensor'", SCALED, "op = 'boxes', layout = 'yolo', capacity = 99", "op = 'nms'"]),
     (
         GRAY,
-        &[
-            "op = 'detect', model = 'models/rows.onnx', size = [301, 9], layout = 'yolo', outputs = ['scaled'], classes = [1, 2]",
-        ],
+        &["op = 'detect', model = 'models/rows.onnx', size = [301, 2], layout = 'yolo', outputs = ['scaled'], \
+             labels = ['a', 'b'], classes = ['b']"],
     ),
     (
         RGB,

@@ -16,7 +16,7 @@ pub(in crate::ops::network) fn picture_sides(port: &Port) -> Option<[Option<usiz
 }
 
 pub(in crate::ops::network) fn has_channels_first(port: &Port) -> bool {
-    matches!(picture_sides(port), Some([Some(1 | 3), _, last]) if !matches!(last, Some(1 | 3)))
+    matches!(picture_sides(port), Some([Some(1 | 3) | None, _, last]) if !matches!(last, Some(1 | 3)))
 }
 
 /// The size that an Ultralytics export states, which is also the mark of one.

@@ -18,6 +18,8 @@ const OTHER_CLASS_COST: f32 = 5.0;
 const PROOF: f32 = 1.05;
 /// The variances that are added to a box's, where a hidden object lies wholly within it.
 const CROWDED_DOUBT: f32 = 12.0;
+/// A box is of several hidden objects if it holds this share of each, and they span this share of it.
+const MERGED: f32 = 0.7;
 /// A track's class changes once other classes have outscored it by this much.
 const MOST_VOTES: f32 = 8.0;
 /// After this many sightings a track's velocity is known, and it is listed where the detector misses it.
@@ -73,6 +75,14 @@ pub(super) struct Tracks<'a> {
 /// A box's score, within bounds that suit a logarithm.
 fn score(cells: &[f32]) -> f32 {
     if cells[4] > 0.01 { cells[4].min(1.0) } else { 0.01 }
+}
+
+/// Whether a box is two or more `hidden` objects seen as one, and so is no new object.
+fn is_merger(edges: [f32; 4], hidden: &[Estimate]) -> bool {
+    let mut inside = hidden.iter().filter(|object| object.share_in(edges) >= MERGED).map(Estimate::edges);
+    let both = |a: [f32; 4], b: [f32; 4]| [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2]), a[3].max(b[3])];
+    let Some(first_two) = inside.next().zip(inside.next()).map(|(a, b)| both(a, b)) else { return false };
+    Estimate::new(Sighting::new(edges)).share_in(inside.fold(first_two, both)) >= MERGED
 }
 
 impl Track {
@@ -213,8 +223,13 @@ impl<'a> Tracks<'a> {
         true
     }
 
-    /// Gives the tracks their boxes, and notes those that have none. `hidden` has room for each track.
-    fn update<'b>(&mut self, assignment: &Assignment, cells: impl Fn(usize) -> &'b [f32], hidden: &mut [Estimate]) {
+    /// Gives the tracks their boxes, and returns the settled ones that have none. `hidden` has room for each track.
+    fn update<'b, 'h>(
+        &mut self,
+        assignment: &Assignment,
+        cells: impl Fn(usize) -> &'b [f32],
+        hidden: &'h mut [Estimate],
+    ) -> &'h [Estimate] {
         let Header { clock, noise, count, .. } = self.header;
         let width = self.settings.width;
         let tracks = &mut self.tracks[..*count as usize];
@@ -237,6 +252,7 @@ impl<'a> Tracks<'a> {
             track.see(cells, clock.now);
             self.boxes[number * width..][..width].copy_from_slice(&cells[..width]);
         }
+        &hidden[..hidden_count]
     }
 
     /// False if there is no room for it.
@@ -270,11 +286,11 @@ impl<'a> Tracks<'a> {
         }
         let hidden = take(&mut scratch, settings.capacity);
         let assignment = self.pair((0..count).map(&cells), scratch);
-        self.update(&assignment, &cells, hidden);
+        let hidden = self.update(&assignment, &cells, hidden);
         self.keep(|_, track| !track.is_over(&clock, &settings));
         let unpaired = (0..count).filter(|&index| !assignment.is_paired(index)).map(&cells);
         let new = unpaired.filter(|cells| cells[4] >= settings.min_score && is_box(edges(cells)));
-        let overflow = new.filter(|cells| !self.start(cells)).count();
+        let overflow = new.filter(|cells| !is_merger(edges(cells), hidden) && !self.start(cells)).count();
         // What is there from the start has had no time to prove itself.
         for track in &mut self.tracks[..self.header.count as usize] {
             if track.id == 0 && track.missed == 0 && (is_start || track.is_proven(&clock)) {
