@@ -235,7 +235,11 @@ def test_mistakes_name_their_cure(job: Job, last: str, cause: str, cure: str) ->
 def test_lists_come_back_as_they_were_written_and_from_a_recording(job: Job) -> None:
     mask = {"size": [8, 8], "runs": [3, 40, 21]}
     more = {"class": 7, "label": 'é "x"', "keypoints": [[1.5, None, 0.1]], "mask": mask, "vector": [0.1, -2.0]}
-    frames = {3: [box(50.1, 60, **more)], 4: [], 9: [box(70, 60, **more), box(9, 9, **more | {"class": 0, "label": "y"})]}
+    frames = {
+        3: [box(50.1, 60, **more)],
+        4: [],
+        9: [box(70, 60, **more), box(9, 9, **more | {"class": 0, "label": "y"})],
+    }
     text = job.boxes(frames) + TRACK + stage("count", zones={"z": [[0, 0], [99, 0], [0, 199]]})
     said = job.run(text + sink("first.jsonl"), "--record", "run.mcap")
     assert "lost" not in said and more.items() <= job.lines("first.jsonl")[0]["events"][0].items()

@@ -5,7 +5,18 @@ from pathlib import Path
 
 from conftest import BINARY
 
-FAMILIES = ["adaptive", "calibration", "color", "counting", "crops", "drawing", "filters", "geometry", "models", "motion"]
+FAMILIES = [
+    "adaptive",
+    "calibration",
+    "color",
+    "counting",
+    "crops",
+    "drawing",
+    "filters",
+    "geometry",
+    "models",
+    "motion",
+]
 FAMILIES += ["network", "raw", "stereo", "tracking"]
 
 

@@ -53,7 +53,9 @@ def test_a_crop_can_keep_its_shape_take_a_margin_and_come_from_a_smaller_picture
     crop = job.frames(text + crops).reshape(3, 80, 80).transpose(1, 2, 0)
     assert np.allclose(crop[:, 20:60] * 255, rgb[100:180, 200:240], atol=0.01)
     assert not crop[:, :20].any() and not crop[:, 60:].any()
-    assert "before that stage" in job.refusal(text + stage("flip", input="part", axis="horizontal") + crops.replace("part", "flip"))
+    assert "before that stage" in job.refusal(
+        text + stage("flip", input="part", direction="horizontal") + crops.replace("part", "flip")
+    )
 
 
 def colour_job(job: Job, batch: str, count: int, **crops: object) -> str:
@@ -66,7 +68,9 @@ def colour_job(job: Job, batch: str, count: int, **crops: object) -> str:
     models.Job(job.folder).model(graph)
     boxes = job.boxes([[box(60 * at + 30, 30, 30, 30) for at in range(count)]] * 40, size=(640, 60))
     text = source("in.npy", name="camera") + boxes + stage("track-objects", name="objects")
-    return text + stage("crops", inputs=["camera", "objects"], size=[5, 7], **crops) + stage("infer", model="model.onnx")
+    return (
+        text + stage("crops", inputs=["camera", "objects"], size=[5, 7], **crops) + stage("infer", model="model.onnx")
+    )
 
 
 ATTACH = {"inputs": ["objects", "crops", "infer"], "column": "colour"}
@@ -86,7 +90,9 @@ def test_results_stay_with_their_objects_and_all_get_a_turn(job: Job, batch: str
 
 def test_results_can_be_plain_numbers_and_can_be_filtered(job: Job) -> None:
     text = colour_job(job, "n", 3)
-    assert [item["colour"] for item in job.lists(text + stage("attach", **ATTACH, values=True))[0]] == np.eye(3).tolist()
+    assert [item["colour"] for item in job.lists(text + stage("attach", **ATTACH, values=True))[0]] == np.eye(
+        3
+    ).tolist()
     text += stage("attach", **ATTACH, labels=COLOURS)
     assert [item["id"] for item in job.lists(text + stage("filter", words={"colour": ["blue"]}))[0]] == [3]
     assert "then the `crops`" in job.refusal(text.replace('"crops", "infer"', '"infer", "crops"'))
@@ -102,14 +108,20 @@ def test_detect_prepares_the_picture_for_its_models_family(job: Job) -> None:
         mean = ReduceMean<keepdims = 0>(picture)
         grown = Mul(mean, widths)
         pred_boxes = Add(grown, places) }"""
-    scores, places, widths = np.float32([[[-9, -9, 9]] * 100]), np.full((1, 100, 4), 0.5, "f4"), np.float32([0, 0, 0.1, 0])
+    scores, places, widths = (
+        np.float32([[[-9, -9, 9]] * 100]),
+        np.full((1, 100, 4), 0.5, "f4"),
+        np.float32([0, 0, 0.1, 0]),
+    )
     scores[0, :2] = [[9, 0, 0], [0, 9, 0]]
     models.Job(job.folder).model(graph, scores=scores, places=places, widths=widths)
     (job / "model.txt").write_text("cat\ndog\n")
     np.save(job / "in.npy", np.full((200, 400, 3), 255, np.uint8))
     detect = source("in.npy") + stage("detect", model="model.onnx", classes=["dog"])
     ((dog,),) = job.lists(detect)
-    assert dog["label"] == "dog" and dog["x1"] - dog["x0"] == pytest.approx(200 + 40 * np.mean((1 - MEAN) / STD), abs=0.1)
+    assert dog["label"] == "dog" and dog["x1"] - dog["x0"] == pytest.approx(
+        200 + 40 * np.mean((1 - MEAN) / STD), abs=0.1
+    )
     assert "did you mean `dog`" in job.refusal(detect.replace('"dog"', '"dogs"'))
 
 

@@ -31,7 +31,11 @@ def test_nv12_is_drawn_on_as_it_is_and_looks_as_rgb_does(job: Job) -> None:
     changed = drawn_luma[-1] != luma[-1]
     trail, line, side, edge = changed[150, 70:140], changed[50:90, 148:160], changed[45:75, 9:11], changed[105:195, 215]
     assert trail.all() and line.any(axis=1).all() and side.all() and edge.all() and changed.mean() < 0.1
-    assert not (drawn_chroma[-1] != chroma[-1]).any(axis=2)[~cv2.dilate(np.uint8(changed), np.ones((3, 3)))[::2, ::2].astype(bool)].any()
+    assert (
+        not (drawn_chroma[-1] != chroma[-1])
+        .any(axis=2)[~cv2.dilate(np.uint8(changed), np.ones((3, 3)))[::2, ::2].astype(bool)]
+        .any()
+    )
     # Over the line, its total has changed.
     assert not np.array_equal(drawn_luma[0, 15:30, 150:290], drawn_luma[-1, 15:30, 150:290])
     rgb = job.frames(text + stage("overlay", **overlay, format="rgb8"))[-1]
@@ -58,7 +62,9 @@ def test_redact_leaves_nothing_of_a_box_and_all_of_the_rest(job: Job, method: st
     hidden = np.zeros((240, 320), bool)
     hidden[58:142, 70:132] = hidden[180:, 290:] = True
     redacted = planes(job, text + stage("redact", inputs=["camera", "found"], method=method))
-    for before, after, mask, black in zip(planes(job, camera), redacted, [hidden, hidden[::2, ::2]], [16, 128], strict=True):
+    for before, after, mask, black in zip(
+        planes(job, camera), redacted, [hidden, hidden[::2, ::2]], [16, 128], strict=True
+    ):
         assert np.array_equal(before[0][~mask], after[0][~mask])
         if method == "blank":
             assert (after[0][mask] == black).all()

@@ -19,7 +19,9 @@ def shell(script: str, folder: Path) -> str:
     (folder / "bin/planeflow").unlink(missing_ok=True)
     (folder / "bin/planeflow").symlink_to(BINARY)
     environment = {**os.environ, "PATH": f"{folder / 'bin'}:{os.environ['PATH']}"}
-    ran = subprocess.run(["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True, timeout=300)
+    ran = subprocess.run(
+        ["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True, timeout=300
+    )
     said = ran.stdout + ran.stderr
     assert ran.returncode == 0 and "warning" not in said, script + said
     return said

@@ -42,7 +42,9 @@ class Ours:
 
     def write(self, sources: list[str], stage: str) -> str:
         listed = ", ".join(f"{{ {keys} }}" for keys in sources)
-        (self.folder / "job.toml").write_text(f"source = [{listed}]\nstage = {{ {stage} }}\nsink = {{ uri = 'null:' }}\n")
+        (self.folder / "job.toml").write_text(
+            f"source = [{listed}]\nstage = {{ {stage} }}\nsink = {{ uri = 'null:' }}\n"
+        )
         return str(self.folder / "job.toml")
 
     def picture(self, pixels: np.ndarray, format: str) -> str:
@@ -50,7 +52,9 @@ class Ours:
         return f"uri = 'raw:frame.bin', name = 'camera', format = '{format}', size = [{WIDTH}, {HEIGHT}]"
 
     def boxes(self, frames: list[np.ndarray]) -> str:
-        lines = ({"boxes": [dict(zip(["x0", "y0", "x1", "y1"], box, strict=True)) for box in it.tolist()]} for it in frames)
+        lines = (
+            {"boxes": [dict(zip(["x0", "y0", "x1", "y1"], box, strict=True)) for box in it.tolist()]} for it in frames
+        )
         (self.folder / "boxes.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
         return f"uri = 'boxes.jsonl', name = 'boxes', size = [{WIDTH}, {HEIGHT}]"
 
@@ -87,7 +91,9 @@ def opencv_crops(nv12: np.ndarray, boxes: np.ndarray) -> Ways:
         return cv2.resize(cv2.cvtColorTwoPlane(y, uv, cv2.COLOR_YUV2RGB_NV12), (SIDE, SIDE))
 
     def resize_first(y: Any, uv: Any) -> Any:  # noqa: ANN401
-        return cv2.cvtColorTwoPlane(cv2.resize(y, (SIDE, SIDE)), cv2.resize(uv, (SIDE // 2,) * 2), cv2.COLOR_YUV2RGB_NV12)
+        return cv2.cvtColorTwoPlane(
+            cv2.resize(y, (SIDE, SIDE)), cv2.resize(uv, (SIDE // 2,) * 2), cv2.COLOR_YUV2RGB_NV12
+        )
 
     def by_planes(crop: Callable[[Any, Any], Any], has_tables: bool) -> None:
         for part, tensor in zip(parts, next(batches), strict=True):
@@ -128,7 +134,11 @@ def cpu_rows(ours: Ours, gray: np.ndarray, nv12: np.ndarray) -> Iterator[Row]:
         frames = cycle([cv2.add(theirs, random.integers(0, 3, theirs.shape, np.uint8)) for _ in range(8)])
         model = cv2.createBackgroundSubtractorMOG2(detectShadows=False)
         mog2 = partial(timed, partial(lambda model, frames: model.apply(next(frames)), model, frames))
-        yield f"`motion`, {format}", partial(ours.bench, [ours.picture(pixels, format)], "op = 'motion'"), {"MOG2": mog2}
+        yield (
+            f"`motion`, {format}",
+            partial(ours.bench, [ours.picture(pixels, format)], "op = 'motion'"),
+            {"MOG2": mog2},
+        )
     figures = np.zeros_like(gray)
     for x0, y0, x1, y1 in random_boxes("people", 20).tolist():
         cv2.ellipse(figures, ((x0 + x1) // 2, (y0 + y1) // 2), ((x1 - x0) // 2, (y1 - y0) // 2), 0, 0, 360, 255, -1)
@@ -136,14 +146,18 @@ def cpu_rows(ours: Ours, gray: np.ndarray, nv12: np.ndarray) -> Iterator[Row]:
     for name, mask in [("20 figures", figures), ("and 1% of specks", specks)]:
 
         def by_contours(mask: np.ndarray = mask) -> object:
-            return [cv2.boundingRect(it) for it in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]]
+            return [
+                cv2.boundingRect(it) for it in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+            ]
 
         ways: Ways = {
             "components": partial(timed, partial(cv2.connectedComponentsWithStats, mask)),
             "contours": partial(timed, by_contours),
         }
         yield f"`blobs`, {name}", partial(ours.bench, [ours.picture(mask, "gray8")], "op = 'blobs'"), ways
-    corners = np.abs(random.uniform(0, 3000, (100, 2)) + random.uniform(-4, 4, (100, 2)) * np.arange(2000)[:, None, None])
+    corners = np.abs(
+        random.uniform(0, 3000, (100, 2)) + random.uniform(-4, 4, (100, 2)) * np.arange(2000)[:, None, None]
+    )
     corners = np.abs(corners % [3700, 1900] - [1850, 950])
     boxes = np.concatenate([corners, corners + np.array([45, 110])], axis=2) + random.normal(0, 2, (2000, 100, 4))
     yield "`track-objects`, 100", partial(ours.step_time, [ours.boxes(list(boxes))], "op = 'track-objects'"), {}

@@ -38,7 +38,9 @@ def cvcuda_crops(
     rgb = torch.empty((1, nv12.shape[0] * 2 // 3, nv12.shape[1], 3), dtype=torch.uint8, device="cuda")
     whole = cvcuda.as_tensor(rgb, "NHWC")
     parts = cvcuda.as_images([rgb[0, y0:y1, x0:x1] for x0, y0, x1, y1 in boxes.tolist()], cvcuda.Format.RGB8)
-    resized = cvcuda.as_images(list(torch.empty((count, side, side, 3), dtype=torch.uint8, device="cuda")), cvcuda.Format.RGB8)
+    resized = cvcuda.as_images(
+        list(torch.empty((count, side, side, 3), dtype=torch.uint8, device="cuda")), cvcuda.Format.RGB8
+    )
     rects = cvcuda.as_tensor(torch.tensor([[[[0, 0, side, side]]]] * count, dtype=torch.int32, device="cuda"), "NHWC")
     flips = cvcuda.as_tensor(torch.full((count,), 2, dtype=torch.int32, device="cuda"), "N")
     base, scale = (cvcuda.as_tensor(255 * torch.tensor([[[it]]], device="cuda"), "NHWC") for it in (mean, std))
@@ -46,7 +48,9 @@ def cvcuda_crops(
     def fused() -> None:
         # It takes one mean and one deviation for all colours, so this way does less than ours.
         keys = {"scale": 1 / 255 / std[0], "offset": -mean[0] / std[0], "srcCast": False}
-        cvcuda.resize_crop_convert_reformat_into(next(batches), parts, (side, side), cvcuda.Interp.LINEAR, (0, 0), **keys)
+        cvcuda.resize_crop_convert_reformat_into(
+            next(batches), parts, (side, side), cvcuda.Interp.LINEAR, (0, 0), **keys
+        )
 
     def in_two() -> None:
         cvcuda.resize_into(resized, parts, cvcuda.Interp.LINEAR)
@@ -57,7 +61,10 @@ def cvcuda_crops(
         convert(whole, next(frames), cvcuda.ColorConversion.YUV2RGB_NV12)
         cut()
 
-    converters = {"cvtcolor": cvcuda.cvtcolor_into, "advcvtcolor": partial(cvcuda.advcvtcolor_into, spec=cvcuda.ColorSpec.BT709)}
+    converters = {
+        "cvtcolor": cvcuda.cvtcolor_into,
+        "advcvtcolor": partial(cvcuda.advcvtcolor_into, spec=cvcuda.ColorSpec.BT709),
+    }
     cuts = {"resize_crop_convert_reformat": fused, "resize, crop_flip_normalize_reformat": in_two}
     return {
         f"{first}, {second}": partial(kernel_time, partial(job, convert, cut))

@@ -39,7 +39,9 @@ def ours(binary: str, sequence: Sequence) -> Frames:
         with (folder / "boxes.jsonl").open("w") as file:
             for frame, rows in found.items():
                 boxes = [dict(zip([*EDGES, "score"], row, strict=True)) for row in rows.tolist()]
-                print(json.dumps({"sequence": frame, "timestamp_ns": round(frame * 1e9 / fps), "boxes": boxes}), file=file)
+                print(
+                    json.dumps({"sequence": frame, "timestamp_ns": round(frame * 1e9 / fps), "boxes": boxes}), file=file
+                )
         (folder / "job.toml").write_text(
             f"source = {{ uri = 'boxes.jsonl', size = {list(size)} }}\n"
             "stage = { op = 'track-objects' }\nsink = { uri = 'objects.jsonl' }\n"

@@ -96,7 +96,9 @@ def play(scene: Scene, seed: int) -> tuple[dict[int, Rows], dict[int, Rows]]:
             way = random.choice([-1, 1])
             x = SIZE[0] * ((1 - way) / 2 if frame else random.random())
             usual = [way * scene.speed * random.uniform(0.4, 1.4), random.normal(0, 0.1 * scene.speed * scene.band)]
-            walkers = np.r_[walkers, [[x, SIZE[1] * (0.5 + scene.band * depth), *usual, *usual, size, born, 0, 0, 0, 0]]]
+            walkers = np.r_[
+                walkers, [[x, SIZE[1] * (0.5 + scene.band * depth), *usual, *usual, size, born, 0, 0, 0, 0]]
+            ]
         pull = (walkers[:, 4:6] - walkers[:, 2:4]) * step / 2
         walkers[:, 2:4] += pull + random.normal(0, scene.wander * step**0.5, (len(walkers), 2)) * [1, scene.band]
         camera += -camera * min(3 * step, 1) + random.normal(0, scene.shake * (6 * step) ** 0.5, 2)

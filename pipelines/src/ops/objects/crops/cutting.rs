@@ -14,8 +14,9 @@ pub(super) struct Color {
     pub(super) white: f32,
 }
 
-/// A blended sample is this many times its level.
-pub(super) const SAMPLE_SCALE: f64 = 128.0 * 256.0;
+/// A blended sample is exact: this many times its level's distance from the middle.
+pub(super) const SAMPLE_SCALE: f64 = 256.0 * 256.0;
+pub(super) const MIDDLE_LEVEL: f64 = 128.0;
 
 /// Kernels read it as it lies.
 #[derive(Clone, Copy, NoUninit)]

@@ -6,7 +6,7 @@ mod rows;
 mod turns;
 
 use batch::Batch;
-use cutting::{Color, Cutting, SAMPLE_SCALE};
+use cutting::{Color, Cutting, MIDDLE_LEVEL, SAMPLE_SCALE};
 use planeflow::payload::{DataType, List, ListWriter, TensorSpec, Tensors};
 use planeflow::primitive::{Absent, Lowering, Operation, Picture, StageError};
 use planeflow::routine::{Launch, Routine};
@@ -24,8 +24,10 @@ use crate::ops::{Affine, ChannelOrder, Convert, TensorLayout, TensorType, within
 pub(in crate::ops) const CHOSEN: &str = "chosen";
 const MOST_SLOTS: usize = 1024;
 const LONGEST_SIDE: u32 = 4096;
-const THREADS: u32 = 128;
-const ROWS: u32 = 8;
+const MOST_THREADS: u32 = 256;
+/// A thread's rows, and how many of those it reads at once.
+const ROWS: u32 = 16;
+const GROUP: u32 = 2;
 
 /// Cuts each box of a list out of a picture, and makes a batch of tensors of them for `infer`, in one pass. Its `inputs`
 /// are the picture and the list. Slots with no box are zeros. `NAME/chosen` lists the boxes in the slots, and counts the
@@ -89,16 +91,25 @@ fn from_source(picture: &FrameSpec) -> Result<[[f32; 2]; 2], StageError> {
 
 /// The kernel's lines that fill `samples`. Chroma that lies in pairs is read in pairs.
 fn blend_samples(format: Format, parts: &[Component]) -> String {
-    let call = |Component { plane, lanes, shared_by: [across, down], .. }: Component, lane, is_pair, index| {
+    let call = |Component { plane, lanes, .. }: Component, lane, is_pair, index: usize| {
+        let taps = index.min(1);
         format!(
-            "blend<{lanes}, {is_pair}>(s.input(0, {plane}), {lane}, shared(along, {across}), shared(down, {down}), \
-             samples + {index});"
+            "blend<{lanes}, {is_pair}>(s.input(0, {plane}), {lane}, along.of[{taps}], down.of[{taps}], samples + {index});"
         )
     };
     match format {
         Format::Nv12 => call(parts[0], 0, false, 0) + &call(parts[1], 0, true, 1),
         _ => parts.iter().enumerate().map(|(index, &part)| call(part, part.lane, false, index)).collect(),
     }
+}
+
+/// The kernel's lines that ask for each plane's rows.
+fn look_ahead(parts: &[Component]) -> String {
+    let call = |parts: &[Component]| {
+        let Component { plane, lanes, shared_by: [across, _], .. } = parts[0];
+        format!("look_ahead<{lanes}>(s.input(0, {plane}), spans[0], {across}, rows, {});", plane.min(1))
+    };
+    parts.chunk_by(|one, other| one.plane == other.plane).map(call).collect()
 }
 
 impl Crops {
@@ -134,9 +145,10 @@ impl Crops {
         for (index, (mean, deviation)) in means.into_iter().zip(deviations).enumerate() {
             let normalized = |level: f64| ((level / 255.0 - mean) / deviation) as f32 + 0.0;
             let weight = |of: usize| to_rgb.as_ref().map_or(f64::from(of == index), |affine| affine.rows[index][of]);
+            let offset = to_rgb.as_ref().map_or(0.0, |affine| affine.offsets[index]);
             colors[index] = Color {
                 weights: [0, 1, 2].map(|of| (weight(of) / SAMPLE_SCALE / 255.0 / deviation) as f32),
-                offset: normalized(to_rgb.as_ref().map_or(0.0, |affine| affine.offsets[index])),
+                offset: normalized(offset + MIDDLE_LEVEL * (0..3).map(weight).sum::<f64>()),
                 black: normalized(0.0),
                 white: normalized(255.0),
             };
@@ -175,21 +187,27 @@ impl Crops {
             _ => self.on_cpu(cutting, [parts[0]], boxes.clone()),
         };
         let Size { width, height } = self.size;
+        let threads = width.div_ceil(width.div_ceil(MOST_THREADS)).next_multiple_of(32);
+        let [picture_width, picture_height] = cutting.picture;
+        let [shared_across, shared_down] = parts[parts.len() - 1].shared_by;
         let source = format!(
             "enum {{ WIDTH = {width}, HEIGHT = {height}, COLORS = {}, IS_PLANAR = {}, IS_HALF = {}, IS_BGR = {}, \
-             IS_YUV = {}, THREADS = {THREADS}, ROWS = {ROWS} }};\n{}",
+             IS_YUV = {}, THREADS = {threads}, ROWS = {ROWS}, GROUP = {GROUP}, PICTURE_WIDTH = {picture_width}, \
+             PICTURE_HEIGHT = {picture_height}, SHARED_ACROSS = {shared_across}, SHARED_DOWN = {shared_down} }};\n{}",
             parts.len(),
             self.layout == TensorLayout::Chw,
             self.dtype == TensorType::F16,
             self.is_bgr(),
             format.is_yuv(),
-            include_str!("crops.cuh").replace("BLEND_SAMPLES", &blend_samples(format, parts))
+            include_str!("crops.cuh")
+                .replace("BLEND_SAMPLES", &blend_samples(format, parts))
+                .replace("LOOK_AHEAD", &look_ahead(parts))
         );
-        let blocks = [(width * height.div_ceil(ROWS)).div_ceil(THREADS), self.capacity as u32];
+        let blocks = [width.div_ceil(threads) * height.div_ceil(ROWS), self.capacity as u32];
         let operations = 20 * parts.len() * self.capacity * self.size.area() as usize;
         let routine = routine.with_effort(EngineKind::Cpu, operations, 0).with_effort(EngineKind::Gpu, operations, 0);
         // SAFETY: the kernel writes each slot's crop and row, and the rest of the batch's surface.
-        unsafe { routine.on_gpu(source, [Launch::new("crops", blocks, THREADS)]) }
+        unsafe { routine.on_gpu(source, [Launch::new("crops", blocks, threads)]) }
             .with_table(bytemuck::bytes_of(&cutting))
     }
 

@@ -82,14 +82,14 @@ impl Taps {
     }
 }
 
-/// Blends two rows of samples, which are `step` bytes apart, into 128ths of a level. The rows may be longer.
+/// Blends two rows of samples, which are `step` bytes apart, into signed 256ths of a level from the middle. The rows may be longer.
 #[inline(always)]
 fn blend<S: Simd>(simd: S, [upper, lower]: [&[u8]; 2], step: usize, weight: u16, into: &mut [u16], count: usize) {
     let vectors = count.div_ceil(16);
     if step > 2 || lower.len() < vectors * 16 * step {
         let samples = upper.chunks(step).zip(lower.chunks(step));
         for (blended, (upper, lower)) in into[..count].iter_mut().zip(samples) {
-            *blended = (u16::from(upper[0]) * (256 - weight) + u16::from(lower[0]) * weight) >> 1;
+            *blended = (u16::from(upper[0]) * (256 - weight) + u16::from(lower[0]) * weight) ^ 0x8000;
         }
         return;
     }
@@ -98,13 +98,13 @@ fn blend<S: Simd>(simd: S, [upper, lower]: [&[u8]; 2], step: usize, weight: u16,
         for (blended, (upper, lower)) in
             into.iter_mut().zip(upper.as_chunks::<16>().0.iter().zip(lower.as_chunks::<16>().0))
         {
-            ((widened(simd, upper) * (256 - weight) + widened(simd, lower) * weight) >> 1).store_slice(blended);
+            ((widened(simd, upper) * (256 - weight) + widened(simd, lower) * weight) ^ 0x8000).store_slice(blended);
         }
     } else {
         for (blended, (upper, lower)) in
             into.iter_mut().zip(upper.as_chunks::<32>().0.iter().zip(lower.as_chunks::<32>().0))
         {
-            ((evens(simd, upper) * (256 - weight) + evens(simd, lower) * weight) >> 1).store_slice(blended);
+            ((evens(simd, upper) * (256 - weight) + evens(simd, lower) * weight) ^ 0x8000).store_slice(blended);
         }
     }
 }
