@@ -14,6 +14,8 @@ import pytest
 from jobs import Job, box, sink, source, stage, wait_until
 
 sys.path.append(str(Path(__file__).parents[2] / "tools/peers"))
+import itertools
+
 import objects
 import scenes
 
@@ -25,13 +27,13 @@ RANDOM = np.random.default_rng(3)
 
 def walk(*stops: tuple[float, float], step: float = 5) -> list[list[dict]]:
     """A box in each frame, on straight ways from stop to stop."""
-    ways = zip(stops, stops[1:], strict=False)
+    ways = itertools.pairwise(stops)
     points = (it for a, b in ways for it in np.linspace(a, b, int(np.hypot(*np.subtract(a, b)) / step), False))
     return [[box(*point)] for point in points]
 
 
 def events(job: Job, frames: list | dict, **keys: object) -> list[dict]:
-    return sum(job.lists(job.boxes(frames) + TRACK + stage("count", **keys)), [])
+    return [event for found in job.lists(job.boxes(frames) + TRACK + stage("count", **keys)) for event in found]
 
 
 def ids(frames: list[list[dict]]) -> set[int]:

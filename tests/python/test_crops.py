@@ -1,5 +1,6 @@
 """`crops`, a second model and `attach`, and `detect`."""
 
+import itertools
 import os
 
 import cv2
@@ -64,7 +65,8 @@ def colour_job(job: Job, batch: str, count: int, **crops: object) -> str:
     for at in range(count):
         frames[:, 10:50, 60 * at + 10 : 60 * at + 50, at % 3] = 255
     np.save(job / "in.npy", frames)
-    graph = f"(float[{batch}, 3, 7, 5] crops) => (float[{batch}, 3] means) {{ means = ReduceMean<axes = [2, 3], keepdims = 0>(crops) }}"
+    graph = f"(float[{batch}, 3, 7, 5] crops) => (float[{batch}, 3] means)"
+    graph += "{ means = ReduceMean<axes = [2, 3], keepdims = 0>(crops) }"
     models.Job(job.folder).model(graph)
     boxes = job.boxes([[box(60 * at + 30, 30, 30, 30) for at in range(count)]] * 40, size=(640, 60))
     text = source("in.npy", name="camera") + boxes + stage("track-objects", name="objects")
@@ -83,7 +85,7 @@ def test_results_stay_with_their_objects_and_all_get_a_turn(job: Job, batch: str
     frames = [line["objects"] for line in job.lines("out.jsonl")]
     known = [{item["id"]: item["colour"] for item in items if item["colour"]} for items in frames]
     assert len(known[0]) == 4 and known[0] == known[2] and known[-1] == {at + 1: COLOURS[at % 3] for at in range(9)}
-    assert all(earlier.items() <= later.items() for earlier, later in zip(known, known[1:], strict=False))
+    assert all(earlier.items() <= later.items() for earlier, later in itertools.pairwise(known))
     assert frames[-1][0]["colour_score"] == pytest.approx(np.e / (np.e + 2))
     assert [(len(line["objects"]), line["overflow"]) for line in job.lines("chosen.jsonl")] == [(4, 5)] * 14
 

@@ -1,7 +1,7 @@
 """A batch of crops by CV-CUDA, in each way that it has.
 
-A way's time is that of its kernels alone, by PyTorch's profiler. Its calls, the gaps between its kernels and the trip of
-the boxes to the host, where it needs them, are left out.
+A way's time is that of its kernels alone, by PyTorch's profiler. Its calls, the gaps between its kernels and the trip
+of the boxes to the host, where it needs them, are left out.
 """
 
 from collections.abc import Callable

@@ -6,6 +6,8 @@ use planeflow::payload::{Column, List};
 use planeflow::primitive::{Picture, StageError};
 use planeflow::routine::Input;
 
+type Columns = Vec<(&'static str, Column)>;
+
 /// The first columns of a list of boxes. The score and the class follow.
 pub(crate) const EDGES: [&str; 4] = ["x0", "y0", "x1", "y1"];
 
@@ -36,10 +38,7 @@ pub(super) fn box_columns(classes: Column) -> Vec<(&'static str, Column)> {
 }
 
 /// The columns of `list` and then `more`, and the cell at which those start.
-pub(super) fn extended(
-    list: &List,
-    more: &[(&'static str, Column)],
-) -> Result<(Vec<(&'static str, Column)>, usize), StageError> {
+pub(super) fn extended(list: &List, more: &[(&'static str, Column)]) -> Result<(Columns, usize), StageError> {
     if let Some((name, _)) = more.iter().find(|(name, _)| list.column(name).is_some()) {
         let message = format!("it adds a column {name:?}, which the {} have already", list.name());
         return Err(StageError::new(message, "give it the list from before that column was added").at("input"));

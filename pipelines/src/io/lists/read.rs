@@ -42,7 +42,7 @@ impl Line {
                 .ok_or(format!("has a `{key}` of {value}")),
             None => Ok(None),
         };
-        if let Some(version) = whole("version")?.filter(|&version| version > VERSION.into()) {
+        if let Some(version) = whole("version")?.filter(|&version| version > u64::from(VERSION)) {
             return Err(format!("is of format version {version}, which needs a later release"));
         }
         let sequence = whole("sequence")?;

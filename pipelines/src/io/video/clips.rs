@@ -27,6 +27,7 @@ pub(crate) struct ClipLength {
     pub(crate) after: Duration,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly all are frames, and a box would be allocated for each")]
 enum Order {
     /// A frame of the clip whose first cue had that sequence number.
     Frame(u64, Surface, Stamp),

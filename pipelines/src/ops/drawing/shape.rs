@@ -76,7 +76,7 @@ impl Shape {
     #[inline(always)]
     pub(super) fn cell(&self, axis: usize, at: i32, shared_by: i32) -> (usize, i32) {
         let halves = 2 * (at - i32::from(self.bounds[axis])) + shared_by;
-        let fixed = ((halves * self.data[axis] >> 9) - 128).clamp(0, (self.size - 1) * 256);
+        let fixed = (((halves * self.data[axis]) >> 9) - 128).clamp(0, (self.size - 1) * 256);
         ((fixed >> 8) as usize, fixed & 255)
     }
 }

@@ -15,8 +15,13 @@ pub(in crate::ops::network) fn picture_sides(port: &Port) -> Option<[Option<usiz
     port.sides().last_chunk().map(|sides: &[Side; 3]| sides.each_ref().map(Side::fixed))
 }
 
+/// Where the file does not say, floats usually have them first and bytes last.
 pub(in crate::ops::network) fn has_channels_first(port: &Port) -> bool {
-    matches!(picture_sides(port), Some([Some(1 | 3) | None, _, last]) if !matches!(last, Some(1 | 3)))
+    match picture_sides(port) {
+        None | Some([_, _, Some(1 | 3)]) => false,
+        Some([Some(channels), ..]) => matches!(channels, 1 | 3),
+        Some([None, ..]) => port.element != Some(Element::U8),
+    }
 }
 
 /// The size that an Ultralytics export states, which is also the mark of one.
