@@ -1,5 +1,8 @@
 //! Where costs come from, and how work contends for the board.
 
+use std::collections::BTreeMap;
+
+use planeflow::plan::Step;
 use planeflow::profile::Basis;
 use planeflow::sim::Cost;
 use planeflow::tune::{Device, Entry, Key, Mismatch, TimingCache};
@@ -136,4 +139,23 @@ fn a_stored_simulated_profile_and_stored_costs_open_whole() {
         (include_str!("../stored/profile-1-simulated.json"), include_str!("../stored/timings-1-costs.json"));
     assert_eq!(planeflow::profile::Profile::from_json(profile).unwrap().to_json(), profile);
     assert_eq!(TimingCache::from_json(costs).unwrap().to_json(), costs);
+}
+
+#[test]
+fn the_estimates_of_arm_instructions_are_near_the_counts() {
+    let peers = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tools/peers");
+    let counts: BTreeMap<String, f64> =
+        serde_json::from_slice(&std::fs::read(peers.join("arm/instructions.json")).unwrap()).unwrap();
+    assert!(counts.len() > 5);
+    for (job, count) in counts {
+        let pipeline = Pipeline::load(&peers.join(format!("jobs/{job}.toml"))).unwrap();
+        let mut options = PlanOptions::default();
+        options.engine = Some(EngineKind::Cpu);
+        let simulation =
+            Simulation::new(pipeline, board().platform()).unwrap().with_options(options, CpuOptions::default());
+        let run = simulation.lasting(ms(1)).run().unwrap();
+        let ratio = run.plan().steps().iter().filter_map(Step::arm_instructions).sum::<f64>() / count;
+        println!("{job}: the estimate is {ratio:.2} times the count");
+        assert!((0.5..2.0).contains(&ratio), "{job}: {ratio}");
+    }
 }

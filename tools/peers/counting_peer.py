@@ -1,8 +1,4 @@
-"""A batch of crops by CV-CUDA, in each way that it has.
-
-A way's time is that of its kernels alone, by PyTorch's profiler. Its calls, the gaps between its kernels and the trip
-of the boxes to the host, where it needs them, are left out.
-"""
+"""A batch of crops by CV-CUDA, in each way that it has. The trip of the boxes to the host is not timed."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,21 +7,8 @@ from itertools import cycle
 import cvcuda
 import numpy as np
 import torch
-from torch.profiler import ProfilerActivity, profile
 
-CALLS = 40
-
-
-def kernel_time(function: Callable[[], object]) -> float:
-    """Microseconds a call."""
-    function()
-    torch.cuda.synchronize()
-    with profile(activities=[ProfilerActivity.CUDA]) as measured:
-        for _ in range(CALLS):
-            function()
-        torch.cuda.synchronize()
-    kernels = [event for event in measured.key_averages() if "memcpy" not in event.key.lower()]
-    return float(sum(event.self_device_time_total for event in kernels)) / CALLS
+from cuda_time import kernel_time
 
 
 def cvcuda_crops(

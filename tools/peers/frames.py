@@ -52,12 +52,12 @@ def scene(photo: Path | None) -> Image:
 
 def yuv(rgb: Image, name: str) -> Image:
     y, u, v = np.moveaxis(to_bytes(rgb @ RGB_TO_YUV[:, :3].T + RGB_TO_YUV[:, 3]), 2, 0)
-    chroma = np.dstack([u[:, ::2], v[:, ::2]]).reshape(HEIGHT, WIDTH)
+    chroma = np.dstack([u[:, ::2], v[:, ::2]]).reshape(y.shape)
     return np.vstack([y, chroma[::2]]) if name == "nv12" else np.dstack([y, chroma])
 
 
 def mosaic(rgb: Image) -> Image:
-    rows, columns = np.indices((HEIGHT, WIDTH))
+    rows, columns = np.indices(rgb.shape[:2])
     return np.array(rgb[rows, columns, rows % 2 + columns % 2])
 
 

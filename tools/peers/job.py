@@ -12,12 +12,28 @@ from numpy.typing import NDArray
 Table = dict[str, Any]
 
 JOBS_FOLDER = Path(__file__).resolve().parent / "jobs"
-JOB_NAMES = ("nv12-tensor", "nv12-tensor-512", "raw-tensor", "raw-tensor-512", "rectify", "edges", "detile")
-HALIDE_JOBS = ("nv12-tensor", "nv12-tensor-512", "edges")
+JOB_NAMES = (
+    "nv12-tensor",
+    "nv12-tensor-512",
+    "yuyv-tensor",
+    "raw-tensor",
+    "raw-tensor-512",
+    "rectify",
+    "edges",
+    "detile",
+)
+#: The jobs that each peer has.
+PEER_JOBS = {
+    "opencv": JOB_NAMES,
+    "halide": ("nv12-tensor", "nv12-tensor-512", "edges"),
+    "npp": tuple(name for name in JOB_NAMES if name != "yuyv-tensor"),
+    "cvcuda": ("nv12-tensor", "nv12-tensor-512", "yuyv-tensor", "rectify"),
+}
+SIZES = {"720p": [1280, 720], "1080p": [1920, 1080], "4K": [3840, 2160]}
 
 # The peers are written for these values alone. With another they would time different work without saying so.
 SUPPORTED = {
-    "format": ("nv12", "gray8", "bayer-rggb10", "rgb8"),
+    "format": ("nv12", "yuyv", "gray8", "bayer-rggb10", "rgb8"),
     "color": ("bt709",),
     "range": ("limited",),
     "method": ("bilinear",),
@@ -36,9 +52,24 @@ class Job:
     stages: list[Table]
 
     @property
+    def arguments(self) -> list[str]:
+        """What gives it to a command of planeflow's."""
+        scaled = ["--set", "undistort.calibration_fit=scale"] if self.has_lens else []
+        return [str(self.path), "--set", f"source.size={self.source['size']}", *scaled]
+
+    @property
+    def has_lens(self) -> bool:
+        return any(stage["op"] == "undistort" for stage in self.stages)
+
+    @property
     def is_copy(self) -> bool:
         """Whether the job only moves bytes, so that its peer is a plain copy."""
         return all(stage["op"] == "layout" for stage in self.stages)
+
+    @property
+    def channels(self) -> tuple[int, ...]:
+        """The bytes of a colour pixel to try. A remap can gain more from a fourth than adding and dropping it costs."""
+        return (3, 4) if self.has_lens else (3,)
 
 
 @dataclass(frozen=True)
@@ -55,7 +86,7 @@ class Peer(Protocol):
         """One round of the job with the peer's fastest calls."""
 
 
-def load_job(name: str) -> Job:
+def load_job(name: str, size: list[int] | None = None) -> Job:
     path = JOBS_FOLDER / f"{name}.toml"
     pipeline = tomllib.loads(path.read_text())
     (source,) = pipeline["source"]
@@ -65,7 +96,17 @@ def load_job(name: str) -> Job:
                 raise ValueError(f"{path}: the peers do not implement {key} = {table[key]!r}")
         if table.get("op") == "gaussian" and table["size"] != 5:
             raise ValueError(f"{path}: the peers implement only the 5x5 gaussian")
-    return Job(name, path, source, pipeline["stage"])
+    source["size"] = size or source["size"]
+    return Job(name, path, source, [stage | {"source_size": source["size"]} for stage in pipeline["stage"]])
+
+
+def frame_shape(source: Table) -> tuple[tuple[int, ...], type, int]:
+    """A frame as OpenCV takes it, with the type and the greatest value of its samples."""
+    width, height = source["size"]
+    if source["format"].startswith("bayer"):
+        return (height, width), np.uint16, RAW_WHITE
+    shapes = {"nv12": (height * 3 // 2, width), "yuyv": (height, width, 2)}
+    return shapes.get(source["format"], (height, width)), np.uint8, 255
 
 
 def undistort_maps(stage: Table) -> NDArray[np.float32]:
@@ -76,7 +117,12 @@ def undistort_maps(stage: Table) -> NDArray[np.float32]:
     projection = np.reshape(lens["projection_matrix"]["data"], (3, 4))[:, :3]
     k1, k2, p1, p2, k3 = lens["distortion_coefficients"]["data"]
 
-    column, row = np.meshgrid(np.arange(lens["image_width"]), np.arange(lens["image_height"]))
+    width, height = stage.get("source_size", [lens["image_width"], lens["image_height"]])
+    scale = width / lens["image_width"]
+    scaling = np.array([[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2], [0, 0, 1]])
+    camera = scaling @ camera
+    projection = scaling @ projection
+    column, row = np.meshgrid(np.arange(width), np.arange(height))
     x, y, depth = (a * column + b * row + c for a, b, c in np.linalg.inv(projection @ rotation))
     x, y = x / depth, y / depth
     radius2 = x**2 + y**2

@@ -10,7 +10,7 @@ from time import perf_counter
 import cv2
 import numpy as np
 
-from job import RAW_WHITE, Job, Table, Timing
+from job import Job, Table, Timing, frame_shape
 from opencv_stages import Image, Way, builders
 
 Chain = list[tuple[str, Way]]
@@ -33,18 +33,17 @@ def processor_name() -> str:
     return next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
 
 
+def random_frame(source: Table, random: np.random.Generator) -> Image:
+    shape, dtype, most = frame_shape(source)
+    return random.integers(0, most + 1, shape).astype(dtype)
+
+
 def random_frames(source: Table) -> Iterator[Image]:
     """An endless rotation through more than twice the last-level cache, so that each frame is read from memory."""
-    width, height = source["size"]
     random = np.random.default_rng(0)
-
-    def frame() -> Image:
-        if source["format"].startswith("bayer"):
-            return random.integers(0, RAW_WHITE + 1, (height, width), np.uint16)
-        return random.integers(0, 256, (height * 3 // 2 if source["format"] == "nv12" else height, width), np.uint8)
-
-    first = frame()
-    return itertools.cycle([first, *(frame() for _ in range(1 + 2 * last_level_cache_bytes() // first.nbytes))])
+    first = random_frame(source, random)
+    others = (random_frame(source, random) for _ in range(1 + 2 * last_level_cache_bytes() // first.nbytes))
+    return itertools.cycle([first, *others])
 
 
 def run_chain(chain: Chain, image: Image) -> Image:
@@ -69,10 +68,8 @@ def fastest(prefix: Chain, candidates: list[Chain], frames: Iterator[Image]) -> 
 
 
 def fastest_chain(job: Job, frames: Iterator[Image]) -> Chain:
-    # remap can gain more from an unused fourth channel than adding and dropping it costs.
-    remaps = any(stage["op"] == "undistort" for stage in job.stages)
     chains = []
-    for channels in (3, 4) if remaps else (3,):
+    for channels in job.channels:
         chain: Chain = []
         for build in builders(job, channels):
             ways = build(run_chain(chain, next(frames)))

@@ -17,10 +17,11 @@ Way = Callable[[Image], Image]
 Ways = dict[str, Way]
 
 
-def convert(nv12: Image, channels: int) -> Ways:
-    """OpenCV converts NV12 with BT.601 weights alone, and clamps luma below 16. Other weights would cost the same."""
-    out = np.empty((nv12.shape[0] * 2 // 3, nv12.shape[1], channels), np.uint8)
-    code, name = (cv2.COLOR_YUV2RGB_NV12, "RGB") if channels == 3 else (cv2.COLOR_YUV2RGBA_NV12, "RGBA")
+def convert(yuv: Image, channels: int) -> Ways:
+    """OpenCV converts with BT.601 weights alone, and clamps luma below 16. Other weights would cost the same."""
+    name = "RGB" if channels == 3 else "RGBA"
+    code = getattr(cv2, f"COLOR_YUV2{name}_{'NV12' if yuv.ndim == 2 else 'YUYV'}")
+    out = cv2.cvtColor(yuv, code)
     return {f"cvtColor to {name}": lambda image: cv2.cvtColor(image, code, dst=out)}
 
 

@@ -43,7 +43,10 @@ def inline(table: Table) -> str:
 def pipeline(job: Job, changes: Table, cameras: int = 1, side: int = 640) -> str:
     """The job with other keys in its source, and a letterbox of this side if it has one."""
     source = {"calibration": str(JOBS_FOLDER / "lens.yaml"), "calibration_fit": "scale", **job.source, **changes}
-    stages = [{key: value for key, value in stage.items() if key != "calibration"} for stage in job.stages]
+    stages = [
+        {key: value for key, value in stage.items() if key not in ("calibration", "source_size")}
+        for stage in job.stages
+    ]
     stages = [{**stage, "size": [side, side]} if stage["op"] == "letterbox" else stage for stage in stages]
     tables: dict[str, list[Table]] = {"source": [], "stage": [], "sink": []}
     for camera in range(cameras):

@@ -35,8 +35,12 @@ impl DepthCheck {
         io::pack(surface, &mut packed)?;
         let shift = mosaic.shift();
         let samples = packed.as_chunks().0.iter().map(|&word| u16::from_le_bytes(word));
-        let too_large = samples.filter(|sample| sample >> shift > mosaic.white());
-        let Some(largest) = too_large.clone().max() else { return Ok(()) };
+        let white = mosaic.white();
+        let largest = samples.clone().fold(0, u16::max);
+        if largest >> shift <= white {
+            return Ok(());
+        }
+        let too_large = samples.filter(|sample| sample >> shift > white);
         let fault =
             format!("{} has samples up to {largest:#06x}, too large for {format} with a shift of {shift}", self.uri);
         let cure = format!("try `shift = {}`, or a format of more bits", largest.ilog2() + 1 - mosaic.bits());

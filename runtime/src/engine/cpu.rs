@@ -227,7 +227,7 @@ impl Queue for CpuQueue {
             };
             while band < rows.bands() {
                 // SAFETY: the stream has ordered all other work on the surfaces around this, and each band runs once.
-                unsafe { rows.run(*isa, band, scratch.parts(), &operands) };
+                unsafe { rows.run(*isa, band, scratch.memory(), &operands) };
                 band = untaken.fetch_add(1, Ordering::Relaxed);
             }
         })

@@ -1,9 +1,9 @@
 //! A step's time from its bytes and operations, for a board that has not been measured.
 //!
-//! The rates were fitted roughly to the benchmark jobs on an x86 core and on a data-centre GPU. NEON is taken to do half of what
-//! AVX2 does in a cycle.
+//! The GPU's rates were fitted roughly to the benchmark jobs on a data-centre GPU. The CPU's programs go by their counts
+//! of instructions.
 
-use super::{Platform, estimate_network};
+use super::{Platform, estimate_network, neon};
 use crate::EngineKind;
 use crate::hal::Bound;
 use crate::plan::{GpuMemory, Lane, Plan, Step};
@@ -43,6 +43,13 @@ fn bytes(step: &Step) -> f64 {
     (step.bytes_read + step.bytes_written + effort(step).map_or(step.table_bytes / 2, |effort| effort.bytes)) as f64
 }
 
+impl Step {
+    /// An estimate of the instructions that an Arm CPU needs for it, unless it is a copy or a routine.
+    pub fn arm_instructions(&self) -> Option<f64> {
+        self.kernel.as_ref().filter(|bound| bound.routine.is_none()).map(|bound| neon::instructions(&bound.program))
+    }
+}
+
 /// In nanoseconds, for a step on the CPU or the GPU. `None` if that engine's clock is not known.
 pub(crate) fn estimate(plan: &Plan, step: &Step, platform: &Platform, cores: f64) -> Option<f64> {
     if let Some(network) = step.network() {
@@ -55,13 +62,15 @@ pub(crate) fn estimate(plan: &Plan, step: &Step, platform: &Platform, cores: f64
     let operations = |bound: &Bound| if bound.routine.is_some() { of_routine } else { bound.program.operations() };
     let Operations { arithmetic, lookups } = step.kernel.as_ref().map(operations).unwrap_or_default();
     let in_memory = platform.bytes_a_nanosecond().map_or(0.0, |rate| shared_bytes(step, platform) / rate);
-    let on = |rates: Rates, cycles_a_nanosecond: f64| {
-        let cycles = arithmetic / rates.arithmetic + lookups / rates.lookups + bytes(step) / rates.bytes;
-        cycles / cycles_a_nanosecond
-    };
+    let cycles = |rates: &Rates| arithmetic / rates.arithmetic + lookups / rates.lookups;
     let on_engine = match step.lane {
-        Lane::Compute(EngineKind::Cpu) | Lane::Ingest => on(CPU, cores * platform.cpu_mhz? / 1e3),
-        _ if plan.is_gpu_kernel(step) => on(GPU, platform.speed(EngineKind::Gpu)? / 1e3),
+        Lane::Compute(EngineKind::Cpu) | Lane::Ingest => {
+            let computing = step.arm_instructions().map_or(cycles(&CPU), |count| count * neon::CYCLES_AN_INSTRUCTION);
+            (computing + bytes(step) / CPU.bytes) / (cores * platform.cpu_mhz? / 1e3)
+        }
+        _ if plan.is_gpu_kernel(step) => {
+            (cycles(&GPU) + bytes(step) / GPU.bytes) / (platform.speed(EngineKind::Gpu)? / 1e3)
+        }
         _ => platform.gpu_speed.map(|_| {
             if platform.gpu_memory == Some(GpuMemory::Separate) { step.bytes_written as f64 / BUS } else { 0.0 }
         })?,

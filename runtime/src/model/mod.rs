@@ -2,6 +2,7 @@
 
 mod demand;
 mod estimate;
+mod neon;
 mod network;
 mod platform;
 

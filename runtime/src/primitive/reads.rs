@@ -1,6 +1,6 @@
 //! How much a program reads and computes.
 
-use super::{Primitive, Program};
+use super::{Node, Primitive, Program};
 use crate::surface::Layout;
 
 impl Program {
@@ -48,10 +48,18 @@ impl Program {
         planes.map(|(plane, rows)| plane.row_bytes() * rows.iter().filter(|&&is_read| is_read).count()).sum()
     }
 
+    /// The samples that each node computes, in the rows that the output needs.
+    pub(crate) fn needed_samples(&self) -> Vec<usize> {
+        let samples = |(node, rows): (&Node, Vec<bool>)| {
+            rows.iter().filter(|&&is_needed| is_needed).count() * node.size.width as usize * node.lanes
+        };
+        self.nodes.iter().zip(self.needed_rows()).map(samples).collect()
+    }
+
     /// The multiply-adds and lookups in the rows that the output needs.
     pub(crate) fn operations(&self) -> Operations {
         let mut all = Operations::default();
-        for (node, rows) in self.nodes.iter().zip(self.needed_rows()) {
+        for (node, samples) in self.nodes.iter().zip(self.needed_samples()) {
             let (arithmetic, lookups) = match &node.primitive {
                 Primitive::Matrix(_) => (node.inputs.len() + 1, 0),
                 Primitive::Table(_) => (0, 1),
@@ -59,7 +67,6 @@ impl Program {
                 Primitive::Gather(_) => (4, 2),
                 other => other.work().map_or((1, 0), |work| (work.arithmetic, work.lookups)),
             };
-            let samples = rows.iter().filter(|&&is_needed| is_needed).count() * node.size.width as usize * node.lanes;
             all.arithmetic += (samples * arithmetic) as f64;
             all.lookups += (samples * lookups) as f64;
         }

@@ -7,7 +7,7 @@ use super::in_place::{self, InPlace};
 use super::interleaved::Interleaved;
 use super::lookahead::Transfers;
 use super::operands::{Blob, Operands};
-use super::ring::{Ring, Taps};
+use super::ring::Ring;
 use super::schedule::{self, Step};
 use super::streaming;
 use super::tasks::{self, Input, Row, Sparse, Task};
@@ -208,13 +208,7 @@ impl RowCode {
     ///
     /// The operands are valid and are what the code was built for. Nothing else touches this band's rows of the
     /// output, and nothing writes the inputs.
-    pub(in crate::engine) unsafe fn run(
-        &self,
-        isa: Token,
-        band: usize,
-        (memory, taps): (&mut [u8], &mut Taps),
-        operands: &Operands,
-    ) {
+    pub(in crate::engine) unsafe fn run(&self, isa: Token, band: usize, memory: &mut [u8], operands: &Operands) {
         let (rings, spare) = memory.split_at_mut(self.ring_bytes);
         if let Some((stage, inputs, mut line, rows)) = self.as_one_line(band, operands) {
             // SAFETY: rows of the output are computed only for the band that stores them.
@@ -233,7 +227,6 @@ impl RowCode {
                 streams,
                 output: None,
                 spare,
-                taps,
                 operands,
             });
             return streaming::fence();
@@ -269,7 +262,6 @@ impl RowCode {
                 streams,
                 output: stage.in_place,
                 spare,
-                taps,
                 operands,
             });
         }

@@ -3,6 +3,7 @@
 //! Each node keeps only the rows that are still needed, in a ring that stays in cache, and rows that nobody reads are
 //! never computed.
 
+mod arch;
 mod code;
 mod in_place;
 mod interleaved;
@@ -16,5 +17,5 @@ mod tasks;
 
 pub(super) use code::{RowCode, Runner, band_rows};
 pub(super) use operands::{Blob, Operand, Operands};
-pub(super) use ring::{Scratch, Taps};
+pub(super) use ring::Scratch;
 pub(super) use streaming::pays as streaming_pays;

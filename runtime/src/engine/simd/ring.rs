@@ -1,8 +1,5 @@
 //! A thread's scratch memory, and the rings of rows in it.
 
-use super::tasks::Tap;
-use crate::primitive::Axis;
-
 /// Kernels work on this many pixels at a time. Rows are padded to it, so that there are no tails.
 pub(super) const CHUNK: usize = 64;
 /// The least bytes on each side of a row, for borders and for vector loads that reach past the ends.
@@ -52,25 +49,19 @@ impl Ring {
     }
 }
 
-/// Room for a row's list of taps.
-pub(in crate::engine) type Taps = Vec<Tap>;
-
 #[derive(Default)]
 pub(in crate::engine) struct Scratch {
     memory: Vec<u8>,
-    taps: Vec<Tap>,
 }
 
 impl Scratch {
     pub(in crate::engine) fn reserve(&mut self, bytes: usize) {
         self.memory.resize(self.memory.len().max(bytes + ALIGNMENT), 0);
-        self.taps.clear();
-        self.taps.reserve(Axis::MAX_TAPS);
     }
 
-    /// The memory, starting on a cache line, and room for a row's list of taps.
-    pub(in crate::engine) fn parts(&mut self) -> (&mut [u8], &mut Vec<Tap>) {
+    /// The memory, starting on a cache line.
+    pub(in crate::engine) fn memory(&mut self) -> &mut [u8] {
         let skip = self.memory.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        (&mut self.memory[skip..], &mut self.taps)
+        &mut self.memory[skip..]
     }
 }

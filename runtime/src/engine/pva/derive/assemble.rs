@@ -11,7 +11,7 @@ use super::super::{
 };
 use super::tiling::TileCode;
 use super::{Slot, pixel_bytes};
-use crate::engine::simd::{Blob, Operand, Operands, Taps};
+use crate::engine::simd::{Blob, Operand, Operands};
 use crate::hal::Bound;
 use crate::isa::{Isa, Token};
 use crate::primitive::Primitive;
@@ -238,7 +238,7 @@ impl TileKernel {
     }
 
     fn run(&self, vpu: &mut Vpu) -> Result<(), Fault> {
-        let (scratch, mut taps) = (vpu.symbol("rows")?, Taps::new());
+        let scratch = vpu.symbol("rows")?;
         vpu.claim(scratch.clone())?;
         let lookups = if self.has_lookups { vpu.symbol("lookup tables")? } else { scratch.start..scratch.start };
         if self.has_lookups {
@@ -287,7 +287,7 @@ impl TileKernel {
                 targets.push(part(&vpu.acquire(flow)?, [0; 2], plane.row_bytes, plane.rows));
                 rows_of(&targets[targets.len() - 1]).try_for_each(|row| vpu.claim(row))?;
             }
-            compute(vpu, code, &sources, &targets, [&scratch, &lookups, &maps], &mut taps);
+            compute(vpu, code, &sources, &targets, [&scratch, &lookups, &maps]);
             rasters.iter().try_for_each(|&flow| vpu.release(flow))?;
         }
         rasters.iter().try_for_each(|&flow| vpu.close(flow))
@@ -301,7 +301,6 @@ fn compute(
     sources: &[Plane],
     targets: &[Plane],
     [scratch, lookups, maps]: [&Range<usize>; 3],
-    taps: &mut Taps,
 ) {
     let start = NonNull::from(vpu.vmem.bytes_mut()).cast::<u8>();
     let inputs: Vec<Operand> =
@@ -318,6 +317,6 @@ fn compute(
             lookups: bytes(lookups).as_ref(),
             maps: bytes(maps).as_ref(),
         };
-        code.rows.run(isa, 0, (bytes(scratch).as_mut(), taps), &operands);
+        code.rows.run(isa, 0, bytes(scratch).as_mut(), &operands);
     }
 }

@@ -4,7 +4,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::u16x16;
 
 use super::{Row, Shape, Task};
-use crate::engine::simd::lanes::{alternate, load, mul_high, store};
+use crate::engine::simd::arch::Arch;
+use crate::engine::simd::lanes::{alternate, load, store};
 use crate::isa::with_simd;
 use crate::primitive::{Gain, Node, phase};
 use crate::surface::Element;
@@ -30,7 +31,7 @@ impl GainTask {
     }
 
     #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S, y: usize, input: &[u8], output: &mut [u8]) {
+    fn compute<S: Arch>(&self, simd: S, y: usize, input: &[u8], output: &mut [u8]) {
         let (even, odd) = (self.phases[phase(0, y)], self.phases[phase(1, y)]);
         let mut parts = [u16x16::splat(simd, 0); 4];
         for (index, part) in parts.iter_mut().enumerate() {
@@ -43,10 +44,8 @@ impl GainTask {
             let mut samples = load(simd, input, self.input);
             for sample in &mut samples {
                 let x = sample.cast_unsigned().saturating_sub(black);
-                // The product's bits 16 to 31 are `a + b`. Halving them keeps their carry within 16 bits.
-                let (a, b) = (x * middle, mul_high(x, low));
-                let carry = ((((a & b) + ((a ^ b) >> 1)) >> 14) + 1) >> 1;
-                *sample = x.simd_gt(last).select(top, x * high + mul_high(x, middle) + carry).cast_signed();
+                let product = x * high + simd.mul_long_fraction(x, [low, middle]);
+                *sample = x.simd_gt(last).select(top, product).cast_signed();
             }
             store(samples, output, self.output);
         }

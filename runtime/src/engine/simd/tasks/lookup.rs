@@ -5,6 +5,7 @@ use fearless_simd::u8x64;
 #[cfg(target_arch = "x86_64")]
 use fearless_simd::{u8x16, u8x32};
 
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::streaming::put_line;
 
 /// Looks `pixels` indices up in a table of `entries`. `bytes` are an index's and an entry's.
@@ -13,7 +14,7 @@ use crate::engine::simd::streaming::put_line;
 ///
 /// There are that many indices and results, a multiple of 64, and the indices lie inside the table.
 #[inline(always)]
-pub(super) unsafe fn by_index<S: Simd>(
+pub(super) unsafe fn by_index<S: Arch>(
     simd: S,
     bytes: [usize; 2],
     indices: *const u8,
@@ -42,7 +43,7 @@ pub(super) unsafe fn by_index<S: Simd>(
 }
 
 #[inline(always)]
-fn has_shuffles<S: Simd>(simd: S) -> bool {
+fn has_shuffles<S: Arch>(simd: S) -> bool {
     #[cfg(target_arch = "x86_64")]
     return simd.level().as_avx2().is_some();
     #[cfg(not(target_arch = "x86_64"))]
@@ -55,7 +56,7 @@ fn has_shuffles<S: Simd>(simd: S) -> bool {
 /// NEON looks up in 64 bytes at once, and gives 0 past them.
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
-unsafe fn by_shuffles<S: Simd>(
+unsafe fn by_shuffles<S: Arch>(
     simd: S,
     indices: *const [u8; 64],
     table: &[u8; 256],
@@ -77,7 +78,7 @@ unsafe fn by_shuffles<S: Simd>(
 /// time, it picks from each part of a half of the table up to its own, and each part holds its change from the last.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-unsafe fn by_shuffles<S: Simd>(
+unsafe fn by_shuffles<S: Arch>(
     simd: S,
     indices: *const [u8; 64],
     table: &[u8; 256],
@@ -118,10 +119,12 @@ unsafe fn one_by_one<I: Copy + Into<usize>, T: Copy>(
     pixels: usize,
 ) {
     let (indices, table, results) = (indices.cast::<I>(), table.cast::<T>(), results.cast::<T>());
-    for group in (0..pixels).step_by(8) {
-        for at in group..group + 8 {
+    for group in 0..pixels / 16 {
+        for at in 0..16 {
             // SAFETY: as `by_index` is promised.
-            unsafe { results.add(at).write(table.add(indices.add(at).read().into()).read()) };
+            unsafe {
+                results.add(16 * group).add(at).write(table.add(indices.add(16 * group).add(at).read().into()).read())
+            };
         }
     }
 }

@@ -19,7 +19,6 @@ pub(super) use moving::{Sparse, moving};
 pub(super) use shuffle::shuffle;
 pub(super) use spatial::fused;
 pub(super) use store::store;
-pub(in crate::engine) use sum::Tap;
 pub(super) use triple::triple;
 
 use super::in_place::InPlace;
@@ -95,7 +94,6 @@ pub(super) struct Row<'a> {
     /// Where a group's rows go, as far as this frame's surface lets them do without the ring.
     pub(super) output: Option<InPlace>,
     pub(super) spare: &'a mut [u8],
-    pub(super) taps: &'a mut Vec<Tap>,
     /// Of whose output this thread alone writes the rows that it is asked to store.
     pub(super) operands: &'a Operands<'a>,
 }

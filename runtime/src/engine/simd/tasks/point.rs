@@ -7,6 +7,7 @@ use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use super::{Blob, Input, Row, Shape, Span, Task, lookup};
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::lanes::{load_signed, signing_offset};
 use crate::engine::simd::streaming::put_line;
 use crate::isa::with_simd;
@@ -35,7 +36,7 @@ fn zip<T: Pod>([a, b]: [&[u8]; 2], output: &mut [u8], function: impl Fn(T, T) ->
 }
 
 #[inline(always)]
-fn scale<S: Simd, T: Pod + Into<i32>>(
+fn scale<S: Arch, T: Pod + Into<i32>>(
     simd: S,
     [factor, offset]: [f32; 2],
     input: &[u8],
@@ -79,7 +80,7 @@ impl Point {
     }
 
     #[inline(always)]
-    fn threshold<S: Simd>(&self, simd: S, level: f32, input: &[u8], output: &mut [u8]) {
+    fn threshold<S: Arch>(&self, simd: S, level: f32, input: &[u8], output: &mut [u8]) {
         let floor = level.floor() as i32;
         match self.input {
             F16 | F32 => map(input, output, |sample: f32| mask(sample > level)),
@@ -97,7 +98,7 @@ impl Point {
     }
 
     #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S, inputs: [&[u8]; 2], output: &mut [u8], entries: &[u8], streams: bool) {
+    fn compute<S: Arch>(&self, simd: S, inputs: [&[u8]; 2], output: &mut [u8], entries: &[u8], streams: bool) {
         let input = inputs[0];
         // Lines of bytes, which take no longer to compute than to load.
         macro_rules! bytes {

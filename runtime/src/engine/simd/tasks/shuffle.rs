@@ -7,6 +7,7 @@ use super::load::Load;
 use super::store::fill_row;
 use super::{Row, Shape, Task, Transfer};
 use crate::Size;
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::streaming;
 use crate::isa::with_simd;
 use crate::primitive::formula::Term;
@@ -69,17 +70,6 @@ pub(in crate::engine::simd) fn shuffle(program: &Program, output: &Layout, plane
     .then(|| [Box::new(load) as _, Box::new(task) as _])
 }
 
-/// An index with its top bit set picks 0. SSE2 has no shuffle, and only the precise form says that there.
-#[inline(always)]
-pub(super) fn pick<S: Simd>(bytes: u8x32<S>, picks: u8x32<S>) -> u8x32<S> {
-    #[cfg(target_arch = "x86_64")]
-    if bytes.simd.level().as_avx2().is_some() {
-        return bytes.swizzle_dyn_within_blocks(picks);
-    }
-    let (bytes, picks) = (bytes.split(), picks.split());
-    bytes.0.swizzle_dyn_precise(picks.0).combine(bytes.1.swizzle_dyn_precise(picks.1))
-}
-
 impl Shuffle {
     fn new(shape: Shape, plane: usize, from: usize, sources: Vec<Option<usize>>, constants: &[u8]) -> Self {
         let to = sources.len();
@@ -97,7 +87,7 @@ impl Shuffle {
 
     /// Returns the blocks that it has done, which are those whose loads lie inside `source`.
     #[inline(always)]
-    fn blocks<S: Simd, const LOADS: usize>(&self, simd: S, source: &[u8], row: &mut [u8], streams: bool) -> usize {
+    fn blocks<S: Arch, const LOADS: usize>(&self, simd: S, source: &[u8], row: &mut [u8], streams: bool) -> usize {
         let Self { starts, picks, constants, cells, .. } = *self;
         let (step, reach) = (BLOCK / cells[1] * cells[0], starts.into_iter().fold(0, usize::max) + LOADS * VECTOR);
         let (count, mut blocks) = (row.len() / BLOCK, streaming::Blocks::new(simd, row.as_chunks_mut().0, streams));
@@ -112,7 +102,7 @@ impl Shuffle {
                     let (low, high) =
                         unsafe { (bytes.get_unchecked(low..low + VECTOR), bytes.get_unchecked(high..high + VECTOR)) };
                     let both = u8x16::from_slice(simd, low).combine(u8x16::from_slice(simd, high));
-                    *result |= pick(both, u8x32::from_slice(simd, &picks[at..at + 32]));
+                    *result = simd.pick_more(*result, both, u8x32::from_slice(simd, &picks[at..at + 32]));
                 }
             }
             blocks.push(block);
@@ -121,8 +111,14 @@ impl Shuffle {
     }
 
     #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S, mut source: &[u8], mut row: &mut [u8], streams: bool) {
+    fn compute<S: Arch>(&self, simd: S, mut source: &[u8], mut row: &mut [u8], streams: bool) {
         let [from, to] = self.cells;
+        let done = simd.shuffle_cells(from, &self.sources, self.constants[3], source, row);
+        source = &source[done * from..];
+        row = &mut row[done * to..];
+        if row.is_empty() {
+            return;
+        }
         let mut padded = [0; 3 * MOST_LOADS * BLOCK];
         // The last blocks' loads would pass the row's end, so they are taken from a copy.
         for is_last in [false, true] {

@@ -5,6 +5,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::u8x32;
 
 use super::{Row, Shape, Task, Transfer};
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::operands::Operands;
 use crate::engine::simd::streaming;
 use crate::isa::{Isa, Token, with_simd};
@@ -80,39 +81,13 @@ pub(super) fn fill_row(
     });
 }
 
-/// Three vectors' bytes in turn. Each is shuffled so that every byte lies where one of three parts of the result needs it.
 #[inline(always)]
-pub(super) fn triples<S: Simd>([a, b, c]: [u8x32<S>; 3]) -> [u8x32<S>; 3] {
-    /// For each of the three, its shuffle, and the places that are its own in the first part.
-    const PLACES: [[[u8; 32]; 3]; 2] = {
-        let (mut places, mut index) = ([[[0; 32]; 3]; 2], 0);
-        while index < 96 {
-            let (lane, at) = (index / 32, index % 16);
-            places[0][lane][index % 32] = (((lane + 48 - at) % 3 * 16 + at) / 3) as u8;
-            places[1][lane][index % 32] = (at % 3 == lane) as u8;
-            index += 1;
-        }
-        places
-    };
-    let (simd, mut spread, mut masks) = (a.simd, [a, b, c], [a.simd_eq(0); 3]);
-    for lane in 0..3 {
-        spread[lane] = spread[lane].swizzle_dyn_within_blocks(u8x32::load_array(simd, PLACES[0][lane]));
-        masks[lane] = u8x32::load_array(simd, PLACES[1][lane]).simd_eq(1);
-    }
-    let [a, b, c] = spread;
-    let first = masks[0].select(a, masks[1].select(b, c)).split();
-    let second = masks[2].select(a, masks[0].select(b, c)).split();
-    let third = masks[1].select(a, masks[2].select(b, c)).split();
-    [first.0.combine(second.0), third.0.combine(first.1), second.1.combine(third.1)]
-}
-
-#[inline(always)]
-fn stream_triples<S: Simd>(simd: S, lines: &[&[u8]], row: &mut [u8]) {
+fn stream_triples<S: Arch>(simd: S, lines: &[&[u8]], row: &mut [u8]) {
     let (whole, rest) = row.as_chunks_mut::<96>();
     let samples = lines[0].as_chunks().0.iter().zip(lines[1].as_chunks().0).zip(lines[2].as_chunks().0);
     let (count, mut blocks) = (whole.len(), streaming::Blocks::new(simd, whole, true));
     for ((a, b), c) in samples.take(count) {
-        blocks.push(triples([
+        blocks.push(simd.triples([
             u8x32::load_array_ref(simd, a),
             u8x32::load_array_ref(simd, b),
             u8x32::load_array_ref(simd, c),
@@ -125,7 +100,7 @@ fn stream_triples<S: Simd>(simd: S, lines: &[&[u8]], row: &mut [u8]) {
 }
 
 #[inline(always)]
-fn stream_pairs<S: Simd>(simd: S, lines: &[&[u8]], row: &mut [u8]) {
+fn stream_pairs<S: Arch>(simd: S, lines: &[&[u8]], row: &mut [u8]) {
     let (whole, rest) = row.as_chunks_mut::<64>();
     for ((line, a), b) in whole.iter_mut().zip(lines[0].as_chunks().0).zip(lines[1].as_chunks().0) {
         let (low, high) = u8x32::load_array_ref(simd, a).interleave(u8x32::load_array_ref(simd, b));

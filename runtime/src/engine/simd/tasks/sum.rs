@@ -4,22 +4,11 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, u8x32, u64x4};
 
-use crate::engine::simd::lanes::{
-    alternate, byte_weights, dot, in_order, load, load_signed, look_ahead, pair, signing_offset, store, unpair,
-    weigh_bytes,
-};
+use crate::engine::simd::arch::Arch;
+use crate::engine::simd::lanes::{alternate, load, load_signed, look_ahead, signing_offset, store};
 use crate::isa::{Token, with_simd};
-use crate::primitive::Axis;
 use crate::primitive::scalar::canonical;
 use crate::surface::Element::{self, F32, I16, U8, U16};
-
-/// A line, and its weight at even and at odd pixels.
-#[derive(Clone, Copy)]
-pub(in crate::engine) struct Tap {
-    /// Where the sample for pixel 0 lies.
-    pub(super) at: usize,
-    pub(super) weights: [i16; 2],
-}
 
 /// The samples of a line from pixel 0 on, and their weight at even and at odd pixels.
 #[derive(Clone, Copy)]
@@ -41,7 +30,7 @@ pub(super) struct Sum {
 
 /// One or two lines with their weights, ready for the inner loop.
 #[derive(Clone, Copy)]
-struct Term<'a, S: Simd> {
+struct Term<'a, S: Arch> {
     lines: [&'a [u8]; 2],
     weights: i16x16<S>,
 }
@@ -98,14 +87,7 @@ unsafe fn samples_at(line: &[u8], x: usize, element: Element) -> &[u8] {
 }
 
 impl Sum {
-    /// Fills `output`, which is whole chunks long, from lines in `memory`.
-    pub(super) fn run(&self, isa: Token, memory: &[u8], taps: &[Tap], output: &mut [u8]) {
-        let mut lines = heapless::Vec::<_, { Axis::MAX_TAPS }>::new();
-        lines.extend(taps.iter().map(|tap| Line { samples: &memory[tap.at..], weights: tap.weights }));
-        self.of_lines(isa, &lines, output);
-    }
-
-    /// As [`run`](Self::run), for lines that lie anywhere.
+    /// Fills `output`, which is whole chunks long.
     pub(super) fn of_lines(&self, isa: Token, taps: &[Line], output: &mut [u8]) {
         // Each arm's constants are compiled into its loop.
         macro_rules! compiled {
@@ -165,13 +147,13 @@ impl Sum {
 
     /// What a 16-bit sum starts from.
     #[inline(always)]
-    fn start<S: Simd>(&self, simd: S) -> [i16x16<S>; 2] {
+    fn start<S: Arch>(&self, simd: S) -> [i16x16<S>; 2] {
         [i16x16::splat(simd, (self.half() - self.narrow_offset.unwrap_or(0)) as i16); 2]
     }
 
     /// Rounds, saturates and stores a chunk of 16-bit sums.
     #[inline(always)]
-    fn finish<S: Simd>(&self, mut sums: [[i16x16<S>; 2]; 2], output: &mut [u8]) {
+    fn finish<S: Arch>(&self, mut sums: [[i16x16<S>; 2]; 2], output: &mut [u8]) {
         for sum in sums.as_flattened_mut() {
             *sum = (*sum >> (self.shift & 15)) + (self.narrow_offset.unwrap_or(0) >> self.shift) as i16;
             match *self {
@@ -186,7 +168,7 @@ impl Sum {
     }
 
     #[inline(always)]
-    fn narrow<S: Simd>(self, simd: S, taps: &[Line], output: &mut [u8]) {
+    fn narrow<S: Arch>(self, simd: S, taps: &[Line], output: &mut [u8]) {
         let length = output.len();
         let term = inlined(
             #[inline(always)]
@@ -215,7 +197,18 @@ impl Sum {
 
     /// As `narrow` for bytes whose weights total under 128 in each pair, two taps to each multiply.
     #[inline(always)]
-    fn small_weights<S: Simd>(self, simd: S, taps: &[Line], output: &mut [u8]) {
+    fn small_weights<S: Arch>(self, simd: S, taps: &[Line], output: &mut [u8]) {
+        if S::MINDS_WEIGHTS && taps.iter().all(|tap| tap.weights[0] >= 0) {
+            self.weigh_bytes(simd, taps, output, false);
+        } else {
+            self.weigh_bytes(simd, taps, output, true);
+        }
+    }
+
+    #[inline(always)]
+    fn weigh_bytes<S: Arch>(self, simd: S, taps: &[Line], output: &mut [u8], are_signed: bool) {
+        let bias = S::byte_bias(taps.iter().map(|tap| tap.weights[0]).sum(), are_signed);
+        let start = [self.start(simd)[0] + bias; 2];
         let (count, length) = (taps.len().div_ceil(2), output.len());
         let newest = taps.iter().map(|tap| tap.samples).max_by_key(|samples| samples.as_ptr()).unwrap_or_default();
         let term = inlined(
@@ -224,31 +217,30 @@ impl Sum {
                 let pair = pair_of(taps, index);
                 (
                     [self.line(&pair[0], length), self.line(&pair[1], length)],
-                    byte_weights(simd, [pair[0].weights[0], pair[1].weights[0]]),
+                    simd.byte_weights([pair[0].weights[0], pair[1].weights[0]]),
                 )
             },
         );
         with_terms!(count in [1, 2, 3, 4, 5], term => {
-            for (chunk, output) in output.chunks_exact_mut(64 * self.output.bytes()).enumerate() {
-                look_ahead(newest, 64 * chunk);
-                let mut sums = [self.start(simd); 2];
-                for index in 0..count {
-                    let ([a, b], weights) = term(index);
-                    for (half, sums) in sums.iter_mut().enumerate() {
-                        let x = 64 * chunk + 32 * half;
-                        // SAFETY: every line is as many samples long as the output.
-                        let (a, b) = unsafe { (samples_at(a, x, U8), samples_at(b, x, U8)) };
-                        let [low, high] = weigh_bytes(u8x32::from_slice(simd, a), u8x32::from_slice(simd, b), weights);
-                        *sums = [sums[0] + low, sums[1] + high];
+                    for (chunk, output) in output.chunks_exact_mut(64 * self.output.bytes()).enumerate() {
+                        look_ahead(newest, 64 * chunk);
+        let mut sums = [start; 2];
+                        for index in 0..count {
+                            let ([a, b], weights) = term(index);
+                            for (half, sums) in sums.iter_mut().enumerate() {
+                                let x = 64 * chunk + 32 * half;
+                                // SAFETY: every line is as many samples long as the output.
+                                let (a, b) = unsafe { (samples_at(a, x, U8), samples_at(b, x, U8)) };
+                                *sums = simd.add_bytes(*sums, [u8x32::from_slice(simd, a), u8x32::from_slice(simd, b)], weights, are_signed);
+                            }
+                        }
+                        self.finish([simd.in_order(sums[0]), simd.in_order(sums[1])], output);
                     }
-                }
-                self.finish([in_order(sums[0]), in_order(sums[1])], output);
-            }
-        });
+                });
     }
 
     #[inline(always)]
-    fn wide<S: Simd>(self, simd: S, taps: &[Line], output: &mut [u8]) {
+    fn wide<S: Arch>(self, simd: S, taps: &[Line], output: &mut [u8]) {
         let [even, odd] = [0, 1].map(|parity| {
             let total: i32 = taps.iter().map(|tap| i32::from(tap.weights[parity])).sum();
             total.wrapping_mul(signing_offset(self.input)).wrapping_add(self.half()) as u32
@@ -259,9 +251,8 @@ impl Sum {
             #[inline(always)]
             |index: usize| {
                 let [first, second] = pair_of(taps, index);
-                let weights = [first.weights[0], second.weights[0], first.weights[1], second.weights[1]];
                 let lines = [self.line(&first, length), self.line(&second, length)];
-                Term { lines, weights: u64x4::splat(simd, bytemuck::cast(weights)).bitcast() }
+                Term { lines, weights: simd.pair_weights([first.weights, second.weights]) }
             },
         );
         let count = taps.len().div_ceil(2);
@@ -274,15 +265,14 @@ impl Sum {
                     let (a, b) = unsafe { (samples_at(a, 32 * chunk, self.input), samples_at(b, 32 * chunk, self.input)) };
                     let (a, b) = (load_signed(simd, a, self.input), load_signed(simd, b, self.input));
                     for half in 0..2 {
-                        let [low, high] = pair(a[half], b[half]);
-                        sums[half] = [sums[half][0] + dot(low, weights), sums[half][1] + dot(high, weights)];
+                        sums[half] = simd.add_pairs(sums[half], simd.pair(a[half], b[half]), weights, 2);
                     }
                 }
                 for sum in sums.as_flattened_mut() {
                     *sum >>= self.shift & 31;
                     *sum = if self.absolute { sum.abs() } else { *sum };
                 }
-                store([unpair(sums[0], self.output), unpair(sums[1], self.output)], output, self.output);
+                store([simd.unpair(sums[0], self.output), simd.unpair(sums[1], self.output)], output, self.output);
             }
         });
     }

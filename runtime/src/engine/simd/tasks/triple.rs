@@ -3,8 +3,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u8x32;
 
-use super::store::triples;
 use super::{Row, Shape, Task};
+use crate::engine::simd::arch::Arch;
 use crate::isa::with_simd;
 use crate::primitive::{Node, Primitive, Program};
 use crate::surface::Element;
@@ -30,7 +30,7 @@ impl Task for Triple {
         let samples = inputs[0].line(*y, earlier, operands).as_chunks().0;
         let results = own[ring.offset(*y, 0)..][..self.0.bytes].as_chunks_mut::<32>().0.as_chunks_mut::<3>().0;
         with_simd!(*isa, simd => for (results, samples) in results.iter_mut().zip(samples) {
-            for (result, vector) in results.iter_mut().zip(triples([u8x32::load_array_ref(simd, samples); 3])) {
+            for (result, vector) in results.iter_mut().zip(simd.triples([u8x32::load_array_ref(simd, samples); 3])) {
                 vector.store_array(result);
             }
         });

@@ -5,7 +5,8 @@ use fearless_simd::{f32x16, i16x32, i32x16, u8x64, u16x32};
 
 use super::code::{Instruction, Kernel, Lane};
 use super::fetch;
-use crate::engine::simd::lanes::{load, mul_high, narrow, store};
+use crate::engine::simd::arch::Arch;
+use crate::engine::simd::lanes::{load, store};
 use crate::engine::simd::streaming::put_line;
 use crate::engine::simd::tasks::lookup;
 use crate::primitive::formula::{Binary, Unary};
@@ -31,7 +32,7 @@ pub(super) struct Stream {
 ///
 /// Operands and result hold that many samples, and overlap wholly or not at all. Indices lie inside their tables.
 #[inline(always)]
-pub(super) unsafe fn run<S: Simd>(
+pub(super) unsafe fn run<S: Arch>(
     simd: S,
     instruction: &Instruction,
     operand: impl Fn(usize) -> Stream,
@@ -149,7 +150,7 @@ pub(super) unsafe fn run<S: Simd>(
         }
         Kernel::MulHigh(shift) => each!(u16x32, |a, b| {
             let ((a_low, a_high), (b_low, b_high)) = (a.split(), b.split());
-            mul_high(a_low, b_low).combine(mul_high(a_high, b_high)) >> shift
+            simd.mul_high(a_low, b_low).combine(simd.mul_high(a_high, b_high)) >> shift
         }),
         Kernel::MulAdd => by_lane!(Lane::F32 => f32x16, Lane::I32 => i32x16, _ => i16x32; (|a, b, c| a * b + c)),
         Kernel::AddSaturated => unsigned!(|a, b| a.saturating_add(b)),
@@ -174,7 +175,7 @@ pub(super) unsafe fn run<S: Simd>(
 
 /// Exact for integers within 2^23, and of no use for a divisor of 0.
 #[inline(always)]
-fn quotients<S: Simd>(a: i32x16<S>, b: i32x16<S>) -> i32x16<S> {
+fn quotients<S: Arch>(a: i32x16<S>, b: i32x16<S>) -> i32x16<S> {
     (a.to_float::<f32x16<S>>() / b.to_float::<f32x16<S>>()).to_int()
 }
 
@@ -197,7 +198,7 @@ fn map<A: bytemuck::Pod, B: bytemuck::Pod>(samples: &[u8], results: &mut [u8], f
 }
 
 #[inline(always)]
-fn resize<S: Simd>(simd: S, instruction: &Instruction, samples: &[u8], results: &mut [u8]) {
+fn resize<S: Arch>(simd: S, instruction: &Instruction, samples: &[u8], results: &mut [u8]) {
     let to = match instruction.kernel {
         Kernel::Saturate(lane) => Some(lane),
         _ => None,
@@ -217,7 +218,7 @@ fn resize<S: Simd>(simd: S, instruction: &Instruction, samples: &[u8], results: 
                 let $sample: i32x16<S> = u8x64::from_slice(simd, &bytes[..64]).bitcast();
                 let low = $kept.split();
                 let $sample: i32x16<S> = u8x64::from_slice(simd, &bytes[64..]).bitcast();
-                [narrow(low.into(), $element), narrow($kept.split().into(), $element)]
+                [simd.narrow_sums(low.into(), $element), simd.narrow_sums($kept.split().into(), $element)]
             })
         };
     }

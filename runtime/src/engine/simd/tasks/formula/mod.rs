@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use bytemuck::cast_slice_mut;
 use code::{Code, Place};
-use fearless_simd::Simd;
 use kernels::{BLOCK, Stream};
 
 use super::surround::Surround;
 use super::{Blob, Row, Shape, Span, Task};
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::ring::{CHUNK, MARGIN, padded_bytes};
 use crate::isa::with_simd;
 use crate::primitive::formula::{Expression, Formula, Term};
@@ -168,7 +168,7 @@ impl FormulaTask {
     }
 
     #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S, located: &[Located], width: usize, streams: bool) {
+    fn compute<S: Arch>(&self, simd: S, located: &[Located], width: usize, streams: bool) {
         let stretch = if self.code.register_bytes == 0 { width.max(1) } else { self.stretch };
         for x in (0..width).step_by(stretch) {
             for instruction in &self.code.instructions {

@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u8x32, u16x16};
 
+use crate::engine::simd::arch::Arch;
 use crate::surface::{Bayer, Packing};
 
 #[inline(always)]
@@ -33,7 +34,7 @@ impl Unpacker {
     }
 
     #[inline(always)]
-    pub(super) fn run<S: Simd>(&self, simd: S, source: &[u8], line: &mut [u16]) {
+    pub(super) fn run<S: Arch>(&self, simd: S, source: &[u8], line: &mut [u16]) {
         let (shuffle, factors) = (u8x32::from_slice(simd, &self.shuffle), u16x16::from_slice(simd, &self.factors));
         let (half, shift) = (8 + self.packing.low_bits as usize, (8 - self.packing.low_bits) & 7);
         let mut done = 0;

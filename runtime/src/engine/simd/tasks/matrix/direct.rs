@@ -1,108 +1,105 @@
 //! A matrix over bytes that lie interleaved or subsampled in an input, as RGB and YUV do. One shuffle makes what a
 //! multiply-add takes, so a conversion is a single pass, even of only the pixels that a resize picks.
 
-use std::array::from_fn;
+use std::sync::atomic::{Ordering, compiler_fence};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{i16x16, i32x8, u8x16, u8x32};
+use fearless_simd::{i16x8, i16x16, i32x8, u8x32};
 
-use super::bytes::{quarter_starts, unpair_bytes};
-use super::pairs::{GROUP, Pair, VECTOR};
-use crate::engine::simd::lanes::{alternate, dot};
+use super::groups::{Block, Groups, Line, Listed, PIXELS, REACH, Stepped};
+use super::pairs::{Pair, VECTOR};
+use crate::engine::simd::arch::Arch;
+use crate::engine::simd::lanes::quads;
 use crate::engine::simd::streaming;
-use crate::engine::simd::tasks::shuffle::pick;
-use crate::engine::simd::tasks::store::{fill_row, triples};
+use crate::engine::simd::tasks::store::fill_row;
+use crate::engine::simd::tasks::sum::inlined;
 use crate::engine::simd::tasks::{Row, Shape, Task};
 use crate::isa::with_simd;
 use crate::primitive::{Matrix, Program};
-use crate::surface::rows::prefetch;
 use crate::surface::{Element, Layout};
 
-/// Pixels at a time, in groups of four to each half of a vector.
-const PIXELS: usize = 32;
-/// The most bytes that their loads reach over.
-const REACH: usize = 4 * PIXELS;
+/// That of a conversion from YUV in the limited range.
+const YUV_SHIFT: i32 = 13;
 
 /// Far enough that a short row has arrived by then.
 const ROWS_AHEAD: usize = 2;
-
-/// A pair's row, and the bytes from there to what is best fetched meanwhile.
-type Line<'a> = (&'a [u8], isize);
-
-/// A pair's groups for [`PIXELS`] pixels.
-#[repr(align(32))]
-struct Block {
-    starts: [u32; PIXELS / GROUP],
-    /// Those that are 16 pixels apart lie together, as AVX2 loads them.
-    picks: [[[u8; VECTOR]; 2]; 4],
-}
-
-impl Block {
-    fn of(pair: &Pair, index: usize) -> Self {
-        let group = |at: usize| pair.groups.get(index * PIXELS / GROUP + at).unwrap_or(&pair.groups[0]);
-        Self { starts: from_fn(|at| group(at).start), picks: from_fn(|at| [group(at).picks, group(at + 4).picks]) }
-    }
-}
 
 pub(in crate::engine::simd::tasks) struct DirectMatrix {
     shape: Shape,
     pairs: [Pair; 2],
     blocks: Vec<[Block; 2]>,
     /// Each pair's weights, and the bias.
-    rows: Vec<([[i16; 2]; 2], i32)>,
+    rows: Vec<([[i16; 16]; 2], i32)>,
     shift: u32,
+    /// Whether the first of three rows has no weight for the pair's first channel, and the last none for its second,
+    /// with [`YUV_SHIFT`].
+    is_yuv: bool,
 }
 
-/// The samples of the pixels from `x` on, whose groups are alike and `step` apart.
-#[inline(always)]
-fn stepped<S: Simd>(
-    simd: S,
-    (step, picks): (usize, [u8; VECTOR]),
-    (row, ahead): Line,
-    x: usize,
-    end: &mut [u8; REACH],
-) -> [i16x16<S>; 4] {
-    let (rest, picks) = (&row[x / GROUP * step..], u8x32::block_splat(u8x16::load_array(simd, picks)));
-    // The last loads would pass the row's end, so they are taken from a copy.
-    let bytes = rest.first_chunk::<REACH>().unwrap_or_else(|| {
-        end[..rest.len()].copy_from_slice(rest);
-        end
-    });
-    prefetch(rest.as_ptr().wrapping_offset(ahead));
-    prefetch(rest.as_ptr().wrapping_offset(ahead).wrapping_add(4 * step));
-    let mut samples = [i16x16::splat(simd, 0); 4];
-    for (quarter, samples) in samples.iter_mut().enumerate() {
-        let [low, high] = quarter_starts(simd, quarter).map(|pixel| pixel / GROUP * step);
-        // SAFETY: a step is at most a vector, so the last group's load ends with the reach.
-        let (low, high) = unsafe { (bytes.get_unchecked(low..low + VECTOR), bytes.get_unchecked(high..high + VECTOR)) };
-        *samples = pick(u8x16::from_slice(simd, low).combine(u8x16::from_slice(simd, high)), picks).bitcast();
-    }
-    samples
-}
+/// A row's weights for the two pairs, and its bias.
+type Weights<S> = ([i16x16<S>; 2], i32x8<S>);
 
-/// As [`stepped`], for any groups.
+/// Each row's results for [`PIXELS`] pixels.
 ///
 /// # Safety
 ///
-/// The row has a vector at the start of each group.
+/// Each group has `span` bytes.
 #[inline(always)]
-unsafe fn listed<S: Simd>(simd: S, Block { starts, picks }: &Block, (row, ahead): Line) -> [i16x16<S>; 4] {
-    let mut samples = [i16x16::splat(simd, 0); 4];
-    for start in [starts[0], starts[4]] {
-        prefetch(row.as_ptr().wrapping_add(start as usize).wrapping_offset(ahead));
+unsafe fn multiply<S: Arch, const ROWS: usize>(
+    simd: S,
+    groups: [impl Groups<S>; 2],
+    span: usize,
+    rows: &[Weights<S>; ROWS],
+    shift: u32,
+    is_yuv: bool,
+) -> [u8x32<S>; ROWS] {
+    // SAFETY: as the caller promises.
+    let low = unsafe { half::<S, ROWS, 0>(simd, groups, span, rows, shift, is_yuv) };
+    // With all loads moved to the front, NEON's registers would run out.
+    if S::MINDS_WEIGHTS {
+        compiler_fence(Ordering::SeqCst);
     }
-    for (quarter, samples) in samples.iter_mut().enumerate() {
-        let [low, high] = quarter_starts(simd, quarter);
-        // SAFETY: as the caller promises.
-        let bytes = |pixel: usize| unsafe { &*row.as_ptr().add(starts[pixel / GROUP] as usize).cast() };
-        let picks = |pixel: usize| &picks[pixel % 16 / GROUP][pixel / 16];
-        *samples = pick(
-            u8x16::load_array_ref(simd, bytes(low)).combine(u8x16::load_array_ref(simd, bytes(high))),
-            u8x16::load_array_ref(simd, picks(low)).combine(u8x16::load_array_ref(simd, picks(high))),
-        )
-        .bitcast();
+    // SAFETY: likewise.
+    let high = unsafe { half::<S, ROWS, 2>(simd, groups, span, rows, shift, is_yuv) };
+    let mut results = [u8x32::splat(simd, 0); ROWS];
+    for (row, result) in results.iter_mut().enumerate() {
+        *result = simd.unpair_bytes([low[row], high[row]]);
     }
-    samples
+    results
+}
+
+/// The part of [`multiply`] for two quarters. Left as a loop, it would not be unrolled.
+#[inline(always)]
+unsafe fn half<S: Arch, const ROWS: usize, const FIRST: usize>(
+    simd: S,
+    [pair, single]: [impl Groups<S>; 2],
+    span: usize,
+    rows: &[Weights<S>; ROWS],
+    shift: u32,
+    is_yuv: bool,
+) -> [i16x16<S>; ROWS] {
+    // SAFETY: as the caller promises.
+    let samples = unsafe {
+        [
+            [pair.quarter(FIRST, span), single.quarter(FIRST, span)],
+            [pair.quarter(FIRST + 1, span), single.quarter(FIRST + 1, span)],
+        ]
+    };
+    let mut words = [i16x16::splat(simd, 0); ROWS];
+    for (row, (words, &(weights, bias))) in words.iter_mut().zip(rows).enumerate() {
+        let are_used = [!is_yuv || row != 0, !is_yuv || row != 2];
+        let mut sums = [bias; 2];
+        for (sum, samples) in sums.iter_mut().zip(samples) {
+            *sum = simd.add_quads(
+                simd.add_quads(*sum, samples[0], weights[0], are_used),
+                samples[1],
+                weights[1],
+                [true, false],
+            );
+        }
+        *words = if is_yuv { simd.shift_sums_by::<YUV_SHIFT>(sums) } else { simd.shift_sums(sums, shift) };
+    }
+    words
 }
 
 impl DirectMatrix {
@@ -115,8 +112,8 @@ impl DirectMatrix {
     ) -> Option<Self> {
         let node = &program.nodes[index];
         let pairs = Pair::both(program, node).filter(|_| node.element == Element::U8)?;
-        let is_listed = pairs.iter().any(|pair| pair.regular.is_none());
-        if pairs.iter().all(Pair::is_plain) || is_listed && pairs.iter().any(|pair| pair.row_bytes < VECTOR) {
+        let is_listed = pairs.iter().any(|pair| pair.regular.is_none() || pair.span > VECTOR);
+        if pairs.iter().all(Pair::is_plain) || is_listed && pairs.iter().any(|pair| pair.row_bytes < pair.span) {
             return None;
         }
         let blocks = 0..(node.size.width as usize).div_ceil(PIXELS);
@@ -127,51 +124,89 @@ impl DirectMatrix {
         parts().filter(|_| stores).for_each(|(part, channel)| lanes[part.lane] = channel.lane);
         let row = |lane: usize| {
             let weight = |pair: &Pair, at: usize| pair.channels.get(at).map_or(0, |&input| matrix.weights[lane][input]);
-            (pairs.each_ref().map(|pair| [weight(pair, 0), weight(pair, 1)]), matrix.biases[lane])
+            (pairs.each_ref().map(|pair| quads(|_, at| weight(pair, at))), matrix.biases[lane])
         };
         // Room for a row of each source, and of the output, if they are tiled.
         let widest = program.nodes.iter().map(|node| Shape::of(node).bytes).max()?;
         let shape = Shape { lanes: if stores { 0 } else { node.lanes }, spare: 3 * 4 * widest, ..Shape::of(node) };
-        Some(Self { shape, blocks, rows: lanes.into_iter().map(row).collect(), pairs, shift: matrix.shift })
+        let is_unused =
+            |lane: usize, at: usize| pairs[0].channels.get(at).is_none_or(|&input| matrix.weights[lane][input] == 0);
+        let is_yuv = matches!(lanes[..], [red, _, blue] if is_unused(red, 0) && is_unused(blue, 1))
+            && matrix.shift == YUV_SHIFT as u32;
+        Some(Self { shape, blocks, rows: lanes.into_iter().map(row).collect(), pairs, shift: matrix.shift, is_yuv })
     }
 
     /// Calls `store` with each `PIXELS`' first, and their results.
     #[inline(always)]
-    fn compute<S: Simd, const ROWS: usize>(
+    fn compute<S: Arch, const ROWS: usize>(
         &self,
         simd: S,
         sources: [Line; 2],
         mut store: impl FnMut(usize, [u8x32<S>; ROWS]),
     ) {
-        let (zero, shift) = (u8x32::splat(simd, 0), self.shift & 31);
-        let mut rows = [([zero.bitcast(); 2], i32x8::splat(simd, 0)); ROWS];
-        for (row, &([[a, b], [c, d]], bias)) in rows.iter_mut().zip(&self.rows) {
-            *row = ([alternate(simd, a, b), alternate(simd, c, d)], i32x8::splat(simd, bias));
+        let shift = self.shift & 15;
+        let span = self.pairs[0].span;
+        let mut rows = [([i16x16::splat(simd, 0); 2], i32x8::splat(simd, 0)); ROWS];
+        for (row, ([pair, single], bias)) in rows.iter_mut().zip(&self.rows) {
+            *row = (
+                [
+                    i16x16::block_splat(i16x8::from_slice(simd, &pair[..8])),
+                    i16x16::block_splat(i16x8::from_slice(simd, &single[..8])),
+                ],
+                i32x8::splat(simd, *bias),
+            );
         }
-        let (regular, mut end) = (self.pairs[0].regular.zip(self.pairs[1].regular), [0; REACH]);
         assert!(self.pairs.iter().zip(sources).all(|(pair, (row, _))| row.len() >= pair.row_bytes));
-        for (index, [first, second]) in self.blocks.iter().enumerate() {
-            let x = index * PIXELS;
-            let samples = match regular {
-                Some((a, b)) => [stepped(simd, a, sources[0], x, &mut end), stepped(simd, b, sources[1], x, &mut end)],
-                // SAFETY: the rows' lengths were checked above, and are those of a vector at least.
-                None => unsafe { [listed(simd, first, sources[0]), listed(simd, second, sources[1])] },
+        // Each case has a loop of its own, and no loop makes a call, so that the weights stay in registers.
+        macro_rules! for_each_block {
+            ($index:ident in $blocks:expr => $groups:expr) => {
+                if S::MINDS_WEIGHTS && ROWS == 3 && self.is_yuv { for_each_block!($index in $blocks => $groups, VECTOR, true) }
+                else { for_each_block!($index in $blocks => $groups, VECTOR, false) }
             };
-            let mut results = [zero; ROWS];
-            for (result, &([first, second], bias)) in results.iter_mut().zip(&rows) {
-                let mut sums = [bias; 4];
-                for (quarter, sum) in sums.iter_mut().enumerate() {
-                    *sum = (*sum + dot(samples[0][quarter], first) + dot(samples[1][quarter], second)) >> shift;
+            ($index:ident in $blocks:expr => $groups:expr, $span:expr, $is_yuv:expr) => {
+                for $index in $blocks {
+                    let groups = $groups;
+                    // SAFETY: listed groups end within rows of the lengths above, and `Stepped` counts its blocks.
+                    store($index * PIXELS, unsafe { multiply(simd, groups, $span, &rows, shift, $is_yuv) });
                 }
-                *result = unpair_bytes(sums);
+            };
+        }
+        let blocks = &self.blocks[..];
+        let steps = self.pairs.each_ref().map(|pair| pair.regular.map(|(step, _)| step));
+        let shares_loads = sources[0].0.as_ptr() == sources[1].0.as_ptr() && steps[0] == steps[1];
+        if steps.contains(&None) || span > VECTOR && !shares_loads {
+            let listed = inlined(
+                #[inline(always)]
+                |index: usize| {
+                    [Listed::new(simd, &blocks[index][0], sources[0]), Listed::new(simd, &blocks[index][1], sources[1])]
+                },
+            );
+            if span > VECTOR {
+                return for_each_block!(index in 0..blocks.len() => listed(index), 2 * VECTOR, false);
             }
-            store(x, results);
+            return for_each_block!(index in 0..blocks.len() => listed(index));
+        }
+        let [mut copy, mut other_copy] = [[0; REACH]; 2];
+        let mut done = 0;
+        while done < blocks.len() {
+            let (mut pair, count) = Stepped::new(simd, &self.pairs[0], sources[0], done, &mut copy);
+            let (mut single, other_count) = Stepped::new(simd, &self.pairs[1], sources[1], done, &mut other_copy);
+            let end = blocks.len().min(done + count.min(other_count));
+            match shares_loads {
+                true if span > VECTOR => {
+                    for_each_block!(index in done..end => pair.take_with(single), 2 * VECTOR, false)
+                }
+                true => for_each_block!(index in done..end => pair.take_with(single)),
+                false => for_each_block!(index in done..end => [pair.take(), single.take()]),
+            }
+            done = end;
         }
     }
 
     #[inline(always)]
-    fn fill_lines<S: Simd, const ROWS: usize>(&self, simd: S, sources: [Line; 2], lines: &mut [u8], line: usize) {
+    fn fill_lines<S: Arch, const ROWS: usize>(&self, simd: S, sources: [Line; 2], lines: &mut [u8], line: usize) {
         let lanes = self.rows.len();
+        assert!((lanes - 1) * line + self.blocks.len() * PIXELS <= lines.len());
         self.compute::<S, ROWS>(
             simd,
             sources,
@@ -180,7 +215,8 @@ impl DirectMatrix {
                 // Taken by value, the vectors would be stored in pieces.
                 for (lane, result) in results.iter().enumerate() {
                     if lane < lanes {
-                        result.store_slice(&mut lines[lane * line + x..][..PIXELS]);
+                        // SAFETY: the length was checked above.
+                        unsafe { streaming::put(*result, lines.as_mut_ptr().add(lane * line + x), false) };
                     }
                 }
             },
@@ -188,24 +224,25 @@ impl DirectMatrix {
     }
 
     #[inline(always)]
-    fn fill_triples<S: Simd>(&self, simd: S, sources: [Line; 2], row: &mut [u8], streams: bool) {
+    fn fill_triples<S: Arch>(&self, simd: S, sources: [Line; 2], row: &mut [u8], streams: bool) {
         let (whole, rest) = row.as_chunks_mut();
         let mut blocks = streaming::Blocks::new(simd, whole, streams);
+        let mut last = [[0; 32]; 3];
         self.compute::<S, 3>(
             simd,
             sources,
             #[inline(always)]
             |_, results| {
-                let block = triples(results);
+                let block = simd.triples(results);
                 if blocks.is_full() {
-                    let bytes = [block[0].to_array(), block[1].to_array(), block[2].to_array()];
-                    rest.copy_from_slice(&bytes.as_flattened()[..rest.len()]);
+                    last.iter_mut().zip(&block).for_each(|(bytes, vector)| vector.store_array(bytes));
                 } else {
                     blocks.push(block);
                 }
             },
         );
         blocks.finish();
+        rest.copy_from_slice(&last.as_flattened()[..rest.len()]);
     }
 }
 

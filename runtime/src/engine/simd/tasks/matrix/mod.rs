@@ -1,16 +1,16 @@
 //! A matrix over channels, two of them to each multiply-add.
 
-mod bytes;
 mod direct;
+mod groups;
 mod pairs;
 
-use bytes::{pair_bytes, unpair_bytes};
 pub(super) use direct::DirectMatrix;
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, u8x32};
 
 use super::{Row, Shape, Task};
-use crate::engine::simd::lanes::{alternate, dot, load_signed, pair, signing_offset, store, unpair};
+use crate::engine::simd::arch::Arch;
+use crate::engine::simd::lanes::{load_signed, signing_offset, store};
 use crate::engine::simd::streaming;
 use crate::isa::with_simd;
 use crate::primitive::{Matrix, Node};
@@ -36,9 +36,20 @@ impl MatrixTask {
         Self { shape: Shape::of(node), input: feeder.element, output: node.element, rows, shift: matrix.shift }
     }
 
-    /// From bytes to bytes, for `PAIRS` pairs of channels.
+    /// Each row's weights for the two pairs, and its bias.
     #[inline(always)]
-    fn of_bytes<S: Simd, const PAIRS: usize>(
+    fn vectors<S: Arch>(&self, simd: S) -> [([i16x16<S>; 2], i32x8<S>); 4] {
+        let mut rows = [([i16x16::splat(simd, 0); 2], i32x8::splat(simd, 0)); 4];
+        for (row, &([a, b, c, d], bias)) in rows.iter_mut().zip(&self.rows) {
+            *row =
+                ([simd.pair_weights([[a; 2], [b; 2]]), simd.pair_weights([[c; 2], [d; 2]])], i32x8::splat(simd, bias));
+        }
+        rows
+    }
+
+    /// From bytes to bytes, for up to `CHANNELS`.
+    #[inline(always)]
+    fn of_bytes<S: Arch, const CHANNELS: usize>(
         &self,
         simd: S,
         inputs: [&[u8]; 4],
@@ -46,69 +57,69 @@ impl MatrixTask {
         [line, bytes]: [usize; 2],
         streams: bool,
     ) {
-        let zero = i16x16::splat(simd, 0);
-        let mut rows = [([zero; 2], i32x8::splat(simd, 0)); 4];
-        for (row, &([a, b, c, d], bias)) in rows.iter_mut().zip(&self.rows) {
-            *row = ([alternate(simd, a, b), alternate(simd, c, d)], i32x8::splat(simd, bias));
-        }
-        let (rows, shift) = (&rows[..self.rows.len()], self.shift & 31);
+        let rows = &self.vectors(simd)[..self.rows.len()];
         assert!(inputs.iter().all(|input| input.len() >= bytes) && lines.len() >= (rows.len() - 1) * line + bytes);
         for x in (0..bytes / 32).map(|vector| 32 * vector) {
-            let mut pairs = [[zero; 4]; PAIRS];
+            let mut pairs = [[[i16x16::splat(simd, 0); 2]; 2]; 2];
             for (pairs, [a, b]) in pairs.iter_mut().zip(inputs.as_chunks().0) {
                 // SAFETY: the lengths were checked above.
                 let [a, b] = unsafe { [a.get_unchecked(x..x + 32), b.get_unchecked(x..x + 32)] };
-                *pairs = pair_bytes(u8x32::from_slice(simd, a), u8x32::from_slice(simd, b));
+                *pairs = simd.pair_bytes(u8x32::from_slice(simd, a), u8x32::from_slice(simd, b));
             }
-            for (lane, (weights, bias)) in rows.iter().enumerate() {
-                let mut sums = [*bias; 4];
-                for (quarter, sum) in sums.iter_mut().enumerate() {
-                    for (pairs, &weights) in pairs.iter().zip(weights) {
-                        *sum += dot(pairs[quarter], weights);
-                    }
-                    *sum >>= shift;
-                }
+            for (lane, &(weights, bias)) in rows.iter().enumerate() {
+                let low = weigh::<S, CHANNELS>([pairs[0][0], pairs[1][0]], weights, bias);
+                let high = weigh::<S, CHANNELS>([pairs[0][1], pairs[1][1]], weights, bias);
+                let results =
+                    simd.unpair_bytes([simd.shift_sums(low, self.shift & 15), simd.shift_sums(high, self.shift & 15)]);
                 // SAFETY: the lengths were checked above.
-                unsafe { streaming::put(unpair_bytes(sums), lines.as_mut_ptr().add(lane * line + x), streams) };
+                unsafe { streaming::put(results, lines.as_mut_ptr().add(lane * line + x), streams) };
             }
         }
     }
 
     /// The elements are arguments so that the common cases are compiled without branches.
     #[inline(always)]
-    fn compute<S: Simd>(
+    fn compute<S: Arch, const CHANNELS: usize>(
         &self,
         simd: S,
-        elements: [Element; 2],
+        [input, output]: [Element; 2],
         inputs: [&[u8]; 4],
         lines: &mut [u8],
         [line, bytes]: [usize; 2],
     ) {
-        let [input, output] = elements;
         let zero = i16x16::splat(simd, 0);
-        let mut rows = [(zero, zero, i32x8::splat(simd, 0)); 4];
-        for (row, &([a, b, c, d], bias)) in rows.iter_mut().zip(&self.rows) {
-            *row = (alternate(simd, a, b), alternate(simd, c, d), i32x8::splat(simd, bias));
-        }
+        // With three, as for a colour matrix, their loop is unrolled.
+        let rows = &self.vectors(simd)[..if CHANNELS == 3 { 3 } else { self.rows.len() }];
         let shift = self.shift & 31;
         for x in (0..bytes / output.bytes()).step_by(32) {
             let mut samples = [[zero; 2]; 4];
-            for (samples, bytes) in samples.iter_mut().zip(inputs) {
+            for (samples, bytes) in samples[..CHANNELS].iter_mut().zip(inputs) {
                 *samples = load_signed(simd, &bytes[x * input.bytes()..], input);
             }
             let [a, b, c, d] = samples;
-            let pairs = [[pair(a[0], b[0]), pair(c[0], d[0])], [pair(a[1], b[1]), pair(c[1], d[1])]];
-            for (lane, &(first, second, bias)) in rows[..self.rows.len()].iter().enumerate() {
+            let halves =
+                [[simd.pair(a[0], b[0]), simd.pair(c[0], d[0])], [simd.pair(a[1], b[1]), simd.pair(c[1], d[1])]];
+            for (lane, &(weights, bias)) in rows.iter().enumerate() {
                 let mut results = [zero; 2];
-                for (result, [ab, cd]) in results.iter_mut().zip(pairs) {
-                    let low = dot(ab[0], first) + dot(cd[0], second) + bias;
-                    let high = dot(ab[1], first) + dot(cd[1], second) + bias;
-                    *result = unpair([low >> shift, high >> shift], output);
+                for (result, pairs) in results.iter_mut().zip(halves) {
+                    let [low, high] = weigh::<S, CHANNELS>(pairs, weights, bias);
+                    *result = simd.unpair([low >> shift, high >> shift], output);
                 }
                 store(results, &mut lines[lane * line + x * output.bytes()..], output);
             }
         }
     }
+}
+
+/// A row's sums over 16 pixels.
+#[inline(always)]
+fn weigh<S: Arch, const CHANNELS: usize>(
+    pairs: [[i16x16<S>; 2]; 2],
+    weights: [i16x16<S>; 2],
+    bias: i32x8<S>,
+) -> [i32x8<S>; 2] {
+    let sums = bias.simd.add_pairs([bias; 2], pairs[0], weights[0], 2);
+    if CHANNELS > 2 { bias.simd.add_pairs(sums, pairs[1], weights[1], CHANNELS - 2) } else { sums }
 }
 
 impl Task for MatrixTask {
@@ -125,17 +136,20 @@ impl Task for MatrixTask {
     }
 
     fn run(&self, Row { isa, y, count, inputs, earlier, ring, own, streams, operands, .. }: &mut Row) {
-        let is_pair = inputs.len() <= 2;
+        let channels = inputs.len();
         // A missing channel repeats the last, with a weight of zero.
         let inputs = [0, 1, 2, 3].map(|index| inputs[index.min(inputs.len() - 1)].line(*y, earlier, operands));
         let (lines, lengths) = (&mut own[ring.offset(*y, 0)..], [ring.line, *count * self.shape.bytes]);
         const BYTES: [Element; 2] = [Element::U8; 2];
         const WORDS: [Element; 2] = [Element::U16; 2];
-        match [self.input, self.output] {
-            BYTES if is_pair => with_simd!(*isa, simd => self.of_bytes::<_, 1>(simd, inputs, lines, lengths, *streams)),
-            BYTES => with_simd!(*isa, simd => self.of_bytes::<_, 2>(simd, inputs, lines, lengths, *streams)),
-            WORDS => with_simd!(*isa, simd => self.compute(simd, WORDS, inputs, lines, lengths)),
-            mixed => with_simd!(*isa, simd => self.compute(simd, mixed, inputs, lines, lengths)),
+        match ([self.input, self.output], channels) {
+            (BYTES, ..=2) => with_simd!(*isa, simd => self.of_bytes::<_, 2>(simd, inputs, lines, lengths, *streams)),
+            (BYTES, 3) => with_simd!(*isa, simd => self.of_bytes::<_, 3>(simd, inputs, lines, lengths, *streams)),
+            (BYTES, _) => with_simd!(*isa, simd => self.of_bytes::<_, 4>(simd, inputs, lines, lengths, *streams)),
+            (WORDS, 3) if self.rows.len() == 3 => {
+                with_simd!(*isa, simd => self.compute::<_, 3>(simd, WORDS, inputs, lines, lengths))
+            }
+            (mixed, _) => with_simd!(*isa, simd => self.compute::<_, 4>(simd, mixed, inputs, lines, lengths)),
         }
     }
 }

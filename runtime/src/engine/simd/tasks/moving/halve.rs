@@ -4,6 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u8x32, u16x16};
 
 use super::ends::Ends;
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::lanes::store;
 use crate::engine::simd::tasks::{Row, Shape, Task};
 use crate::isa::with_simd;
@@ -22,12 +23,11 @@ pub(super) struct Halve(pub(super) Ends);
 
 /// The sums of each lane of neighbouring cells, from the start of `line` and from `step` bytes on.
 #[inline(always)]
-fn pair_sums<S: Simd, const CELL: usize>(simd: S, line: &[u8], step: usize) -> u16x16<S> {
+fn pair_sums<S: Arch, const CELL: usize>(simd: S, line: &[u8], step: usize) -> u16x16<S> {
     let bytes = u8x16::from_slice(simd, &line[..16]).combine(u8x16::from_slice(simd, &line[step..][..16]));
     let paired = const { places(CELL, true) };
     let bytes = if CELL == 1 { bytes } else { bytes.swizzle_dyn_within_blocks(u8x32::load_array(simd, paired)) };
-    let pairs: u16x16<S> = bytes.bitcast();
-    (pairs & 255) + (pairs >> 8)
+    simd.add_neighbours(bytes, u8x32::splat(simd, 1)).cast_unsigned()
 }
 
 /// The shuffle that puts each byte beside the same lane of the next cell, or the one that closes the gaps in the means.
@@ -44,10 +44,10 @@ const fn places(cell: usize, is_pairing: bool) -> [u8; 32] {
 }
 
 #[inline(always)]
-fn halve<S: Simd, const CELL: usize>(simd: S, [upper, lower]: [&[u8]; 2], output: &mut [u8]) {
+fn halve<S: Arch, const CELL: usize>(simd: S, [upper, lower]: [&[u8]; 2], output: &mut [u8]) {
     // The bytes of a vector that are whole pairs of cells.
     let step = 16 / (2 * CELL) * 2 * CELL;
-    let mut done = 0;
+    let mut done = CELL * simd.halve_cells::<CELL>([upper, lower], output);
     while done + step + 16 <= output.len() && 2 * done + 3 * step + 16 <= upper.len() {
         let (upper, lower) = (&upper[2 * done..][..3 * step + 16], &lower[2 * done..][..3 * step + 16]);
         let mut sums = [u16x16::splat(simd, 2); 2];

@@ -4,9 +4,9 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{i16x16, i32x8, u16x16};
+use fearless_simd::{i16x16, i32x8};
 
-use crate::engine::simd::lanes::{alternate, dot, mul_high, narrow, store};
+use crate::engine::simd::arch::Arch;
 use crate::isa::{Token, with_simd};
 use crate::primitive::{Axis, Resample, WEIGHT_BITS};
 use crate::surface::Element::U8;
@@ -81,33 +81,34 @@ impl Octave {
 }
 
 #[inline(always)]
-fn halve<S: Simd>(simd: S, [a, b, c, d, e, f]: [i16; 6], line: &[i16], output: &mut [u8]) {
-    let (pairs, shift) =
-        ([alternate(simd, a, b), alternate(simd, c, d), alternate(simd, e, f)], WEIGHT_BITS + FRACTION);
-    for (block, output) in output.as_chunks_mut::<BLOCK>().0.iter_mut().enumerate() {
-        let line = &line[2 * BLOCK * block..][..2 * BLOCK + 4];
-        let mut sums = [i32x8::splat(simd, 1 << shift >> 1); 4];
-        for (part, sum) in sums.iter_mut().enumerate() {
-            for (pair, &weights) in pairs.iter().enumerate() {
-                *sum += dot(i16x16::from_slice(simd, &line[16 * part + 2 * pair..][..16]), weights);
+fn halve<S: Arch>(simd: S, [a, b, c, d, e, f]: [i16; 6], line: &[i16], output: &mut [u8]) {
+    let weights =
+        [simd.pair_weights([[a; 2], [b; 2]]), simd.pair_weights([[c; 2], [d; 2]]), simd.pair_weights([[e; 2], [f; 2]])];
+    let blocks = output.as_chunks_mut::<BLOCK>().0.iter_mut().zip(line.windows(2 * BLOCK + 4).step_by(2 * BLOCK));
+    for (output, line) in blocks {
+        let mut sums = [[i32x8::splat(simd, 0); 2]; 2];
+        for (half, sums) in sums.iter_mut().enumerate() {
+            for (pair, &weights) in weights.iter().enumerate() {
+                let line = &line[BLOCK * half + 2 * pair..][..BLOCK];
+                let pairs =
+                    simd.unzip_pairs([i16x16::from_slice(simd, &line[..16]), i16x16::from_slice(simd, &line[16..])]);
+                *sums = simd.add_pairs(*sums, pairs, weights, 2);
             }
-            *sum >>= shift;
         }
-        store([narrow([sums[0], sums[1]], U8), narrow([sums[2], sums[3]], U8)], output, U8);
+        simd.round_to_bytes([sums[0][0], sums[0][1], sums[1][0], sums[1][1]]).store_array(output);
     }
 }
 
 #[inline(always)]
-fn double<S: Simd>(simd: S, weights: [[i16; 3]; 2], line: &[i16], output: &mut [u8]) {
-    for (block, output) in output.as_chunks_mut::<BLOCK>().0.iter_mut().enumerate() {
-        let line = &line[BLOCK / 2 * block..][..BLOCK / 2 + 2];
-        let mut sums = [u16x16::splat(simd, 1 << FRACTION >> 1); 2];
+fn double<S: Arch>(simd: S, weights: [[i16; 3]; 2], line: &[i16], output: &mut [u8]) {
+    let blocks = output.as_chunks_mut::<BLOCK>().0.iter_mut().zip(line.windows(BLOCK / 2 + 2).step_by(BLOCK / 2));
+    for (output, line) in blocks {
+        let mut sums = [i16x16::splat(simd, 1 << FRACTION >> 1); 2];
         for (sum, weights) in sums.iter_mut().zip(&weights) {
             for (tap, &weight) in weights.iter().enumerate() {
-                let weight = u16x16::splat(simd, (weight as u16) << (16 - WEIGHT_BITS));
-                *sum += mul_high(i16x16::from_slice(simd, &line[tap..][..16]).cast_unsigned(), weight);
+                *sum += simd.mul_fraction(i16x16::from_slice(simd, &line[tap..][..16]), weight << (15 - WEIGHT_BITS));
             }
         }
-        (sums[0] >> FRACTION | (sums[1] >> FRACTION) << 8).to_bytes().store_array(output);
+        simd.mix_bytes(sums[0] >> FRACTION, sums[1] << (8 - FRACTION)).store_array(output);
     }
 }

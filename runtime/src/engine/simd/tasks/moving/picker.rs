@@ -8,6 +8,7 @@ use fearless_simd::u8x16;
 
 use super::ends::CACHE_LINE;
 use super::reverse::reverse;
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::streaming;
 use crate::engine::simd::tasks::{Blob, Span};
 use crate::isa::{Token, with_simd};
@@ -132,7 +133,7 @@ impl Picker {
 ///
 /// The lines have a vector at each shuffle's `from` and `to`.
 #[inline(always)]
-unsafe fn shuffle<S: Simd>(simd: S, shuffles: &[Shuffle], line: &[u8], output: &mut [u8], ahead: isize) {
+unsafe fn shuffle<S: Arch>(simd: S, shuffles: &[Shuffle], line: &[u8], output: &mut [u8], ahead: isize) {
     for &Shuffle { from, to, ref places } in shuffles {
         let [from, to] = [from as usize, to as usize];
         // SAFETY: as the caller promises.

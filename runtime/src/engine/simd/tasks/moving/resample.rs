@@ -7,10 +7,10 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::columns::Columns;
 use super::octave::Octave;
 use crate::engine::simd::ring::{MARGIN, padded_bytes};
-use crate::engine::simd::tasks::sum::{Sum, Tap};
+use crate::engine::simd::tasks::sum::{Line, Sum};
 use crate::engine::simd::tasks::{Blob, Row, Shape, Task};
 use crate::primitive::scalar::canonical;
-use crate::primitive::{Node, Resample};
+use crate::primitive::{Axis, Node, Resample};
 use crate::surface::Element;
 
 pub(super) struct ResampleTask {
@@ -72,16 +72,25 @@ impl Task for ResampleTask {
         self.rows(row).for_each(|(row, _)| visit(row));
     }
 
+    /// Where rows are skipped, the processor cannot guess the next, which a load's task asks for in time.
+    fn reads_in_place(&self, _input: usize) -> bool {
+        self.resample.down.taps * self.resample.down.len() >= self.resample.down.from
+    }
+
     fn writes_in_place(&self) -> bool {
         true
     }
 
-    fn run(&self, Row { isa, y, inputs, earlier, ring, own, spare, taps, operands, .. }: &mut Row) {
+    fn run(&self, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
         let (blended, (sum, dropped)) = (&mut spare[..self.shape.spare], self.row_sum(*y));
         for (lane, input) in inputs.iter().enumerate() {
-            taps.clear();
-            taps.extend(self.rows(*y).map(|(row, weight)| Tap { at: input.at(row), weights: [weight >> dropped; 2] }));
-            sum.run(*isa, earlier, taps, &mut blended[..self.blended_bytes]);
+            let line = |(row, weight): (usize, i16)| Line {
+                samples: input.line(row, earlier, operands),
+                weights: [weight >> dropped; 2],
+            };
+            let mut lines = heapless::Vec::<_, { Axis::MAX_TAPS }>::new();
+            lines.extend(self.rows(*y).map(line));
+            sum.of_lines(*isa, &lines, &mut blended[..self.blended_bytes]);
             let output = &mut own[ring.offset(*y, lane)..][..self.shape.bytes];
             match (&self.columns, &self.octave) {
                 (Some(columns), Some(octave)) => {

@@ -5,6 +5,7 @@ use fearless_simd::{u8x16, u8x32};
 
 use super::ends::CACHE_LINE;
 use super::picker::Advice;
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::streaming::put;
 
 /// From the first byte of a cell of three to the last.
@@ -22,7 +23,10 @@ const PLACES: [u8; CACHE_LINE + SIDE] = {
 
 /// Both lines have the same length, of a cache line at least. `cell` is 3, or divides 16.
 #[inline(always)]
-pub(super) fn reverse<S: Simd>(simd: S, cell: usize, line: &[u8], output: &mut [u8], advice: Advice) {
+pub(super) fn reverse<S: Arch>(simd: S, cell: usize, line: &[u8], output: &mut [u8], advice: Advice) {
+    if simd.reverse_cells(cell, line, output) > 0 {
+        return;
+    }
     let order =
         u8x32::block_splat(u8x16::from_fn(simd, |byte| byte as u8) ^ if cell == 3 { 15 } else { 16 - cell as u8 });
     let (blocks, last) = (line.len().div_ceil(CACHE_LINE), line.len() - CACHE_LINE);
@@ -53,7 +57,7 @@ pub(super) fn reverse<S: Simd>(simd: S, cell: usize, line: &[u8], output: &mut [
 
 /// The 32 bytes from `start` on with each cell of three turned round, which turning all bytes round then undoes.
 #[inline(always)]
-fn ends_exchanged<S: Simd>(simd: S, bytes: &Surrounded, start: usize, first_place: usize) -> u8x32<S> {
+fn ends_exchanged<S: Arch>(simd: S, bytes: &Surrounded, start: usize, first_place: usize) -> u8x32<S> {
     let places = u8x32::from_slice(simd, &PLACES[first_place + start..][..32]);
     let earlier = u8x32::from_slice(simd, &bytes[start..][..32]);
     let own = u8x32::from_slice(simd, &bytes[start + SIDE..][..32]);

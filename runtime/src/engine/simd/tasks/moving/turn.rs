@@ -5,6 +5,7 @@ use fearless_simd::{u8x16, u16x8, u32x4};
 
 use super::ends::{CACHE_LINE, Ends, copy_part};
 use super::strips::Strips;
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::tasks::{Row, Shape, Task};
 use crate::isa::with_simd;
 use crate::primitive::Warp;
@@ -36,7 +37,7 @@ const NARROWED: [u8; VECTOR] = [0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0,
 
 /// Of a block of `N` rows and columns. Each round interleaves its upper half with its lower.
 #[inline(always)]
-fn transposed<S: Simd, const N: usize>(mut block: [u8x16<S>; N]) -> [u8x16<S>; N] {
+fn transposed<S: Arch, const N: usize>(mut block: [u8x16<S>; N]) -> [u8x16<S>; N] {
     macro_rules! zipped {
         ($lanes:ident, $a:expr, $b:expr) => {{
             let (a, b): ($lanes<S>, $lanes<S>) = ($a.bitcast(), $b.bitcast());
@@ -59,7 +60,7 @@ fn transposed<S: Simd, const N: usize>(mut block: [u8x16<S>; N]) -> [u8x16<S>; N
 impl Turn {
     /// Blocks have `N` cells a side.
     #[inline(always)]
-    fn strip<S: Simd, const CELL: usize, const N: usize>(&self, simd: S, row: &mut Row, lane: usize) {
+    fn strip<S: Arch, const CELL: usize, const N: usize>(&self, simd: S, row: &mut Row, lane: usize) {
         let (ends, rows) = (&self.strips.ends, self.strips.rows(row.y));
         let source = ends.open(row.operands, row.inputs, row.earlier);
         let [first, last] = [rows.start, rows.end - 1].map(|y| self.columns[y]);

@@ -5,6 +5,7 @@ use fearless_simd::{f32x8, i32x8, u32x8};
 
 use super::vectors::{read, store_floats};
 use super::{LineFilter, Row, Window};
+use crate::engine::simd::arch::Arch;
 use crate::isa::with_simd;
 use crate::primitive::Bilateral;
 
@@ -13,7 +14,7 @@ type Lines<'a> = heapless::Vec<&'a [u8], 31>;
 
 /// Each step is taken for all four vectors before the next, since one vector's steps all wait for each other.
 #[inline(always)]
-fn weights<S: Simd>(powers: [f32x8<S>; 4]) -> [f32x8<S>; 4] {
+fn weights<S: Arch>(powers: [f32x8<S>; 4]) -> [f32x8<S>; 4] {
     macro_rules! each {
         ($part:ident => $value:expr) => {
             [
@@ -44,7 +45,7 @@ fn weights<S: Simd>(powers: [f32x8<S>; 4]) -> [f32x8<S>; 4] {
 
 impl Bilateral {
     #[inline(always)]
-    fn filter<S: Simd, const N: usize>(&self, simd: S, window: &Window, row: &mut Row) {
+    fn filter<S: Arch, const N: usize>(&self, simd: S, window: &Window, row: &mut Row) {
         let lines: [Lines; N] =
             std::array::from_fn(|lane| window.lines(row.earlier, &row.inputs[lane], row.y).collect());
         let zeros = [[f32x8::splat(simd, 0.0); 4]; N];

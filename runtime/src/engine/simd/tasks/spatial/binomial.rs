@@ -1,14 +1,14 @@
 //! The 5x5 binomial blur of bytes, a group of rows at a time.
 //!
-//! The pass across needs no shuffle if even and odd pixels are kept apart. The pass down adds each row to the one above,
-//! four times over, and its sums never leave the registers.
+//! The pass down adds each row to the one above, four times over, and its sums never leave the registers.
 
 use fearless_simd::i16x16;
 use fearless_simd::prelude::*;
 
 use super::stencil::StencilFilter;
 use super::{LineFilter, Row, Shape, Window, for_each_line};
-use crate::engine::simd::lanes::{load_at, mix_bytes, rounded_high_bytes, weigh_neighbours};
+use crate::engine::simd::arch::Arch;
+use crate::engine::simd::lanes::load_at;
 use crate::engine::simd::ring::CHUNK;
 use crate::engine::simd::schedule::GROUP;
 use crate::engine::simd::streaming::{Column, put_columns};
@@ -44,18 +44,16 @@ impl Binomial {
 ///
 /// Each line has those pixels, and two more on each side.
 #[inline(always)]
-unsafe fn blur<S: Simd>(simd: S, lines: &[*const u8; LINES], x: usize, results: Column<GROUP>) {
+unsafe fn blur<S: Arch>(simd: S, lines: &[*const u8; LINES], x: usize, results: Column<GROUP>) {
     let next_group = lines[LINES - 1].addr().wrapping_sub(lines[3].addr());
     let mut above = [[i16x16::splat(simd, 0); 4]; 2];
     for_each_line!(index, line in lines, {
         // SAFETY: as the caller promises.
-        let [left, own, right] = unsafe {
-            [load_at(simd, line.add(x).sub(2)), load_at(simd, line.add(x)), load_at(simd, line.add(x + 2))]
-        };
-        let mut sums = [
-            weigh_neighbours(left, [1, 4]) + weigh_neighbours(own, [6, 4]) + weigh_neighbours(right, [1, 0]),
-            weigh_neighbours(left, [0, 1]) + weigh_neighbours(own, [4, 6]) + weigh_neighbours(right, [4, 1]),
-        ];
+        let mut sums = simd.binomial(unsafe {
+            let left = line.add(x).sub(2);
+            let tap = load_at;
+            [tap(simd, left), tap(simd, left.add(1)), tap(simd, left.add(2)), tap(simd, left.add(3)), tap(simd, left.add(4))]
+        });
         for (sum, above) in sums.iter_mut().zip(&mut above) {
             for above in above {
                 (*sum, *above) = (*sum + *above, *sum);
@@ -63,7 +61,7 @@ unsafe fn blur<S: Simd>(simd: S, lines: &[*const u8; LINES], x: usize, results: 
         }
         if let Some(row) = index.checked_sub(4) {
             prefetch(line.wrapping_add(x).wrapping_add(next_group));
-            results.put(row, mix_bytes(rounded_high_bytes(sums[0]), sums[1] + 128));
+            results.put(row, simd.binomial_bytes(sums));
         }
     });
 }

@@ -5,6 +5,7 @@ use fearless_simd::prelude::*;
 
 use super::vectors::{load_floats, store_floats};
 use super::{LineFilter, Row, Window};
+use crate::engine::simd::arch::Arch;
 use crate::isa::with_simd;
 use crate::primitive::Convolution;
 use crate::surface::Element;
@@ -25,7 +26,7 @@ impl Weights {
 
     /// Eight sums at a time, so that no addition waits for the one before.
     #[inline(always)]
-    fn sum<S: Simd>(&self, simd: S, [input, output]: [Element; 2], lines: &[&[u8]], result: &mut [u8]) {
+    fn sum<S: Arch>(&self, simd: S, [input, output]: [Element; 2], lines: &[&[u8]], result: &mut [u8]) {
         let [from, to] = [input, output].map(|element| 32 * element.bytes());
         for (chunk, result) in result.chunks_exact_mut(2 * to).enumerate() {
             let mut sums = [[f32x8::splat(simd, 0.0); 4]; 2];

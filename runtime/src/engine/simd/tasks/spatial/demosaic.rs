@@ -6,6 +6,7 @@ use fearless_simd::{i16x16, i32x8};
 
 use super::vectors::{Integers, read, write};
 use super::{LineFilter, Row, Window};
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::tasks::lines_mut;
 use crate::isa::with_simd;
 use crate::primitive::{Demosaic, Quadrant, Stencil};
@@ -30,7 +31,7 @@ impl DemosaicFilter {
 /// One row, from the five `lines` around it, which start two samples early. The results are the row's own colour, which
 /// lies in the columns of parity `SITE`, green, and the other colour. A lane of `V` is as wide as two samples of `BYTES`.
 #[inline(always)]
-fn interpolate<S: Simd, V: Integers<S>, const BYTES: usize, const METHOD: usize, const SITE: usize>(
+fn interpolate<S: Arch, V: Integers<S>, const BYTES: usize, const METHOD: usize, const SITE: usize>(
     simd: S,
     splat: impl Fn(i32) -> V,
     lines: [&[u8]; 5],
@@ -80,7 +81,7 @@ fn folded<V: Copy + std::ops::Add<Output = V>>(samples: &[[V; 6]; 5], x: usize) 
 }
 
 #[inline(always)]
-fn weighed<S: Simd, V: Integers<S>>(
+fn weighed<S: Arch, V: Integers<S>>(
     sums: &[[V; 3]; 3],
     weights: &Quadrant,
     shift: u32,

@@ -1,9 +1,8 @@
 //! Minima and maxima: down the longest rows first, then across in steps that triple, taking in shorter rows on the way.
 
-use fearless_simd::prelude::*;
-
 use super::vectors::{Integers, read, with_integers, write};
 use super::{LineFilter, Row, Shape, Window};
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::lanes::look_ahead;
 use crate::isa::Token;
 use crate::primitive::{Order, Rank};
@@ -89,18 +88,18 @@ impl Extreme {
 }
 
 #[inline(always)]
-fn least<S: Simd, V: Integers<S>>(simd: S, lines: &[&[u8]], output: &mut [u8]) {
+fn least<S: Arch, V: Integers<S>>(simd: S, lines: &[&[u8]], output: &mut [u8]) {
     unrolled::<S, V, false>(simd, lines, output);
 }
 
 #[inline(always)]
-fn greatest<S: Simd, V: Integers<S>>(simd: S, lines: &[&[u8]], output: &mut [u8]) {
+fn greatest<S: Arch, V: Integers<S>>(simd: S, lines: &[&[u8]], output: &mut [u8]) {
     unrolled::<S, V, true>(simd, lines, output);
 }
 
 /// The usual counts of lines get a loop of their own, which keeps their addresses in registers.
 #[inline(always)]
-fn unrolled<S: Simd, V: Integers<S>, const GREATEST: bool>(simd: S, lines: &[&[u8]], output: &mut [u8]) {
+fn unrolled<S: Arch, V: Integers<S>, const GREATEST: bool>(simd: S, lines: &[&[u8]], output: &mut [u8]) {
     let n = output.len();
     match *lines {
         [a, b] => fold::<S, V, GREATEST, 2>(simd, &[&a[..n], &b[..n]], output, 0),
@@ -116,7 +115,7 @@ fn unrolled<S: Simd, V: Integers<S>, const GREATEST: bool>(simd: S, lines: &[&[u
 
 /// Fills `output` from byte `at` on, as far as groups of `N` vectors go.
 #[inline(always)]
-fn fold<S: Simd, V: Integers<S>, const GREATEST: bool, const N: usize>(
+fn fold<S: Arch, V: Integers<S>, const GREATEST: bool, const N: usize>(
     simd: S,
     lines: &[&[u8]],
     output: &mut [u8],

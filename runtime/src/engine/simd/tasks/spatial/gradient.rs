@@ -3,11 +3,12 @@
 //! It is twice the larger of the diagonal differences between the four 2x2 boxes that hold the pixel. The rows of a
 //! group share their boxes, which need no shuffle if even and odd pixels are kept apart.
 
-use fearless_simd::i16x16;
 use fearless_simd::prelude::*;
+use fearless_simd::{i16x16, u8x32};
 
 use super::{LineFilter, Row, Window, for_each_line};
-use crate::engine::simd::lanes::{PairAdder, in_order, load_at, mix_bytes, pair};
+use crate::engine::simd::arch::Arch;
+use crate::engine::simd::lanes::load_at;
 use crate::engine::simd::schedule::GROUP;
 use crate::engine::simd::streaming::{put_columns, put_line};
 use crate::isa::with_simd;
@@ -23,23 +24,24 @@ pub(super) struct GradientFilter {
 ///
 /// Each line has those pixels and two more.
 #[inline(always)]
-unsafe fn halves<S: Simd, const LINES: usize>(
-    adder: PairAdder<S>,
+unsafe fn halves<S: Arch, const LINES: usize>(
+    ones: u8x32<S>,
     lines: &[*const u8; LINES],
     x: usize,
     mut store: impl FnMut(usize, [i16x16<S>; 2]),
 ) {
-    let [mut pairs, mut boxes] = [[i16x16::splat(adder.simd(), 0); 3]; 2];
+    let simd = ones.simd;
+    let [mut pairs, mut boxes] = [[i16x16::splat(simd, 0); 3]; 2];
     for_each_line!(index, line in lines, {
         let upper = boxes;
         for (dx, (pair, sum)) in pairs.iter_mut().zip(&mut boxes).enumerate() {
             // SAFETY: as the caller promises.
-            let next = adder.add(unsafe { load_at(adder.simd(), line.add(x + dx)) });
+            let next = simd.add_neighbours(unsafe { load_at(simd, line.add(x + dx)) }, ones);
             (*pair, *sum) = (next, *pair + next);
         }
         if let Some(row) = index.checked_sub(2) {
-            let even = (boxes[1] - upper[0]).abs().max((boxes[0] - upper[1]).abs());
-            store(row, [even, (boxes[2] - upper[1]).abs().max((boxes[1] - upper[2]).abs())]);
+            let even = simd.distance(boxes[1], upper[0]).max(simd.distance(boxes[0], upper[1]));
+            store(row, [even, simd.distance(boxes[2], upper[1]).max(simd.distance(boxes[1], upper[2]))]);
         }
     });
 }
@@ -60,25 +62,26 @@ impl GradientFilter {
     ///
     /// Each line has `samples` and two more. The results have as many, and start on a line if they stream.
     #[inline(always)]
-    unsafe fn compute<S: Simd, const ROWS: usize, const LINES: usize>(
+    unsafe fn compute<S: Arch, const ROWS: usize, const LINES: usize>(
         &self,
         simd: S,
         lines: &[*const u8; LINES],
         samples: usize,
         results: &([*mut u8; ROWS], bool),
     ) {
-        let (adder, &(rows, streams)) = (PairAdder::new(simd), results);
+        let ones = simd.ones();
+        let &(rows, streams) = results;
         let Some(level) = self.threshold else {
             for x in (0..samples).step_by(32) {
                 // SAFETY: as the caller promises.
                 unsafe {
                     halves(
-                        adder,
+                        ones,
                         lines,
                         x,
                         #[inline(always)]
                         |row, [even, odd]| {
-                            let [low, high] = in_order(pair(even + even, odd + odd));
+                            let (low, high) = (even + even).interleave(odd + odd);
                             put_line(low.to_bytes().combine(high.to_bytes()), rows[row].add(2 * x), streams);
                         },
                     );
@@ -96,12 +99,15 @@ impl GradientFilter {
                 #[inline(always)]
                 |x, column| {
                     halves(
-                        adder,
+                        ones,
                         lines,
                         x,
                         #[inline(always)]
                         |row, [even, odd]| {
-                            column.put(row, mix_bytes(even.simd_gt(half).to_vector(), odd.simd_gt(half).to_vector()));
+                            column.put(
+                                row,
+                                simd.mix_bytes(even.simd_gt(half).to_vector(), odd.simd_gt(half).to_vector()),
+                            );
                         },
                     );
                 },

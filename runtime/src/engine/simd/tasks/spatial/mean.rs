@@ -6,7 +6,8 @@ use fearless_simd::{f32x8, i16x16, i32x8, u16x16};
 
 use super::vectors::{load_floats, load_wide, store_floats, store_wide};
 use super::{LineFilter, Row, Shape, Window};
-use crate::engine::simd::lanes::{load, mul_high, store};
+use crate::engine::simd::arch::Arch;
+use crate::engine::simd::lanes::{load, store};
 use crate::engine::simd::ring::{CHUNK, MARGIN};
 use crate::isa::{Token, with_simd};
 use crate::primitive::Mean;
@@ -50,7 +51,7 @@ impl Total {
     }
 
     #[inline(always)]
-    fn narrow<S: Simd>(self, simd: S, lines: &[&[u8]], result: &mut [u8], reciprocal: (u16, u32)) {
+    fn narrow<S: Arch>(self, simd: S, lines: &[&[u8]], result: &mut [u8], reciprocal: (u16, u32)) {
         match *lines {
             [a, b, c] => self.in_16_bits(simd, &[a, b, c], result, reciprocal),
             [a, b, c, d, e] => self.in_16_bits(simd, &[a, b, c, d, e], result, reciprocal),
@@ -59,7 +60,7 @@ impl Total {
     }
 
     #[inline(always)]
-    fn in_16_bits<S: Simd>(self, simd: S, lines: &[&[u8]], result: &mut [u8], (factor, shift): (u16, u32)) {
+    fn in_16_bits<S: Arch>(self, simd: S, lines: &[&[u8]], result: &mut [u8], (factor, shift): (u16, u32)) {
         // The compiler widens the multiplication if it sees that all lanes have one factor.
         let factor = std::hint::black_box(u16x16::splat(simd, factor));
         let [from, to] = [self.input, self.output].map(|element| 32 * element.bytes());
@@ -72,7 +73,7 @@ impl Total {
             }
             if self.divisor > 1 {
                 for sum in &mut sums {
-                    *sum = (mul_high(sum.bitcast(), factor) >> (shift & 15)).bitcast();
+                    *sum = (simd.mul_high(sum.bitcast(), factor) >> (shift & 15)).bitcast();
                 }
             }
             store([sums[0], sums[1]], result, self.output);
@@ -81,7 +82,7 @@ impl Total {
     }
 
     #[inline(always)]
-    fn wide<S: Simd>(self, simd: S, lines: &[&[u8]], result: &mut [u8]) {
+    fn wide<S: Arch>(self, simd: S, lines: &[&[u8]], result: &mut [u8]) {
         let reciprocal = 1.0 / self.divisor as f32;
         for (chunk, result) in result.chunks_exact_mut(32 * self.output.bytes()).enumerate() {
             let mut sums = [i32x8::splat(simd, self.divisor as i32 / 2); 4];

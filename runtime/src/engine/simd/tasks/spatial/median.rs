@@ -8,6 +8,7 @@ use fearless_simd::{u8x32, u16x16};
 use super::nine::{self, Nine};
 use super::vectors::{Integers, read, with_integers, write};
 use super::{LineFilter, Row, Shape, Window};
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::lanes::look_ahead;
 use crate::isa::{Token, with_simd};
 use crate::primitive::Rank;
@@ -38,7 +39,7 @@ macro_rules! order {
 macro_rules! network {
     ($name:ident, $median:ident, $side:literal, $places:tt) => {
         #[inline(always)]
-        fn $name<S: Simd, V: Integers<S>>(simd: S, window: &Window, rows: &[&[u8]], spare: &mut [u8], output: &mut [u8]) {
+        fn $name<S: Arch, V: Integers<S>>(simd: S, window: &Window, rows: &[&[u8]], spare: &mut [u8], output: &mut [u8]) {
             let (pitch, margin, length) = (window.line_bytes(), window.margin, output.len());
             let spare = &mut spare[..$side * pitch];
             assert!(rows.len() == $side && rows.iter().all(|row| row.len() >= length) && pitch >= length + 2 * margin);
@@ -76,7 +77,7 @@ macro_rules! each {
 ///
 /// There are 32 bytes at `address`.
 #[inline(always)]
-unsafe fn read_at<S: Simd, V: Integers<S>>(simd: S, address: *const u8) -> V {
+unsafe fn read_at<S: Arch, V: Integers<S>>(simd: S, address: *const u8) -> V {
     // SAFETY: as the caller promises.
     read(simd, unsafe { from_raw_parts(address, 32) }, 0)
 }
@@ -85,7 +86,7 @@ network!(of_9, median_of_9, 3, [0 1 2]);
 network!(of_25, median_of_25, 5, [0 1 2 3 4]);
 
 #[inline(always)]
-fn in_one_pass<S: Simd, V: Integers<S>>(simd: S, lines: [&[u8]; 3], step: usize, output: &mut [u8]) {
+fn in_one_pass<S: Arch, V: Integers<S>>(simd: S, lines: [&[u8]; 3], step: usize, output: &mut [u8]) {
     assert!(lines.iter().all(|line| line.len() >= output.len() + 2 * step));
     for (index, output) in output.chunks_exact_mut(64).enumerate() {
         look_ahead(lines[2], 64 * index);
@@ -117,7 +118,7 @@ impl Nine for Median {
 
 /// The median is the greatest value that at most half of the window lies below. Each round settles one of its bits.
 #[inline(always)]
-fn by_bits<S: Simd, V: Integers<S>>(simd: S, element: Element, taps: &[&[u8]], output: &mut [u8]) {
+fn by_bits<S: Arch, V: Integers<S>>(simd: S, element: Element, taps: &[&[u8]], output: &mut [u8]) {
     let bits = 8 * element.bytes() as u32;
     let [zero, one, half, lowest] = {
         let repeat = if bits == 8 { 0x101 } else { 1 };

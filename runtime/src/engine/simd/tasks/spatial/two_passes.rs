@@ -1,13 +1,14 @@
 //! Small separable filters of bytes, with both passes in one loop.
 //!
-//! They give unscaled 16-bit sums, or bytes if they are 5x5 blurs. They are light enough to be bound by memory, which
+//! They give unscaled 16-bit sums, or bytes if they are blurs. They are light enough to be bound by memory, which
 //! two loops would each leave idle for half of the time.
 
 use fearless_simd::i16x16;
 use fearless_simd::prelude::*;
 
 use super::Window;
-use crate::engine::simd::lanes::{byte_weights, in_order, load_at, look_ahead, to_bytes, weigh_bytes};
+use crate::engine::simd::arch::{Arch, IS_ARM};
+use crate::engine::simd::lanes::{load_at, look_ahead};
 use crate::engine::simd::ring::{CHUNK, MARGIN};
 use crate::engine::simd::streaming::put;
 use crate::engine::simd::tasks::sum::Line;
@@ -28,7 +29,11 @@ pub(super) fn suits(down: &[i16], across: usize) -> bool {
 /// Whether they also round to bytes with these weights across, from the left.
 pub(super) fn is_blur(down: &[i16], across: &[Across]) -> bool {
     let is_even = matches!(across, [(-2, a), (-1, b), (0, _), (1, c), (2, d)] if (a, b) == (d, c));
-    is_even && down.len() == 5 && across.iter().map(|(_, weight)| weight).chain(down).all(|&weight| weight > 0)
+    // On x86, one pass over nine taps is faster.
+    let is_small = IS_ARM && matches!(across, [(-1, a), (0, _), (1, b)] if a == b);
+    (is_even || is_small)
+        && down.len() == across.len()
+        && across.iter().map(|(_, weight)| weight).chain(down).all(|&weight| weight > 0)
 }
 
 pub(super) struct TwoPasses<'a> {
@@ -43,6 +48,9 @@ pub(super) struct TwoPasses<'a> {
 impl TwoPasses<'_> {
     pub(super) fn run(&self, isa: Token, spare: &mut [u8], output: &mut [u8]) {
         match (self.down.len().div_ceil(2), self.across.len()) {
+            (_, 3) if IS_ARM && self.shift.is_some() => {
+                with_simd!(isa, simd => self.passes::<_, 2, 3, true>(simd, spare, output))
+            }
             _ if self.shift.is_some() => with_simd!(isa, simd => self.passes::<_, 3, 5, true>(simd, spare, output)),
             (1, ..=3) => with_simd!(isa, simd => self.passes::<_, 1, 3, false>(simd, spare, output)),
             (_, 2) => with_simd!(isa, simd => self.passes::<_, 2, 2, false>(simd, spare, output)),
@@ -55,7 +63,7 @@ impl TwoPasses<'_> {
 
     /// Missing taps are given no weight.
     #[inline(always)]
-    fn passes<S: Simd, const PAIRS: usize, const TAPS: usize, const BLURS: bool>(
+    fn passes<S: Arch, const PAIRS: usize, const TAPS: usize, const BLURS: bool>(
         &self,
         simd: S,
         spare: &mut [u8],
@@ -66,10 +74,10 @@ impl TwoPasses<'_> {
         assert!(samples.is_multiple_of(CHUNK) && spare.len() >= 2 * (samples + MARGIN));
         let line =
             |index: usize| self.down.get(index).map_or((self.down[0].samples, 0), |it| (it.samples, it.weights[0]));
-        let mut down = [([std::ptr::null(); 2], byte_weights(simd, [0; 2])); PAIRS];
+        let mut down = [([std::ptr::null(); 2], simd.byte_weights([0; 2])); PAIRS];
         for (index, pair) in down.iter_mut().enumerate() {
             let ((a, first), (b, second)) = (line(2 * index), line(2 * index + 1));
-            *pair = ([a[..samples].as_ptr(), b[..samples].as_ptr()], byte_weights(simd, [first, second]));
+            *pair = ([a[..samples].as_ptr(), b[..samples].as_ptr()], simd.byte_weights([first, second]));
         }
         let mut across = [(MARGIN, i16x16::splat(simd, 0)); TAPS];
         for (tap, &(dx, weight)) in across.iter_mut().zip(self.across) {
@@ -78,9 +86,10 @@ impl TwoPasses<'_> {
         }
         let newest =
             self.down.iter().map(|line| line.samples).max_by_key(|samples| samples.as_ptr()).unwrap_or_default();
+        let bias = i16x16::splat(simd, S::byte_bias(self.down.iter().map(|line| line.weights[0]).sum(), !BLURS));
         let lead = LEAD.min(samples);
         let (passes, results) = (
-            Passes::<S, PAIRS, TAPS, BLURS> { simd, down, across, newest, shift: self.shift.unwrap_or(0) & 15 },
+            Passes::<S, PAIRS, TAPS, BLURS> { simd, bias, down, across, newest, shift: self.shift.unwrap_or(0) & 15 },
             output.as_mut_ptr(),
         );
         // The border is filled as soon as the pixels that it repeats are there: first the left one, then the right.
@@ -110,8 +119,9 @@ impl TwoPasses<'_> {
     }
 }
 
-struct Passes<'a, S: Simd, const PAIRS: usize, const TAPS: usize, const BLURS: bool> {
+struct Passes<'a, S: Arch, const PAIRS: usize, const TAPS: usize, const BLURS: bool> {
     simd: S,
+    bias: i16x16<S>,
     down: [([*const u8; 2], [i16x16<S>; 2]); PAIRS],
     /// Each by its offset in the spare line.
     across: [(usize, i16x16<S>); TAPS],
@@ -120,19 +130,23 @@ struct Passes<'a, S: Simd, const PAIRS: usize, const TAPS: usize, const BLURS: b
 }
 
 /// Each method takes the chunk of samples from `x` on, which the lines, `between` and `results` must have.
-impl<S: Simd, const PAIRS: usize, const TAPS: usize, const BLURS: bool> Passes<'_, S, PAIRS, TAPS, BLURS> {
+impl<S: Arch, const PAIRS: usize, const TAPS: usize, const BLURS: bool> Passes<'_, S, PAIRS, TAPS, BLURS> {
     #[inline(always)]
     unsafe fn down(&self, x: usize, between: *mut u8) {
         look_ahead(self.newest, x);
         for x in [x, x + 32] {
-            let mut sums = [i16x16::splat(self.simd, 0); 2];
+            let mut sums = [self.bias; 2];
             // SAFETY: as the caller promises.
             unsafe {
                 for ([a, b], weights) in self.down {
-                    let [low, high] = weigh_bytes(load_at(self.simd, a.add(x)), load_at(self.simd, b.add(x)), weights);
-                    sums = [sums[0] + low, sums[1] + high];
+                    sums = self.simd.add_bytes(
+                        sums,
+                        [load_at(self.simd, a.add(x)), load_at(self.simd, b.add(x))],
+                        weights,
+                        !BLURS,
+                    );
                 }
-                let [low, high] = in_order(sums);
+                let [low, high] = self.simd.in_order(sums);
                 put(low.to_bytes(), between.add(MARGIN + 2 * x), false);
                 put(high.to_bytes(), between.add(MARGIN + 2 * x + 32), false);
             }
@@ -146,7 +160,7 @@ impl<S: Simd, const PAIRS: usize, const TAPS: usize, const BLURS: bool> Passes<'
                 // SAFETY: as the caller promises.
                 unsafe {
                     let halves = [self.blurred(between.add(2 * x)), self.blurred(between.add(2 * x + 32))];
-                    put(to_bytes(halves[0], halves[1]), results.add(x), streams);
+                    put(self.simd.narrow_words(halves), results.add(x), streams);
                 }
             }
             return;

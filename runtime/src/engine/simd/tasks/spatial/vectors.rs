@@ -3,14 +3,15 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i16x16, i32x8, u8x32, u16x16};
 
-use crate::engine::simd::lanes::{load, narrow, store};
+use crate::engine::simd::arch::Arch;
+use crate::engine::simd::lanes::{load, store};
 use crate::primitive::scalar::NAN;
 use crate::surface::Element;
 
 /// Thirty-two bytes of integers, of whichever kind.
-pub(super) trait Integers<S: Simd>: SimdInt<S> + SimdBase<S, ByteVector = u8x32<S>> {}
+pub(super) trait Integers<S: Arch>: SimdInt<S> + SimdBase<S, ByteVector = u8x32<S>> {}
 
-impl<S: Simd, V: SimdInt<S> + SimdBase<S, ByteVector = u8x32<S>>> Integers<S> for V {}
+impl<S: Arch, V: SimdInt<S> + SimdBase<S, ByteVector = u8x32<S>>> Integers<S> for V {}
 
 /// Calls `$function::<_, V>`, where `V` holds integers of `$element`, compiled for the instruction set.
 macro_rules! with_integers {
@@ -30,18 +31,18 @@ pub(super) use with_integers;
 
 /// The vector at byte `at`.
 #[inline(always)]
-pub(super) fn read<S: Simd, V: Bytes<Bytes = u8x32<S>>>(simd: S, line: &[u8], at: usize) -> V {
+pub(super) fn read<S: Arch, V: Bytes<Bytes = u8x32<S>>>(simd: S, line: &[u8], at: usize) -> V {
     V::from_bytes(u8x32::from_slice(simd, &line[at..at + 32]))
 }
 
 #[inline(always)]
-pub(super) fn write<S: Simd>(vector: impl Bytes<Bytes = u8x32<S>>, line: &mut [u8], at: usize) {
+pub(super) fn write<S: Arch>(vector: impl Bytes<Bytes = u8x32<S>>, line: &mut [u8], at: usize) {
     vector.to_bytes().store_slice(&mut line[at..at + 32]);
 }
 
 /// The first 32 integer samples of `bytes`, each in 32 bits.
 #[inline(always)]
-pub(super) fn load_wide<S: Simd>(simd: S, bytes: &[u8], element: Element) -> [i32x8<S>; 4] {
+pub(super) fn load_wide<S: Arch>(simd: S, bytes: &[u8], element: Element) -> [i32x8<S>; 4] {
     let [low, high]: [i16x16<S>; 2] = load(simd, bytes, element);
     if element == Element::I16 {
         let ((a, b), (c, d)) = (low.widen(), high.widen());
@@ -53,7 +54,7 @@ pub(super) fn load_wide<S: Simd>(simd: S, bytes: &[u8], element: Element) -> [i3
 
 /// The first 32 samples of `bytes`, as floats.
 #[inline(always)]
-pub(super) fn load_floats<S: Simd>(simd: S, bytes: &[u8], element: Element) -> [f32x8<S>; 4] {
+pub(super) fn load_floats<S: Arch>(simd: S, bytes: &[u8], element: Element) -> [f32x8<S>; 4] {
     if element == Element::F32 {
         let bytes = &bytes[..128];
         return [read(simd, bytes, 0), read(simd, bytes, 32), read(simd, bytes, 64), read(simd, bytes, 96)];
@@ -64,13 +65,13 @@ pub(super) fn load_floats<S: Simd>(simd: S, bytes: &[u8], element: Element) -> [
 
 /// Stores 32 integers, which `element` can hold.
 #[inline(always)]
-pub(super) fn store_wide<S: Simd>([a, b, c, d]: [i32x8<S>; 4], bytes: &mut [u8], element: Element) {
-    store([narrow([a, b], element), narrow([c, d], element)], bytes, element);
+pub(super) fn store_wide<S: Arch>([a, b, c, d]: [i32x8<S>; 4], bytes: &mut [u8], element: Element) {
+    store([a.simd.narrow_sums([a, b], element), a.simd.narrow_sums([c, d], element)], bytes, element);
 }
 
 /// Stores 32 floats, rounded as the definition of a convolution says.
 #[inline(always)]
-pub(super) fn store_floats<S: Simd>(simd: S, values: [f32x8<S>; 4], bytes: &mut [u8], element: Element) {
+pub(super) fn store_floats<S: Arch>(simd: S, values: [f32x8<S>; 4], bytes: &mut [u8], element: Element) {
     let Some((low, high)) = element.range() else {
         for (index, value) in values.into_iter().enumerate() {
             write(value.simd_eq(value).select(value, f32x8::splat(simd, f32::from_bits(NAN))), bytes, 32 * index);

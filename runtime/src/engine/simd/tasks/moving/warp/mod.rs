@@ -9,7 +9,6 @@ mod window;
 use std::ops::Range;
 
 use bytemuck::Zeroable;
-use fearless_simd::Simd;
 use places::{Formula, Places, View};
 use runs::Runs;
 pub(in crate::engine::simd) use sparse::Sparse;
@@ -18,6 +17,7 @@ use window::Window;
 
 use super::ends::{CACHE_LINE, Ends};
 use super::strips::Strips;
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::ring::CHUNK;
 use crate::engine::simd::tasks::{Blob, Input, Row, Shape, Span, Task};
 use crate::isa::with_simd;
@@ -97,7 +97,7 @@ pub(super) fn tasks(warp: &Warp, program: &Program, node: &Node, ends: Ends, map
 impl Gather {
     /// Calls `read` for each chunk of each row of the strip that is not wholly outside.
     #[inline(always)]
-    fn strip<S: Simd>(&self, simd: S, row: &mut Row, read: impl Fn(Chunk)) {
+    fn strip<S: Arch>(&self, simd: S, row: &mut Row, read: impl Fn(Chunk)) {
         let (Ends { to, lanes, cell, .. }, rows, maps) = (self.strips.ends, self.strips.rows(row.y), row.operands.maps);
         let (source, chunks) = (row.inputs[0].ring, (to.width as usize).div_ceil(CHUNK));
         let (window, view) =

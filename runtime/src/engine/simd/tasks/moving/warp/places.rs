@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{i32x8, u32x8};
 
-use crate::engine::simd::lanes::narrow;
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::ring::{CHUNK, MARGIN, Ring};
 use crate::engine::simd::tasks::{Blob, Span};
 use crate::primitive::{OUTSIDE, Slope, Warp};
@@ -84,7 +84,7 @@ impl Formula {
 
     /// Fills `places` for a chunk of row `y`, unless all its points are outside.
     #[inline(always)]
-    pub(super) fn locate<S: Simd>(
+    pub(super) fn locate<S: Arch>(
         &self,
         simd: S,
         maps: &[u8],
@@ -109,7 +109,7 @@ impl Formula {
     }
 
     #[inline(always)]
-    fn compute<S: Simd, const MAY_LEAVE: bool>(
+    fn compute<S: Arch, const MAY_LEAVE: bool>(
         &self,
         simd: S,
         columns: &[[i32; CHUNK]; 2],
@@ -141,7 +141,7 @@ impl Formula {
                 offsets.cast_unsigned().store_slice(&mut places.offsets[at..at + 8]);
                 *fractions = both.cast_unsigned();
             }
-            let fractions = narrow([fractions[0].cast_signed(), fractions[1].cast_signed()], Element::U16);
+            let fractions = simd.narrow_sums([fractions[0].cast_signed(), fractions[1].cast_signed()], Element::U16);
             fractions.cast_unsigned().store_slice(&mut places.fractions[start..start + 16]);
         }
     }

@@ -12,13 +12,11 @@ use fearless_simd::{i16x16, u8x16, u8x32};
 
 use super::places::View;
 use super::{rows_read, tops};
-use crate::engine::simd::lanes::{dot, narrow_halves, pair, unpair, weigh_pairs, zip_halves};
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::ring::CHUNK;
-use crate::engine::simd::tasks::shuffle::pick;
 use crate::engine::simd::tasks::{Blob, Input, Row, Shape, Span, Task};
 use crate::isa::with_simd;
 use crate::primitive::{Node, OUTSIDE};
-use crate::surface::Element;
 use crate::surface::rows::prefetch;
 
 const RUN: usize = 8;
@@ -105,7 +103,7 @@ impl Runs {
     ///
     /// The map was made for the window, and no run of this row reads more than `ROWS` rows.
     #[inline(always)]
-    unsafe fn blend<S: Simd, const ROWS: usize>(&self, simd: S, row: &mut Row) {
+    unsafe fn blend<S: Arch, const ROWS: usize>(&self, simd: S, row: &mut Row) {
         let (source, blocks) = (row.inputs[0].ring, self.shape.bytes / BLOCK);
         let (window, slot) = (row.earlier[source.start..][..source.bytes()].as_ptr(), source.lanes * source.line);
         let (lanes, line) = (self.shape.lanes, row.ring.line);
@@ -116,9 +114,9 @@ impl Runs {
             [0, 64].into_iter().for_each(|at| prefetch(later.wrapping_add(at)));
             let (codes, right) = (u8x32::load_array_ref(simd, &block.codes), u8x32::load_array_ref(simd, &block.right));
             // No byte holds a weight of 256, so a lone left tap is taken twice, with 255 and 1.
-            let columns = zip_halves(codes, codes + right.min(1));
-            let across = zip_halves(zero - right.max(1), right.max(1));
-            let odd = zip_halves(u8x32::load_array_ref(simd, &block.odd), (codes & ONLY_ODD_ROW).min(1));
+            let columns = simd.pair_taps(codes, codes + right.min(1));
+            let across = simd.pair_taps(zero - right.max(1), right.max(1));
+            let odd = simd.zip_halves(u8x32::load_array_ref(simd, &block.odd), (codes & ONLY_ODD_ROW).min(1));
             let is_inside = (codes & INSIDE).simd_eq(INSIDE).to_vector().to_bytes();
 
             let (mut picks, mut down) = ([[zero; MOST_ROWS]; 2], [[zero.bitcast::<i16x16<S>>(); 2]; 2]);
@@ -127,7 +125,7 @@ impl Runs {
                 let even_row = columns & (SECOND_EVEN_ROW | 15);
                 let odd_row = if ROWS == MOST_ROWS { columns & 15 | (columns + columns) & 128 } else { columns & 15 };
                 picks[half] = [even_row, odd_row, even_row ^ 128, odd_row ^ 128];
-                down[half] = pair(i16x16::splat(simd, 256) - odd, odd);
+                down[half] = simd.pair(i16x16::splat(simd, 256) - odd, odd);
             }
             for lane in 0..lanes {
                 let mut results = [zero.bitcast::<i16x16<S>>(); 2];
@@ -139,17 +137,17 @@ impl Runs {
                             &*window.add(lane * source.line + dy * slot).add(block.offsets[run] as usize).cast()
                         };
                         let runs = u8x16::load_array_ref(simd, run(half));
-                        taps[dy % 2] |= pick(runs.combine(u8x16::load_array_ref(simd, run(half + 2))), picks[half][dy]);
+                        let runs = runs.combine(u8x16::load_array_ref(simd, run(half + 2)));
+                        let picks = picks[half][dy];
+                        taps[dy % 2] =
+                            if dy < 2 { simd.pick(runs, picks) } else { simd.pick_more(taps[dy % 2], runs, picks) };
                     }
-                    let rows = pair(weigh_pairs(taps[0], across[half]), weigh_pairs(taps[1], across[half]));
-                    // Rounds, and gives back the 128 that the window took off.
-                    let bias = 32768 + (128 << 16);
-                    let sums = [dot(rows[0], down[half][0]) + bias, dot(rows[1], down[half][1]) + bias];
-                    results[half] = unpair([sums[0] >> 16, sums[1] >> 16], Element::I16);
+                    let rows = [simd.weigh_taps(taps[0], across[half]), simd.weigh_taps(taps[1], across[half])];
+                    results[half] = simd.blend_rows(rows, down[half]);
                 }
                 // SAFETY: the lines were cut to whole blocks above.
                 let output = unsafe { &mut *lines.add(lane * line + index * BLOCK).cast() };
-                (narrow_halves(results) & is_inside).store_array(output);
+                (simd.narrow_halves(results) & is_inside).store_array(output);
             }
         }
     }

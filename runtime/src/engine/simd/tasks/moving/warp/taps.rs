@@ -5,9 +5,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u8x32, u16x16, u32x8, u64x4};
 
 use super::places::Places;
-use crate::engine::simd::lanes::{alternate, dot, to_bytes, unzip_halves};
+use crate::engine::simd::arch::Arch;
+use crate::engine::simd::lanes::alternate;
 use crate::engine::simd::ring::CHUNK;
-use crate::engine::simd::tasks::shuffle::pick;
 use crate::primitive::scalar::canonical;
 use crate::surface::Element;
 
@@ -24,7 +24,7 @@ pub(super) struct Chunk<'a> {
 
 /// The shuffle from `r0 g0 b0 a0 r1 g1 b1 a1` to `r0 g0 r1 g1 b0 a0 b1 a1`, for cells of `n` bytes.
 #[inline(always)]
-fn pairing<S: Simd>(simd: S, n: u8) -> u8x32<S> {
+fn pairing<S: Arch>(simd: S, n: u8) -> u8x32<S> {
     let order = [0, 1, n, n + 1, 2, 3, n + 2, n + 3, 8, 9, n + 8, n + 9, 10, 11, n + 10, n + 11];
     // If the compiler sees it, it merges this shuffle with the next into more than there were.
     u8x32::block_splat(u8x16::load_array(simd, std::hint::black_box(order)))
@@ -36,13 +36,13 @@ fn pairing<S: Simd>(simd: S, n: u8) -> u8x32<S> {
 ///
 /// There are 8 bytes at each of `offsets` from `line`.
 #[inline(always)]
-unsafe fn fetch<S: Simd>(order: u8x32<S>, line: *const u8, offsets: &[u32; 15]) -> [u16x16<S>; 2] {
+unsafe fn fetch<S: Arch>(order: u8x32<S>, line: *const u8, offsets: &[u32; 15]) -> [u16x16<S>; 2] {
     let simd = order.simd;
     // SAFETY: as the caller promises.
     let two = |pixel: usize| unsafe { line.add(offsets[2 * pixel] as usize).cast::<u64>().read_unaligned() };
     let first = u64x4::load_array(simd, [two(0), two(1), two(4), two(5)]).swizzle_dyn_within_blocks(order);
     let second = u64x4::load_array(simd, [two(2), two(3), two(6), two(7)]).swizzle_dyn_within_blocks(order);
-    let [low, high] = unzip_halves::<S>(first.bitcast(), second.bitcast());
+    let [low, high] = simd.unzip_halves(first.bitcast(), second.bitcast());
     [low.bitcast(), high.bitcast()]
 }
 
@@ -52,7 +52,7 @@ unsafe fn fetch<S: Simd>(order: u8x32<S>, line: *const u8, offsets: &[u32; 15]) 
 ///
 /// There are 8 bytes at each of `offsets` from `top`, and with several lanes also one `line` further on.
 #[inline(always)]
-unsafe fn taps<S: Simd, const LANES: usize>(
+unsafe fn taps<S: Arch, const LANES: usize>(
     order: u8x32<S>,
     top: *const u8,
     line: usize,
@@ -75,12 +75,12 @@ unsafe fn taps<S: Simd, const LANES: usize>(
 
 /// Byte `index` of each word, in both of its halves.
 #[inline(always)]
-fn twice<S: Simd>(words: u32x8<S>, index: u8) -> u16x16<S> {
+fn twice<S: Arch>(words: u32x8<S>, index: u8) -> u16x16<S> {
     let places = u8x16::load_array(
         words.simd,
         std::array::from_fn(|byte| if byte % 2 == 0 { byte as u8 & 12 | index } else { 255 }),
     );
-    pick(words.to_bytes(), u8x32::block_splat(places)).bitcast()
+    words.simd.pick(words.to_bytes(), u8x32::block_splat(places)).bitcast()
 }
 
 impl Chunk<'_> {
@@ -110,7 +110,7 @@ impl Chunk<'_> {
     ///
     /// The places were made for the window.
     #[inline(always)]
-    pub(super) unsafe fn bytes<S: Simd, const LANES: usize>(self, simd: S, lanes: &[usize]) {
+    pub(super) unsafe fn bytes<S: Arch, const LANES: usize>(self, simd: S, lanes: &[usize]) {
         let mut lines = [0; LANES];
         lanes.iter().enumerate().for_each(|(line, &lane)| lines[lane] = line * self.output_line);
         let order = pairing(simd, LANES.max(2) as u8);
@@ -129,12 +129,12 @@ impl Chunk<'_> {
                 for (result, [above, below]) in results.iter_mut().zip(taps) {
                     // Lowered by 2^15 for the signed multiply-add, which the constant puts back.
                     let columns = (above * upper + below * fy).cast_signed() ^ i16::MIN;
-                    let sum = (dot(columns, across) + (32768 * 256 + 32768)).cast_unsigned();
+                    let sum = (simd.dot(columns, across) + (32768 * 256 + 32768)).cast_unsigned();
                     *result |= if parity == 0 { sum >> 16 } else { sum & 0xffff_0000 };
                 }
             }
             for (line, result) in lines.into_iter().zip(results) {
-                let bytes = to_bytes(result.bitcast(), result.bitcast()).split().0;
+                let bytes = simd.narrow_words([result.bitcast(); 2]).split().0;
                 bytes.store_slice(&mut self.output[line + 16 * group..][..16]);
             }
         }

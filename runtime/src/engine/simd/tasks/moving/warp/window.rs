@@ -2,6 +2,7 @@
 
 use super::super::ends::{Ends, Source};
 use super::runs::MOST_ROWS;
+use crate::engine::simd::arch::TAP_SIGN;
 use crate::engine::simd::lookahead::Transfer;
 use crate::engine::simd::ring::{MARGIN, padded_bytes};
 use crate::engine::simd::tasks::store::interleave;
@@ -18,7 +19,7 @@ enum Cells {
     Interleaved,
     /// A byte and the one below it, so that four bytes are all of a pixel's taps.
     Stacked,
-    /// Bytes less 128, as a signed multiplication takes them.
+    /// Bytes with their [`TAP_SIGN`] flipped.
     Signed,
 }
 
@@ -97,7 +98,7 @@ impl Task for Window {
 
     fn run(&self, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
         let (source, bytes) = (self.ends.open(operands, inputs, earlier), self.ends.source_bytes());
-        let (zero, cell) = (if self.cells == Cells::Signed { 128 } else { 0 }, self.cell());
+        let (zero, cell) = (if self.cells == Cells::Signed { TAP_SIGN } else { 0 }, self.cell());
         for lane in 0..ring.lanes {
             let (left, rest) = own[ring.offset(*y, lane) - MARGIN..].split_at_mut(MARGIN);
             let (row, right) = rest.split_at_mut(self.ends.from.width as usize * cell);
@@ -118,7 +119,7 @@ impl Task for Window {
                 (_, None) => row.fill(zero),
                 (Cells::Signed, Some(y)) => {
                     let pairs = row.iter_mut().zip(source.line(y, lane, spare));
-                    with_simd!(*isa, simd => pairs.for_each(|(signed, byte)| *signed = byte ^ 128));
+                    with_simd!(*isa, simd => pairs.for_each(|(signed, byte)| *signed = byte ^ TAP_SIGN));
                 }
                 (Cells::Copied, Some(y)) => row.copy_from_slice(source.line(y, lane, spare)),
                 (Cells::Interleaved, Some(y)) => {

@@ -4,7 +4,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, u8x32};
 
 use super::{GROUP, Side, TAPS};
-use crate::engine::simd::lanes::{dot, look_ahead, narrow, store};
+use crate::engine::simd::arch::Arch;
+use crate::engine::simd::lanes::{look_ahead, store};
 use crate::engine::simd::tasks::{Blob, Row, Shape, Span, Task};
 use crate::isa::with_simd;
 use crate::primitive::Node;
@@ -40,7 +41,7 @@ impl Blend {
     }
 
     #[inline(always)]
-    fn blend<S: Simd>(&self, simd: S, Row { y, inputs, earlier, ring, own, operands, .. }: &mut Row) {
+    fn blend<S: Arch>(&self, simd: S, Row { y, inputs, earlier, ring, own, operands, .. }: &mut Row) {
         let blocks = self.shape.bytes / BLOCK;
         let (zero, start) = (i32x8::splat(simd, 0), ring.offset(*y, 0));
         let lines: [&[u8]; 4] = std::array::from_fn(|lane| &earlier[inputs[lane.min(inputs.len() - 1)].at(*y)..]);
@@ -57,10 +58,14 @@ impl Blend {
                 let (taps, mut sums) = (&line[index * BLOCK * TAPS..][..BLOCK * TAPS], [zero; 4]);
                 for (group, [across, above, below]) in weights.into_iter().enumerate() {
                     let (upper, lower) = u8x32::from_slice(simd, &taps[group * GROUP * TAPS..][..GROUP * TAPS]).widen();
-                    let rows = [dot(upper.bitcast(), across.bitcast()), dot(lower.bitcast(), across.bitcast())];
+                    let rows =
+                        [simd.dot(upper.bitcast(), across.bitcast()), simd.dot(lower.bitcast(), across.bitcast())];
                     sums[group] = (rows[0] * above + rows[1] * below + 32768) >> 16;
                 }
-                let words = [narrow([sums[0], sums[1]], Element::U8), narrow([sums[2], sums[3]], Element::U8)];
+                let words = [
+                    simd.narrow_sums([sums[0], sums[1]], Element::U8),
+                    simd.narrow_sums([sums[2], sums[3]], Element::U8),
+                ];
                 store(words, &mut own[start + lane * ring.line + index * BLOCK..], Element::U8);
             }
         }

@@ -9,7 +9,7 @@ use fearless_simd::{u8x16, u8x32, u32x8, u64x4};
 use super::super::places::View;
 use super::super::rows_read;
 use super::{GROUP, Side, TAPS};
-use crate::engine::simd::lanes::unzip_halves;
+use crate::engine::simd::arch::Arch;
 use crate::engine::simd::tasks::{Blob, Input, Row, Shape, Span, Task, lines_mut};
 use crate::isa::with_simd;
 use crate::primitive::Node;
@@ -65,7 +65,7 @@ impl Patches {
     ///
     /// The map was made for the window.
     #[inline(always)]
-    unsafe fn demosaic<S: Simd>(&self, simd: S, row: &mut Row) {
+    unsafe fn demosaic<S: Arch>(&self, simd: S, row: &mut Row) {
         let (source, groups) = (row.inputs[0].ring, self.shape.bytes / GROUP_BYTES);
         let window = row.earlier[source.start..][..source.bytes()].as_ptr();
         let [reds, greens, blues] =
@@ -87,7 +87,8 @@ impl Patches {
                     let patches = u64x4::load_array(simd, [four(at), four(at + 1), four(at + 4), four(at + 5)]);
                     pairs[half] = patches.swizzle_dyn_within_blocks(order).bitcast();
                 }
-                *pairs = unzip_halves(pairs[0], pairs[1]);
+                let [even, odd] = simd.unzip_halves(pairs[0].bitcast(), pairs[1].bitcast());
+                *pairs = [even.bitcast(), odd.bitcast()];
             }
             let is_mirrored = (bits & u32::from(group.mirrored[1])).simd_eq(bits);
             let mut sites = [[bits; 4]; 4];
@@ -107,7 +108,7 @@ impl Patches {
 
 /// Red, green and blue at the middle four of `sites`, whose second row's second is red.
 #[inline(always)]
-fn colors<S: Simd>(sites: &[[u32x8<S>; 4]; 4]) -> [[u32x8<S>; TAPS]; 3] {
+fn colors<S: Arch>(sites: &[[u32x8<S>; 4]; 4]) -> [[u32x8<S>; TAPS]; 3] {
     let [[b00, g01, b02, _], [g10, r11, g12, r13], [b20, g21, b22, g23], [_, r31, g32, r33]] = *sites;
     let (reds, greens, blues) = (r11 + r13 + 1, g12 + g21 + 2, b20 + b22 + 1);
     [
