@@ -26,8 +26,9 @@ class Row:
     def pipeline(self, inputs: list[Path], output: Path) -> str:
         names = [f"input{index}" for index in range(len(inputs))]
         formats = ["gray8" if name == "mask" else name for name in self.formats]
+        # The peers know only the weights of BT.601.
         tables: list[tuple[str, Table]] = [
-            ("source", {"name": name, "uri": str(path), "format": pixels, "size": [WIDTH, HEIGHT]})
+            ("source", {"name": name, "uri": str(path), "format": pixels, "size": [WIDTH, HEIGHT], "color": "bt601"})
             for name, path, pixels in zip(names, inputs, formats, strict=True)
         ]
         tables += [("stage", {**self.stage, "inputs": names}), ("sink", {"uri": str(output)})]
