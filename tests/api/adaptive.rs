@@ -1,9 +1,11 @@
 //! What the stages that measure or remember refuse, and how they are planned.
 
-use planeflow::primitive::{Lowering, Operation, Picture, StageError};
+use planeflow::plan::{GpuMemory, Step};
+use planeflow::primitive::{Border, Lowering, Operation, Picture, StageError};
 use planeflow::routine::{Launch, Routine};
-use planeflow::{EngineKind, Plan, PlanOptions};
-use planeflow_pipelines::ops::{Equalize, register};
+use planeflow::surface::{Element, Format, Layout};
+use planeflow::{EngineKind, FrameSpec, Graph, Plan, PlanOptions, Size};
+use planeflow_pipelines::ops::{BoxBlur, Equalize, register};
 use planeflow_tests::chain;
 
 use crate::support::{Folder, assert_says};
@@ -46,9 +48,50 @@ fn passes_have_names_follow_their_stage_and_fuse_with_its_neighbours() {
     assert_says(&plan.warnings()[0], &["equalize/curve", "no code for the pva"]);
 }
 
-struct Misuse(fn(&Picture, &mut Lowering) -> Result<Picture, StageError>);
+fn steady_titles(graph: &Graph, engine: EngineKind) -> Vec<String> {
+    let mut options = PlanOptions::default();
+    options.gpu_memory = Some(GpuMemory::Shared);
+    options.engine = Some(engine);
+    Plan::new(graph, &options).unwrap().steady_steps().map(Step::title).collect()
+}
 
-impl Operation for Misuse {
+#[test]
+fn feedback_and_state_store_no_picture_of_their_own_after_the_first_frame() {
+    let stages = ["op = 'levels'", "op = 'exposure'", "op = 'temporal-denoise'"];
+    let graph = chain("format = 'bayer-rggb10', size = [64, 48]", &stages);
+    for engine in [EngineKind::Cpu, EngineKind::Gpu] {
+        let expected = ["exposure/means + levels + exposure + temporal-denoise", "exposure/pass + exposure/keep"];
+        assert_eq!(steady_titles(&graph, engine), expected);
+    }
+}
+
+#[test]
+fn the_frame_before_is_read_where_it_was_computed() {
+    let stages = ["op = 'box', size = 3", "op = 'previous'", "op = 'absdiff', inputs = ['box', 'previous']"];
+    let graph = chain("format = 'gray8', size = [64, 48]", &stages);
+    assert_eq!(steady_titles(&graph, EngineKind::Cpu), ["box", "previous + absdiff"]);
+}
+
+#[test]
+fn means_that_their_own_frame_needs_end_the_kernel_that_gives_them() {
+    let centered = Custom(|input, lowering| {
+        let mean = lowering.means(input)?.channels[0];
+        let centered =
+            lowering.formula(Element::U8, |f| vec![f.read(input.channels[0]) - f.fetch(mean, 0, 0) + 128])?;
+        Ok(Picture::new(input.spec.clone(), centered))
+    });
+    let mut graph = Graph::new();
+    let layout = Layout::packed(Format::Gray8, Size::new(2, 2)).unwrap();
+    let source = graph.source("source", FrameSpec::new(Format::Gray8, layout.size()), layout).unwrap();
+    let blurred = graph.stage("box", &BoxBlur::new([3, 3], Border::Mirror), &[source]).unwrap();
+    let centered = graph.stage("center", &centered, &[blurred]).unwrap();
+    graph.sink("sink", centered).unwrap();
+    assert_eq!(steady_titles(&graph, EngineKind::Cpu), ["center/means + box", "center"]);
+}
+
+struct Custom(fn(&Picture, &mut Lowering) -> Result<Picture, StageError>);
+
+impl Operation for Custom {
     fn name(&self) -> &'static str {
         "misuse"
     }
@@ -61,15 +104,15 @@ impl Operation for Misuse {
 #[test]
 fn an_operation_that_misuses_passes_is_told_how() {
     let cases = [
-        (Misuse(|input, lowering| lowering.recall(input)), "never keeps"),
-        (Misuse(|input, lowering| lowering.keep(input, input)), "does not recall"),
-        (Misuse(|input, lowering| lowering.routine(Routine::new("r"), &[input], input.spec.clone())), "has no code"),
+        (Custom(|input, lowering| lowering.recall(input)), "never keeps"),
+        (Custom(|input, lowering| lowering.keep(input, input)), "does not recall"),
+        (Custom(|input, lowering| lowering.routine(Routine::new("r"), &[input], input.spec.clone())), "has no code"),
         (
-            Misuse(|input, lowering| lowering.routine(Routine::new("r").on_cpu(|_| ()), &[], input.spec.clone())),
+            Custom(|input, lowering| lowering.routine(Routine::new("r").on_cpu(|_| ()), &[], input.spec.clone())),
             "1 to 4",
         ),
         (
-            Misuse(|input, lowering| {
+            Custom(|input, lowering| {
                 // SAFETY: there is no kernel.
                 let routine = unsafe { Routine::new("r").on_gpu("", [Launch::new("k", [1, 1], 2000)]) };
                 lowering.routine(routine, &[input], input.spec.clone())

@@ -1,12 +1,14 @@
 """A dozen ordinary chains from other trades, each as stages and as the OpenCV calls that its users would write."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 
-from frames import Image
+from frames import Image, mosaic, scene, yuv
 from job import Table
 
 Size = tuple[int, int]
@@ -48,6 +50,27 @@ class Chain:
     stages: list[Table]
     opencv: Callable[..., Image]
     sources: int = 1
+
+
+def picture(chain: Chain, index: int) -> Image:
+    rgb = cv2.resize(np.roll(scene(None), (3 * index, 7 * index), (0, 1)), chain.size)
+    if chain.format in ("nv12", "yuyv"):
+        return yuv(rgb, chain.format)
+    return {"gray8": cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), "bayer-rggb8": mosaic(rgb)}.get(chain.format, rgb)
+
+
+def write_pipeline(chain: Chain, pictures: dict[str, Image], folder: Path) -> Path:
+    tables = []
+    for name, pixels in pictures.items():
+        pixels.tofile(folder / f"{chain.name}-{name}.raw")
+        source = {"name": name, "uri": f"{chain.name}-{name}.raw", "format": chain.format, "size": chain.size}
+        # OpenCV knows only these weights.
+        tables.append(("source", source | {"color": "bt601"}))
+    tables += [("stage", stage) for stage in chain.stages] + [("sink", {"uri": f"{chain.name}.npy"})]
+    keys = ("".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items()) for _, table in tables)
+    path = folder / f"{chain.name}.toml"
+    path.write_text("".join(f"[[{kind}]]\n{text}" for (kind, _), text in zip(tables, keys, strict=True)))
+    return path
 
 
 CHAINS: list[Chain] = []

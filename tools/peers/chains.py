@@ -2,43 +2,20 @@
 """Times a dozen ordinary chains beside OpenCV on one thread, in turns, and prints a Markdown table."""
 
 import argparse
-import json
 import re
 import tempfile
 from pathlib import Path
 from statistics import geometric_mean, median
 from time import perf_counter
 
-import cv2
 import numpy as np
 
-from chain_list import CHAINS, Calls, Chain
+from chain_list import CHAINS, Calls, Chain, picture, write_pipeline
 from command import run, run_for_json
-from frames import Image, mosaic, scene, yuv
+from frames import Image
 from opencv_peer import last_level_cache_bytes, prepare_opencv
 from opencv_row_peer import copies
 from stages import agreement
-
-
-def picture(chain: Chain, index: int) -> Image:
-    rgb = cv2.resize(np.roll(scene(None), (3 * index, 7 * index), (0, 1)), chain.size)
-    if chain.format in ("nv12", "yuyv"):
-        return yuv(rgb, chain.format)
-    return {"gray8": cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), "bayer-rggb8": mosaic(rgb)}.get(chain.format, rgb)
-
-
-def write_pipeline(chain: Chain, pictures: list[Image], folder: Path) -> Path:
-    tables = []
-    for name, pixels in zip("ab", pictures, strict=False):
-        pixels.tofile(folder / f"{chain.name}-{name}.raw")
-        source = {"name": name, "uri": f"{chain.name}-{name}.raw", "format": chain.format, "size": chain.size}
-        # OpenCV knows only these weights.
-        tables.append(("source", source | {"color": "bt601"}))
-    tables += [("stage", stage) for stage in chain.stages] + [("sink", {"uri": f"{chain.name}.npy"})]
-    keys = ("".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items()) for _, table in tables)
-    path = folder / f"{chain.name}.toml"
-    path.write_text("".join(f"[[{kind}]]\n{text}" for (kind, _), text in zip(tables, keys, strict=True)))
-    return path
 
 
 def opencv_us(chain: Chain, calls: Calls, frames: list[tuple[Image, ...]]) -> float:
@@ -51,7 +28,8 @@ def opencv_us(chain: Chain, calls: Calls, frames: list[tuple[Image, ...]]) -> fl
 def compare(binary: str, chain: Chain, folder: Path, rounds: int) -> tuple[float, float, str]:
     """Both sides' microseconds, and how their outputs agree."""
     pictures = [picture(chain, index) for index in range(chain.sources)]
-    flags = [str(write_pipeline(chain, pictures, folder)), "--engine", "cpu", "--threads", "1", "--no-cache"]
+    path = write_pipeline(chain, dict(zip("ab", pictures, strict=False)), folder)
+    flags = [str(path), "--engine", "cpu", "--threads", "1", "--no-cache"]
     run([binary, "run", *flags])
     calls = Calls()
     agreed = agreement(np.load(folder / f"{chain.name}.npy")[0], chain.opencv(calls, *pictures), None)

@@ -9,7 +9,7 @@ from npp_library import Picture
 from npp_ways import BORDER_REPLICATE, MASK_SIZES, ORIGIN, Case, Ways, chained
 
 NORM_L1, FILTER_SOBEL = 1, 0
-BINOMIALS = {3: [1, 2, 1], 5: [1, 4, 6, 4, 1]}
+BINOMIALS = {3: [1, 2, 1], 5: [1, 4, 6, 4, 1], 7: [2, 7, 14, 18, 14, 7, 2]}
 
 
 def window(size: int) -> tuple[tuple[int, int], tuple[int, int]]:

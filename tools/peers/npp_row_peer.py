@@ -34,10 +34,10 @@ class NppRowPeer:
         is_missing = stage.get("method") == "gaussian" or stage.get("kind") == "laplacian"
         return stage["op"] in BUILDERS and not is_missing
 
-    def time(self, row: Row, inputs: list[Image], expected: Image, timings: int) -> Trial:
+    def time(self, row: Row, inputs: list[Image], expected: Image, timings: int, *, is_cached: bool = False) -> Trial:
         npp = self._npp
         npp.free_all()
-        turns = max(2, -(-2 * npp.cache_bytes // sum(image.nbytes for image in inputs)))
+        turns = 1 if is_cached else max(2, -(-2 * npp.cache_bytes // sum(image.nbytes for image in inputs)))
         frames = [list(frame) for frame in zip(*(npp.copies(image, turns) for image in inputs), strict=True)]
         case = Case(npp, row.stage, row.formats[0], frames[0][0], expected)
         ways = BUILDERS[row.stage["op"]](case)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from frames import HEIGHT, RGB_TO_YUV, WIDTH, Image, barrel_map
+from frames import RGB_TO_YUV, Image, barrel_map
 from job import srgb_table, undistort_maps
 from npp_library import Picture
 from npp_ways import Case, Ways, chained
@@ -55,19 +55,33 @@ def rotate(case: Case) -> Ways:
         return case.plain("Mirror", AXES["both"])
     between = case.intermediate(*case.output.shape)
     mirrored = chained(case.plain("Transpose"), between, case.plain("Mirror", AXES["vertical"]))
-    return mirrored | warped(case, "Rotate", 90, 0, WIDTH - 1, INTERPOLATIONS["nearest"])
+    return mirrored | warped(case, "Rotate", 90, 0, case.source.size[0] - 1, INTERPOLATIONS["nearest"])
 
 
 def resize(case: Case) -> Ways:
     """`nppiResize` is left out of the methods in which it does not sample at half-pixel centres."""
-    method, (width, height) = case.stage["method"], case.output_size
-    ways = warped(case, "ResizeSqrPixel", width / WIDTH, height / HEIGHT, 0, 0, INTERPOLATIONS[method])
+    method = case.stage.get("method", "linear")
+    scales = np.divide(case.output_size, case.source.size)
+    ways = warped(case, "ResizeSqrPixel", *scales, 0, 0, INTERPOLATIONS[method])
 
     def resized(image: Picture, out: Picture) -> None:
         source, target = (image, image.size, image.rectangle), (out, out.size, out.rectangle)
         case.npp.call(f"Resize_{case.kind}", *source, *target, INTERPOLATIONS[method])
 
     return ways | ({"Resize": resized} if method in ("nearest", "area") else {})
+
+
+def warp_perspective(case: Case) -> Ways:
+    name = "WarpPerspectiveBack" if case.stage.get("inverse") else "WarpPerspective"
+    return warped(case, name, case.stage["matrix"], INTERPOLATIONS["linear"])
+
+
+def threshold(case: Case) -> Ways:
+    level = case.stage["above"]
+    if case.source.sample_bytes == 2:
+        function = "CompareC_16s_C1R"
+        return {"CompareC": lambda image, out: case.npp.call(function, image, level, out, out.size, COMPARE_GREATER)}
+    return per_sample(case, "CompareC", lambda image, out: (image, level, out, out.size, COMPARE_GREATER))
 
 
 def remap(case: Case, x: Image, y: Image) -> Ways:
@@ -81,22 +95,25 @@ def remap(case: Case, x: Image, y: Image) -> Ways:
 
 
 def convert(case: Case) -> Ways:
-    call, size, luma = case.npp.call, (WIDTH, HEIGHT), WIDTH * HEIGHT
+    call = case.npp.call
+    size = width, height = case.output_size if case.format == "nv12" else case.source.size
+    luma = width * height
 
     def from_nv12(image: Picture, out: Picture) -> None:
         twist = np.column_stack([np.linalg.inv(RGB_TO_YUV[:, :3]), -RGB_TO_YUV[:, 3]])
-        call("NV12ToRGB_8u_ColorTwist32f_P2C3R", [image.address, image.address + luma], [WIDTH] * 2, out, size, twist)
+        call("NV12ToRGB_8u_ColorTwist32f_P2C3R", [image.address, image.address + luma], [width] * 2, out, size, twist)
 
     def to_nv12(image: Picture, out: Picture) -> None:
         planes = [out.address, out.address + luma]
-        call("RGBToNV12_8u_ColorTwist32f_C3P2R", image, planes, [WIDTH] * 2, size, RGB_TO_YUV)
+        call("RGBToNV12_8u_ColorTwist32f_C3P2R", image, planes, [width] * 2, size, RGB_TO_YUV)
 
     def to_i420(image: Picture, out: Picture) -> None:
         planes = [out.address, out.address + luma, out.address + luma * 5 // 4]
-        call("RGBToYCbCr420_8u_C3P3R", image, planes, [WIDTH, WIDTH // 2, WIDTH // 2], size)
+        call("RGBToYCbCr420_8u_C3P3R", image, planes, [width, width // 2, width // 2], size)
 
     ways: dict[tuple[str, str], Ways] = {
         ("rgb8", "gray8"): case.plain("RGBToGray", kind="8u_C3C1R"),
+        ("bgr8", "gray8"): case.plain("ColorToGray", [0.114, 0.587, 0.299], kind="8u_C3C1R"),
         ("rgb8", "bgr8"): case.plain("SwapChannels", [2, 1, 0]),
         ("rgb8", "rgba8"): case.plain("SwapChannels", [0, 1, 2, 3], 255, kind="8u_C3C4R"),
         ("rgb8", "nv12"): {"RGBToNV12_ColorTwist32f": to_nv12},
@@ -138,7 +155,7 @@ def mask(case: Case) -> Ways:
 
 
 def in_range(case: Case) -> Ways:
-    low, high, above = case.stage["low"], case.stage["high"], case.intermediate(HEIGHT, WIDTH)
+    low, high, above = case.stage["low"], case.stage["high"], case.intermediate(*case.output.shape)
     if case.source.channels == 1:
         return look_up(case, np.array([255 * (low <= level <= high) for level in range(256)]))
 
@@ -203,7 +220,7 @@ OTHERS: dict[str, Callable[[Case], Ways]] = {
     "rotate": rotate,
     "resize": resize,
     "warp-affine": lambda case: warped(case, "WarpAffine", case.stage["matrix"], INTERPOLATIONS["linear"]),
-    "warp-perspective": lambda case: warped(case, "WarpPerspective", case.stage["matrix"], INTERPOLATIONS["linear"]),
+    "warp-perspective": warp_perspective,
     "remap": lambda case: remap(case, *np.moveaxis(barrel_map(), 2, 0)),
     "undistort": lambda case: remap(case, *undistort_maps(case.stage)),
     "convert": convert,
@@ -217,9 +234,7 @@ OTHERS: dict[str, Callable[[Case], Ways]] = {
     "blend": blend,
     "mask": mask,
     "in-range": in_range,
-    "threshold": lambda case: per_sample(
-        case, "CompareC", lambda image, out: (image, case.stage["above"], out, out.size, COMPARE_GREATER)
-    ),
+    "threshold": threshold,
     "histogram": histogram,
     "statistics": statistics,
     "demosaic": demosaic,

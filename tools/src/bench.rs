@@ -131,7 +131,7 @@ fn measure(arguments: &Arguments, pipeline: &Pipeline) -> Result<String, Diagnos
     let engines: Vec<String> = bench.engines().map(|engine| engine.describe()).collect();
     // A PVA step's measured time is the model's on this host, and says nothing about a board.
     let modelled =
-        plan.steps().iter().filter_map(|step| Some(step.dma()?.total())).reduce(|a, b| a + b).map(microseconds);
+        plan.steady_steps().filter_map(|step| Some(step.dma()?.total())).reduce(|a, b| a + b).map(microseconds);
     if arguments.json {
         let report = json!({
             "format": "planeflow-bench",
@@ -144,7 +144,7 @@ fn measure(arguments: &Arguments, pipeline: &Pipeline) -> Result<String, Diagnos
             "timings_us": in_order,
             "frames_per_timing": frames,
             "input_bytes": bench.input_bytes(),
-            "steps": plan.steps().len(),
+            "steps": plan.steady_steps().count(),
             "pva_modelled_us": modelled,
         });
         return Ok(format!("{report:#}\n"));

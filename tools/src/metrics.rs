@@ -127,7 +127,7 @@ fn page(status @ Status { sources, sinks, counts, profile, .. }: &Status) -> Str
             "From capture to a sink.",
             (0..sinks.len()).map(sink).zip(profile.sinks.iter().map(|sink| &sink.latency)),
         );
-        let measured = profile.steps.iter().enumerate().filter(|(_, step)| step.modelled.is_none());
+        let measured = profile.steps.iter().enumerate().filter(|(_, step)| step.modelled.is_none() && !step.primes);
         let steps = measured.map(|(index, step)| {
             (
                 format!("{},{}", label("step", step_name(profile, index)), label("lane", step.lane)),

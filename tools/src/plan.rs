@@ -69,7 +69,7 @@ fn occupancies(plan: &Plan, board: Option<&Board>) -> Vec<Option<Occupancy>> {
 }
 
 fn bytes_moved(plan: &Plan) -> usize {
-    plan.steps().iter().map(|step| step.bytes_read + step.bytes_written).sum()
+    plan.steady_steps().map(|step| step.bytes_read + step.bytes_written).sum()
 }
 
 fn modelled_us(report: &planeflow::pva::Report) -> f64 {
@@ -131,6 +131,7 @@ fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]
             let sinks = plan.branches()[branch].iter().map(|&sink| format!("{:?}", plan.sinks()[sink].name));
             lines.push(format!("  only    for {}, on a stream of its own", sinks.collect::<Vec<_>>().join(" and ")));
         }
+        lines.extend(step.primes.then(|| "  runs    only in the first frame".into()));
         lines.extend((step.every() > 1).then(|| format!("  runs    once in {} frames", step.every())));
         lines.extend(gates(plan, step).map(|gate| format!("  runs    when {gate:?} gives something")));
         let picture = |(&buffer, &writer): (&usize, &Place)| {
@@ -139,7 +140,9 @@ fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]
         let inputs: Vec<String> = step.inputs.iter().zip(&step.origins).map(picture).collect();
         lines.push(format!("  reads   up to {} of {}", human(step.bytes_read), inputs.join(" and ")));
         lines.extend(step.recalls.map(|kept| {
-            format!("  recalls {:?} of the frame before in its place, after the first", plan.buffers()[kept].name)
+            let how =
+                if step.primes { "which later frames read where it lies" } else { "in its place, after the first" };
+            format!("  recalls {:?} of the frame before, {how}", plan.buffers()[kept].name)
         }));
         lines.push(format!(
             "  writes  {} of {}",
@@ -190,6 +193,7 @@ fn to_json(plan: &Plan, occupancies: &[Option<Occupancy>]) -> serde_json::Value 
             "every": step.every(),
             "when": gates(plan, step).collect::<Vec<_>>(),
             "recalls": step.recalls,
+            "primes": step.primes,
             "bytes_read": step.bytes_read,
             "bytes_written": step.bytes_written,
             "table_bytes": step.table_bytes,

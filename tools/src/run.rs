@@ -93,7 +93,7 @@ fn describe(Summary { plan, counts, engines, sinks, totals, deliveries, recordin
     lines.push(format!(
         "{seconds:.3} s, {:.1} frames/s with reading and writing; {} step(s) a frame in {}",
         frames as f64 / seconds,
-        plan.steps().len(),
+        plan.steady_steps().count(),
         HumanBytes(plan.peak_bytes() as u64)
     ));
     lines.extend(total_lines(totals));

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::simd::{Blob, Operand, Operands, RowCode, Runner, band_rows, streaming_pays};
 use super::workers::Workers;
@@ -14,10 +14,10 @@ use crate::hal::{
 };
 use crate::isa::{Isa, Token};
 use crate::memory::{Allocator, HostAllocator, MemoryKind};
-use crate::primitive::MAX_INPUTS;
+use crate::primitive::{MAX_MEANS, MAX_OPERANDS, Means};
 use crate::routine::{DelegateCode, HostCode};
 use crate::surface::rows::{RowsMut, copy_rows};
-use crate::surface::{Layout, Surface};
+use crate::surface::{Layout, MAX_PLANES, Surface};
 use crate::{EngineKind, Failure};
 
 const MAX_THREADS: usize = 256;
@@ -101,9 +101,13 @@ impl Backend for Cpu {
             return Ok(Box::new(code.ok_or_else(|| EngineError::lacks_routine(routine))?));
         }
         let (mut lookups, threads) = (Blob::default(), self.threads_for(bound));
-        let rows = RowCode::new(&bound.program, &bound.output, Runner::Threads(threads), &mut lookups);
+        let mut rows = RowCode::new(&bound.program, &bound.output, Runner::Threads(threads), &mut lookups);
+        rows.assemble(self.isa);
         self.workers.reserve(rows.scratch_bytes());
-        Ok(Box::new(CpuCode { isa: self.isa, threads, rows, lookups }))
+        let means = bound.program.means().map(|(_, means)| means.clone()).collect();
+        // Its reader then finds it in the cache, which saves more than writing past that would.
+        let may_stream = !bound.is_inner || 2 * bound.output.bytes() > self.cache_bytes();
+        Ok(Box::new(CpuCode { isa: self.isa, threads, may_stream, rows, lookups, means }))
     }
 
     fn other_shapes(&self, bound: &Bound) -> Vec<Shape> {
@@ -135,8 +139,11 @@ pub(crate) fn kernel_threads(bound: &Bound, threads: usize) -> usize {
 struct CpuCode {
     isa: Token,
     threads: usize,
+    may_stream: bool,
     rows: RowCode,
     lookups: Blob,
+    /// For the further outputs, and then perhaps for the output.
+    means: Vec<Means>,
 }
 
 impl Code for CpuCode {
@@ -214,22 +221,36 @@ impl Queue for CpuQueue {
             outcome.map_err(|_| panicked("a delegate"))??;
             return Ok(Executed { on_host: Some([start, now()]), modelled: None });
         }
-        let CpuCode { isa, threads, rows, lookups } = kernel.code();
+        let CpuCode { isa, threads, may_stream, rows, lookups, means } = kernel.code();
+        let totals: [[AtomicU64; MAX_PLANES]; MAX_MEANS] = Default::default();
         let untaken = AtomicUsize::new(*threads);
-        self.workers.run(*threads, &|mut band, scratch| {
-            let inputs: heapless::Vec<Operand, MAX_INPUTS> = inputs.iter().map(Operand::of).collect();
+        let executed = self.workers.run(*threads, &|mut band, scratch| {
+            let inputs: heapless::Vec<Operand, MAX_OPERANDS> = inputs.iter().map(Operand::of).collect();
             let operands = Operands {
                 inputs: &inputs,
                 output: Operand::of(output),
-                streams: streaming_pays(output),
+                streams: *may_stream && streaming_pays(output),
                 lookups: lookups.bytes(),
                 maps: rows.maps.bytes(),
+                sums: Default::default(),
             };
             while band < rows.bands() {
                 // SAFETY: the stream has ordered all other work on the surfaces around this, and each band runs once.
                 unsafe { rows.run(*isa, band, scratch.memory(), &operands) };
                 band = untaken.fetch_add(1, Ordering::Relaxed);
             }
-        })
+            for (total, sum) in totals[..means.len()].as_flattened().iter().zip(operands.sums.as_flattened()) {
+                total.fetch_add(sum.get(), Ordering::Relaxed);
+            }
+        })?;
+        let columns = inputs[inputs.len() - kernel.beside()..].iter().chain([output]).map(Operand::of);
+        for ((means, totals), Operand { start, planes }) in means.iter().zip(totals).zip(columns) {
+            for (row, total) in totals.into_iter().enumerate().take(planes[0].rows) {
+                let mean = means.mean(row, total.into_inner());
+                // SAFETY: it is a column of floats, and the stream has ordered all other work on it around this.
+                unsafe { start.add(planes[0].address(0, row)).cast().write_unaligned(mean) };
+            }
+        }
+        Ok(executed)
     }
 }

@@ -14,7 +14,7 @@ pub(crate) use rate::Rate;
 pub use rate::{MAX_EVERY, StageOptions};
 
 use crate::error::{Explain, Explanation, display_explanation};
-use crate::primitive::{Absent, Computation, StageError};
+use crate::primitive::{Absent, Computation, Program, StageError};
 use crate::surface::Layout;
 use crate::{EngineKind, FrameSpec};
 
@@ -320,10 +320,19 @@ impl Graph {
         (routine.state_bytes > 0).then(|| NodeId(pass.0 - 1))
     }
 
+    /// The primitives of `pass`, if it is made of those.
+    pub(crate) fn program(&self, pass: NodeId) -> Option<&Program> {
+        if let Computation::Program(program) = self.node(pass).work()? { Some(program) } else { None }
+    }
+
     /// The pass whose picture `id` gives a frame later, if it recalls one.
     pub(crate) fn kept(&self, id: NodeId) -> Option<NodeId> {
         let Computation::Recall { kept } = self.node(id).work()? else { return None };
         Some(NodeId(id.0.wrapping_add_signed((*kept)?)))
+    }
+
+    pub(crate) fn is_recall(&self, id: NodeId) -> bool {
+        self.kept(id).is_some()
     }
 
     pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Kernel, Label, Mark};
 use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::frame::Occasion;
-use crate::primitive::MAX_INPUTS;
+use crate::primitive::MAX_OPERANDS;
 use crate::surface::{Layout, Surface};
 use crate::{Failure, Fence};
 
@@ -90,7 +90,7 @@ impl Explain for CommandError {
 
 display_explanation!(CommandError);
 
-pub(crate) type Inputs = heapless::Vec<Surface, MAX_INPUTS>;
+pub(crate) type Inputs = heapless::Vec<Surface, MAX_OPERANDS>;
 type Callback = Arc<dyn Fn() -> Result<(), Failure> + Send + Sync>;
 
 #[derive(Clone)]

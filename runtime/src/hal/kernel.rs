@@ -12,17 +12,24 @@ pub struct Bound {
     pub(crate) program: Program,
     /// What runs in place of the program, which is then empty.
     pub(crate) routine: Option<Arc<Routine>>,
-    /// A routine's further outputs follow its inputs, here and in a launch.
+    /// Further outputs follow the inputs, here and in a launch.
     pub(crate) inputs: Vec<Layout>,
     pub(crate) output: Layout,
     pub(crate) shape: Shape,
+    /// Whether a later step of its own engine reads the output, and no sink takes that.
+    pub(crate) is_inner: bool,
     /// What its engine has worked out already, when the planner asked whether it fits.
     pub(crate) prepared: Option<Prepared>,
 }
 
 impl Bound {
     pub(crate) fn new(program: Program, inputs: Vec<Layout>, output: Layout) -> Self {
-        Self { program, routine: None, inputs, output, shape: Shape::default(), prepared: None }
+        Self { program, routine: None, inputs, output, shape: Shape::default(), is_inner: false, prepared: None }
+    }
+
+    /// How many of the inputs, at the end, it writes.
+    pub(crate) fn beside(&self) -> usize {
+        self.routine.as_ref().map_or(self.program.beside.len(), |routine| routine.beside)
     }
 
     /// What to compute.
@@ -70,7 +77,7 @@ impl Kernel {
         let code = engine.backend().compile(bound)?;
         let inputs = bound.inputs.clone();
         let output = bound.output.clone();
-        let beside = bound.routine.as_ref().map_or(0, |routine| routine.beside);
+        let beside = bound.beside();
         let label = Label::new(executable);
         let title = title.replace('\0', "");
         Ok(Self(Arc::new(Compiled { code, inputs, beside, output, engine: engine.clone(), label, title })))

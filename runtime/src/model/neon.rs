@@ -19,6 +19,7 @@ fn rate(program: &Program, node: &Node) -> f64 {
     match &node.primitive {
         Primitive::Load { .. } | Primitive::Pad { .. } => 0.1,
         Primitive::Threshold(_) | Primitive::Combine(_) => 0.25 * bytes,
+        Primitive::Means(_) => 0.4,
         Primitive::Matrix(_) => 0.55 * (node.inputs.len() + 1) as f64,
         Primitive::Gain(_) | Primitive::Scale(_) | Primitive::Cast => 1.5,
         Primitive::Table(_) if [program.feeder(node).element, node.element] == [Element::U8; 2] => 0.9,

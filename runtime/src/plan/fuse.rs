@@ -1,225 +1,182 @@
 //! Joins stages into groups, each of which is one pass over memory.
 
-use std::fmt;
+use std::collections::BTreeSet;
 
+use super::Cut;
+use super::group::Fused;
 use super::place::Placement;
-use crate::EngineKind;
-use crate::graph::{Graph, NodeId, Role};
-use crate::hal::FusionLimits;
-use crate::primitive::{Absent, Channel, Computation, MAX_INPUTS, Primitive, Program};
+use crate::graph::{Graph, NodeId};
+use crate::primitive::{Computation, Program};
 
-/// Why a group's result is stored, and not computed where it is read.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum Cut {
-    Sink,
-    FusionOff,
-    FanOut { readers: usize },
-    OtherEngine(EngineKind),
-    Recomputed { times: usize },
-    Halo { pixels: usize },
-    TooLarge,
-    Unfit(EngineKind),
-    Measured,
-    Routine,
-    ReadWhole,
-    Kept,
-    Recalled,
-    OtherRate,
-    Live,
-    Slot,
+/// The frames that groups are for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Frames {
+    /// State has yet to be kept, so each recall waits for what stands in for it.
+    First,
+    /// Recalls read nothing of their own frame, so feedback holds no stage back.
+    Later,
 }
 
-impl fmt::Display for Cut {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Sink => write!(f, "a sink takes it"),
-            Self::FusionOff => write!(f, "fusion is off"),
-            Self::FanOut { readers } => write!(f, "it has {readers} readers, and each would compute it again"),
-            Self::OtherEngine(engine) => write!(f, "the next stage runs on the {engine}"),
-            Self::Recomputed { times } => {
-                write!(f, "the next stage would compute its inputs up to {times} times a pixel")
-            }
-            Self::Halo { pixels } => {
-                write!(f, "with the next stage, each tile would recompute a margin of {pixels} pixels")
-            }
-            Self::Unfit(engine) => {
-                write!(f, "fused, the stages would not fit the {}'s memory or channels", engine.title())
-            }
-            Self::Measured => write!(f, "that was measured to be faster than fusing it"),
-            Self::Routine => write!(f, "it is a routine, which fuses with nothing"),
-            Self::ReadWhole => write!(f, "the next pass reads it as a whole"),
-            Self::Kept => write!(f, "it is kept for the next frame"),
-            Self::Recalled => write!(f, "it is a copy of what the frame before kept"),
-            Self::OtherRate => write!(f, "the next stage joins it to frames of another rate"),
-            Self::Live => write!(f, "fused, a change of a live key would compute a large warp's map again"),
-            Self::Slot => write!(f, "it is written straight into its slot of a batch"),
-            Self::TooLarge => write!(f, "with the next stage, the kernel would have too many steps or inputs"),
+pub(super) struct Fuser<'a> {
+    graph: &'a Graph,
+    placement: &'a Placement,
+    frames: Frames,
+    /// Of each node, in those frames. Means that its own group gives are not among them.
+    readers: Vec<Vec<NodeId>>,
+    kept: Vec<NodeId>,
+    /// What the recalls give in the first frame.
+    firsts: Vec<NodeId>,
+    /// All that needs any means of its own frame.
+    after_means: BTreeSet<NodeId>,
+}
+
+/// Whether all of the node's channels are of its own size.
+fn is_one_layer(graph: &Graph, node: NodeId) -> bool {
+    graph.node(node).spec.format.components().all(|component| component.shared_by == [1, 1])
+}
+
+fn moves_pixels(program: &Program) -> bool {
+    program.nodes.iter().any(|node| node.primitive.moves_pixels())
+}
+
+impl<'a> Fuser<'a> {
+    pub(super) fn new(graph: &'a Graph, readers: &[Vec<NodeId>], placement: &'a Placement, frames: Frames) -> Self {
+        let reads = |&reader: &NodeId| frames == Frames::First || !graph.is_recall(reader);
+        let readers = readers.iter().map(|all| all.iter().copied().filter(reads).collect()).collect();
+        let kept = graph.ids().filter_map(|id| graph.kept(id)).collect();
+        let firsts = graph.ids().filter(|&id| graph.is_recall(id)).map(|id| graph.node(id).inputs[0]).collect();
+        let fuser = Self { graph, placement, frames, readers, kept, firsts, after_means: BTreeSet::new() };
+        let means = graph.ids().filter(|&id| graph.program(id).is_some_and(Program::only_measures));
+        Self { after_means: fuser.dependents(means.collect()), ..fuser }
+    }
+
+    /// Why `id` is stored, whatever reads it.
+    fn own_cut(&self, id: NodeId) -> Option<Cut> {
+        match self.graph.node(id).work() {
+            Some(Computation::Routine(_)) => Some(Cut::Routine),
+            Some(Computation::Recall { .. }) => Some(Cut::Recalled),
+            Some(Computation::Join(_)) => Some(Cut::Slot),
+            _ if self.kept.contains(&id) => Some(Cut::Kept),
+            Some(Computation::Program(program)) if program.only_measures() => Some(Cut::ReadWhole),
+            _ => self.readers[id.0].is_empty().then_some(Cut::First),
         }
     }
-}
 
-/// Stages that run as one kernel.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Group {
-    /// Each stage's name and operation, in order.
-    pub stages: Vec<(String, &'static str)>,
-    /// For each of those, the name of the stage that it is a pass of, which for most is its own.
-    pub owners: Vec<String>,
-    /// Why the group ends there.
-    pub cut: Cut,
-}
-
-pub(super) struct Fused {
-    pub(super) group: Group,
-    pub(super) engine: EngineKind,
-    /// The stage whose result is stored.
-    pub(super) last: NodeId,
-    /// The stored nodes that the program's inputs are.
-    pub(super) inputs: Vec<NodeId>,
-    /// Those of them that may have no frame, with what is taken instead.
-    pub(super) stand_ins: Vec<(NodeId, Absent)>,
-    /// Of its stages.
-    pub(super) revisions: Vec<u64>,
-    /// Empty if `last` is a routine or a recall, which is always a group of its own.
-    pub(super) program: Program,
-}
-
-impl Fused {
-    /// What it takes where `input` has no frame, if that can be.
-    pub(super) fn stand_in(&self, input: NodeId) -> Option<Absent> {
-        self.stand_ins.iter().find(|(node, _)| *node == input).map(|&(_, rule)| rule)
-    }
-
-    /// The channels of a stored node, which becomes an input if it is not one yet.
-    fn load(&mut self, graph: &Graph, node: NodeId, loaded: &mut Vec<Vec<Channel>>) -> Vec<Channel> {
-        let known = self.inputs.iter().position(|&input| input == node);
-        let index = known.unwrap_or_else(|| {
-            let spec = &graph.node(node).spec;
-            loaded.push(self.program.add_input(spec.format, spec.size));
-            self.inputs.push(node);
-            self.inputs.len() - 1
-        });
-        loaded[index].clone()
-    }
-
-    /// Stage `id`, with those of its inputs that `producers` end in computed in place.
-    fn new(graph: &Graph, id: NodeId, engine: EngineKind, producers: &[&Self]) -> Self {
-        let node = graph.node(id);
-        let stages = producers.iter().flat_map(|producer| producer.group.stages.clone()).collect();
-        let owners = producers.iter().flat_map(|producer| producer.group.owners.clone()).collect();
-        let group = Group { stages, owners, cut: Cut::Sink };
-        let own = node.inputs.iter().zip(&node.stand_ins).filter_map(|(&input, rule)| Some((input, (*rule)?)));
-        let stand_ins = producers.iter().flat_map(|producer| producer.stand_ins.clone()).chain(own).collect();
-        let revisions = producers.iter().flat_map(|producer| producer.revisions.clone()).collect();
-        let mut fused =
-            Self { group, engine, last: id, inputs: Vec::new(), stand_ins, revisions, program: Program::default() };
-        let Role::Stage { operation, work, revision, .. } = &node.role else { return fused };
-        fused.revisions.push(*revision);
-        fused.group.stages.push((node.name.clone(), operation));
-        fused.group.owners.push(graph.node(graph.stage_of(id)).name.clone());
-        let Computation::Program(program) = work else { return Self { inputs: node.inputs.clone(), ..fused } };
-        let (mut loaded, mut computed) = (Vec::new(), Vec::new());
-        for producer in producers {
-            let arguments: Vec<_> =
-                producer.inputs.iter().map(|&input| fused.load(graph, input, &mut loaded)).collect();
-            computed.push(fused.program.inline(&producer.program, &arguments));
+    /// All that must wait for one of `pending` within a frame.
+    fn dependents(&self, mut pending: Vec<NodeId>) -> BTreeSet<NodeId> {
+        let mut found = BTreeSet::new();
+        while let Some(node) = pending.pop() {
+            pending.extend(self.readers[node.0].iter().filter(|&&reader| found.insert(reader)));
         }
-        let argument = |&input: &NodeId| match producers.iter().position(|producer| producer.last == input) {
-            Some(index) => computed[index].clone(),
-            None => fused.load(graph, input, &mut loaded),
+        found
+    }
+
+    /// Why the means that `producer` gives keep `reader` from absorbing it, if they do.
+    fn means_cut(&self, producer: &Fused, reader: NodeId, program: &Program) -> Option<Cut> {
+        producer.beside.first()?;
+        let graph = self.graph;
+        let waiting = self.dependents(producer.beside.clone());
+        // Absorbed, the means come later. Only programs may wait for that, as only they can be computed twice.
+        let can_wait = |&id: &NodeId| id > reader || graph.program(id).is_some();
+        // Two groups must not wait for each other's.
+        let is_free = !self.after_means.contains(&reader) && waiting.iter().all(can_wait);
+        let is_alike = graph.have_one_rate(producer.last, reader)
+            && graph.node(producer.last).spec.size == graph.node(reader).spec.size
+            && is_one_layer(graph, reader)
+            && !moves_pixels(program)
+            && !program.only_measures();
+        if is_free { (!is_alike).then_some(Cut::MeansApart) } else { Some(Cut::MeansNeeded) }
+    }
+
+    /// Whether tiles would compute the filters of `producer` for the state or the means, and again for `reader`.
+    fn repeats_filter(&self, producer: &Fused, reader: &Program) -> bool {
+        let is_shared = !producer.beside.is_empty() || self.firsts.contains(&producer.last);
+        let has_tiles = !self.placement.target(producer.engine).limits().computes_whole_rows;
+        is_shared && has_tiles && producer.program.has_filter() && reader.has_filter()
+    }
+
+    /// Why `reader` cannot absorb `producer`, as far as that shows without trying.
+    fn cut(&self, producer: &Fused, reader: &Fused) -> Option<Cut> {
+        let Self { graph, placement, .. } = self;
+        let id = reader.last;
+        let is_fetched = |program: &Program| {
+            let mut inputs = graph.node(id).inputs.iter().enumerate();
+            inputs.any(|(index, &input)| input == producer.last && program.fetches(index))
         };
-        let arguments: Vec<_> = node.inputs.iter().map(argument).collect();
-        fused.program.outputs = fused.program.inline(program, &arguments);
-        fused.program.prune();
-        fused
+        Some(match (self.readers[producer.last.0].len(), graph.program(id)) {
+            (readers @ 2.., _) => Cut::FanOut { readers },
+            (_, None) => Cut::ReadWhole,
+            (_, Some(program)) if is_fetched(program) => Cut::ReadWhole,
+            _ if reader.joins(producer) => Cut::OtherRate,
+            _ if producer.engine != reader.engine => Cut::OtherEngine(reader.engine),
+            _ if placement.boundaries.contains(&id) => Cut::Live,
+            _ if placement.apart.contains(&id) => Cut::Unfit(reader.engine),
+            _ if placement.choices.cuts.contains(&producer.last.0) => Cut::Measured,
+            (_, Some(program)) if self.repeats_filter(producer, program) => Cut::Recomputed { times: 2 },
+            (_, Some(program)) => self.means_cut(producer, id, program)?,
+        })
     }
 
-    /// Whether it may run when `producer` does not, or would take something else for an input that they share.
-    fn joins(&self, producer: &Self) -> bool {
-        let differs = |&(node, rule): &(NodeId, Absent)| {
-            node == producer.last || producer.stand_ins.iter().any(|&(other, its)| other == node && its != rule)
-        };
-        self.stand_ins.iter().any(differs)
+    /// `fused` with the means `pass`, if that measures just its picture, and its kernel can add that up as it goes.
+    fn with_means(&self, fused: &Fused, pass: NodeId) -> Option<Fused> {
+        let Self { graph, placement, .. } = self;
+        let means = graph.program(pass).filter(|program| program.only_measures())?;
+        let limits = placement.target(fused.engine).limits();
+        let picture = graph.node(fused.last);
+        let computes = graph.program(fused.last).is_some_and(|program| !program.only_measures())
+            && fused.program.copied_input(picture.spec.format).is_none();
+        let is_own = graph.node(pass).inputs == [fused.last]
+            && graph.have_one_rate(pass, fused.last)
+            && placement.engine(graph, pass) == fused.engine
+            && !placement.choices.cuts.contains(&pass.0);
+        // A tile has only its own pixels, where rows serve any reader.
+        let is_at_hand = limits.computes_whole_rows || !moves_pixels(means) && is_one_layer(graph, fused.last);
+        let is_stored_anyway = self.readers[fused.last.0].len() > 1 || self.kept.contains(&fused.last);
+        let joined =
+            (computes && is_own && is_at_hand && is_stored_anyway).then(|| fused.with_means(graph, pass, means))?;
+        joined.excess(limits).is_none().then_some(joined)
     }
 
-    /// The limit of its engine that it breaks, if any.
-    fn excess(&self, limits: FusionLimits) -> Option<Cut> {
-        let nodes = &self.program.nodes;
-        // For each node: its readers' total radius, and how often a sampling reader evaluates it, if one does.
-        let mut demands: Vec<(usize, Option<usize>)> = vec![(0, None); nodes.len()];
-        for (index, node) in nodes.iter().enumerate().rev() {
-            let ((halo, samples), taps) = (demands[index], node.primitive.taps());
-            let (halo, samples) = match &node.primitive {
-                Primitive::Resample(_) | Primitive::Gather(_) | Primitive::Pad { .. } => (halo, samples.or(Some(1))),
-                other => {
-                    (halo + other.neighbourhood().map_or(0, |around| around.radius[0].max(around.radius[1])), samples)
-                }
-            };
-            for input in node.read_and_fetched().0 {
-                let known = &mut demands[input.node];
-                *known = (known.0.max(halo), known.1.max(samples.map(|samples| samples.saturating_mul(taps))));
+    /// Takes the stages in order, and lets each absorb the groups that only it reads. Returns the groups in order.
+    pub(super) fn groups(mut self, fuses: bool) -> Vec<Fused> {
+        let Self { graph, placement, .. } = self;
+        let mut ending_at: Vec<Option<Fused>> = graph.ids().map(|_| None).collect();
+        let mut beside = Vec::new();
+        for id in graph.ids().filter(|&id| graph.node(id).work().is_some_and(|it| !matches!(it, Computation::Beside))) {
+            if beside.contains(&id) || self.frames == Frames::Later && graph.is_recall(id) {
+                continue;
             }
-        }
-        let pixels = demands.iter().map(|&(halo, _)| halo).max().unwrap_or(0);
-        let times = demands.iter().filter_map(|&(_, samples)| samples).max().unwrap_or(1);
-        if nodes.len() > limits.nodes || self.inputs.len() > MAX_INPUTS {
-            Some(Cut::TooLarge)
-        } else if pixels > limits.halo {
-            Some(Cut::Halo { pixels })
-        } else {
-            (times > limits.samples).then_some(Cut::Recomputed { times })
-        }
-    }
-}
-
-/// Whether `reader` needs all of `input` in memory.
-fn reads_whole(graph: &Graph, reader: NodeId, input: NodeId) -> bool {
-    let node = graph.node(reader);
-    let Some(Computation::Program(program)) = node.work() else { return true };
-    node.inputs.iter().enumerate().any(|(index, &read)| read == input && program.fetches(index))
-}
-
-/// Takes the stages in order, and lets each absorb the groups that only it reads. Returns the groups in order.
-pub(super) fn fuse(graph: &Graph, readers: &[Vec<NodeId>], placement: &Placement, is_on: bool) -> Vec<Fused> {
-    let mut ending_at: Vec<Option<Fused>> = graph.ids().map(|_| None).collect();
-    let kept: Vec<NodeId> = graph.ids().filter_map(|id| graph.kept(id)).collect();
-    let own_cut = |id: NodeId| match graph.node(id).work() {
-        Some(Computation::Routine(_)) => Some(Cut::Routine),
-        Some(Computation::Recall { .. }) => Some(Cut::Recalled),
-        Some(Computation::Join(_)) => Some(Cut::Slot),
-        _ => kept.contains(&id).then_some(Cut::Kept),
-    };
-    for id in graph.ids().filter(|&id| graph.node(id).work().is_some_and(|work| !matches!(work, Computation::Beside))) {
-        let engine = placement.engine(graph, id);
-        let (mut fused, mut absorbed) = (Fused::new(graph, id, engine, &[]), Vec::new());
-        for input in graph.node(id).inputs.iter().filter(|&&input| own_cut(input).is_none()) {
-            let Some(mut producer) = ending_at[input.0].take() else { continue };
-            producer.group.cut = match readers[input.0].len() {
-                _ if !is_on => Cut::FusionOff,
-                readers @ 2.. => Cut::FanOut { readers },
-                _ if reads_whole(graph, id, *input) => Cut::ReadWhole,
-                _ if fused.joins(&producer) => Cut::OtherRate,
-                _ if producer.engine != engine => Cut::OtherEngine(engine),
-                _ if placement.boundaries.contains(&id) => Cut::Live,
-                _ if placement.apart.contains(&id) => Cut::Unfit(engine),
-                _ if placement.choices.cuts.contains(&input.0) => Cut::Measured,
-                _ => {
-                    let joined = Fused::new(graph, id, engine, &absorbed.iter().chain([&producer]).collect::<Vec<_>>());
-                    let Some(cut) = joined.excess(placement.target(engine).limits()) else {
-                        fused = joined;
-                        absorbed.push(producer);
-                        continue;
-                    };
-                    cut
+            let engine = placement.engine(graph, id);
+            let mut fused = Fused::new(graph, id, engine, &[]);
+            let mut absorbed = Vec::new();
+            for input in graph.node(id).inputs.iter().filter(|&&input| self.own_cut(input).is_none()) {
+                let Some(mut producer) = ending_at[input.0].take() else { continue };
+                producer.group.cut = match if fuses { self.cut(&producer, &fused) } else { Some(Cut::FusionOff) } {
+                    Some(cut) => cut,
+                    None => {
+                        let producers: Vec<&Fused> = absorbed.iter().chain([&producer]).collect();
+                        let joined = Fused::new(graph, id, engine, &producers);
+                        let Some(cut) = joined.excess(placement.target(engine).limits()) else {
+                            fused = joined;
+                            absorbed.push(producer);
+                            continue;
+                        };
+                        cut
+                    }
+                };
+                ending_at[input.0] = Some(producer);
+            }
+            let may_measure = fuses && self.frames == Frames::Later;
+            for reader in self.readers[id.0].clone().into_iter().filter(|_| may_measure) {
+                if let Some(joined) = self.with_means(&fused, reader) {
+                    fused = joined;
+                    beside.push(reader);
+                    self.readers[id.0].retain(|&other| other != reader);
                 }
-            };
-            ending_at[input.0] = Some(producer);
+            }
+            fused.group.cut = self.own_cut(id).unwrap_or(Cut::Sink);
+            ending_at[id.0] = Some(fused);
         }
-        fused.group.cut = own_cut(id).unwrap_or(Cut::Sink);
-        ending_at[id.0] = Some(fused);
+        ending_at.into_iter().flatten().collect()
     }
-    ending_at.into_iter().flatten().collect()
 }

@@ -1,22 +1,29 @@
 //! From a graph to what runs: check, place, fuse, insert copies, size the pools.
 
 mod branches;
+mod cut;
 mod fuse;
+mod group;
 mod keys;
 mod live;
+mod order;
 mod parts;
 mod place;
 mod pools;
+mod priming;
 mod rates;
 mod route;
 mod sections;
 
-pub use fuse::{Cut, Group};
+pub use cut::Cut;
+pub use group::Group;
 pub(crate) use parts::Track;
 pub use parts::{Buffer, Lane, Place, Port, Step};
 
 pub use crate::hal::GpuMemory;
 pub use crate::options::PlanOptions;
+
+use fuse::{Frames, Fuser};
 
 use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::graph::{Graph, GraphNode, NodeId, Role};
@@ -174,8 +181,9 @@ impl Plan {
         choices.into_iter().for_each(|choices| placement.adopt(graph, choices));
         // Whether a group fits its engine shows only when that is asked. Each round gives up on those that do not.
         let mut routes = loop {
-            let groups = fuse::fuse(graph, &readers, &placement, options.fuse);
-            let (routes, unfit) = route::route(graph, groups, &readers, &placement);
+            let [first, later] = [Frames::First, Frames::Later]
+                .map(|frames| Fuser::new(graph, &readers, &placement, frames).groups(options.fuse));
+            let (routes, unfit) = route::route(graph, [first, order::sorted(graph, later)], &readers, &placement);
             let known = placement.boundaries.len();
             placement.boundaries.extend(live::boundaries(graph, &routes));
             if unfit.is_empty() && placement.boundaries.len() == known {
@@ -184,7 +192,7 @@ impl Plan {
             unfit.into_iter().for_each(|(stages, reason)| placement.retreat(stages, reason));
         };
         pools::size(&mut routes, options.frames_in_flight);
-        for step in &mut routes.steps {
+        for step in routes.steps.iter_mut().filter(|step| !step.primes) {
             let shape = choices.zip(step.last).and_then(|(choices, last)| choices.shapes.get(&last.0).copied());
             step.kernel.iter_mut().for_each(|bound| bound.shape = shape.unwrap_or_default());
         }
@@ -256,7 +264,7 @@ impl Plan {
     /// Whether a session of one could run the other's kernels.
     pub(crate) fn is_laid_out_like(&self, other: &Self) -> bool {
         let step = |step: &Step| {
-            let buffers = (step.inputs.clone(), step.beside.clone(), step.output, step.recalls);
+            let buffers = (step.inputs.clone(), step.beside.clone(), step.output, step.recalls, step.primes);
             (step.track(), buffers, step.rate.clone(), step.stand_ins.clone(), step.is_copy(), step.group.clone())
         };
         let port = |port: &Port| (port.node, port.buffer, port.queue, port.depth, port.stamping);
@@ -279,6 +287,8 @@ impl Plan {
         step.output = buffers.len() - 1;
         step.beside = (inputs..step.output).collect();
         step.recalls = None;
+        step.primes = false;
+        buffers.iter_mut().for_each(|buffer| buffer.swapped_for = None);
         // A bench brings its own inputs.
         for buffer in &mut buffers[..inputs] {
             buffer.count = 0;
@@ -305,9 +315,14 @@ impl Plan {
         &self.warnings
     }
 
-    /// The work of one frame, in order.
+    /// The work of the first frame, in order.
     pub fn steps(&self) -> &[Step] {
         &self.routes.steps
+    }
+
+    /// The work of each later frame, which leaves out the steps that [prime](Step::primes) state.
+    pub fn steady_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps().iter().filter(|step| !step.primes)
     }
 
     /// All that writes what `origin` does: itself, or the steps of each slot of its batch.

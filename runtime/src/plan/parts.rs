@@ -77,6 +77,8 @@ pub struct Buffer {
     pub(crate) is_lent: bool,
     /// Whether its last surface is never written, and stands in for a frame that is absent.
     pub(crate) has_blank: bool,
+    /// For a recall's: the buffer whose surface of the frame before is read in its place, once there is one.
+    pub(crate) swapped_for: Option<usize>,
     /// Written once, when the pool is made.
     pub(crate) padding: Option<Padding>,
     /// The parts that steps write one by one, if it is a batch.
@@ -123,7 +125,7 @@ pub struct Step {
     pub slot: Option<usize>,
     /// Which streams it runs on: 0 before any network, 1 for the first network, 2 after that, and so on.
     pub section: usize,
-    /// The buffers of a routine's further outputs.
+    /// The buffers of its further outputs: a routine's, or the means of a picture.
     pub beside: Vec<usize>,
     /// For each input that may have no frame when it runs, what it takes instead.
     pub stand_ins: Vec<Option<Absent>>,
@@ -131,6 +133,8 @@ pub struct Step {
     pub gates: Vec<usize>,
     /// For a copy that carries state: the buffer whose picture of the frame before it reads, once there is one.
     pub recalls: Option<usize>,
+    /// Whether it runs only while state has yet to be kept: in the first frame, and after one that failed.
+    pub primes: bool,
     /// What wrote each input.
     pub origins: Vec<Place>,
     /// The rows of its inputs that it needs, at most. A step that shrinks a picture skips some.
@@ -177,6 +181,11 @@ impl Track {
 impl Step {
     pub(crate) fn track(&self) -> Track {
         Track { lane: self.lane, branch: self.branch, camera: self.camera, section: self.section }
+    }
+
+    /// Whether it is submitted together with `next`, which follows it.
+    pub(crate) fn is_batched_with(&self, next: &Self) -> bool {
+        (self.track(), self.region, self.primes) == (next.track(), next.region, next.primes)
     }
 
     /// Whether it recalls a picture, or is a routine that has state.

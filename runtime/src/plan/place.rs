@@ -36,7 +36,10 @@ pub(super) struct Placement {
 fn nearest_engine(graph: &Graph, pass: NodeId, wanted: EngineKind) -> EngineKind {
     let can_run = |&engine: &EngineKind| match graph.node(pass).work() {
         Some(Computation::Routine(routine)) => routine.runs_on(engine),
-        Some(Computation::Join(_)) => [EngineKind::HOST, EngineKind::DEVICE].contains(&engine),
+        Some(Computation::Program(program)) if !program.only_measures() => true,
+        Some(Computation::Join(_) | Computation::Program(_)) => {
+            [EngineKind::HOST, EngineKind::DEVICE].contains(&engine)
+        }
         _ => true,
     };
     [wanted, EngineKind::HOST].into_iter().find(can_run).unwrap_or(EngineKind::DEVICE)

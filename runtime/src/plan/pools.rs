@@ -81,7 +81,7 @@ pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
     for (index, step) in steps.iter().enumerate() {
         let own = step.output;
         let wanted = &buffers[step.output];
-        if !is_private[own] || wanted.padding.is_some() || step.slot.is_some() {
+        if !is_private[own] || wanted.padding.is_some() || wanted.swapped_for.is_some() || step.slot.is_some() {
             continue;
         }
         let is_free = |&&other: &&usize| {
@@ -102,7 +102,8 @@ pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
         let lists = [&mut step.inputs, &mut step.beside, &mut step.gates];
         lists.into_iter().flatten().chain([&mut step.output]).chain(&mut step.recalls)
     });
-    for buffer in used_by_steps.chain(sources.iter_mut().chain(sinks).map(|port| &mut port.buffer)) {
+    let used_by_ports = sources.iter_mut().chain(sinks).map(|port| &mut port.buffer);
+    for buffer in used_by_steps.chain(used_by_ports).chain(buffers.iter_mut().flat_map(|it| &mut it.swapped_for)) {
         *buffer = kept.partition_point(|&other| other < holder[*buffer]);
     }
     *buffers = kept.into_iter().map(|buffer| buffers[buffer].clone()).collect();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 pub use super::axis::Resample;
 pub use super::formula::{Binary, Expression, Range, Step, Term, Unary};
+pub use super::means::Means;
 pub use super::point::{Gain, Matrix, Table};
 pub use super::program::{Node, Program};
 pub use super::spatial::{Bilateral, Mean, Neighbourhood, Order, Spatial};
@@ -40,6 +41,8 @@ pub enum Primitive {
         inner: Rect,
         fill: Vec<u32>,
     },
+    /// No node reads it, and only the CPU and the GPU are given it.
+    Means(Means),
 }
 
 impl Primitive {
@@ -51,8 +54,13 @@ impl Primitive {
             }
             Self::Formula(expression) => expression.is_placeless,
             Self::Gain(gain) => !gain.is_phased(),
-            Self::Load { .. } | Self::Spatial(_) | Self::Resample(_) | Self::Gather(_) | Self::Pad { .. } => false,
+            _ => false,
         }
+    }
+
+    /// Whether its pixels lie elsewhere than those that they come from.
+    pub(crate) fn moves_pixels(&self) -> bool {
+        matches!(self, Self::Resample(_) | Self::Gather(_) | Self::Pad { .. })
     }
 
     /// The window that it reads around each pixel, if it reads one.

@@ -8,6 +8,8 @@ mod crop;
 pub(crate) mod formula;
 pub mod ir;
 mod lowering;
+mod masks;
+mod means;
 mod operation;
 mod passes;
 mod point;
@@ -23,6 +25,7 @@ pub(crate) use axis::{Resample, WEIGHT_BITS};
 pub use formula::{Formula, Operand, Value};
 pub(crate) use ir::Primitive;
 pub use lowering::Lowering;
+pub(crate) use means::{MAX_MEANS, Means};
 pub use operation::{Absent, Operation, Picture};
 pub(crate) use passes::{Computation, Lowered, Pass};
 pub use point::Combine;
@@ -38,6 +41,9 @@ pub(crate) use warp::{OUTSIDE, Slope, Warp};
 
 pub use crate::error::StageError;
 pub(crate) use crate::routine::MAX_INPUTS;
+
+/// The surfaces of a launch beside its output.
+pub(crate) const MAX_OPERANDS: usize = MAX_INPUTS + MAX_MEANS;
 
 /// The place of a pixel in its 2x2 cell, which indexes per-phase parameters.
 pub(crate) fn phase(x: usize, y: usize) -> usize {

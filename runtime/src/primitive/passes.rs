@@ -96,7 +96,7 @@ impl Lowering {
     }
 
     /// A pass that computes or copies `picture`.
-    fn compute(&mut self, label: &'static str, picture: &Picture) -> Result<Picture, StageError> {
+    pub(super) fn compute(&mut self, label: &'static str, picture: &Picture) -> Result<Picture, StageError> {
         let format = picture.spec.format;
         if format.packing().is_some() {
             return Err(StageError::new(format!("{format} cannot be computed"), format!("give {}", format.unpacked())));

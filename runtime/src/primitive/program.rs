@@ -1,6 +1,6 @@
 //! Primitives joined into one pass from input surfaces to an output surface.
 
-use super::Primitive;
+use super::{Means, Primitive};
 use crate::Size;
 use crate::surface::{Element, Format};
 
@@ -65,7 +65,7 @@ impl Node {
 }
 
 /// One pass from input surfaces to an output surface.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Program {
@@ -73,6 +73,16 @@ pub struct Program {
     pub nodes: Vec<Node>,
     /// One for each component of the output's format.
     pub outputs: Vec<Channel>,
+    /// Means that it also gives, each to a surface of its own.
+    pub(crate) beside: Vec<Channel>,
+}
+
+/// Stored timings are kept under a hash of this text.
+impl std::fmt::Debug for Program {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { inputs, nodes, outputs, .. } = self;
+        f.debug_struct("Program").field("inputs", inputs).field("nodes", nodes).field("outputs", outputs).finish()
+    }
 }
 
 impl Program {
@@ -85,6 +95,23 @@ impl Program {
     /// The node that gives `node` its first input, and so the size and element of all of them.
     pub(crate) fn feeder(&self, node: &Node) -> &Node {
         &self.nodes[node.inputs[0].node]
+    }
+
+    /// Whether its output is means, and no picture.
+    pub(crate) fn only_measures(&self) -> bool {
+        self.outputs.first().is_some_and(|output| matches!(self.nodes[output.node].primitive, Primitive::Means(_)))
+    }
+
+    /// Each node of means, by its place: those beside the output, and then the output's own.
+    pub(crate) fn means(&self) -> impl Iterator<Item = (usize, &Means)> {
+        self.beside.iter().chain(&self.outputs).filter_map(|channel| match &self.nodes[channel.node].primitive {
+            Primitive::Means(means) => Some((channel.node, means)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn has_filter(&self) -> bool {
+        self.nodes.iter().any(|node| node.primitive.neighbourhood().is_some())
     }
 
     /// Whether a formula fetches from `input`, or from what is computed of it. Fused, that is computed at each fetch.
@@ -140,6 +167,7 @@ impl Program {
             };
             placed.push(channels);
         }
+        self.beside.extend(other.beside.iter().map(|means| placed[means.node][means.lane]));
         other.outputs.iter().map(|output| placed[output.node][output.lane]).collect()
     }
 
@@ -157,7 +185,7 @@ impl Program {
     /// Drops the nodes that the outputs do not need.
     pub(crate) fn prune(&mut self) {
         let mut needed = vec![false; self.nodes.len()];
-        self.outputs.iter().for_each(|output| needed[output.node] = true);
+        self.outputs.iter().chain(&self.beside).for_each(|output| needed[output.node] = true);
         for (index, node) in self.nodes.iter().enumerate().rev() {
             if needed[index] {
                 node.inputs.iter().for_each(|input| needed[input.node] = true);
@@ -172,6 +200,6 @@ impl Program {
 
     /// Every use of a channel.
     pub(super) fn channels_mut(&mut self) -> impl Iterator<Item = &mut Channel> {
-        self.nodes.iter_mut().flat_map(|node| &mut node.inputs).chain(&mut self.outputs)
+        self.nodes.iter_mut().flat_map(|node| &mut node.inputs).chain(&mut self.outputs).chain(&mut self.beside)
     }
 }

@@ -7,7 +7,7 @@ impl Program {
     /// For each node, the rows that the output needs. A warp is taken to need every row.
     fn needed_rows(&self) -> Vec<Vec<bool>> {
         let mut needed: Vec<Vec<bool>> = self.nodes.iter().map(|node| vec![false; node.size.height as usize]).collect();
-        self.outputs.iter().for_each(|output| needed[output.node].fill(true));
+        self.outputs.iter().chain(&self.beside).for_each(|output| needed[output.node].fill(true));
         for (index, node) in self.nodes.iter().enumerate().rev() {
             let (earlier, own) = needed.split_at_mut(index);
             node.read_and_fetched().1.iter().for_each(|input| earlier[input.node].fill(true));
@@ -20,7 +20,7 @@ impl Program {
                     Primitive::Pad { inner, .. } => {
                         row.saturating_sub(inner.y as usize)..(row + 1).saturating_sub(inner.y as usize)
                     }
-                    Primitive::Gather(_) => 0..usize::MAX,
+                    Primitive::Gather(_) | Primitive::Means(_) => 0..usize::MAX,
                     other => {
                         let radius = other.neighbourhood().map_or(0, |around| around.radius[1]);
                         row.saturating_sub(radius)..row + radius + 1
@@ -50,8 +50,9 @@ impl Program {
 
     /// The samples that each node computes, in the rows that the output needs.
     pub(crate) fn needed_samples(&self) -> Vec<usize> {
-        let samples = |(node, rows): (&Node, Vec<bool>)| {
-            rows.iter().filter(|&&is_needed| is_needed).count() * node.size.width as usize * node.lanes
+        let samples = |(node, rows): (&Node, Vec<bool>)| match &node.primitive {
+            Primitive::Means(means) => means.size.area() as usize * node.inputs.len(),
+            _ => rows.iter().filter(|&&is_needed| is_needed).count() * node.size.width as usize * node.lanes,
         };
         self.nodes.iter().zip(self.needed_rows()).map(samples).collect()
     }

@@ -40,19 +40,24 @@ impl Program {
     /// placeless. A warp there is thinned too. Anything else needs its samples picked, which only pays if `may_pick`:
     /// on an engine that otherwise computes whole rows.
     pub(crate) fn thin(&mut self, may_pick: bool) {
-        let mut thinned = Self { inputs: self.inputs.clone(), ..Self::default() };
+        self.rebuild(|program, _, node| program.push_thinned(node, may_pick));
+    }
+
+    /// Makes the program anew. `replace` may add other nodes in place of one, and then returns their channels.
+    pub(super) fn rebuild(&mut self, mut replace: impl FnMut(&mut Self, usize, &Node) -> Option<Vec<Channel>>) {
+        let mut new = Self { inputs: self.inputs.clone(), ..Self::default() };
         let mut placed: Vec<Vec<Channel>> = Vec::new();
-        for node in &self.nodes {
-            let node = Node {
-                inputs: node.inputs.iter().map(|input| placed[input.node][input.lane]).collect(),
-                ..node.clone()
-            };
-            let channels = thinned.push_thinned(&node, may_pick).unwrap_or_else(|| thinned.push(node));
-            placed.push(channels);
+        let moved = |channels: &[Channel], placed: &[Vec<Channel>]| {
+            channels.iter().map(|it| placed[it.node][it.lane]).collect()
+        };
+        for (index, node) in self.nodes.iter().enumerate() {
+            let node = Node { inputs: moved(&node.inputs, &placed), ..node.clone() };
+            placed.push(replace(&mut new, index, &node).unwrap_or_else(|| new.push(node)));
         }
-        thinned.outputs = self.outputs.iter().map(|output| placed[output.node][output.lane]).collect();
-        thinned.prune();
-        *self = thinned;
+        new.outputs = moved(&self.outputs, &placed);
+        new.beside = moved(&self.beside, &placed);
+        new.prune();
+        *self = new;
     }
 
     /// Adds a thinned copy of a resample and of what it reads, if that is less work.
@@ -98,7 +103,7 @@ impl Program {
     /// If the output is a padded picture, makes the program give only the picture, and returns the rest.
     pub(crate) fn strip_padding(&mut self) -> Option<Padding> {
         let (between, roots) = self.placeless_cone(&self.outputs);
-        let root = roots.first().copied().filter(|_| roots.len() == 1)?;
+        let root = roots.first().copied().filter(|_| roots.len() == 1 && self.beside.is_empty())?;
         let Primitive::Pad { inner, fill } = self.nodes[root].primitive.clone() else { return None };
         if between.iter().any(|&index| self.nodes[index].is_live) {
             return None;

@@ -170,6 +170,7 @@ pub(crate) fn run(program: &Program, inputs: &[(&[u8], &Layout)], output: &mut [
                 Samples::of(node.size, |x, y| expression.result(lane, &mut values, [x, y], sample))
             }
             Primitive::Resample(resample) => resampled(resample, read[lane], node),
+            Primitive::Means(means) => means.samples(&read, node.size),
             Primitive::Gather(warp) => warp.samples(read[lane], node.element),
             Primitive::Pad { inner, fill } => Samples::of(node.size, |x, y| {
                 read[lane].get(x as i32 - inner.x as i32, y as i32 - inner.y as i32).unwrap_or(fill[lane])

@@ -78,6 +78,9 @@ pub struct StepProfile {
     /// Whether it is a routine that has code for no other engine.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_bound_to_engine: bool,
+    /// As [`Step::primes`](crate::plan::Step::primes).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub primes: bool,
     /// Whether it only moves bytes.
     pub is_copy: bool,
     /// Why its result is stored.

@@ -20,7 +20,7 @@ const LEAST_GPU_FRAMES: usize = 64;
 
 /// Runs a plan's frames back to back, on random inputs that rotate through twice the last-level cache.
 ///
-/// Every step runs on every frame, whatever its rate. Plan with every source and sink [kept on its engine](crate::Graph::keep_on_engine) to leave the copies out.
+/// Every step of a later frame runs on every frame, whatever its rate. Plan with every source and sink [kept on its engine](crate::Graph::keep_on_engine) to leave the copies out.
 pub struct Bench {
     round: Round,
     /// For each turn, a surface for each source.
@@ -97,12 +97,15 @@ impl Bench {
         let plan = &self.instance.plan;
         let mut batches: Vec<(Track, Vec<Command>)> = Vec::new();
         for frame in 0..self.frames {
-            let surface = |buffer| match plan.sources().iter().position(|source| source.buffer == buffer) {
+            let surface = |buffer: usize| match plan.sources().iter().position(|source| source.buffer == buffer) {
                 Some(source) => &self.inputs[frame % self.inputs.len()][source],
-                None => in_turn(&self.instance.pools[buffer], frame),
+                None => match plan.buffers()[buffer].swapped_for {
+                    Some(kept) => in_turn(&self.instance.pools[kept], frame + plan.buffers()[kept].count - 1),
+                    None => in_turn(&self.instance.pools[buffer], frame),
+                },
             };
-            for (index, step) in plan.steps().iter().enumerate() {
-                // A recall then copies this frame's picture, which is as much work.
+            for (index, step) in plan.steps().iter().enumerate().filter(|(_, step)| !step.primes) {
+                // A recall that is left copies this frame's picture, which is as much work.
                 let command = command(plan, index, kernels[index].as_ref(), surface)?;
                 match batches.last_mut().filter(|(lane, _)| *lane == step.track()) {
                     Some((_, commands)) => commands.push(command),

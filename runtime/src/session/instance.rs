@@ -7,7 +7,7 @@ use crate::graph::is_open;
 use crate::hal::Bound;
 use crate::memory::{Allocator, MemoryKind};
 use crate::plan::{Lane, Plan, Step, Track};
-use crate::primitive::{MAX_INPUTS, Padding};
+use crate::primitive::{MAX_OPERANDS, Padding};
 use crate::profile::Profiler;
 use crate::schedule::SessionError;
 use crate::surface::{Layout, Pool, Surface};
@@ -155,9 +155,9 @@ impl Streams for EngineStreams<'_> {
         batch: Batch,
         surface: impl Fn(usize, usize) -> &'a Surface,
     ) -> Result<Fence, SessionError> {
-        let Batch { steps, number, version, failed, occasion } = batch;
+        let Batch { steps, number, version, follows, occasion } = batch;
         let plan = &self.instance.plan;
-        self.commands.extend(failed.map(Command::wait));
+        self.commands.extend(follows.map(|fence| Command::wait(&fence)));
         let made = steps.clone().try_for_each(|step| {
             let made = command(plan, step, version.kernel(step), |buffer| surface(step, buffer));
             made.map(|own| self.commands.push(own.on(occasion(step))))
@@ -190,7 +190,7 @@ pub(crate) fn command<'a>(
     let part = slot.map(|slot| surface(*output).slot(slot.origin, &slot.layout));
     let whole = part.as_ref().unwrap_or(surface(*output));
     let Some(kernel) = kernel else { return Command::copy(surface(inputs[0]), whole) };
-    let inputs: heapless::Vec<&Surface, MAX_INPUTS> =
+    let inputs: heapless::Vec<&Surface, MAX_OPERANDS> =
         inputs.iter().chain(beside).map(|&input| surface(input)).collect();
     let padding = slot.map_or(&buffer.padding, |slot| &slot.padding);
     let inner = padding.as_ref().and_then(|padding| whole.view(padding.inner).ok());

@@ -25,8 +25,8 @@ pub(crate) struct Batch<'a> {
     /// The profiler's number for the frame.
     pub(crate) number: u64,
     pub(crate) version: &'a Version,
-    /// A gate's, which has failed, and so fails the batch.
-    pub(crate) failed: Option<&'a Fence>,
+    /// Earlier work of its frame whose results it may not read, but whose failure it shares.
+    pub(crate) follows: &'a mut dyn Iterator<Item = Fence>,
     /// For a step, by its number.
     pub(crate) occasion: &'a dyn Fn(usize) -> Occasion,
 }
@@ -305,14 +305,22 @@ impl Launcher {
         runs[index] += 1;
         let mut next = region.steps.start;
         let mut last = None;
+        let primes = region.state.iter().any(|&kept| matches!(flight.slots[self.slots[kept]].recalled, Some(None)));
         for steps in batches(&plan.steps()[region.steps.clone()]) {
+            let numbers = next..next + steps.len();
+            next = numbers.end;
+            if steps[0].primes && !primes {
+                self.profiler.iter().for_each(|profiler| profiler.leave_out(flight.number, numbers.clone(), 1));
+                continue;
+            }
             let slot = |buffer: usize| &flight.slots[self.slots[buffer]];
             let surface = |step: usize, buffer: usize| {
                 let Step { inputs, stand_ins, recalls, output, .. } = &plan.steps()[step];
                 let stand_in =
                     inputs.iter().zip(stand_ins).find(|(input, _)| **input == buffer).and_then(|(_, rule)| *rule);
-                let recalled =
-                    recalls.filter(|_| buffer != *output).and_then(|kept| slot(kept).recalled.as_ref()?.as_ref());
+                let swapped = plan.buffers()[buffer].swapped_for.filter(|_| !primes);
+                let kept = recalls.filter(|_| buffer != *output).or(swapped);
+                let recalled = kept.and_then(|kept| slot(kept).recalled.as_ref()?.as_ref());
                 let is_empty = stand_in == Some(Absent::Empty) && slot(buffer).fence.is_none();
                 let own = slot(buffer).surface.as_ref().filter(|_| !is_empty);
                 // The other buffers' surfaces are taken in turn: streams hold a write back until the last readers are done.
@@ -325,22 +333,22 @@ impl Launcher {
                     |(&input, rule): (&usize, &Option<Absent>)| rule.is_some() && slot(input).fence.is_none();
                 Occasion::new(flight.stamps[place].0, inputs.iter().zip(stand_ins).map(is_absent))
             };
+            let verdicts = region.gates.iter().filter_map(|&gate| slot(gate).fence.clone());
+            let failed = verdicts.filter(|fence| fence.failure().is_some()).take(1);
+            // What reads the frame before must still fail with the picture that its own frame keeps.
+            let swapped = steps.iter().flat_map(|step| &step.inputs).filter_map(|&it| plan.buffers()[it].swapped_for);
+            let kept = swapped.chain(steps.iter().filter_map(|step| step.recalls));
             let batch = Batch {
                 occasion: &occasion,
-                steps: next..next + steps.len(),
+                steps: numbers,
                 number: flight.number,
                 version: flight.version.as_deref().unwrap_or(&self.version),
-                failed: region
-                    .gates
-                    .iter()
-                    .filter_map(|&gate| slot(gate).fence.as_ref())
-                    .find(|fence| fence.failure().is_some()),
+                follows: &mut failed.chain(kept.filter_map(|kept| slot(kept).fence.clone())),
             };
             let fence = streams.submit(batch, surface)?;
             for output in steps.iter().flat_map(Step::outputs) {
                 flight.slots[self.slots[output]].fence = Some(fence.clone());
             }
-            next += steps.len();
             last = Some(fence);
         }
         for &buffer in &region.keeps {

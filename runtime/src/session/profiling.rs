@@ -25,7 +25,9 @@ impl Session {
     ///
     /// On the GPU it can be some frames behind, until [`profile`](Self::profile) is called.
     pub fn context(&self, stage: &str) -> Option<ProfilingContext> {
-        let step = self.instance.plan.steps().iter().position(|step| step.stages().any(|name| name == stage))?;
+        let steps = self.instance.plan.steps().iter().enumerate();
+        let own = steps.filter(|(_, step)| step.stages().any(|name| name == stage));
+        let (step, _) = own.min_by_key(|(_, step)| step.primes)?;
         Some(self.profiler.as_ref()?.0.contexts[step].clone())
     }
 

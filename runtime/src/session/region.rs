@@ -28,7 +28,7 @@ pub(super) struct Region {
 }
 
 pub(super) fn batches(steps: &[Step]) -> impl Iterator<Item = &[Step]> {
-    steps.chunk_by(|a, b| a.track() == b.track())
+    steps.chunk_by(|a, b| a.is_batched_with(b))
 }
 
 fn set(items: impl Iterator<Item = usize>) -> Vec<usize> {

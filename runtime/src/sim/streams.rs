@@ -13,7 +13,7 @@ use crate::frame::Occasion;
 use crate::graph::is_open;
 use crate::hal::Label;
 use crate::plan::{Place, Plan, Track};
-use crate::primitive::MAX_INPUTS;
+use crate::primitive::{MAX_INPUTS, MAX_OPERANDS};
 use crate::record::{BatchRecord, Observer, ProgramRecord, Ticket};
 use crate::session::{self, Streams};
 use crate::stream::{Dependency, order};
@@ -47,7 +47,7 @@ impl Driver {
 /// One step's surfaces in one frame.
 struct Operands {
     /// Its inputs, then its outputs.
-    slots: heapless::Vec<Slot, { MAX_INPUTS + 1 }>,
+    slots: heapless::Vec<Slot, { MAX_OPERANDS + 1 }>,
     expected: heapless::Vec<Option<Contents>, MAX_INPUTS>,
     occasion: Occasion,
 }
@@ -197,7 +197,7 @@ pub(super) struct Submission<'a, 'plan> {
 impl Streams for Submission<'_, '_> {
     fn submit<'a>(
         &mut self,
-        session::Batch { steps, number: frame, version, failed, occasion }: session::Batch,
+        session::Batch { steps, number: frame, version, follows, occasion }: session::Batch,
         surface: impl Fn(usize, usize) -> &'a Surface,
     ) -> Result<Fence, SessionError> {
         let first_step = steps.start;
@@ -218,20 +218,22 @@ impl Streams for Submission<'_, '_> {
             numbers.clone().flat_map(|index| uses(index).map(move |(buffer, writes)| (surface(index, buffer), writes)))
         };
         order(accesses, &fence, &mut dependencies)?;
-        dependencies.extend(failed.map(|fence| Dependency { fence: fence.clone(), needs_result: true }));
+        dependencies.extend(follows.map(|fence| Dependency { fence, needs_result: true }));
         let operands = numbers.clone().zip(steps).map(|(index, step)| {
-            let place =
-                |(buffer, _)| slot(self.pools, [buffer].into_iter().chain(step.recalls), surface(index, buffer));
+            let swapped = |buffer: usize| self.plan.buffers()[buffer].swapped_for;
+            let pools = |buffer: usize| [buffer].into_iter().chain(step.recalls).chain(swapped(buffer));
+            let place = |(buffer, _)| slot(self.pools, pools(buffer), surface(index, buffer));
             let slots: heapless::Vec<Slot, _> = uses(index).map(place).collect();
-            let expect = |((&slot, &origin), stand_in): ((&Slot, &Place), &Option<_>)| {
-                let own = self.audit.expect(slot, origin, frame);
-                match (stand_in, step.recalls) {
+            let expect = |input: usize| {
+                let slot = slots[input];
+                let own = self.audit.expect(slot, step.origins[input], frame);
+                match (step.stand_ins[input], step.recalls.or(swapped(step.inputs[input]))) {
                     (Some(_), _) => self.audit.promised(slot),
                     (_, Some(_)) => self.audit.promised(slot).or(Some(own)),
                     _ => Some(own),
                 }
             };
-            let expected = slots.iter().zip(&step.origins).zip(&step.stand_ins).map(expect).collect();
+            let expected = (0..step.inputs.len()).map(expect).collect();
             for &slot in &slots[step.inputs.len()..] {
                 self.audit.promise(slot, (frame, Place::Step(index)));
             }

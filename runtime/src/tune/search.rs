@@ -122,8 +122,7 @@ impl Search<'_> {
         };
         let mut moves = Vec::from_iter(may_place.then(|| placed(&stages, EngineKind::Cpu)));
         let groups = plan
-            .steps()
-            .iter()
+            .steady_steps()
             .map(|step| (step.lane, step.stages().filter_map(|name| self.graph.find(name)).collect()));
         let groups: Vec<(Lane, Vec<NodeId>)> = groups.collect();
         for (lane, group) in groups.iter().filter(|_| may_place) {
@@ -150,8 +149,7 @@ impl Search<'_> {
                 };
                 tried.push(next.structure());
                 let steps = next
-                    .steps()
-                    .iter()
+                    .steady_steps()
                     .filter(|step| step.group.is_some())
                     .map(|step| format!("{} on the {}", step.title(), step.lane));
                 if !self.may_try(&steps.collect::<Vec<_>>().join(", ")) {
@@ -205,7 +203,7 @@ impl Search<'_> {
     fn run(&mut self, default: &Plan) -> Result<Entry, TuneError> {
         let mut best = self.arrange(default)?;
         let arranged = self.plan(&best)?;
-        for (index, step) in arranged.steps().iter().enumerate() {
+        for (index, step) in arranged.steps().iter().enumerate().filter(|(_, step)| !step.primes) {
             let shape = self.shape(&arranged, index)?;
             best.shapes.extend(step.last.filter(|_| shape != Shape::default()).map(|last| (last.0, shape)));
         }

@@ -146,7 +146,7 @@ impl Results {
                 vec![sink.dropped as f64 + sink.failed as f64, sink.delivered as f64],
             );
         }
-        for (index, step) in profile.steps.iter().enumerate() {
+        for (index, step) in profile.steps.iter().enumerate().filter(|(_, step)| !step.primes) {
             let name = format!("{} ({})", step_name(profile, index), step.lane);
             match &step.modelled {
                 Some(model) => {

@@ -168,7 +168,7 @@ fn steps(whole: &Profile, Folded { profile, passes }: &Folded) -> Markup {
 
 fn traffic(profile: &Profile) -> Markup {
     let rows = html! {
-        @for (index, step) in profile.steps.iter().enumerate() {
+        @for (index, step) in profile.steps.iter().enumerate().filter(|(_, step)| !step.primes) {
             tr {
                 (step_cell(profile, index))
                 td { (bytes(step.bytes_moved)) }

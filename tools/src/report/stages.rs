@@ -6,7 +6,8 @@ use planeflow::plan::Place;
 use planeflow::profile::{Profile, Statistics, StepProfile};
 
 pub(super) struct Folded {
-    /// Each of its steps stands for those that a stage takes in a row on one stream. It has no timeline.
+    /// Each of its steps stands for those that a stage takes in a row on one stream. It has no timeline,
+    /// and none of the steps that only prime state.
     pub(super) profile: Profile,
     /// For each, the steps of the whole profile that it stands for.
     pub(super) passes: Vec<Range<usize>>,
@@ -17,7 +18,7 @@ fn owners(step: &StepProfile) -> &[String] {
 }
 
 fn are_of_one_stage(earlier: &StepProfile, later: &StepProfile) -> bool {
-    let stream = |step: &StepProfile| (step.lane, step.branch, step.camera, step.section);
+    let stream = |step: &StepProfile| (step.lane, step.branch, step.camera, step.section, step.primes);
     let is_inner = owners(earlier).last() != earlier.stages.last();
     is_inner && stream(earlier) == stream(later) && owners(earlier).last().is_some_and(|it| owners(later).contains(it))
 }
@@ -67,10 +68,12 @@ fn joined(steps: &[StepProfile]) -> StepProfile {
 
 pub(super) fn fold(whole: &Profile) -> Folded {
     let mut passes: Vec<Range<usize>> = Vec::new();
+    let mut start = 0;
     for steps in whole.steps.chunk_by(are_of_one_stage) {
-        let start = passes.last().map_or(0, |last| last.end);
-        passes.push(start..start + steps.len());
+        passes.extend((!steps[0].primes).then_some(start..start + steps.len()));
+        start += steps.len();
     }
+    let is_steady = |place: &&Place| !matches!(place, Place::Step(index) if whole.steps[*index].primes);
     let moved = |place: Place| match place {
         Place::Step(index) => Place::Step(passes.partition_point(|range| range.end <= index)),
         other => other,
@@ -79,7 +82,8 @@ pub(super) fn fold(whole: &Profile) -> Folded {
     profile.timeline.clear();
     profile.steps = passes.iter().map(|range| joined(&whole.steps[range.clone()])).collect();
     for (index, step) in profile.steps.iter_mut().enumerate() {
-        step.inputs = step.inputs.iter().map(|&input| moved(input)).filter(|&it| it != Place::Step(index)).collect();
+        let inputs = step.inputs.iter().filter(is_steady).map(|&input| moved(input));
+        step.inputs = inputs.filter(|&it| it != Place::Step(index)).collect();
         step.inputs.dedup();
     }
     profile.sinks.iter_mut().for_each(|sink| sink.input = moved(sink.input));

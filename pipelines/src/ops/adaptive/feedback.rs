@@ -1,10 +1,8 @@
 //! Gains that each frame's statistics set for the next frame, which white balance and exposure share.
 
-use planeflow::primitive::{Axis, Formula, Lowering, Operation, Picture, StageError, Value};
+use planeflow::primitive::{Formula, Lowering, Picture, StageError, Value};
 use planeflow::surface::{Element, Format};
-use planeflow::{FrameSpec, Size};
 
-use super::statistics::{MEAN_COLUMN, Statistics};
 use crate::ops::{white, wrong_format};
 
 pub(super) const SPEED: f64 = 0.25;
@@ -36,14 +34,11 @@ impl Feedback {
             return Err(StageError::new(message, format!("use 1 to {LARGEST_GAIN}")).at("max_gain"));
         }
 
-        let measured = Statistics::default().lower(std::slice::from_ref(measured), lowering)?;
-        let (statistics, rows) = (measured.channels[0], measured.spec.size.height);
-        let (column, colors) = (Axis::picks(measured.spec.size.width, [MEAN_COLUMN])?, rows.min(3));
-        let means = lowering.resample(&[statistics], column, Axis::picks(rows, 0..colors)?)?[0];
+        let Picture { spec: small, channels: means, .. } = lowering.means(measured)?;
         let gains = lowering.formula(Element::F32, |f| {
             // Half a level stands in for black, which no gain could lift.
             let [own, red, green, blue] = [None, Some(0), Some(1), Some(2)].map(|color| {
-                let mean = color.map_or(f.read(means), |color| f.fetch(statistics, MEAN_COLUMN as i32, color));
+                let mean = color.map_or(f.read(means[0]), |color| f.fetch(means[0], 0, color));
                 mean.max(0.5) / f32::from(white)
             });
             vec![
@@ -51,7 +46,6 @@ impl Feedback {
                     .clamp(1.0, f.parameter(self.max_gain as f32, 1.0..=LARGEST_GAIN as f32)),
             ]
         })?;
-        let small = FrameSpec::new(Format::F32, Size::new(1, colors));
         let wanted = lowering.store(&Picture::new(small.clone(), gains))?;
         let earlier = lowering.recall(&wanted)?;
         let next = lowering.formula(Element::F32, |f| {

@@ -15,8 +15,6 @@ use super::samples::{Samples, strands};
 #[non_exhaustive]
 pub struct Statistics {}
 
-pub(super) const MEAN_COLUMN: u32 = 2;
-
 fn finish(tile: &mut Tile) {
     for channel in tile.rows() {
         let shares = |counter| tile.tallies(channel * COUNTERS + counter);

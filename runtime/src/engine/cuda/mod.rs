@@ -41,7 +41,7 @@ use crate::hal::{
 };
 pub use crate::hal::{Limiter, Occupancy};
 use crate::memory::{Allocator, MemoryKind};
-use crate::primitive::MAX_INPUTS;
+use crate::primitive::{MAX_INPUTS, MAX_OPERANDS};
 use crate::routine::GpuNetwork;
 use crate::surface::{Layout, Surface};
 
@@ -182,7 +182,7 @@ impl Backend for Gpu {
             let codegen::Generated { source, tables, grid, threads } = codegen::generate(bound, &self.device.chip);
             let kernels = vec![(self.load(&source, codegen::ENTRY)?, grid, threads)];
             let tables = DeviceBytes::holding(self.device, &tables, tables.len())?;
-            return Ok(Box::new(GpuCode { kernels, tables }));
+            return Ok(Box::new(GpuCode { kernels, tables, means: bound.beside() }));
         };
         if let Some(network) = &routine.network {
             return Ok(Box::new(NetworkCode(network.prepare_on_gpu()?)));
@@ -194,7 +194,7 @@ impl Backend for Gpu {
             kernels.push((function, [launch.blocks[0], launch.blocks[1], 1], launch.threads));
         }
         let tables = DeviceBytes::holding(self.device, &routine.table, routine.device_bytes())?;
-        Ok(Box::new(GpuCode { kernels, tables }))
+        Ok(Box::new(GpuCode { kernels, tables, means: 0 }))
     }
 
     fn other_shapes(&self, bound: &Bound) -> Vec<Shape> {
@@ -227,14 +227,18 @@ struct GpuCode {
     kernels: Vec<(Arc<Function>, [u32; 3], u32)>,
     /// Or a routine's workspace.
     tables: DeviceBytes,
+    /// How many of its operands, at the end, are the means beside a picture.
+    means: usize,
 }
 
 impl GpuCode {
     fn launches(&self, inputs: &[Surface], output: &Surface) -> impl Iterator<Item = Launch> {
         // The prelude's `Surfaces`.
-        let mut addresses = [0; MAX_INPUTS + 2];
-        addresses.iter_mut().zip(inputs).for_each(|(address, input)| *address = transfer::unified_address(input));
-        addresses[MAX_INPUTS..].copy_from_slice(&[transfer::unified_address(output), self.tables.address]);
+        let mut addresses = [0; MAX_OPERANDS + 2];
+        let (inputs, beside) = inputs.split_at(inputs.len() - self.means);
+        let places = (0..).zip(inputs).chain([(MAX_INPUTS, output)]).chain((MAX_INPUTS + 2..).zip(beside));
+        places.for_each(|(place, surface)| addresses[place] = transfer::unified_address(surface));
+        addresses[MAX_INPUTS + 1] = self.tables.address;
         self.kernels.iter().map(move |(function, grid, threads)| Launch::new(function, *grid, *threads, &addresses))
     }
 }

@@ -120,6 +120,8 @@ fn add_sparse(
 
 impl RowCode {
     pub(in crate::engine) fn new(program: &Program, output: &Layout, runner: Runner, lookups: &mut Blob) -> Self {
+        // A tile has no room for a map that it can do without, and a change of a live key would make that again.
+        let may_map = runner != Runner::Tile && !program.nodes.iter().any(|node| node.is_live);
         let interleaved = Interleaved::of(program, output);
         let (program, output) = interleaved.as_ref().map_or((program, output), |it| (&it.program, &it.output));
         let (mut stages, mut maps) = (Vec::new(), Blob::default());
@@ -137,7 +139,7 @@ impl RowCode {
             let mut channels: Vec<Channel> = inputs.iter().map(|input| by_task(input, &task_of)).collect();
             let chain = (fused.map(|task| vec![task]))
                 .or_else(|| tasks::triple(program, node, step))
-                .or_else(|| tasks::moving(program, index, output, &mut maps));
+                .or_else(|| tasks::moving(program, index, output, may_map, &mut maps));
             for task in chain.unwrap_or_else(|| vec![tasks::for_node(program, index, output, step, lookups, &mut maps)])
             {
                 channels = vec![Channel { node: add(&mut stages, task, channels), lane: 0 }];
@@ -154,7 +156,7 @@ impl RowCode {
         }
         // Each plane's task, and how many of the picture's rows share one of the plane's.
         let mut stores = Vec::new();
-        for plane in 0..output.planes().len() {
+        for plane in (0..output.planes().len()).filter(|_| !program.only_measures()) {
             let parts = || output.format().components().zip(&program.outputs).filter(|(part, _)| part.plane == plane);
             let channels: Vec<Channel> = parts().map(|(_, channel)| by_task(channel, &task_of)).collect();
             let shared_by = parts().map(|(part, _)| part.shared_by[1] as usize).max().unwrap_or(1);
@@ -162,10 +164,16 @@ impl RowCode {
         }
         in_place::mark(&mut stages);
 
-        let stores_of = |y: usize| {
-            stores.iter().filter(move |(_, by)| y.is_multiple_of(*by)).map(move |&(task, by)| (task, y / by))
+        let means: Vec<_> = program.means().map(|(node, it)| (task_of[node], it.size.height as usize)).collect();
+        let rows = means.last().filter(|_| stores.is_empty()).map_or(output.size().height as usize, |&(_, rows)| rows);
+        let ends_of = |y: usize| {
+            let stored = stores.iter().filter(move |(_, by)| y.is_multiple_of(*by));
+            // Each of their rows goes with one of the output's, so that just one band adds it.
+            let added =
+                move |&(task, own): &(usize, usize)| (y * own / rows..(y + 1) * own / rows).map(move |y| (task, y));
+            stored.map(move |&(task, by)| (task, y / by)).chain(means.iter().flat_map(added))
         };
-        let (rows, wanted) = (output.size().height as usize, |rows: Range<usize>| rows.flat_map(stores_of).collect());
+        let wanted = |rows: Range<usize>| rows.flat_map(ends_of).collect();
         let bands = match runner {
             Runner::Threads(threads) => schedule::bands(&stages, rows, threads, wanted),
             Runner::Tile => 1,
@@ -194,6 +202,11 @@ impl RowCode {
         };
         let bands = bands.into_iter().map(band).collect();
         Self { only_task: in_place::only_task(program, &stages), stages, bands, ring_bytes, maps }
+    }
+
+    /// Makes what machine code it can. It must then be run with `isa`.
+    pub(in crate::engine) fn assemble(&mut self, isa: Token) {
+        self.stages.iter_mut().for_each(|stage| stage.task.assemble(isa.isa()));
     }
 
     pub(in crate::engine) fn bands(&self) -> usize {

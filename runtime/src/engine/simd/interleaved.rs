@@ -32,7 +32,7 @@ impl Interleaved {
         let is_interleaved = lanes.len() > 1 && lanes.iter().all(|(component, _)| component.lanes == lanes.len());
         let channels: Vec<Channel> = lanes.into_iter().map(|(_, channel)| channel).collect();
         // Storing repeats a grey channel well enough.
-        (is_interleaved && channels[0] != channels[1]).then_some(())?;
+        (is_interleaved && channels[0] != channels[1] && program.beside.is_empty()).then_some(())?;
         let (inputs, (placed, copied, steps)) = (program.inputs.clone(), Default::default());
         let mut weaver =
             Weaver { original: program, program: Program { inputs, ..Program::default() }, steps, placed, copied };

@@ -1,6 +1,7 @@
 //! The memory that row code is given. It holds none of its own, so it can run in whatever memory an engine has.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -8,8 +9,9 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
+use crate::primitive::MAX_MEANS;
 use crate::surface::rows::Rows;
-use crate::surface::{Plane, Surface};
+use crate::surface::{MAX_PLANES, Plane, Surface};
 
 /// Planes, and the address that their offsets count from.
 #[derive(Clone, Copy)]
@@ -44,6 +46,8 @@ pub(in crate::engine) struct Operands<'a> {
     /// The bytes of the [`Blob`]s that the code was built with.
     pub(in crate::engine) lookups: &'a [u8],
     pub(in crate::engine) maps: &'a [u8],
+    /// What this thread has added up, for each of the program's means.
+    pub(in crate::engine) sums: [[Cell<u64>; MAX_PLANES]; MAX_MEANS],
 }
 
 /// Where an array lies in a [`Blob`].

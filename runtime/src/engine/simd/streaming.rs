@@ -13,7 +13,7 @@ use crate::surface::{Plane, Surface};
 const LINE: usize = 64;
 /// How far ahead a loop with many steps for each line asks for its input, which the core would not reach by itself.
 pub(super) const AHEAD: usize = 1536;
-/// A surface this large would have left the caches before it is read.
+/// A smaller surface is still in the caches when it is written again.
 const LEAST_BYTES: usize = 4_000_000;
 
 /// Arm's cores notice whole lines being written, and skip reading them by themselves.

@@ -2,9 +2,9 @@
 
 use super::Router;
 use crate::graph::{Graph, NodeId};
-use crate::plan::fuse::{Cut, Fused};
+use crate::plan::group::Fused;
 use crate::plan::parts::Slot;
-use crate::plan::{Lane, Step};
+use crate::plan::{Cut, Lane, Step};
 use crate::primitive::Computation;
 use crate::routine::DEVICE_ROW_ALIGNMENT;
 
@@ -18,6 +18,7 @@ pub(super) fn writes_slot(graph: &Graph, part: &Fused, batch: &Fused) -> bool {
         && slots.next().is_none()
         && part.group.cut == Cut::ReadWhole
         && part.engine == batch.engine
+        && part.program.means().next().is_none()
         && *layout == layout.packed_alike()
         && part.program.copied_input(layout.format()).is_none()
         && batch.stand_ins.iter().all(|(input, _)| *input != part.last)
@@ -43,7 +44,7 @@ impl Router<'_> {
             let mut padding = None;
             if let Some(mut kernel) = kernel {
                 kernel.group.cut = Cut::Slot;
-                padding = self.kernel(kernel, inputs, output, layout.clone());
+                padding = self.kernel(kernel, inputs, Vec::new(), output, layout.clone());
             } else {
                 let step = self.step(Lane::Compute(engine), inputs, output);
                 step.bytes_written = layout.sample_bytes();

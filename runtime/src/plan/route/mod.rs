@@ -1,20 +1,24 @@
 //! Gives every stored picture a buffer, and inserts the copies that bring it to its readers.
 
 mod batch;
+mod reach;
+mod state;
 
 use std::collections::HashMap;
 
-use super::fuse::{Cut, Fused};
+use reach::copier_of;
+
+use super::group::Fused;
 use super::place::Placement;
-use super::{Buffer, GpuMemory, Lane, Place, Port, Step};
+use super::{Buffer, Cut, Lane, Place, Port, Step};
 use crate::EngineKind;
 use crate::error::Explanation;
 use crate::graph::{Graph, NodeId, Role};
 use crate::hal::{Bound, Task};
 use crate::memory::MemoryKind;
 use crate::primitive::{Computation, Padding, Primitive, Program};
-use crate::routine::{DEVICE_ROW_ALIGNMENT, Routine};
-use crate::surface::{Layout, Tiling};
+use crate::routine::DEVICE_ROW_ALIGNMENT;
+use crate::surface::Layout;
 
 #[derive(Clone, Default)]
 pub(super) struct Routes {
@@ -40,6 +44,12 @@ impl Routes {
         }
         self.steps.iter_mut().for_each(|step| step.origins = step.inputs.iter().map(|&input| writers[input]).collect());
         self.sinks.iter_mut().for_each(|sink| sink.origin = writers[sink.buffer]);
+        let reads: Vec<(usize, Lane)> =
+            self.steps.iter().flat_map(|step| step.inputs.iter().map(|&input| (input, step.lane))).collect();
+        for Step { kernel, output, lane, .. } in &mut self.steps {
+            let is_inner = reads.contains(&(*output, *lane)) && !self.buffers[*output].is_lent;
+            kernel.iter_mut().for_each(|bound| bound.is_inner = is_inner);
+        }
     }
 }
 
@@ -52,6 +62,8 @@ struct Router<'a> {
     unfit: Vec<Unfit>,
     flows: Vec<usize>,
     routes: Routes,
+    /// The groups of a first frame that have no step yet, by their last pass.
+    first_groups: HashMap<NodeId, Fused>,
     /// Where each stored node is first written.
     homes: HashMap<NodeId, usize>,
     /// Its copy across the bus, if it has one.
@@ -103,6 +115,7 @@ impl Router<'_> {
             node,
             is_lent: false,
             has_blank: false,
+            swapped_for: None,
             padding: None,
             slots: Vec::new(),
         });
@@ -126,6 +139,7 @@ impl Router<'_> {
             beside: Vec::new(),
             gates: Vec::new(),
             recalls: None,
+            primes: false,
             bytes_read,
             bytes_written,
             table_bytes: 0,
@@ -144,88 +158,6 @@ impl Router<'_> {
         };
         self.routes.steps.push(step);
         &mut self.routes.steps[index]
-    }
-
-    /// A buffer of `node`'s frames that `engine` can reach.
-    fn reachable(&mut self, node: NodeId, engine: EngineKind) -> usize {
-        let home = self.homes[&node];
-        let Buffer { memory, layout, .. } = &mut self.routes.buffers[home];
-        let on_device = self.placement.needs(engine).device.is_some();
-        let is_shared = self.placement.gpu_memory == GpuMemory::Shared;
-        let is_foreign = self.graph.node(node).has_own_memory;
-        let (lane, layout, target) = match (on_device, *memory) {
-            (_, MemoryKind::Mapped) | (true, MemoryKind::Device) => return home,
-            (false, MemoryKind::Host | MemoryKind::Pinned) => return home,
-            (true, _) if is_foreign && is_shared => {
-                (Lane::Ingest, layout.aligned(DEVICE_ROW_ALIGNMENT), MemoryKind::Mapped)
-            }
-            (true, _) if is_foreign => (Lane::Upload, layout.aligned(DEVICE_ROW_ALIGNMENT), MemoryKind::Device),
-            _ if is_shared => {
-                *memory = MemoryKind::Mapped;
-                return home;
-            }
-            (false, _) => (Lane::Download, layout.clone(), MemoryKind::Pinned),
-            (true, _) => {
-                *memory = MemoryKind::Pinned;
-                (Lane::Upload, layout.aligned(DEVICE_ROW_ALIGNMENT), MemoryKind::Device)
-            }
-        };
-        self.copies.get(&node).copied().unwrap_or_else(|| {
-            let copy = self.buffer(node, layout, target);
-            self.step(lane, vec![home], copy);
-            self.copies.insert(node, copy);
-            copy
-        })
-    }
-
-    /// A buffer of `node`'s frames that `engine` can reach, in a layout that its kernels can address.
-    fn addressable(&mut self, node: NodeId, engine: EngineKind) -> usize {
-        let reached = self.reachable(node, engine);
-        let Buffer { layout, memory, .. } = &self.routes.buffers[reached];
-        if self.placement.target(engine).can_address(layout) {
-            return reached;
-        }
-        let copier = copier_of(*memory);
-        let packed = self.buffer(node, layout.resized(layout.size()), self.placement.needs(engine).memory());
-        self.step(Lane::Compute(copier), vec![reached], packed);
-        packed
-    }
-
-    /// A buffer of `node`'s frames in rows that a routine on `engine` can read.
-    fn plain(&mut self, node: NodeId, engine: EngineKind) -> usize {
-        let reached = self.reachable(node, engine);
-        let layout = &self.routes.buffers[reached].layout;
-        if Routine::can_read(engine, layout) {
-            return reached;
-        }
-        let rows = Layout::new(layout.format(), layout.size(), Tiling::PitchLinear).unwrap_or_else(|_| layout.clone());
-        let copy = self.buffer(node, rows.aligned(DEVICE_ROW_ALIGNMENT), self.placement.needs(engine).memory());
-        self.step(Lane::Compute(engine), vec![reached], copy);
-        copy
-    }
-
-    /// A packed buffer of `node`'s frames that `reader` can reach, unless they `may_stay` where they are.
-    fn packed(&mut self, node: NodeId, reader: EngineKind, may_stay: bool) -> usize {
-        let is_on_host = reader == EngineKind::HOST;
-        let reached = if may_stay && is_on_host { self.homes[&node] } else { self.reachable(node, reader) };
-        let Buffer { layout, memory, .. } = &self.routes.buffers[reached];
-        let engine = if is_on_host { copier_of(*memory) } else { reader };
-        let Some(packed) = Layout::packed(layout.format(), layout.size()).ok().filter(|packed| packed != layout) else {
-            return reached;
-        };
-        let copy = self.buffer(node, packed, self.placement.needs(engine).memory());
-        self.step(Lane::Compute(engine), vec![reached], copy);
-        copy
-    }
-
-    /// Tells each recall where its kept picture lies. That may be written later in the frame, so this comes last.
-    fn close_loops(&mut self) {
-        for index in 0..self.routes.steps.len() {
-            let Step { output, lane, ref group, .. } = self.routes.steps[index];
-            if let Some(kept) = group.as_ref().and(self.graph.kept(self.routes.buffers[output].node)) {
-                self.routes.steps[index].recalls = Some(self.reachable(kept, lane.engine()));
-            }
-        }
     }
 
     /// Asks the last step's engine whether it can run that step, and notes it if not.
@@ -257,6 +189,8 @@ impl Router<'_> {
         let layout = if is_aligned { layout.aligned(DEVICE_ROW_ALIGNMENT) } else { layout.clone() };
         let home = self.buffer(node, layout, needs.memory());
         self.homes.insert(node, home);
+        // Any copy is of what primed it.
+        self.copies.remove(&node);
         home
     }
 
@@ -272,7 +206,8 @@ impl Router<'_> {
         };
         let inputs: Vec<usize> = fused.inputs.iter().map(reach).collect();
         let stand_ins: Vec<_> = fused.inputs.iter().map(|&input| fused.stand_in(input)).collect();
-        let beside: Vec<usize> = self.graph.beside(last).map(|node| self.home(node, engine, readers)).collect();
+        let further = self.graph.beside(last).chain(fused.beside.iter().copied());
+        let beside: Vec<usize> = further.map(|node| self.home(node, engine, readers)).collect();
         let output = self.home(last, engine, readers);
         let layout = self.routes.buffers[output].layout.clone();
         if let Some(Computation::Routine(routine)) = work {
@@ -298,7 +233,7 @@ impl Router<'_> {
             step.stand_ins = vec![stand_ins[input]];
             return;
         }
-        self.routes.buffers[output].padding = self.kernel(fused, inputs, output, layout);
+        self.routes.buffers[output].padding = self.kernel(fused, inputs, beside, output, layout);
     }
 
     fn layouts<'a>(&self, buffers: impl IntoIterator<Item = &'a usize>) -> Vec<Layout> {
@@ -306,12 +241,21 @@ impl Router<'_> {
     }
 
     /// Adds the step of a group of primitives that writes a picture of `layout`, and returns the padding that it leaves.
-    fn kernel(&mut self, fused: Fused, inputs: Vec<usize>, output: usize, layout: Layout) -> Option<Padding> {
+    fn kernel(
+        &mut self,
+        fused: Fused,
+        inputs: Vec<usize>,
+        beside: Vec<usize>,
+        output: usize,
+        layout: Layout,
+    ) -> Option<Padding> {
         let stand_ins = fused.inputs.iter().map(|&input| fused.stand_in(input)).collect();
         let Fused { group, engine, last, revisions, mut program, .. } = fused;
         let target = self.placement.target(engine);
         let reads_every_row = self.placement.needs(engine).reads_every_row;
-        let layouts = self.layouts(&inputs);
+        let layouts = self.layouts(inputs.iter().chain(&beside));
+        let (read, columns) = layouts.split_at(inputs.len());
+        program.count_mask_medians();
         program.thin(target.limits().computes_whole_rows);
         let whole = program.clone();
         let stripped = program.strip_padding().and_then(|padding| Some((layout.view(padding.inner).ok()?, padding)));
@@ -322,12 +266,13 @@ impl Router<'_> {
         };
         let step = self.step(Lane::Compute(engine), inputs, output);
         step.group = Some(group);
-        step.bytes_written = written.sample_bytes();
+        step.bytes_written = written.sample_bytes() + columns.iter().map(Layout::sample_bytes).sum::<usize>();
+        step.beside = beside;
         step.table_bytes = table_bytes(&program);
         step.stand_ins = stand_ins;
         step.revisions = revisions;
         step.last = Some(last);
-        step.bytes_read = if reads_every_row { step.bytes_read } else { program.bytes_read(&layouts) };
+        step.bytes_read = if reads_every_row { step.bytes_read } else { program.bytes_read(read) };
         step.kernel = Some(Bound::new(program, layouts, written));
         padding
     }
@@ -375,14 +320,10 @@ impl Router<'_> {
     }
 }
 
-/// The engine that copies within `memory`.
-fn copier_of(memory: MemoryKind) -> EngineKind {
-    if memory == MemoryKind::Device { EngineKind::DEVICE } else { EngineKind::HOST }
-}
-
+/// Of the `first` frame's groups, only those get steps that its recalls need and the others do not store.
 pub(super) fn route(
     graph: &Graph,
-    groups: Vec<Fused>,
+    [first, groups]: [Vec<Fused>; 2],
     readers: &[Vec<NodeId>],
     placement: &Placement,
 ) -> (Routes, Vec<Unfit>) {
@@ -392,6 +333,7 @@ pub(super) fn route(
         unfit: Vec::new(),
         flows: flows(graph, readers),
         routes: Routes::default(),
+        first_groups: first.into_iter().map(|group| (group.last, group)).collect(),
         homes: HashMap::new(),
         copies: HashMap::new(),
         verdicts: HashMap::new(),
@@ -414,12 +356,15 @@ pub(super) fn route(
     let mut waiting = Vec::new();
     for group in groups {
         let last = group.last;
+        for &input in group.inputs.iter().filter(|&&input| graph.is_recall(input)) {
+            router.prime(input, readers);
+        }
         if in_slots.contains(&last) {
             waiting.push(group);
         } else if let Some(Computation::Join(origins)) = graph.node(last).work() {
             let kernels = waiting.extract_if(.., |part| group.inputs.contains(&part.last)).collect();
             router.batch(group, origins, kernels, readers);
-        } else {
+        } else if !router.keep_in_place(&group, readers) {
             router.group(group, readers);
             router.prepare();
         }
@@ -428,12 +373,14 @@ pub(super) fn route(
             router.verdicts.insert(last, verdict);
         }
     }
+    graph.ids().filter(|&id| graph.is_recall(id)).for_each(|recall| router.prime(recall, readers));
     router.close_loops();
     graph.sinks().for_each(|id| router.sink(id));
     super::rates::slow_down(&mut router.routes, &router.verdicts);
     super::sections::assign(&mut router.routes);
     super::branches::assign(&mut router.routes);
     super::rates::divide(&mut router.routes);
+    super::priming::mark(&mut router.routes);
     router.routes.link();
     (router.routes, router.unfit)
 }

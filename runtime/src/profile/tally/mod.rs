@@ -333,8 +333,7 @@ impl Observer for Profiler {
         lock(&self.tally).hear(&self.plan, frame, |open| {
             let (steps, heard) =
                 (&self.plan.steps()[first..], if batch.has_failed { Heard::Failed } else { Heard::Done });
-            let length =
-                steps.iter().take_while(|step| step.track() == steps[0].track() && step.region == steps[0].region);
+            let length = steps.iter().take_while(|step| steps[0].is_batched_with(step));
             for step in 0..length.count() {
                 open.note(Place::Step(first + step), heard, batch.programs.get(step).map(|program| program.span));
             }

@@ -43,6 +43,7 @@ impl Profiler {
             owners: step.group.iter().flat_map(|group| &group.owners).cloned().collect(),
             runner: step.runner(),
             is_bound_to_engine: routine.is_some_and(|routine| !EngineKind::ALL.iter().any(|&it| can_move(routine, it))),
+            primes: step.primes,
             is_copy: step.is_copy(),
             cut: step.group.as_ref().map(|group| group.cut.to_string()),
             inputs: step.origins.iter().flat_map(|&origin| self.plan.writers(origin)).collect(),

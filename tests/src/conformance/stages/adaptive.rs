@@ -11,6 +11,15 @@ const BLUR: &str = "op = 'gaussian', size = 7";
 
 pub(super) const CHAINS: &[Chain] = &[
     (GRAY, &["op = 'threshold', above = 99"]),
+    (GRAY, &["op = 'threshold', above = 127", "op = 'median', size = 5"]),
+    (
+        RGB,
+        &[
+            "op = 'in-range', low = 0, high = 202",
+            "op = 'median', size = 15",
+            "op = 'median', size = 7, name = 'again'",
+        ],
+    ),
     (GRAY, &[BLUR, "op = 'otsu'"]),
     (GRAY, &["op = 'adaptive-threshold', size = 21, offset = 2"]),
     (GRAY, &["op = 'adaptive-threshold', size = 5, method = 'gaussian'"]),
@@ -29,6 +38,30 @@ pub(super) const CHAINS: &[Chain] = &[
     (NV12, &["op = 'clahe', clip = 1.5, tiles = [5, 7]"]),
     (MOSAIC, &["op = 'white-balance', speed = 0.5", "op = 'exposure'"]),
     (RGB, &["op = 'white-balance'", "op = 'exposure', target = 0.6"]),
+    (
+        "format = 'bayer-rggb10p', size = [204, 77]",
+        &[
+            "op = 'defects'",
+            "op = 'levels'",
+            "op = 'white-balance'",
+            "op = 'exposure', target = 0.7",
+            "op = 'temporal-denoise', motion = 0.9",
+            "op = 'demosaic', method = 'malvar'",
+            "op = 'gamma'",
+            "op = 'convert', format = 'rgb8'",
+            "op = 'sharpen'",
+        ],
+    ),
+    (NV12, &["op = 'convert', format = 'rgb8'", "op = 'exposure', target = 0.7", "op = 'gaussian', size = 3"]),
+    (RGB, &["op = 'letterbox', size = [96, 96]", "op = 'exposure', target = 0.7", "op = 'resize', size = [31, 17]"]),
+    (LARGE, &[BLUR, "op = 'exposure', target = 0.7", "op = 'threshold', above = 170"]),
+    ("format = 'rgba16', size = [1, 1]", &["op = 'white-balance'", "op = 'exposure'", "op = 'temporal-denoise'"]),
+    ("format = 'bayer-bggr8', size = [1, 1]", &["op = 'exposure', target = 0.9", "op = 'exposure', name = 'again'"]),
+    (
+        GRAY,
+        &[BLUR, "op = 'previous'", "op = 'previous', name = 'older'", "op = 'absdiff', inputs = ['gaussian', 'older']"],
+    ),
+    (GRAY, &["op = 'median', size = 3", "op = 'sharpen'", "op = 'temporal-denoise', motion = 0.6"]),
     (GRAY, &["op = 'previous'", "op = 'absdiff', inputs = ['source', 'previous']"]),
     (NV12, &["op = 'previous'"]),
     (NV12, &["op = 'temporal-denoise', motion = 0.6"]),

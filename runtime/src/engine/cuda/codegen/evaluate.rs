@@ -36,7 +36,15 @@ pub(super) fn by_phase(
 impl<'a> Evaluator<'a> {
     /// `in_patch` says that `at` is one of the patch's own pixels, for which the phase's windows were filled.
     pub(super) fn channels(&mut self, channels: &[Channel], at: At, in_patch: bool) -> Vec<Value> {
-        channels.iter().map(|channel| self.node(channel.node, at, in_patch).swap_remove(channel.lane)).collect()
+        let (phase, program) = (self.phase, &self.bound.program);
+        let value = |&channel: &Channel| {
+            let is_reused = in_patch && phase.reused.contains(&channel.node);
+            match is_reused.then(|| phase.holder(program, channel)).flatten() {
+                Some((window, lane)) => Cells::Window(window).sample(self.emitter, at, lane, window.element),
+                None => self.node(channel.node, at, in_patch).swap_remove(channel.lane),
+            }
+        };
+        channels.iter().map(value).collect()
     }
 
     /// What a stencil, resize or warp reads at `at`: from its window if it has one.

@@ -27,6 +27,8 @@ const HOPELESS: f64 = 4.0;
 #[derive(Clone)]
 pub(super) struct Layer {
     pub(super) channels: Vec<Channel>,
+    /// Those that are added up beside them.
+    pub(super) measured: Vec<Channel>,
     pub(super) size: Size,
 }
 

@@ -14,6 +14,7 @@ mod gather;
 mod held;
 mod launch;
 mod live;
+mod means;
 mod pack;
 mod resample;
 mod spatial;
@@ -43,11 +44,16 @@ pub(super) struct Generated {
 
 /// Components of one size are computed together, and each size has a layer of the grid.
 fn layers(bound: &Bound) -> Vec<(Vec<Component>, Layer)> {
+    let program = &bound.program;
+    let measured = || program.means().flat_map(|(node, _)| program.nodes[node].inputs.iter().copied());
+    if let Some((_, means)) = program.means().next().filter(|_| program.only_measures()) {
+        return vec![(Vec::new(), Layer { channels: measured().collect(), measured: Vec::new(), size: means.size })];
+    }
     let components: Vec<_> = bound.output.format().components().zip(bound.program.outputs.iter().copied()).collect();
     let layer = |parts: &[(Component, _)]| {
         let (components, channels): (Vec<Component>, _) = parts.iter().copied().unzip();
         let size = components[0].size(bound.output.size());
-        (components, Layer { channels, size })
+        (components, Layer { channels, measured: measured().collect(), size })
     };
     components.chunk_by(|(a, _), (b, _)| a.shared_by == b.shared_by).map(layer).collect()
 }
@@ -73,8 +79,10 @@ pub(super) fn generate(bound: &Bound, chip: &Chip) -> Generated {
         let scope = emitter.open(if layers.len() > 1 { format!("if ({condition})") } else { String::new() });
         emitter.line(format!("const int tile = blockIdx.y * {} + blockIdx.x;", tiles[0]));
         let (emitter, tables) = (&mut emitter, &mut tables);
+        means::declare(bound, emitter);
         Writer { bound, tiler: &tiler, emitter, tables, across: tiles[0], threads: block }
             .phase(phase, Target::Output(components));
+        means::finish(bound, emitter, tables, block);
         emitter.close(scope);
     }
     let tiles = |axis: usize| tilings.iter().fold(1, |most, tiling| most.max(tiling.tiles[axis] as u32));

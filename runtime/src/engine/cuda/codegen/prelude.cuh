@@ -3,12 +3,14 @@
 typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;
+typedef unsigned long long u64;
 #define INLINE static __device__ __forceinline__
 
 struct Surfaces {
     const u8* inputs[4];
     u8* output;
     const u8* tables;
+    u8* beside[4];
 };
 
 // ---- Coordinates
@@ -146,6 +148,47 @@ INLINE int blend_bytes(u32 top_left, u32 top_right, u32 bottom_left, u32 bottom_
     const int PAIRS = LANE < 2 ? 0x5140 : 0x7362;
     u32 top = __byte_perm(top_left, top_right, PAIRS), bottom = __byte_perm(bottom_left, bottom_right, PAIRS);
     return dot2<LANE % 2>(upper, top, dot2<LANE % 2>(lower, bottom, 32768u));
+}
+
+// ---- Means
+
+INLINE u32 add_over_warp(u32 value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_add_sync(~0u, value);
+#else
+    for (int step = 16; step > 0; step /= 2) value += __shfl_xor_sync(~0u, value, step);
+    return value;
+#endif
+}
+
+// Adds a block's sums to `totals`, after which come the blocks that have. The last block leaves all of them zero.
+template <int THREADS, int ROWS>
+INLINE void give_means(const u32 (&sums)[ROWS], u64* totals, const double* divisors, u8* column, int pitch) {
+    __shared__ u64 of_warp[ROWS][THREADS / 32];
+#pragma unroll
+    for (int row = 0; row < ROWS; row++) {
+        const u64 sum = ((u64)add_over_warp(sums[row] >> 16) << 16) + add_over_warp(sums[row] & 0xffff);
+        if (threadIdx.x % 32 == 0) of_warp[row][threadIdx.x / 32] = sum;
+    }
+    __syncthreads();
+    if (threadIdx.x < 32) {
+        const u32 row = threadIdx.x;
+        if (row < ROWS) {
+            u64 sum = 0;
+            for (int warp = 0; warp < THREADS / 32; warp++) sum += of_warp[row][warp];
+            atomicAdd(totals + row, sum);
+            __threadfence();
+        }
+        __syncwarp();
+        const u32 last = gridDim.x * gridDim.y - 1;
+        const u32 earlier = __shfl_sync(~0u, row == 0 ? atomicInc((u32*)(totals + ROWS), last) : 0, 0);
+        if (earlier == last && row < ROWS) {
+            __threadfence();
+            *(float*)(column + row * pitch) = __ddiv_rn(atomicExch(totals + row, 0ull), divisors[row]);
+        }
+    }
+    // The kernel's next means use the same shared memory.
+    __syncthreads();
 }
 
 // ---- Floats: each step rounds, and every NaN that is computed becomes one NaN.

@@ -71,7 +71,7 @@ impl Writer<'_> {
         self.emitter.line(format!("const int column = patch % {across} * {width}, row = patch / {across} * {height};"));
         self.emitter.line(format!("const int x = {origin}.x + column, y = {origin}.y + row;"));
         let output = &self.bound.output;
-        let trades = matches!(target, Target::Output(_))
+        let trades = matches!(target, Target::Output([_, ..]))
             && width == 1
             && patches.is_multiple_of(32)
             && store::suits_trading(output);
@@ -91,7 +91,11 @@ impl Writer<'_> {
             let y = corner[1].plus(row);
             let pixel = |column| evaluator.channels(&phase.channels, [&corner[0].plus(column), &y], true);
             let (pixels, at): (Vec<_>, _) = ((0..width as i32).map(pixel).collect(), [&corner[0], &y]);
+            if let Target::Output(_) = target {
+                (0..width as i32).for_each(|column| evaluator.add_to_means([&corner[0].plus(column), &y]));
+            }
             match target {
+                Target::Output([]) => {}
                 Target::Output(components) if trades => {
                     store::by_trading(evaluator.emitter, output, components, at, &pixels[0])
                 }

@@ -316,6 +316,7 @@ fn compute(
             streams: false,
             lookups: bytes(lookups).as_ref(),
             maps: bytes(maps).as_ref(),
+            sums: Default::default(),
         };
         code.rows.run(isa, 0, bytes(scratch).as_mut(), &operands);
     }

@@ -5,6 +5,7 @@ mod gain;
 mod load;
 mod lookup;
 mod matrix;
+mod means;
 mod moving;
 mod pad;
 mod point;
@@ -26,7 +27,7 @@ use super::lookahead::Transfer;
 use super::operands::{Blob, Operands, Span};
 use super::ring::{Ring, padded_bytes};
 use super::streaming;
-use crate::isa::Token;
+use crate::isa::{Isa, Token};
 use crate::primitive::{Node, Primitive, Program};
 use crate::surface::Layout;
 
@@ -156,6 +157,9 @@ pub(super) trait Task: Send + Sync {
     /// Tells the task where its inputs will lie.
     fn bind(&mut self, _inputs: &[Input], _maps: &mut Blob) {}
 
+    /// Lets the task make machine code, for the instruction set that it will be run with.
+    fn assemble(&mut self, _isa: Isa) {}
+
     fn run(&self, row: &mut Row);
 }
 
@@ -181,6 +185,10 @@ pub(super) fn for_node(
         Primitive::Gain(gain) => Box::new(gain::GainTask::new(gain, feeder, node)),
         Primitive::Formula(expression) => Box::new(formula::FormulaTask::new(expression, program, node, lookups, maps)),
         Primitive::Spatial(spatial) => spatial::task(spatial, feeder, node, step),
+        Primitive::Means(means) => {
+            let place = program.means().take_while(|&(other, _)| other != index).count();
+            Box::new(means::MeansTask { means: means.clone(), element: feeder.element, place })
+        }
         Primitive::Pad { inner, fill } => Box::new(pad::Pad::new(*inner, fill, node)),
         _ => Box::new(point::Point::new(feeder, node, lookups)),
     }

@@ -19,7 +19,8 @@ const MOST_COST: f64 = 40.0;
 impl Tiler<'_> {
     /// Whether the layer has filters, and all are small ones of single bytes.
     pub(in crate::engine::cuda::codegen) fn holds(&self, layer: &Layer) -> bool {
-        self.cone(&layer.channels).any(|(_, node)| self.is_stageable(node))
+        layer.measured.is_empty()
+            && self.cone(&layer.channels).any(|(_, node)| self.is_stageable(node))
             && self.held_cost(&layer.channels, MOST_REACH).is_some_and(|cost| cost <= MOST_COST)
     }
 
@@ -101,6 +102,7 @@ impl Tiler<'_> {
             extent: patch,
             origins: Vec::new(),
             windows: self.cone(channels).filter_map(window).collect(),
+            reused: Vec::new(),
             cost: 0.0,
         }
     }

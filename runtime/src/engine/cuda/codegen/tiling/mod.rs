@@ -4,7 +4,7 @@ mod held;
 mod patch;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use patch::own_cost;
 
@@ -55,6 +55,8 @@ pub(super) struct Phase {
     /// The rectangle's corner for each tile, perhaps outside the picture.
     pub(super) origins: Vec<[i32; 2]>,
     pub(super) windows: Vec<Window>,
+    /// Nodes that it reads from the windows of its filters, since computing them again would repeat a filter.
+    pub(super) reused: Vec<usize>,
     /// A guess at one tile's work, windows included, in units of a few instructions.
     pub(super) cost: f64,
 }
@@ -97,6 +99,15 @@ impl Phase {
 
     pub(super) fn shared_bytes(&self) -> usize {
         self.shared_windows().map(|window| window.bytes() + window.phase.shared_bytes()).sum()
+    }
+
+    /// The window that has `channel` at each of the phase's own pixels, and its lane there.
+    pub(super) fn holder(&self, program: &Program, channel: Channel) -> Option<(&Window, usize)> {
+        let is_filters = |window: &&Window| program.nodes[window.reader].primitive.neighbourhood().is_some();
+        self.shared_windows().filter(is_filters).find_map(|window| {
+            let lane = window.phase.channels.iter().position(|&held| held == channel);
+            lane.map(|lane| (window, lane)).or_else(|| window.phase.holder(program, channel))
+        })
     }
 
     pub(super) fn shared_windows(&self) -> impl Iterator<Item = &Window> {
@@ -158,14 +169,14 @@ impl<'a> Tiler<'a> {
     }
 
     fn tiling(&self, layer: &Layer, tile: [usize; 2], threads: usize, may_stage: bool) -> Tiling {
-        let Layer { channels, size } = layer;
+        let Layer { channels, measured, size } = layer;
         let tiles = [(size.width as usize).div_ceil(tile[0]), (size.height as usize).div_ceil(tile[1])];
         let range = |index: usize, axis: usize| [index * tile[axis], (index + 1) * tile[axis] - 1].map(|at| at as i32);
         let demands: Vec<Demand> =
             (0..tiles[0] * tiles[1]).map(|at| [range(at % tiles[0], 0), range(at / tiles[0], 1)]).collect();
         let phase = match !may_stage && self.holds(layer) {
             true => self.held_phase(channels, &demands, tile, threads),
-            false => self.phase(channels, &demands, Some(tile), threads, may_stage),
+            false => self.phase([channels, measured], &demands, Some(tile), threads, may_stage),
         };
         Tiling { phase, tile, tiles, threads }
     }
@@ -193,7 +204,7 @@ impl<'a> Tiler<'a> {
     /// A phase that covers each tile's demand. The last phase is given its `tile`, which it must cover exactly.
     fn phase(
         &self,
-        channels: &[Channel],
+        [channels, measured]: [&[Channel]; 2],
         demands: &[Demand],
         tile: Option<[usize; 2]>,
         threads: usize,
@@ -232,10 +243,21 @@ impl<'a> Tiler<'a> {
             extent: extent(patch),
             origins: demands.iter().map(|demand| [0, 1].map(|axis| corner(demand, patch, axis))).collect(),
             windows: Vec::new(),
+            reused: Vec::new(),
             cost: 0.0,
         };
         let pixels = work(patch) as f64;
-        for (index, node) in self.cone(channels) {
+        let mut needed: BTreeMap<usize, Vec<Channel>> = BTreeMap::new();
+        channels.iter().chain(measured).for_each(|&channel| needed.entry(channel.node).or_default().push(channel));
+        // Readers come first, so that their windows are known.
+        while let Some((index, lanes)) = needed.pop_last() {
+            let node = &self.program.nodes[index];
+            let is_held = lanes.iter().all(|&lane| phase.holder(self.program, lane).is_some());
+            if is_held && self.cone(&lanes).any(|(_, node)| self.is_stageable(node)) {
+                phase.reused.push(index);
+                continue;
+            }
+            node.tapped_and_aligned().1.iter().for_each(|&input| needed.entry(input.node).or_default().push(input));
             let direct = pixels * self.taps_cost(node);
             let window = (may_stage && self.is_stageable(node)).then(|| self.window(index, &phase, threads)).flatten();
             // A stencil's patch was sized for a window, and would be far too much code without one.
@@ -244,6 +266,7 @@ impl<'a> Tiler<'a> {
             phase.cost += pixels * own_cost(node) + window.as_ref().map_or(direct, |window| window.phase.cost);
             phase.windows.extend(window);
         }
+        phase.windows.reverse();
         // Storing the result, and the barrier after it.
         phase.cost += pixels + 4.0 * threads as f64;
         phase
@@ -264,7 +287,7 @@ impl<'a> Tiler<'a> {
             (Primitive::Gather(warp), _) if !warp.is_nearest() => Some((Border::Zero, [1, 1])),
             _ => None,
         };
-        let phase = self.phase(tapped, &demands, None, threads, true);
+        let phase = self.phase([tapped, &[]], &demands, None, threads, true);
         let holds_zero = matches!(node.primitive, Primitive::Gather(_));
         // Threads that read down a column meet in few banks, unless a row is an odd number of words.
         let is_turn = matches!(&node.primitive, Primitive::Gather(warp) if warp.as_quarter_turn().is_some());

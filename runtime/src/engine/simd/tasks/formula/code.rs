@@ -54,6 +54,8 @@ pub(super) enum Kernel {
     Copy,
     /// Extends, or keeps the low bytes.
     Resize,
+    /// Keeps the low bytes, of samples that fit this lane.
+    Narrow(Lane),
     /// Narrows to this lane.
     Saturate(Lane),
     Unary(Unary),
@@ -84,7 +86,8 @@ pub(super) enum Kernel {
 pub(super) enum Place {
     /// By the instruction that gives it until registers are allotted, then by the bytes a pixel that come before it.
     Register(usize),
-    /// One of the values that are the same all along a row.
+    Constant(usize),
+    /// One of the other values that are the same all along a row.
     Uniform(usize),
     Read {
         input: usize,
@@ -114,13 +117,43 @@ pub(super) struct Instruction {
 
 pub(super) struct Code {
     pub(super) instructions: Vec<Instruction>,
-    /// The steps that are the same all along a row, which are computed one by one before it.
+    pub(super) constants: Vec<Block>,
+    /// The bits of each step that is the same everywhere, and zero for the others.
+    pub(super) values: Vec<u32>,
+    /// The other steps that are the same all along a row, which are computed one by one before it.
     pub(super) row_steps: Vec<usize>,
     /// Those of them that instructions read, with the bytes of a sample.
     pub(super) uniforms: Vec<(usize, usize)>,
     pub(super) places: Vec<Place>,
     /// Of all registers, for one pixel.
     pub(super) register_bytes: usize,
+}
+
+/// A uniform value, as the kernels read it.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub(super) struct Block(pub(super) [u32; 16]);
+
+/// A word of samples of `bytes`, which all have the low `bits`.
+pub(super) fn repeated(bits: u32, bytes: usize) -> u32 {
+    match bytes {
+        1 => (bits & 0xff) * 0x0101_0101,
+        2 => (bits & 0xffff) * 0x0001_0001,
+        _ => bits,
+    }
+}
+
+impl Code {
+    /// Whether instruction `index` gives an output, or what those from number `end` on read.
+    pub(super) fn is_needed_after(&self, index: usize, end: usize) -> bool {
+        let place = self.instructions[index].result;
+        let mut later = (index + 1..).zip(&self.instructions[index + 1..]);
+        let fate = |(at, it): (usize, &Instruction)| match at >= end && it.operands.contains(&place) {
+            true => Some(true),
+            false => (it.result == place).then_some(false),
+        };
+        matches!(place, Place::Output(_)) || later.find_map(fate) == Some(true)
+    }
 }
 
 /// Drops the instructions that no output needs, and lets registers whose values are dead be used again. Returns their

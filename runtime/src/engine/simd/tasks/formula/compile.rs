@@ -1,6 +1,6 @@
 //! Chooses each step's lane and instruction. Every step gets one, and those that fusing left unread are dropped after.
 
-use super::code::{Code, Instruction, Kernel, Lane, Place, allot_registers, number_places};
+use super::code::{Block, Code, Instruction, Kernel, Lane, Place, allot_registers, number_places, repeated};
 use crate::primitive::formula::{Binary, Expression, Range, Term, Unary};
 use crate::surface::Element;
 
@@ -9,6 +9,9 @@ struct Compiler<'a> {
     instructions: Vec<Instruction>,
     uniforms: Vec<(usize, usize)>,
     is_uniform: Vec<bool>,
+    constants: Vec<Block>,
+    /// The bits of each step that is the same everywhere.
+    values: Vec<Option<u32>>,
     /// For each step, the sample sizes that it is held in, the exact one first. Narrower ones may lack its top bits.
     held: Vec<Vec<(usize, Place)>>,
     readers: Vec<usize>,
@@ -31,6 +34,8 @@ pub(super) fn compile(expression: &Expression, inputs: &[Element], output: Eleme
         instructions: Vec::new(),
         uniforms: Vec::new(),
         is_uniform: Vec::new(),
+        constants: Vec::new(),
+        values: Vec::new(),
         held: vec![Vec::new(); steps.len()],
         readers: vec![0; steps.len()],
     };
@@ -43,6 +48,11 @@ pub(super) fn compile(expression: &Expression, inputs: &[Element], output: Eleme
             term => term.operands().iter().all(|&operand| compiler.is_uniform[operand]),
         };
         compiler.is_uniform.push(is_uniform);
+        let is_constant =
+            !matches!(step.term, Term::Read { .. } | Term::Along(_) | Term::Lookup { .. } | Term::Fetch { .. })
+                && step.term.operands().iter().all(|&operand| compiler.values[operand].is_some());
+        let value = is_constant.then(|| step.term.compute(steps, |operand| compiler.values[operand].unwrap_or(0)));
+        compiler.values.push(value);
         if !is_uniform {
             let held = compiler.step(index, inputs);
             compiler.held[index].push(held);
@@ -61,12 +71,14 @@ pub(super) fn compile(expression: &Expression, inputs: &[Element], output: Eleme
         };
         compiler.instructions[source].result = Place::Output(lane);
     }
-    let Compiler { mut instructions, uniforms, is_uniform, .. } = compiler;
+    let Compiler { mut instructions, uniforms, is_uniform, constants, values, .. } = compiler;
     let register_bytes = allot_registers(&mut instructions);
     Code {
         places: number_places(&mut instructions),
         instructions,
-        row_steps: (0..steps.len()).filter(|&step| is_uniform[step]).collect(),
+        row_steps: (0..steps.len()).filter(|&step| is_uniform[step] && values[step].is_none()).collect(),
+        values: values.into_iter().map(Option::unwrap_or_default).collect(),
+        constants,
         uniforms,
         register_bytes,
     }
@@ -94,7 +106,10 @@ impl Compiler<'_> {
         if let Some(&(_, place)) = self.held[step].iter().find(|held| held.0 == bytes) {
             return place;
         }
-        let place = if self.is_uniform[step] {
+        let place = if let Some(bits) = self.values[step] {
+            self.constants.push(Block([repeated(bits, bytes); 16]));
+            Place::Constant(self.constants.len() - 1)
+        } else if self.is_uniform[step] {
             self.uniforms.push((step, bytes));
             Place::Uniform(self.uniforms.len() - 1)
         } else if let Some((source, kernel, lane)) = self.wider_shift(step, bytes) {
@@ -102,10 +117,11 @@ impl Compiler<'_> {
         } else {
             let target =
                 Lane::INTEGERS.into_iter().filter(|lane| lane.bytes() == bytes && lane.holds(self.range(step)));
+            let fitting = target.clone().next().filter(|_| self.held[step][0].0 > bytes);
             let mut clamps = target.filter_map(|lane| Some((lane, self.expression.unclamped(step, lane.range()?))));
             let (kernel, source) = match clamps.find(|&(_, source)| source != step && self.held[source][0].0 > bytes) {
                 Some((lane, source)) => (Kernel::Saturate(lane), source),
-                None => (Kernel::Resize, step),
+                None => (fitting.map_or(Kernel::Resize, Kernel::Narrow), step),
             };
             let (from, place) = self.held[source][0];
             self.emit(kernel, Lane::of(self.range(source), from), &[place], bytes).1

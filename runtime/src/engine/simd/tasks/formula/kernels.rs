@@ -102,7 +102,7 @@ pub(super) unsafe fn run<S: Arch>(
         }
         Kernel::Copy => each!(u8x64, |a| a),
         // SAFETY: as the caller promises. A result of another size has another register.
-        Kernel::Resize | Kernel::Saturate(_) => unsafe {
+        Kernel::Resize | Kernel::Narrow(_) | Kernel::Saturate(_) => unsafe {
             let samples = std::slice::from_raw_parts(operand(0).start, pixels * lane.bytes());
             resize(simd, instruction, samples, std::slice::from_raw_parts_mut(result, pixels * bytes));
         },

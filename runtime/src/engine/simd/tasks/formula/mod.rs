@@ -1,34 +1,39 @@
-//! Formulas, interpreted an instruction at a time over stretches of a row that are short enough to stay in cache.
+//! Formulas, as instructions that each take a stretch of a row, which is short enough to stay in cache.
 
 mod code;
 mod compile;
 mod fetch;
 mod kernels;
+mod native;
 
 use std::sync::Arc;
 
 use bytemuck::cast_slice_mut;
-use code::{Code, Place};
+use code::{Code, Place, repeated};
 use kernels::{BLOCK, Stream};
 
 use super::surround::Surround;
 use super::{Blob, Row, Shape, Span, Task};
 use crate::engine::simd::arch::Arch;
 use crate::engine::simd::ring::{CHUNK, MARGIN, padded_bytes};
-use crate::isa::with_simd;
-use crate::primitive::formula::{Expression, Formula, Term};
+use crate::isa::{Isa, with_simd};
+use crate::primitive::formula::{Expression, Term};
 use crate::primitive::{Border, Node, Program};
-use crate::surface::{Element, MAX_PLANES};
+use crate::surface::Element;
 
 /// What all registers may take of the first-level cache.
 const REGISTER_BYTES: usize = 20 << 10;
-const WINDOW_ROWS: usize = 2 * Formula::MAX_RADIUS + 1;
 
 pub(super) struct FormulaTask {
     shape: Shape,
     expression: Arc<Expression>,
     code: Code,
+    /// Those of its instructions that have machine code.
+    runs: Vec<native::Run>,
     inputs: Vec<Element>,
+    output_bytes: usize,
+    /// Whether any value must be worked out before each row.
+    has_uniforms: bool,
     surround: Option<Surround>,
     /// Padded to whole chunks, as is the stretch that the instructions take at a time.
     width: usize,
@@ -43,15 +48,13 @@ pub(super) struct FormulaTask {
 /// A place's start in this row, and the bytes by which each pixel along the row moves that.
 type Located = (Stream, usize);
 
-/// Where a row's operands start.
+/// Where a row's rings and spare memory start.
 struct Places<'a> {
     row: &'a Row<'a>,
     earlier: *const u8,
     spare: *mut u8,
+    own: *mut u8,
     values: &'a [u32],
-    windows: [[*const u8; WINDOW_ROWS]; MAX_PLANES],
-    aligned: [*const u8; Expression::MAX_INPUTS],
-    outputs: [*mut u8; MAX_PLANES],
 }
 
 fn packed(entries: impl Iterator<Item = u32>, bytes: usize) -> Vec<u8> {
@@ -102,8 +105,11 @@ impl FormulaTask {
             lines: expression.lines.iter().enumerate().map(line).collect(),
             spare: [uniforms, values, zeros, located],
             expression: expression.clone(),
+            has_uniforms: !code.row_steps.is_empty() || inputs.len() > expression.aligned.end,
             code,
+            runs: Vec::new(),
             inputs,
+            output_bytes: node.element.bytes(),
             width,
             stretch,
         }
@@ -118,15 +124,12 @@ impl FormulaTask {
             let element = self.inputs[input];
             sample(&earlier[inputs[input].at(y as usize) + x as usize * element.bytes()..], element)
         };
+        values[..self.code.values.len()].copy_from_slice(&self.code.values);
         for &step in &self.code.row_steps {
             values[step] = self.expression.evaluate(step, values, [0, *y], fetch);
         }
         for (block, &(step, bytes)) in blocks.iter_mut().zip(&self.code.uniforms) {
-            block.fill(match bytes {
-                1 => (values[step] & 0xff) * 0x0101_0101,
-                2 => (values[step] & 0xffff) * 0x0001_0001,
-                _ => values[step],
-            });
+            block.fill(repeated(values[step], bytes));
         }
     }
 
@@ -142,16 +145,24 @@ impl FormulaTask {
         }
     }
 
+    #[inline(always)]
     fn locate(&self, place: Place, places: &Places) -> Located {
-        let Row { inputs, operands, .. } = places.row;
+        let Row { y, inputs, earlier, ring, operands, .. } = places.row;
         let (start, bytes) = match place {
             Place::Register(before) => (places.spare.wrapping_add(before * self.stretch).cast_const(), 0),
+            Place::Constant(index) => {
+                return (Stream { start: self.code.constants[index].0.as_ptr().cast(), step: 0 }, 0);
+            }
             Place::Uniform(index) => {
                 return (Stream { start: places.spare.wrapping_add(self.spare[0] + index * BLOCK), step: 0 }, 0);
             }
-            Place::Read { input, offset: [0, 0] } => (places.aligned[input], self.inputs[input].bytes()),
+            Place::Read { input, .. } if self.expression.aligned.contains(&input) => {
+                (inputs[input].line(*y, earlier, operands).as_ptr(), self.inputs[input].bytes())
+            }
             Place::Read { input, offset: [dx, dy] } => {
-                let line = places.windows[input][self.expression.radius[1].wrapping_add_signed(dy as isize)];
+                let row = self.surround.as_ref().and_then(|surround| surround.row(*y, dy as isize));
+                let zeros = places.spare.wrapping_add(self.spare[2] + MARGIN).cast_const();
+                let line = row.map_or(zeros, |row| places.earlier.wrapping_add(inputs[input].at(row)));
                 let bytes = self.inputs[input].bytes();
                 (line.wrapping_offset(dx as isize * bytes as isize), bytes)
             }
@@ -162,7 +173,7 @@ impl FormulaTask {
                 let ring = inputs[input].ring;
                 return (Stream { start: places.earlier.wrapping_add(start), step: ring.lanes * ring.line }, 0);
             }
-            Place::Output(lane) => (places.outputs[lane].cast_const(), self.shape.bytes / self.width),
+            Place::Output(lane) => (places.own.wrapping_add(ring.offset(*y, lane)).cast_const(), self.output_bytes),
         };
         (Stream { start, step: BLOCK }, bytes)
     }
@@ -171,12 +182,22 @@ impl FormulaTask {
     fn compute<S: Arch>(&self, simd: S, located: &[Located], width: usize, streams: bool) {
         let stretch = if self.code.register_bytes == 0 { width.max(1) } else { self.stretch };
         for x in (0..width).step_by(stretch) {
-            for instruction in &self.code.instructions {
-                let stream = |slot: usize| {
-                    // SAFETY: slots are numbers of places, all of which are located.
-                    let (Stream { start, step }, bytes) = unsafe { *located.get_unchecked(instruction.slots[slot]) };
-                    Stream { start: start.wrapping_add(x * bytes), step }
-                };
+            let place = |slot: usize| {
+                // SAFETY: slots are numbers of places, all of which are located.
+                let (Stream { start, step }, bytes) = unsafe { *located.get_unchecked(slot) };
+                Stream { start: start.wrapping_add(x * bytes), step }
+            };
+            let mut runs = self.runs.iter().peekable();
+            let mut next = 0;
+            while let Some(instruction) = self.code.instructions.get(next) {
+                if let Some(run) = runs.next_if(|run| run.instructions.start == next) {
+                    // SAFETY: as below, and the runs were made for this processor.
+                    unsafe { run.call(|slot| place(slot).start, stretch.min(width - x), streams) };
+                    next = run.instructions.end;
+                    continue;
+                }
+                next += 1;
+                let stream = |slot: usize| place(instruction.slots[slot]);
                 // SAFETY: lines are padded to whole chunks and have margins for neighbours, and registers hold a
                 // stretch. Indices keep their bounds whatever the padding holds, since those hold for any samples.
                 unsafe {
@@ -198,6 +219,10 @@ impl Task for FormulaTask {
         self.shape
     }
 
+    fn assemble(&mut self, isa: Isa) {
+        self.runs = native::runs(&self.code, isa);
+    }
+
     fn reads_in_place(&self, input: usize) -> bool {
         self.expression.aligned.contains(&input)
     }
@@ -214,28 +239,20 @@ impl Task for FormulaTask {
     }
 
     fn run(&self, row: &mut Row) {
-        self.prepare_uniforms(row);
+        if self.has_uniforms {
+            self.prepare_uniforms(row);
+        }
         self.surround.iter().for_each(|surround| self.prepare_borders(surround, row));
         let (earlier, spare, own) =
             (row.earlier.as_ptr(), row.spare[..self.shape.spare].as_mut_ptr(), row.own.as_mut_ptr());
-        let line = |input: usize, y: usize| earlier.wrapping_add(row.inputs[input].at(y));
-        let mut places = Places {
-            row,
-            earlier,
-            spare,
-            // SAFETY: they lie in the spare memory, where no instruction writes.
-            values: unsafe { std::slice::from_raw_parts(spare.add(self.spare[1]).cast(), self.expression.steps.len()) },
-            windows: [[earlier; WINDOW_ROWS]; MAX_PLANES],
-            aligned: [earlier; Expression::MAX_INPUTS],
-            outputs: std::array::from_fn(|lane| own.wrapping_add(row.ring.offset(row.y, lane))),
-        };
-        for (start, input) in places.aligned.iter_mut().zip(&row.inputs[..self.expression.aligned.end]) {
-            *start = input.line(row.y, row.earlier, row.operands).as_ptr();
-        }
-        for (index, y) in self.surround.iter().flat_map(|surround| surround.rows(row.y)).enumerate() {
-            for (input, window) in places.windows[..self.expression.aligned.start].iter_mut().enumerate() {
-                window[index] = y.map_or(spare.wrapping_add(self.spare[2] + MARGIN), |y| line(input, y));
-            }
+        // SAFETY: they lie in the spare memory, where no instruction writes.
+        let values =
+            unsafe { std::slice::from_raw_parts(spare.add(self.spare[1]).cast(), self.expression.steps.len()) };
+        let places = Places { row, earlier, spare, own, values };
+        if let Some(run) = self.runs.first().filter(|run| run.instructions.len() == self.code.instructions.len()) {
+            let start = |slot: usize| self.locate(self.code.places[slot], &places).0.start;
+            // SAFETY: as in `compute`. A lone run keeps nothing in the registers' memory.
+            return unsafe { run.call(start, row.count * self.width, row.streams) };
         }
         let located = spare.wrapping_add(self.spare[3]).cast::<Located>();
         // SAFETY: the spare memory has room for each, on a cache line, where no instruction writes.

@@ -119,7 +119,8 @@ impl DirectMatrix {
         let blocks = 0..(node.size.width as usize).div_ceil(PIXELS);
         let blocks = blocks.map(|index| pairs.each_ref().map(|pair| Block::of(pair, index))).collect();
         let parts = || output.format().components().zip(&program.outputs);
-        let stores = node.lanes == 3 && parts().all(|(part, channel)| part.lanes == 3 && channel.node == index);
+        let is_output = node.lanes == 3 && parts().all(|(part, channel)| part.lanes == 3 && channel.node == index);
+        let stores = is_output && program.beside.is_empty();
         let mut lanes: Vec<usize> = (0..node.lanes).collect();
         parts().filter(|_| stores).for_each(|(part, channel)| lanes[part.lane] = channel.lane);
         let row = |lane: usize| {

@@ -8,6 +8,7 @@ pub(super) use direct::DirectMatrix;
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, u8x32};
 
+use super::sum::{Line, Sum};
 use super::{Row, Shape, Task};
 use crate::engine::simd::arch::Arch;
 use crate::engine::simd::lanes::{load_signed, signing_offset, store};
@@ -23,6 +24,18 @@ pub(super) struct MatrixTask {
     /// Weights, padded with zeros, and bias.
     rows: Vec<([i16; 4], i32)>,
     shift: u32,
+    simple: Option<(Sum, [i16; 4])>,
+}
+
+/// A lone row of bytes' weights in lowest terms, if its sums then fit 16 bits, as those of halves and quarters do.
+fn simplified(matrix: &Matrix, elements: [Element; 2]) -> Option<(Sum, [i16; 4])> {
+    let ([weights], [Element::U8, Element::U8]) = (&matrix.weights[..], elements) else { return None };
+    let dropped = weights.iter().map(|weight| weight.trailing_zeros()).fold(matrix.shift - 1, u32::min);
+    let weights: [i16; 4] = std::array::from_fn(|index| weights.get(index).map_or(0, |weight| weight >> dropped));
+    let shift = matrix.shift - dropped;
+    let fits = 255 * weights.iter().map(|&weight| i32::from(weight).abs()).sum::<i32>() + (1 << shift) < 1 << 15;
+    let sum = Sum { input: Element::U8, output: Element::U8, shift, absolute: false, narrow_offset: Some(0) };
+    (fits && matrix.biases[0] == 1 << (matrix.shift - 1)).then_some((sum, weights))
 }
 
 impl MatrixTask {
@@ -33,7 +46,8 @@ impl MatrixTask {
             (padded, bias.wrapping_add(total.wrapping_mul(signing_offset(feeder.element))))
         };
         let rows = matrix.weights.iter().zip(&matrix.biases).map(row).collect();
-        Self { shape: Shape::of(node), input: feeder.element, output: node.element, rows, shift: matrix.shift }
+        let simple = simplified(matrix, [feeder.element, node.element]);
+        Self { shape: Shape::of(node), input: feeder.element, output: node.element, rows, shift: matrix.shift, simple }
     }
 
     /// Each row's weights for the two pairs, and its bias.
@@ -140,6 +154,10 @@ impl Task for MatrixTask {
         // A missing channel repeats the last, with a weight of zero.
         let inputs = [0, 1, 2, 3].map(|index| inputs[index.min(inputs.len() - 1)].line(*y, earlier, operands));
         let (lines, lengths) = (&mut own[ring.offset(*y, 0)..], [ring.line, *count * self.shape.bytes]);
+        if let Some((sum, weights)) = self.simple.filter(|_| !*streams) {
+            let taps = [0, 1, 2, 3].map(|index| Line { samples: inputs[index], weights: [weights[index]; 2] });
+            return sum.of_lines(*isa, &taps[..channels], &mut lines[..lengths[1]]);
+        }
         const BYTES: [Element; 2] = [Element::U8; 2];
         const WORDS: [Element; 2] = [Element::U16; 2];
         match ([self.input, self.output], channels) {

@@ -25,6 +25,7 @@ pub(in crate::engine::simd) fn moving(
     program: &Program,
     index: usize,
     output: &Layout,
+    may_map: bool,
     maps: &mut Blob,
 ) -> Option<Vec<Box<dyn Task>>> {
     let (node, ends) = (&program.nodes[index], || Ends::of(program, index, output));
@@ -37,7 +38,9 @@ pub(in crate::engine::simd) fn moving(
         Primitive::Resample(it) if halve::suits(it, node) => Box::new(halve::Halve(ends())),
         Primitive::Resample(it) => Box::new(resample::ResampleTask::new(it, program.feeder(node), node, maps)),
         Primitive::Gather(it) => {
-            return Some(turn::tasks(it, ends()).unwrap_or_else(|| warp::tasks(it, program, node, ends(), maps)));
+            return Some(
+                turn::tasks(it, ends()).unwrap_or_else(|| warp::tasks(it, program, node, ends(), may_map, maps)),
+            );
         }
         _ => return None,
     };

@@ -2,7 +2,7 @@
 
 use bytemuck::{cast_slice_mut, pod_read_unaligned};
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, i16x16, i32x8, u16x16};
+use fearless_simd::{f32x8, i16x16, i32x8, u8x32, u16x16, u32x8};
 
 use super::vectors::{load_floats, load_wide, store_floats, store_wide};
 use super::{LineFilter, Row, Shape, Window};
@@ -44,7 +44,7 @@ impl Total {
             (U8, U16, Some(reciprocal)) => compiled!(U8, U16, narrow(reciprocal)),
             (U16, U8, Some(reciprocal)) => compiled!(U16, U8, narrow(reciprocal)),
             (U16, U16, Some(reciprocal)) => compiled!(U16, U16, narrow(reciprocal)),
-            (U16, U8, None) => compiled!(U16, U8, wide()),
+            (U16, U8, None) => compiled!(U16, U8, to_bytes()),
             (F32, ..) => compiled!(F32, self.output, wide()),
             _ => compiled!(self.input, self.output, wide()),
         }
@@ -78,6 +78,34 @@ impl Total {
             }
             store([sums[0], sums[1]], result, self.output);
             store([sums[2], sums[3]], &mut result[to..], self.output);
+        }
+    }
+
+    /// Each pair of samples is added as one word, and the odd ones apart too, which takes no shuffle.
+    #[inline(always)]
+    fn to_bytes<S: Arch>(self, simd: S, lines: &[&[u8]], result: &mut [u8]) {
+        let reciprocal = 1.0 / self.divisor as f32;
+        // Half a step keeps a quotient below 256 further from any integer than floats err, for all windows.
+        let start = (self.divisor / 2) as f32 + 0.5;
+        for (chunk, result) in result.as_chunks_mut::<64>().0.iter_mut().enumerate() {
+            let mut sums = [[u32x8::splat(simd, 0); 2]; 4];
+            for line in lines {
+                let line = &line[128 * chunk..128 * (chunk + 1)];
+                for ([both, odd], bytes) in sums.iter_mut().zip(line.as_chunks::<32>().0) {
+                    let pairs: u32x8<S> = u8x32::load_array_ref(simd, bytes).bitcast();
+                    *both += pairs;
+                    *odd += pairs >> 16;
+                }
+            }
+            let mut means = [i16x16::splat(simd, 0); 4];
+            for (means, [both, odd]) in means.iter_mut().zip(sums) {
+                let even: i32x8<S> =
+                    (((both - (odd << 16)).cast_signed().to_float::<f32x8<S>>() + start) * reciprocal).to_int();
+                let odd: i32x8<S> = ((odd.cast_signed().to_float::<f32x8<S>>() + start) * reciprocal).to_int();
+                *means = (even | odd << 16).bitcast();
+            }
+            store([means[0], means[1]], result, U8);
+            store([means[2], means[3]], &mut result[32..], U8);
         }
     }
 
@@ -131,7 +159,11 @@ impl Mean {
     fn group(&self, input: Element) -> usize {
         let ([width, height], most) =
             (self.neighbourhood.sides(), input.range().map_or(1 << 24, |(_, high)| high as u32));
-        if height > 1 || width <= 9 { 1 } else { width.isqrt().min((most / self.peak) as usize) }
+        // Sums that outgrow 16 bits take about three times the work.
+        let dearness = if self.greatest_sum() > 65535 && input == U16 { 3 } else { 1 };
+        let work = |&group: &usize| group + dearness * (width / group + width % group);
+        let groups = 1..=width.min((most / self.peak) as usize);
+        groups.filter(|_| height == 1 && width > 9).min_by_key(work).unwrap_or(1)
     }
 }
 

@@ -66,15 +66,23 @@ fn rows_read(tops: Option<[usize; 2]>, depth: usize) -> Range<usize> {
     first..last + depth
 }
 
-pub(super) fn tasks(warp: &Warp, program: &Program, node: &Node, ends: Ends, maps: &mut Blob) -> Vec<Box<dyn Task>> {
-    let points = match Formula::of(warp, maps) {
-        Some(formula) => Points::Computed(formula),
-        None if warp.is_nearest() || node.element != Element::U8 => Points::Listed(warp.points()),
-        None => match Runs::new(warp.points(), node) {
-            Ok(runs) => return vec![Box::new(Window::for_runs(node, ends)), Box::new(runs)],
-            Err(points) => Points::Listed(points),
-        },
+/// A gentle affine warp is faster through a map too, if it `may_map`.
+pub(super) fn tasks(
+    warp: &Warp,
+    program: &Program,
+    node: &Node,
+    ends: Ends,
+    may_map: bool,
+    maps: &mut Blob,
+) -> Vec<Box<dyn Task>> {
+    let may_run = !warp.is_nearest() && node.element == Element::U8 && (may_map || warp.slopes().is_none());
+    let listed = match may_run.then(|| Runs::new(warp.points(), node)) {
+        Some(Ok(runs)) => return vec![Box::new(Window::for_runs(node, ends)), Box::new(runs)],
+        Some(Err(points)) => Some(points),
+        None => None,
     };
+    let points = Formula::of(warp, maps)
+        .map_or_else(|| Points::Listed(listed.unwrap_or_else(|| warp.points())), Points::Computed);
     let (window, blended_lanes, ends) = if warp.is_nearest() {
         (Window::for_nearest(ends), None, ends)
     } else {

@@ -98,7 +98,8 @@ impl Task for Window {
 
     fn run(&self, Row { isa, y, inputs, earlier, ring, own, spare, operands, .. }: &mut Row) {
         let (source, bytes) = (self.ends.open(operands, inputs, earlier), self.ends.source_bytes());
-        let (zero, cell) = (if self.cells == Cells::Signed { TAP_SIGN } else { 0 }, self.cell());
+        let zero = if self.cells == Cells::Signed { TAP_SIGN } else { 0 };
+        let cell = self.cell();
         for lane in 0..ring.lanes {
             let (left, rest) = own[ring.offset(*y, lane) - MARGIN..].split_at_mut(MARGIN);
             let (row, right) = rest.split_at_mut(self.ends.from.width as usize * cell);
