@@ -40,7 +40,8 @@ impl Tiler<'_> {
             };
             let are_bytes = tapped.len() == 1 && self.program.feeder(node).element == Element::U8;
             let left = reach.checked_sub(around.radius[0].max(around.radius[1]))?;
-            (is_unrolled && are_bytes).then(|| self.held_cost(tapped, left))?
+            // Each thread computes a held window's margin again.
+            (is_unrolled && are_bytes && !self.has_long_formulas(tapped)).then(|| self.held_cost(tapped, left))?
         };
         self.cone(channels).map(|(_, node)| Some(own_cost(node) + inputs_cost(node)?)).sum()
     }

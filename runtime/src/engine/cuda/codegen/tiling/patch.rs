@@ -67,6 +67,12 @@ impl<'a> Tiler<'a> {
         filters.map(|(_, node)| own_cost(node)).sum()
     }
 
+    /// Whether one pixel's formulas are so long that a wide patch of them would spill from the registers.
+    pub(super) fn has_long_formulas(&self, channels: &[Channel]) -> bool {
+        let formulas = self.cone(channels).filter(|(_, node)| matches!(node.primitive, Primitive::Formula(_)));
+        formulas.map(|(_, node)| own_cost(node)).sum::<f64>() > 10.0
+    }
+
     /// Whether `channels` read through a warp. The larger its patches, the more cache lines each load touches.
     fn warps(&self, channels: &[Channel]) -> bool {
         self.cone(channels).any(|(_, node)| matches!(node.primitive, Primitive::Gather(_)))
@@ -94,6 +100,9 @@ impl<'a> Tiler<'a> {
             return if channels.len() == 1 { 4 } else { 1 };
         } else if may_stage && self.filter_cost(channels) > 100.0 {
             return 1;
+        } else if may_stage && self.staged_stencil_radius(channels, true).is_some() && self.has_long_formulas(channels)
+        {
+            return 2;
         } else if let Some(cell_bytes) = self.warped_cell_bytes(channels).filter(|_| may_stage) {
             // Threads that read a word apart meet in no bank.
             return (4 / cell_bytes).max(1);
