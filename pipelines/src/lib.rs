@@ -39,6 +39,7 @@ mod schema;
 mod table;
 mod text;
 
+mod arrays;
 mod calibration;
 pub mod endpoint;
 pub mod ops;
@@ -52,6 +53,9 @@ mod file;
 mod golden;
 mod run;
 pub mod sim;
+
+#[doc(hidden)]
+pub mod embed;
 
 pub use calibration::load_calibration;
 pub use error::{Error, Location};

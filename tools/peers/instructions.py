@@ -90,7 +90,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("binary", type=Path, help="an aarch64 planeflow")
     parser.add_argument("--stages", metavar="PATTERN", help="count the stages alone whose rows match, and not the jobs")
     parser.add_argument(
-        "--opencv", type=Path, metavar="DIR", help="count OpenCV too, from a folder of arm/fetch-opencv"
+        "--opencv", type=Path, metavar="DIR", help="count OpenCV too, from a folder of arm/fetch-python"
     )
     parser.add_argument("--cycles", action="store_true", help="add llvm-mca's cycles for a Cortex-A78")
     record = parser.add_mutually_exclusive_group()

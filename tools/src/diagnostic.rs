@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::io::Write;
-use std::process::ExitCode;
 
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, NamedSource, SourceCode};
 use planeflow_pipelines::Error;
@@ -14,7 +13,7 @@ const UNMET: u8 = 3;
 
 #[derive(Debug)]
 pub(crate) struct Diagnostic {
-    error: Error,
+    pub(crate) error: Error,
     source: Option<Box<NamedSource<String>>>,
     /// For a command that worked and found a fault: what it has for standard output.
     findings: Option<String>,
@@ -30,7 +29,7 @@ impl Diagnostic {
         Self { findings: Some(findings), ..Self::new(message, help) }
     }
 
-    pub(crate) fn print(&self) -> ExitCode {
+    pub(crate) fn print(&self) -> u8 {
         // The exit code still tells, if nobody is reading.
         let _ = std::io::stdout().write_all(self.findings.as_deref().unwrap_or_default().as_bytes());
         let mut theme = GraphicalTheme::default();
@@ -39,7 +38,7 @@ impl Diagnostic {
         // Writing to a string cannot fail, and with standard error closed there is nobody to tell.
         let _ = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).render_report(&mut report, self);
         let _ = std::io::stderr().write_all(report.trim_start().as_bytes());
-        ExitCode::from(if self.findings.is_some() { UNMET } else { 1 })
+        if self.findings.is_some() { UNMET } else { 1 }
     }
 }
 

@@ -12,6 +12,8 @@ mod compile;
 mod diagnostic;
 mod dma;
 mod doctor;
+#[doc(hidden)]
+pub mod embed;
 mod metrics;
 mod new;
 mod ops;
@@ -27,6 +29,7 @@ mod timings;
 mod tune;
 mod units;
 
+use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
@@ -89,8 +92,8 @@ fn completions(shell: clap_complete::Shell) -> String {
 }
 
 /// A refusal quotes the argument, which may be an address.
-fn parse() -> Cli {
-    Cli::try_parse().unwrap_or_else(|mut error| {
+fn parse(arguments: impl IntoIterator<Item = OsString>) -> Cli {
+    Cli::try_parse_from(arguments).unwrap_or_else(|mut error| {
         let quoted = error.context().filter_map(|(kind, value)| match value {
             ContextValue::String(text) => Some((kind, redact(text))).filter(|(_, shown)| shown != text),
             _ => None,
@@ -105,16 +108,17 @@ fn parse() -> Cli {
 
 /// Runs the command that this process's arguments give. It sets up logging and signal handlers, so call it once.
 pub fn main() -> ExitCode {
-    env_logger::Builder::from_env(env_logger::Env::new().filter_or("PLANEFLOW_LOG", "warn"))
-        .format(|out, record| {
-            let level = if record.level() == log::Level::Warn { "warning" } else { record.level().as_str() };
-            writeln!(out, "{}: {}", level.to_lowercase(), redact(&record.args().to_string()))
-        })
-        .init();
+    main_with(std::env::args_os()).into()
+}
+
+/// The same, for other arguments. It returns the exit status.
+#[doc(hidden)]
+pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    planeflow_pipelines::embed::start_logging();
     // A write past `ulimit -f` then fails, as on a full disk, and leaves whole frames.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default());
     // Each command returns what belongs on standard output.
-    let text = match parse().command {
+    let text = match parse(arguments).command {
         Command::New(arguments) => new::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
@@ -138,5 +142,5 @@ pub fn main() -> ExitCode {
         }
         _ => Ok(()),
     });
-    printed.map_or_else(|diagnostic| diagnostic.print(), |()| ExitCode::SUCCESS)
+    printed.map_or_else(|diagnostic| diagnostic.print(), |()| 0)
 }

@@ -23,6 +23,7 @@ use planeflow::profile::Budget;
 pub use scenario::Scenario;
 use schemars::JsonSchema;
 use serde::Deserialize;
+pub(crate) use settings::apply as with_settings;
 pub(crate) use sink::Sink;
 pub(crate) use source::{Source, Watch};
 pub(crate) use stage::Stage;

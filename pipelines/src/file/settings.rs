@@ -58,6 +58,6 @@ fn set(text: &str, path: &Path, setting: &str) -> Result<String, Error> {
 }
 
 /// `text` with each of `settings` in turn.
-pub(super) fn apply(text: &str, path: &Path, settings: &[String]) -> Result<String, Error> {
+pub(crate) fn apply(text: &str, path: &Path, settings: &[String]) -> Result<String, Error> {
     settings.iter().try_fold(text.to_owned(), |text, setting| set(&text, path, setting))
 }

@@ -35,7 +35,7 @@ pub use delivery::Delivery;
 pub(crate) use delivery::Progress;
 pub use ffmpeg::ffmpeg_version;
 use input::Input;
-pub(crate) use lists::Composer;
+pub(crate) use lists::{Composer, items_json};
 pub(crate) use mqtt::BrokerKeys;
 pub(crate) use output::{Earlier, Protected, Rotator, Staged};
 pub use output::{Rotation, WholeFile};

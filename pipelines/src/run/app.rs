@@ -1,22 +1,45 @@
 //! The ends that the program itself pushes to and pulls from.
 
 use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, RecvTimeoutError, SendTimeoutError, Sender};
 use planeflow::surface::Surface;
-use planeflow::{Frame, Stamp};
+use planeflow::{Frame, Graph, Stamp};
 
 use super::Control;
-use super::shared::POLL;
+use super::drain::Drain;
+use super::shared::{POLL, lock};
 use crate::endpoint::{Description, Next, Sink, Source};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, List};
 
 /// The run's side of each `app:` source and sink, by name.
 #[derive(Default)]
 pub(super) struct AppEnds {
     pub(super) sources: HashMap<String, Receiver<(Surface, Stamp)>>,
     pub(super) sinks: HashMap<String, Sender<Vec<Option<Frame>>>>,
+    pub(super) together: Option<Together>,
+}
+
+/// `app:` sinks that are pulled frame by frame, as one batch under the first one's name.
+#[derive(Clone, Default)]
+pub(crate) struct Together {
+    /// In the file's order.
+    pub(crate) names: Vec<String>,
+    /// The list that each holds, if it does, once the run has started.
+    pub(crate) lists: Arc<Mutex<Vec<Option<List>>>>,
+}
+
+impl Together {
+    /// Gives the first one's drain the work of all.
+    pub(super) fn join(&self, drains: &mut [Drain], graph: &Graph) {
+        let list = |name: &String| graph.spec(graph.find(name)?)?.content_as().cloned();
+        *lock(&self.lists) = self.names.iter().map(list).collect();
+        let mut own: Vec<&mut Drain> = drains.iter_mut().filter(|drain| self.names.contains(&drain.name)).collect();
+        let mut members = own.iter().map(|drain| (drain.name.clone(), drain.done.clone())).collect();
+        own.iter_mut().for_each(|drain| drain.members = Some(std::mem::take(&mut members)));
+    }
 }
 
 fn needs_handle() -> Error {

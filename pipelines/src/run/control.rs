@@ -80,6 +80,7 @@ struct Inner {
     alarm: (Sender<()>, Receiver<()>),
     running: Mutex<Weak<Shared>>,
     profile: Mutex<Option<Profile>>,
+    totals: Mutex<Vec<Total>>,
 }
 
 impl Default for Inner {
@@ -90,6 +91,7 @@ impl Default for Inner {
             alarm: bounded(1),
             running: Mutex::default(),
             profile: Mutex::default(),
+            totals: Mutex::default(),
         }
     }
 }
@@ -194,7 +196,14 @@ impl Control {
         *lock(&self.0.running) = Arc::downgrade(shared);
     }
 
-    pub(super) fn leave(&self, profile: Option<Profile>) {
+    /// Those of the run that goes on, or that has ended in any way.
+    pub(crate) fn totals(&self) -> Vec<Total> {
+        let running = lock(&self.0.running).upgrade();
+        running.map_or_else(|| lock(&self.0.totals).clone(), |shared| lock(&shared.results).totals.clone())
+    }
+
+    pub(super) fn leave(&self, profile: Option<Profile>, totals: &[Total]) {
+        *lock(&self.0.totals) = totals.into();
         *lock(&self.0.profile) = profile;
     }
 }

@@ -12,7 +12,7 @@ const CHECKED_FRAMES: u32 = 8;
 /// One sample in so many may be too large, as in the rows of a sensor's own data.
 const STRAY_SHARE: usize = 50;
 
-pub(super) struct DepthCheck {
+pub(crate) struct DepthCheck {
     uri: Uri,
     places: Places,
     checked: u32,
@@ -20,11 +20,11 @@ pub(super) struct DepthCheck {
 }
 
 impl DepthCheck {
-    pub(super) fn new(source: &Entry<Source>) -> Self {
+    pub(crate) fn new(source: &Entry<Source>) -> Self {
         Self { uri: source.value.uri.clone(), places: source.places.clone(), checked: 0, has_warned: false }
     }
 
-    pub(super) fn check(&mut self, surface: &Surface) -> Result<(), Error> {
+    pub(crate) fn check(&mut self, surface: &Surface) -> Result<(), Error> {
         let format = surface.layout().format();
         let (Format::Bayer(mosaic), ..CHECKED_FRAMES) = (format, self.checked) else { return Ok(()) };
         self.checked += 1;

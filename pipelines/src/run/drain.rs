@@ -36,6 +36,8 @@ pub(super) struct Drain {
     pub(super) stall: Duration,
     /// Frames, or batches.
     pub(super) done: Arc<AtomicU64>,
+    /// Where sinks are pulled together: the name and the count of each that this one pulls for.
+    pub(super) members: Option<Vec<(String, Arc<AtomicU64>)>>,
 }
 
 impl Drain {
@@ -60,7 +62,9 @@ impl Drain {
     }
 
     pub(super) fn run(&mut self, shared: &Shared, nodes: &[NodeId]) -> Result<(), Error> {
-        if let Some(mut slots) = self.slots.take() {
+        if self.members.is_some() {
+            return self.run_together(shared, nodes);
+        } else if let Some(mut slots) = self.slots.take() {
             let outcome = self.run_batches(shared, nodes, &mut slots);
             self.slots = Some(slots);
             return outcome;
@@ -76,6 +80,20 @@ impl Drain {
                 }
                 self.done.fetch_add(1, Ordering::Relaxed);
             }
+        }
+        Ok(())
+    }
+
+    fn run_together(&mut self, shared: &Shared, nodes: &[NodeId]) -> Result<(), Error> {
+        let pull = || shared.patiently(|timeout| shared.session.pull_together(nodes, timeout)).transpose();
+        while let Some(frames) = pull()?.flatten() {
+            for (frame, (_, done)) in frames.iter().zip(self.members.iter().flatten()) {
+                if !frame.as_ref().map_or(Ok(true), |frame| self.wait(shared, frame))? {
+                    return Ok(());
+                }
+                done.fetch_add(frame.is_some().into(), Ordering::Relaxed);
+            }
+            self.own.as_mut().map_or(Ok(()), |own| own.write_batch(frames))?;
         }
         Ok(())
     }

@@ -110,6 +110,7 @@ impl Pipeline {
             files: SinkFiles::create(uri, expected, slots_path.as_deref(), *rotation, protected)?,
             stall: self.stall.unwrap_or(STALLS[usize::from(!is_live)]),
             done: Arc::default(),
+            members: None,
         };
         drain.expect(spec).map(|()| (drain, frames))
     }

@@ -25,10 +25,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use app::AppEnds;
+pub(crate) use app::Together;
 use changes::Stages;
 pub(crate) use connection::BACK_OFF;
 pub use control::{Answer, Control, SourceStatus, Status};
-use depth::DepthCheck;
+pub(crate) use depth::DepthCheck;
 use drain::Drain;
 use feed::{Feed, Journal};
 pub(crate) use health::Health;
@@ -40,12 +41,13 @@ use record::Recorder;
 use replay::Replay;
 use results::{Results, Watcher};
 pub use running::Running;
-use shared::{Shared, lock};
+use shared::Shared;
+pub(crate) use shared::lock;
 use threads::Threads;
 
 use crate::file::{Entry, Sink};
 use crate::io::{self, Description, Earlier, Protected, Staged, Uri};
-use crate::{Error, Pipeline};
+use crate::{Error, ErrorKind, Pipeline};
 
 fn flows(plan: &Plan) -> Vec<usize> {
     plan.sources().iter().map(|source| source.flow).collect()
@@ -96,7 +98,8 @@ impl<'a> Run<'a> {
             own.and_then(|own| pipeline.open_drain(sink, own, graph, &feeds, &mut protected))
                 .map_err(|error| sink.blame(error))
         };
-        let (drains, totals): (Vec<_>, Vec<_>) = pipeline.sinks.iter().map(open).collect::<Result<_, _>>()?;
+        let (mut drains, totals): (Vec<_>, Vec<_>) = pipeline.sinks.iter().map(open).collect::<Result<_, _>>()?;
+        ends.together.iter().for_each(|together| together.join(&mut drains, graph));
         let done = drains.iter().map(|drain| drain.done.clone()).collect();
         let watcher = Watcher::new(drains.iter().map(|drain| drain.files.progress()).collect());
         let is_live = feeds.iter().any(|feed| feed.is_live);
@@ -233,6 +236,7 @@ impl<'a> Run<'a> {
             Some(error) => Some(error.noting(" (the frames so far were kept)")),
             None if self.options.control.is_stopped() => (!self.is_live && !is_pushed).then(|| {
                 Error::new("the run was stopped before its input ended", "the outputs hold the frames so far")
+                    .with_kind(ErrorKind::Closed)
             }),
             None => sinks.iter().zip(&has_skipped).find(|(sink, has_skipped)| sink.frames == 0 && !**has_skipped).map(
                 |(sink, _)| {
@@ -300,9 +304,8 @@ impl Pipeline {
             drop(run);
             let recording =
                 journal.recorder.as_ref().map(|recorder| recorder.finish(&options.control, &|| progress(last)));
-            options
-                .control
-                .leave(profiles.finish(Some(&shared.session).filter(|_| options.measures_ceilings && !is_busy)));
+            let profile = profiles.finish(Some(&shared.session).filter(|_| options.measures_ceilings && !is_busy));
+            options.control.leave(profile, &totals);
             if is_busy {
                 // Dropping a session waits for its work, which may be stuck. If no thread can be had, it waits here.
                 drop(std::thread::Builder::new().spawn(move || drop(shared)));

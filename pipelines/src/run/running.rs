@@ -10,7 +10,7 @@ use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use planeflow::surface::{Layout, Surface};
 use planeflow::{Frame, SessionError, Stamp};
 
-use super::app::AppEnds;
+use super::app::{AppEnds, Together};
 use super::shared::lock;
 use super::{Control, RunOptions, Status, Summary};
 use crate::error::suggest;
@@ -36,9 +36,13 @@ pub struct Running {
 impl Pipeline {
     /// As [`run`](Self::run), but returns once frames can flow.
     pub fn start(&self, options: &RunOptions) -> Result<Running, Error> {
+        self.start_with(options, None)
+    }
+
+    pub(crate) fn start_with(&self, options: &RunOptions, together: Option<Together>) -> Result<Running, Error> {
         let control = options.control.clone();
         let mut running = Running { control, inlets: HashMap::new(), outlets: HashMap::new(), thread: None };
-        let mut ends = AppEnds::default();
+        let mut ends = AppEnds { together, ..AppEnds::default() };
         for source in self.sources.iter().filter(|source| source.value.uri == Uri::App) {
             let layout = source.value.as_declared().map_err(|error| source.blame(error))?.layout;
             let (sender, receiver) = bounded(1);

@@ -13,7 +13,7 @@ use crate::Error;
 /// How often a waiting thread looks whether the run is ending.
 pub(super) const POLL: Duration = Duration::from_millis(50);
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -64,7 +64,10 @@ impl Threads {
         let may_block: Vec<bool> =
             self.drains.iter().map(|drain| drain.as_ref().is_some_and(|drain| drain.may_block())).collect();
         for (index, (drain, &width)) in self.drains.iter_mut().zip(widths).enumerate() {
-            let nodes: Vec<_> = sinks.by_ref().take(width).collect();
+            let mut nodes: Vec<_> = sinks.by_ref().take(width).collect();
+            if let Some(members) = drain.as_ref().and_then(|drain| drain.members.as_ref()) {
+                nodes = members.iter().filter_map(|(name, _)| graph.find(name)).collect();
+            }
             draining.push(drain.take().and_then(|mut drain| {
                 spawn(shared, &sender, format!("sink-{index}"), move |shared| {
                     shared.report(drain.run(shared, &nodes));

@@ -4,10 +4,10 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use planeflow::Plan;
 use planeflow::profile::SinkProfile;
 use planeflow::sim::Outcome;
 use planeflow::surface::Surface;
+use planeflow::{FrameSpec, Plan, Stamp};
 
 use super::SEED_VARIABLE;
 use super::pixels::Kept;
@@ -49,6 +49,12 @@ impl Run {
     /// Of the `count` stages, if pixels were computed.
     pub fn totals(&self) -> &[Total] {
         &self.totals
+    }
+
+    /// The frames that were [kept](super::Simulation::keeping_frames) of the sink at that place in the profile.
+    #[doc(hidden)]
+    pub fn kept(&self, sink: usize) -> impl Iterator<Item = &(Surface, FrameSpec, Stamp)> {
+        self.frames.get(&sink).into_iter().flat_map(|kept| kept.values())
     }
 
     /// That so many objects went in `direction` at the line or the zone called `name`.
@@ -187,9 +193,7 @@ impl<'a> SinkRun<'a> {
         let name = &self.profile().name;
         let mut composer = Composer::new(&format_args!("sink {name:?}"), Default::default());
         let mut lines = String::new();
-        for &(ref surface, ref spec, stamp) in
-            self.run.frames.get(&self.index).into_iter().flat_map(|kept| kept.values())
-        {
+        for &(ref surface, ref spec, stamp) in self.run.kept(self.index) {
             let Ok((line, _)) = composer.line(Outgoing { surface, spec, stamp }, None) else {
                 self.run.fail(format_args!("sink {name:?} takes {spec}, which is no list"))
             };

@@ -81,6 +81,7 @@ pub(crate) struct GraphNode {
     pub(crate) layout: Layout,
     pub(crate) engine: Option<EngineKind>,
     pub(crate) stays_on_engine: bool,
+    pub(crate) is_given_away: bool,
     pub(crate) queue: Queue,
     pub(crate) stamping: Stamping,
     pub(crate) has_own_memory: bool,
@@ -102,6 +103,7 @@ impl GraphNode {
             layout,
             engine: None,
             stays_on_engine: false,
+            is_given_away: false,
             queue: Queue::default(),
             stamping: Stamping::default(),
             has_own_memory: false,
@@ -213,6 +215,12 @@ impl Graph {
     /// host's. On a discrete GPU that saves the copy, and gives surfaces with a device address.
     pub fn keep_on_engine(&mut self, node: NodeId) {
         self.node_mut(node).stays_on_engine = true;
+    }
+
+    /// Lets whoever pulls from `sink` write into its frames, by their addresses, with no harm to any other frame.
+    #[doc(hidden)]
+    pub fn give_away(&mut self, sink: NodeId) {
+        self.node_mut(sink).is_given_away = true;
     }
 
     /// Says that the frames of `source` come in host memory of its own, as a camera's do, and not in surfaces that the

@@ -189,7 +189,8 @@ impl Step {
     }
 
     /// Whether it recalls a picture, or is a routine that has state.
-    pub(crate) fn has_state(&self) -> bool {
+    #[doc(hidden)]
+    pub fn has_state(&self) -> bool {
         self.recalls.is_some()
             || self.kernel.iter().flat_map(|bound| &bound.routine).any(|routine| routine.state_bytes > 0)
     }
@@ -266,4 +267,5 @@ pub struct Port {
     /// The source whose stamps its frames carry, by its place among the sources.
     pub(crate) clock: usize,
     pub(crate) spec: std::sync::Arc<crate::FrameSpec>,
+    pub(crate) is_given_away: bool,
 }

@@ -331,6 +331,19 @@ impl<In, Out> Scheduler<In, Out> {
         }
     }
 
+    /// The sink's flow, and its next item.
+    pub(crate) fn peek(&self, sink: usize) -> (usize, Option<&Out>) {
+        let queue = &self.sinks[sink].queue;
+        (queue.flow, queue.waiting.front())
+    }
+
+    /// Whether every frame that was pushed for the sink has come to its queue, or never will.
+    pub(crate) fn is_settled(&self, sink: usize) -> bool {
+        let queue = &self.sinks[sink].queue;
+        let sources = &self.flows[queue.flow].sources;
+        queue.expected == 0 && sources.iter().any(|&source| self.sources[source].queue.waiting.is_empty())
+    }
+
     /// The sink's next item, or `Some(None)` if there will be no more.
     pub(crate) fn depart(&mut self, sink: usize) -> Option<Option<Out>> {
         let queue = &mut self.sinks[sink].queue;

@@ -14,6 +14,8 @@ pub struct Frame {
     pub(crate) stamp: Stamp,
     pub(crate) source: NodeId,
     pub(crate) generation: u64,
+    /// Its number in its flow.
+    pub(crate) turn: u64,
     pub(crate) fence: Fence,
     pub(crate) receipt: Receipt,
 }

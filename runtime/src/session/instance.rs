@@ -70,7 +70,8 @@ impl Instance {
                 Some((_, stream)) => stream.engine().stream()?,
                 None => plan.options.targets().get(track.lane.engine())?.open(&options.cpu)?.stream()?,
             };
-            let stream = if let Some(profiler) = profiler { stream.observed_by(profiler.clone())? } else { stream };
+            let mut stream = if let Some(profiler) = profiler { stream.observed_by(profiler.clone())? } else { stream };
+            stream.is_inline = options.is_inline;
             instance.streams.push((track, stream));
         }
         for buffer in plan.buffers() {

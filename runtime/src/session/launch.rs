@@ -152,6 +152,12 @@ impl Launcher {
         !self.flows[flow].spare.is_empty() && self.flows[flow].has_surfaces(pools, None, turn)
     }
 
+    /// The number of a flow's oldest frame that one of `sinks` may still get.
+    pub(super) fn undelivered(&self, flow: usize, sinks: &[usize]) -> Option<u64> {
+        let is_awaited = |flight: &&Flight| flight.admitted.sinks.iter().any(|sink| sinks.contains(sink));
+        self.flows[flow].flights.iter().find(is_awaited).map(|flight| flight.turn)
+    }
+
     /// Whether a frame waits for a gate's verdict.
     pub(crate) fn awaits_gate(&self) -> bool {
         let mut flights = self.flows.iter().flat_map(|flow| &flow.flights);
@@ -364,7 +370,7 @@ impl Launcher {
     /// Gives a flight to the sinks whose steps have been submitted or left out. True if there was one.
     fn deliver(&mut self, Context { plan, scheduler, .. }: &mut Context<impl Streams>, flow: usize, at: usize) -> bool {
         let Flow { regions, flights, .. } = &mut self.flows[flow];
-        let Flight { number, version, stamps, regions: progress, slots, admitted, .. } = &mut flights[at];
+        let Flight { turn, number, version, stamps, regions: progress, slots, admitted, .. } = &mut flights[at];
         let version = version.as_ref().unwrap_or(&self.version);
         let before = admitted.sinks.len();
         admitted.sinks.retain(|&sink| {
@@ -385,6 +391,7 @@ impl Launcher {
                     stamp: stamps[place].0,
                     source: plan.sources()[clock].node,
                     generation: version.generation,
+                    turn: *turn,
                     fence,
                     receipt,
                 }),

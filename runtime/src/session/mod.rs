@@ -5,10 +5,12 @@ mod bench;
 mod circuit;
 mod flight;
 mod frame;
+mod giving;
 mod instance;
 mod launch;
 mod profiling;
 mod region;
+mod together;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -16,6 +18,7 @@ use std::time::Duration;
 pub use bench::Bench;
 pub(crate) use circuit::Circuit;
 pub use frame::Frame;
+use giving::Margins;
 use instance::{EngineStreams, Instance};
 pub(crate) use instance::{Version, command, padded};
 pub(crate) use launch::{Batch, Context, Frames, Launcher, Streams};
@@ -48,6 +51,9 @@ pub struct SessionOptions {
     pub observer: Option<Observer>,
     /// The number of the first frame, for stages that run on [every](crate::StageOptions::every) so many.
     pub first_frame: u64,
+    /// Has each step run on the thread that starts its frame. Nothing overlaps on the host, and no thread is woken.
+    #[doc(hidden)]
+    pub is_inline: bool,
 }
 
 impl From<&CpuOptions> for SessionOptions {
@@ -66,6 +72,8 @@ impl From<&CpuOptions> for SessionOptions {
 pub struct Session {
     state: Mutex<State>,
     instance: Instance,
+    /// For each sink that is given away, and has padding.
+    margins: Vec<Option<Margins>>,
     /// Notified by every arrival, start and departure, and when a surface comes back.
     changed: Arc<Signal>,
     profiler: Option<(Arc<Profiler>, Profiling)>,
@@ -104,7 +112,8 @@ impl Session {
             lent: vec![None; plan.sources().len()],
             broken: None,
         };
-        Ok(Self { state: Mutex::new(state), instance, changed, profiler: profiler.zip(options.profiling) })
+        let margins = plan.sinks().iter().map(|sink| Margins::of(plan, sink)).collect::<Result<_, _>>()?;
+        Ok(Self { state: Mutex::new(state), instance, margins, changed, profiler: profiler.zip(options.profiling) })
     }
 
     /// The engines that run its steps, one of each kind.
@@ -235,10 +244,17 @@ impl Session {
     /// The next frame of `sink` as soon as it has started, or `None` once a source is closed and all are out.
     pub fn pull(&self, sink: NodeId, timeout: Duration) -> Result<Option<Frame>, SessionError> {
         let (index, _) = find(self.instance.plan.sinks(), sink, "sink")?;
-        let mut frame = self.wait(Deadline::after(timeout), |state| state.scheduler.depart(index))?;
-        frame.iter_mut().for_each(|frame| frame.receipt.mark_pulled());
+        let frame = self.wait(Deadline::after(timeout), |state| state.scheduler.depart(index))?;
+        Ok(self.hand_over(index, frame))
+    }
+
+    fn hand_over(&self, sink: usize, mut frame: Option<Frame>) -> Option<Frame> {
+        if let Some(frame) = &mut frame {
+            frame.receipt.mark_pulled();
+            self.margins[sink].iter().for_each(|margins| margins.mend(&frame.surface));
+        }
         self.changed.notify();
-        Ok(frame)
+        frame
     }
 
     fn while_open<T>(

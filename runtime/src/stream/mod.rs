@@ -37,6 +37,8 @@ pub struct Stream {
     engine: Engine,
     id: u64,
     is_recording: bool,
+    /// Whether a batch runs on the thread that submits it, however long it takes.
+    pub(crate) is_inline: bool,
     /// How long a synchronous stream's `submit` waits.
     synchronous: Option<Duration>,
     fences: Mutex<Fences>,
@@ -101,6 +103,7 @@ impl Stream {
             engine: engine.clone(),
             id,
             is_recording: false,
+            is_inline: false,
             synchronous: None,
             fences: Mutex::default(),
             longest_batch: AtomicUsize::new(0),
@@ -178,7 +181,7 @@ impl Stream {
         };
         // Waking the worker costs more than most launches, so work that cannot block is issued from here.
         let worker = (shared.backlog.load(Ordering::Acquire) == 0).then(|| lock(&shared.worker));
-        if let Some(mut worker) = worker.filter(|worker| job.is_prompt(&*worker.queue)) {
+        if let Some(mut worker) = worker.filter(|worker| self.is_inline || job.is_prompt(&*worker.queue)) {
             job.run(&mut worker, || ());
             shared.recycle(job);
         } else {

@@ -51,6 +51,16 @@ impl Pool {
         Some(self.surfaces[index].clone())
     }
 
+    /// Adds a surface. Once there are `most`, it replaces the oldest, which stays valid for whoever holds it.
+    pub(crate) fn make_room(&mut self, allocator: Arc<dyn Allocator>, most: usize) -> Result<(), MemoryError> {
+        let surface = Surface::pooled(allocator, self.surfaces[0].layout().clone(), Some(self.returned.clone()))?;
+        if self.surfaces.len() >= most {
+            self.surfaces.remove(0);
+        }
+        self.surfaces.push(surface);
+        Ok(())
+    }
+
     pub(crate) fn has_free(&self) -> bool {
         self.surfaces.iter().any(|surface| surface.buffer.is_only())
     }

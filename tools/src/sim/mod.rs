@@ -2,7 +2,7 @@
 
 mod hardware;
 mod sizing;
-mod summary;
+pub(crate) mod summary;
 
 use std::path::PathBuf;
 use std::time::Duration;

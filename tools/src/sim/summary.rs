@@ -10,7 +10,7 @@ use crate::units::{bytes, time};
 
 pub(super) const JSON_VERSION: u32 = 1;
 
-pub(super) fn to_text(outcome: &Outcome) -> String {
+pub(crate) fn to_text(outcome: &Outcome) -> String {
     let profile = &outcome.profile;
     let Tally { captured, delivered, dropped, skipped, failed, in_flight, .. } = outcome.total();
     let skipped = report::skipped(skipped);
@@ -66,7 +66,7 @@ fn steps(profile: &Profile) -> Vec<Value> {
     steps.collect()
 }
 
-pub(super) fn to_json(outcome: &Outcome) -> Value {
+pub(crate) fn to_json(outcome: &Outcome) -> Value {
     let (profile, simulated) = (&outcome.profile, outcome.profile.simulation.as_ref());
     let sources =
         profile.sources.iter().zip(&outcome.sources).zip(&outcome.counts.sources).map(|((source, &tally), counts)| {

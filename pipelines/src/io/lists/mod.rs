@@ -5,7 +5,7 @@ mod read;
 mod write;
 
 pub(super) use read::open;
-pub(crate) use write::Composer;
 pub(super) use write::create;
+pub(crate) use write::{Composer, items_json};
 
 const VERSION: u32 = 1;

@@ -92,6 +92,11 @@ impl serde::Serialize for Array<'_> {
     }
 }
 
+/// The items among a frame's `cells`, as the array that its line has.
+pub(crate) fn items_json(list: &List, cells: &[f32]) -> Result<String, Error> {
+    serde_json::to_string(&Array(list, cells)).map_err(Error::internal)
+}
+
 impl Composer {
     /// `files` has the file of each sequence number, for a source of pictures.
     pub(crate) fn new(place: &impl std::fmt::Display, files: Arc<[PathBuf]>) -> Self {

@@ -75,7 +75,7 @@ unsafe impl<T> Sync for Raw<T> {}
 
 /// Kept for the life of the process, as CUDA's own runtime does: making a context takes a large part of a second.
 pub(super) struct Device {
-    context: Raw<sys::CUcontext>,
+    pub(super) context: Raw<sys::CUcontext>,
     pub(super) name: String,
     pub(super) chip: Chip,
     pub(super) driver_version: i32,

@@ -25,7 +25,7 @@ use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
 pub use cache::cache_folder;
 use driver::Device;
 use function::{Function, Launch};
-pub use interop::{fence_after, wait_on};
+pub use interop::{fence_after, fence_after_all, wait_on};
 pub use library::{LibraryStream, Recording};
 use memory::{CudaAllocator, DeviceBytes, PIECE};
 pub use nvrtc::Nvrtc;

@@ -2,11 +2,10 @@
 
 mod batch;
 mod reach;
+mod sinks;
 mod state;
 
 use std::collections::HashMap;
-
-use reach::copier_of;
 
 use super::group::Fused;
 use super::place::Placement;
@@ -259,6 +258,7 @@ impl Router<'_> {
         program.thin(target.limits().computes_whole_rows);
         let whole = program.clone();
         let stripped = program.strip_padding().and_then(|padding| Some((layout.view(padding.inner).ok()?, padding)));
+        let stripped = stripped.filter(|_| !self.rewrites_padding(last, engine, &layout));
         // An engine may not be able to start a block-linear tile wherever the picture inside the padding does.
         let (program, written, padding) = match stripped.filter(|(view, _)| target.can_address(view)) {
             Some((view, padding)) => (program, view, Some(padding)),
@@ -286,7 +286,7 @@ impl Router<'_> {
     fn port(&mut self, node: NodeId, buffer: usize) -> Port {
         self.routes.buffers[buffer].is_lent = true;
         let clock = self.clock(node);
-        let crate::graph::GraphNode { name, spec, queue, stamping, rate, .. } = self.graph.node(node);
+        let crate::graph::GraphNode { name, spec, queue, stamping, rate, is_given_away, .. } = self.graph.node(node);
         Port {
             node,
             name: name.clone(),
@@ -299,24 +299,8 @@ impl Router<'_> {
             flow: self.flows[node.0],
             clock,
             spec: spec.clone(),
+            is_given_away: *is_given_away,
         }
-    }
-
-    fn sink(&mut self, id: NodeId) {
-        let sink = self.graph.node(id);
-        let input = sink.inputs[0];
-        let mut buffer =
-            if sink.stays_on_engine { self.homes[&input] } else { self.reachable(input, EngineKind::HOST) };
-        if matches!(self.graph.node(input).role, Role::Source) {
-            // The copy packs the rows, and lets the source's surface go back to it.
-            let memory = self.routes.buffers[buffer].memory;
-            let engine = copier_of(memory);
-            let packed = self.buffer(id, sink.layout.clone(), self.placement.needs(engine).memory());
-            self.step(Lane::Compute(engine), vec![buffer], packed);
-            buffer = packed;
-        }
-        let port = self.port(id, buffer);
-        self.routes.sinks.push(port);
     }
 }
 
