@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable
 
 import numpy as np
-import pytest
-from support import noise, to_tensor
-
 import planeflow
+import pytest
 from planeflow import InvalidError, Picture, ops
+
+from support import noise, to_tensor
 
 
 def flipper(**source: Any) -> planeflow.Pipeline:

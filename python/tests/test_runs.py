@@ -10,11 +10,11 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pytest
-from support import ROOT, command, noise, script, to_tensor
-
 import planeflow
+import pytest
 from planeflow import ops
+
+from support import ROOT, command, noise, script, to_tensor
 
 CAMERAS = ROOT / "pipelines/examples/simulation/four-cameras.toml"
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pytest
-from support import noise
-
 import planeflow
+import pytest
 from planeflow import ops
+
+from support import noise
 
 
 @planeflow.stage(format="gray8")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pytest
-from support import noise, to_tensor
-
 import planeflow
+import pytest
 from planeflow import ops
+
+from support import noise, to_tensor
 
 torch = pytest.importorskip("torch")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

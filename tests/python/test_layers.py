@@ -57,7 +57,7 @@ def circle(source: Path) -> list[str]:
     return []
 
 
-@pytest.mark.parametrize("crate", ["runtime", "board-support", "pipelines", "tools"])
+@pytest.mark.parametrize("crate", ["runtime", "board-support", "pipelines", "tools", "c"])
 def test_no_modules_import_each_other(crate: str) -> None:
     assert len(imports(CHECKOUT / crate / "src")) > 1
     assert circle(CHECKOUT / crate / "src") == []

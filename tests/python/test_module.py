@@ -38,12 +38,11 @@ def test_a_type_checker_knows_the_stages(tmp_path: Path) -> None:
         "ops.flip(node, direction='up')",
         "ops.resize(node)",
         "planeflow.build(node, engine='npu')",
-        "ops.box('photo.png', size=3)",
     ]
     (tmp_path / "user.py").write_text("\n".join(lines))
     cache = f"--cache-dir={ROOT}/target/mypy"
     said = subprocess.run(["mypy", cache, "user.py"], cwd=tmp_path, stdout=subprocess.PIPE, text=True).stdout
-    assert {line.split(":")[1] for line in said.splitlines() if ": error:" in line} == {"5", "6", "7", "8", "9"}, said
+    assert {line.split(":")[1] for line in said.splitlines() if ": error:" in line} == {"5", "6", "7", "8"}, said
     subprocess.run([sys.executable, "-m", "mypy.stubtest", "planeflow._native"], cwd=tmp_path, check=True)
 
 

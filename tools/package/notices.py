@@ -1,4 +1,4 @@
-"""Prints the licence texts of the crates that go into the binary for the target that the argument names."""
+"""Prints the licence texts of the crates that go into the packages for the target that the argument names."""
 
 import json
 import subprocess
@@ -14,7 +14,7 @@ def cargo(*arguments: str) -> str:
 
 
 def linked_crates(target: str) -> set[tuple[str, str]]:
-    tree = cargo("tree", "--package=planeflow-cli", f"--target={target}", "--edges=normal", "--prefix=none")
+    tree = cargo("tree", "--package=planeflow-python", f"--target={target}", "--edges=normal", "--prefix=none")
     return {(name, version.removeprefix("v")) for name, version, *_ in map(str.split, tree.splitlines())}
 
 

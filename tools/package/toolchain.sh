@@ -3,10 +3,10 @@
 
 TARGET=aarch64-unknown-linux-gnu
 # JetPack 5's.
-# shellcheck disable=SC2034
 GLIBC=2.31
 CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-target}")
-export CARGO_TARGET_DIR
+# The stable ABI needs no interpreter to build against.
+export CARGO_TARGET_DIR PYO3_NO_PYTHON=1
 
 fail() {
     echo "error: $*" >&2
@@ -22,7 +22,7 @@ has_standard_library() {
     [[ -d $(rustc --print target-libdir --target "$TARGET") ]]
 }
 
-# Puts Zig and cargo-zigbuild on the path, and adds the target to Rust.
+# Puts Zig, cargo-zigbuild and the tools for wheels on the path, and adds the target to Rust.
 prepare_toolchain() {
     local venv=$CARGO_TARGET_DIR/package-tools
     require cargo "Rust, with rustup"
@@ -32,4 +32,13 @@ prepare_toolchain() {
     [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
     "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement tools/package/requirements.txt
     PATH=$venv/bin:$PATH
+}
+
+# That the program or library $1 runs on GLIBC.
+check_glibc() {
+    local needed
+    needed=$(readelf --version-info --wide "$1" | grep -oP 'Name: GLIBC_\K\S+' | sort -V | tail -n 1)
+    [[ $(printf '%s\n' "$needed" "$GLIBC" | sort -V | tail -n 1) == "$GLIBC" ]] ||
+        fail "${1##*/} needs glibc $needed, and not just $GLIBC; unset any linker that Cargo is given for $TARGET"
+    echo "${1##*/} needs glibc $needed"
 }

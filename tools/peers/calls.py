@@ -3,7 +3,7 @@
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import cycle
 from pathlib import Path
 from statistics import median
@@ -85,14 +85,25 @@ def on_cpu() -> None:
 def on_gpu() -> None:
     import torch
 
-    from call_peers import peers
+    from call_peers import Call, cvcuda_call, kornia_call
 
-    frames = cycle(torch.randint(0, 256, (34, 1620, 1920), dtype=torch.uint8, device="cuda").unbind())
-    pipeline = planeflow.load(JOB)
-    calls = {"planeflow": lambda frame: torch.from_dlpack(pipeline(frame)), **peers()}
-    timers = {name: timer(map(call, frames).__next__, torch.cuda.synchronize) for name, call in calls.items()}
-    print_table(f"nv12-tensor, from PyTorch to PyTorch, on {torch.cuda.get_device_name()}", timers)
-    print_memory(lambda: calls["planeflow"](next(frames)))
+    def ours(format: str) -> Call:
+        pipeline = planeflow.load(JOB, device="cuda", settings={"source.format": format})
+        return lambda frame: torch.from_dlpack(pipeline(frame))
+
+    def on(call: Call, frames: Iterable[object]) -> Timer:
+        return timer(map(call, cycle(frames)).__next__, torch.cuda.synchronize)
+
+    # Each peer gets the axes that it wants, made beforehand.
+    nv12 = torch.randint(0, 256, (34, 1620, 1920), dtype=torch.uint8, device="cuda")
+    rgb = torch.randint(0, 256, (17, 1080, 1920, 3), dtype=torch.uint8, device="cuda")
+    host = nv12.cpu().numpy().reshape(len(nv12), -1)
+    timers = {"planeflow": on(ours("nv12"), nv12), "CV-CUDA": on(cvcuda_call(True), nv12[:, None, ..., None])}
+    print_table(f"NV12 on the {torch.cuda.get_device_name()}", timers)
+    timers = {"planeflow": on(ours("rgb8"), rgb), "CV-CUDA": on(cvcuda_call(False), rgb[:, None])}
+    print_table("RGB on the GPU", timers | {"kornia-rs": on(kornia_call(False), rgb)})
+    print_table("NV12 on the host", {"planeflow": on(ours("nv12"), host), "kornia-rs": on(kornia_call(True), host)})
+    print_memory(map(ours("nv12"), cycle(nv12)).__next__)
 
 
 if __name__ == "__main__":

@@ -93,7 +93,8 @@ impl Drain {
                 }
                 done.fetch_add(frame.is_some().into(), Ordering::Relaxed);
             }
-            self.own.as_mut().map_or(Ok(()), |own| own.write_batch(frames))?;
+            // The frames end here, or the run's profile could be taken while the program still copies the last.
+            self.own.as_mut().map_or(Ok(()), |own| own.write_batch(frames.clone()))?;
         }
         Ok(())
     }
