@@ -122,9 +122,10 @@ pub unsafe extern "C" fn planeflow_call(
     guarded(|| unsafe {
         let result = cleared(result, "result")?;
         let input = |frame| Ok(Input { array: Array::of_dlpack(frame)?, format: None, owner: Box::new(()) });
-        let inputs = list(frames, frame_count, "frames")?.iter().map(input).collect::<Result<_, Error>>()?;
+        let inputs = list(frames, frame_count, "frames")?.iter().map(input).collect::<Result<Vec<_>, Error>>()?;
         let mut caller = lock(&Pipeline::of(pipeline, "pipeline")?.caller);
-        let output = caller.call(inputs, timestamp(timestamp_ns))?;
+        let found = caller.plan(&inputs)?;
+        let output = caller.call(found, inputs, timestamp(timestamp_ns))?;
         *result = Results::new(caller.sinks(), output).into_handle();
         OK
     })

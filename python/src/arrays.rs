@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use planeflow_pipelines::Error;
-use planeflow_pipelines::embed::dlpack::{self, DLManagedTensor};
+use planeflow_pipelines::embed::dlpack::{self, DLManagedTensor, DLManagedTensorVersioned, DLPackExchangeAPI};
 use planeflow_pipelines::embed::{Array, Input, Number};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -67,6 +67,48 @@ fn of_dlpack(frame: &Bound<PyAny>, device: &Bound<PyAny>) -> PyResult<Input> {
     Ok(Input { array: array.or_raise()?, format: None, owner: Box::new(capsule.unbind()) })
 }
 
+/// A tensor that its library has lent.
+struct Borrowed(*mut DLManagedTensorVersioned);
+
+// SAFETY: DLPack lets any thread call a deleter.
+unsafe impl Send for Borrowed {}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        // SAFETY: the tensor is ours until its deleter is called.
+        unsafe { (*self.0).deleter.into_iter().for_each(|deleter| deleter(self.0)) }
+    }
+}
+
+/// By DLPack's table of C functions, since PyTorch's `__dlpack__` takes longer than all the rest of a call. It orders no
+/// stream, so it serves only where the library is on the default one.
+fn of_exchange(frame: &Bound<PyAny>) -> PyResult<Option<Input>> {
+    let py = frame.py();
+    let Some(capsule) = frame.get_type().getattr_opt(intern!(py, "__dlpack_c_exchange_api__"))? else {
+        return Ok(None);
+    };
+    let Ok(table) = pointer::<DLPackExchangeAPI>(&capsule, c"dlpack_exchange_api".as_ptr()) else { return Ok(None) };
+    let succeed = |status: c_int| if status == 0 { Ok(()) } else { Err(PyErr::fetch(py)) };
+    // SAFETY: the table lives as long as the process, its functions are called as DLPack says, and we have the GIL.
+    unsafe {
+        if (*table).header.version.major != 1 {
+            return Ok(None);
+        }
+        let functions = (*table).managed_tensor_from_py_object_no_sync.zip((*table).current_work_stream);
+        let Some((lend, current_stream)) = functions else { return Ok(None) };
+        let mut managed = std::ptr::null_mut();
+        succeed(lend(frame.as_ptr().cast(), &mut managed))?;
+        let owner = Box::new(Borrowed(managed));
+        let tensor = &(*managed).dl_tensor;
+        let array = Array::of_dlpack(tensor).or_raise()?;
+        let mut stream = std::ptr::null_mut();
+        if array.is_on_gpu {
+            succeed(current_stream(tensor.device.device_type, tensor.device.device_id, &mut stream))?;
+        }
+        Ok((stream.addr() <= DEFAULT_STREAM.into()).then(|| Input { array, format: None, owner }))
+    }
+}
+
 /// Its array can be read for as long as its owner lives.
 pub(crate) fn input(frame: &Bound<PyAny>) -> PyResult<Input> {
     static NDARRAY: PyOnceLock<Py<PyType>> = PyOnceLock::new();
@@ -74,6 +116,8 @@ pub(crate) fn input(frame: &Bound<PyAny>) -> PyResult<Input> {
     let py = frame.py();
     if frame.is_instance(NDARRAY.import(py, "numpy", "ndarray")?)? {
         of_numpy(frame)
+    } else if let Some(input) = of_exchange(frame)? {
+        Ok(input)
     } else if let Some(device) = frame.getattr_opt(intern!(py, "__dlpack_device__"))? {
         of_dlpack(frame, &device)
     } else if frame.is_instance(PICTURE.import(py, "planeflow.values", "Picture")?)? {

@@ -41,6 +41,8 @@ fn save_profile(py: Python, json: &str, folder: PathBuf) -> PyResult<()> {
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     embed::start_logging();
+    let folders = module.py().import("sys")?.getattr("path")?.extract().unwrap_or_default();
+    planeflow_pipelines::ops::PYTHON_PATH.get_or_init(|| folders);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<pipeline::Pipeline>()?;
     module.add_class::<results::DeviceArray>()?;

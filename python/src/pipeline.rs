@@ -60,7 +60,7 @@ impl Pipeline {
         let unowned = |input: &Input| Input { array: input.array.clone(), format: input.format, owner: Box::new(()) };
         let inputs: Vec<Input> = inputs.iter().map(unowned).collect();
         let caller = self.caller.clone();
-        on_another_thread(py, move || lock(&caller).plan(&inputs))
+        on_another_thread(py, move || lock(&caller).plan(&inputs).map(drop))
     }
 }
 
@@ -101,12 +101,10 @@ impl Pipeline {
         let mut inputs = frames.iter().map(|frame| arrays::input(&frame)).collect::<PyResult<Vec<_>>>()?;
         loop {
             let call = |caller: &mut Caller| {
-                if !caller.is_planned(&inputs)? {
-                    return Ok(None);
-                }
+                let Some(found) = caller.find(&inputs)? else { return Ok(None) };
                 // SAFETY: each array's owner keeps it valid.
                 let output =
-                    unsafe { caller.call(std::mem::take(&mut inputs), timestamp_ns.map(Duration::from_nanos)) };
+                    unsafe { caller.call(found, std::mem::take(&mut inputs), timestamp_ns.map(Duration::from_nanos)) };
                 if forgets && caller.has_state() {
                     caller.reset();
                 }

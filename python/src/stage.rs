@@ -54,8 +54,8 @@ impl Operation for Function {
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         let find = |py: Python| py.import("planeflow.stages")?.call_method1("_find", (&self.function,))?.extract();
-        let found: Option<PyResult<(String, Py<PyAny>, Option<String>)>> = Python::try_attach(find);
-        let (name, function, format) = found.and_then(Result::ok).ok_or_else(|| {
+        let found: Option<(String, Py<PyAny>, Option<String>)> = Python::try_attach(find).and_then(PyResult::ok);
+        let (name, function, format) = found.ok_or_else(|| {
             let message = format!("no Python stage is named {:?}", self.function);
             StageError::new(message, "put `@planeflow.stage` on that function, and keep it").at("function")
         })?;

@@ -64,7 +64,7 @@ def test_frames_and_results_may_be_on_different_devices(expected: list[Any]) -> 
     with pytest.raises(planeflow.InvalidError, match="on the GPU"):
         np.asarray(result)
     with pytest.raises(planeflow.InvalidError, match="engine is the cpu"):
-        preprocessor(engine="cpu")(result)
+        preprocessor(engine="cpu")(pinned.cuda())
     with pytest.raises(planeflow.InvalidError, match="contiguous"):
         ops.box(torch.zeros(8, 8, dtype=torch.uint8, device="cuda").T, size=3)
 

@@ -59,3 +59,10 @@ def test_a_models_outputs_are_arrays_by_name_and_its_boxes_have_labels(tmp_path:
     outputs = ops.infer(ops.tensor(ops.source()), model=tmp_path / "model.onnx")
     found = planeflow.build(ops.boxes(outputs, layout="yolo", labels=["cat", "horse"]))(np.zeros((200, 200, 3), "u1"))
     assert found.array[["x0", "y1", "class", "label"]].tolist() == [(40, 80, 1, "horse")] and found[0]["score"] == 0.9
+
+
+def test_onnx_runtime_is_found_in_an_environment_that_was_not_activated(tmp_path: Path) -> None:
+    Job(tmp_path).giving(np.ones(2, np.float32))
+    call = "print(planeflow.ops.infer(numpy.zeros((3, 200, 200), 'f4'), model='model.onnx'))"
+    command = [sys.executable, "-c", f"import numpy, planeflow; {call}"]
+    assert subprocess.run(command, cwd=tmp_path, env={}, stdout=subprocess.PIPE, check=True).stdout == b"[[1. 1.]]\n"

@@ -32,6 +32,24 @@ def cvcuda_call(is_nv12: bool) -> Call:
     return call
 
 
+def cvcuda_fresh_call(is_nv12: bool) -> Call:
+    """The same, but each result is a new tensor that the caller can keep, as ours is. It has no padding."""
+    nearest = cvcuda.Interp.NEAREST
+    code = cvcuda.ColorConversion.YUV2RGB_NV12
+    keys = {"layout": "NCHW", "data_type": cvcuda.Type.F32, "scale": 1 / 58, "offset": -2.0, "srcCast": False}
+    whole = cvcuda.RectI(0, 0, SIDE, INNER)
+
+    def call(frame: Any) -> object:
+        picture = cvcuda.as_tensor(frame, "NHWC")
+        if is_nv12:
+            picture = cvcuda.cvtcolor(picture, code)
+        return torch.from_dlpack(
+            cvcuda.resize_crop_convert_reformat(picture, (SIDE, INNER), nearest, whole, **keys).cuda()
+        )
+
+    return call
+
+
 def kornia_call(is_nv12: bool) -> Call:
     """It takes NV12 only from the host, and RGB from the GPU."""
     stage = kornia_rs.Preprocessor(

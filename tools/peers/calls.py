@@ -85,23 +85,33 @@ def on_cpu() -> None:
 def on_gpu() -> None:
     import torch
 
-    from call_peers import Call, cvcuda_call, kornia_call
+    from call_peers import Call, cvcuda_call, cvcuda_fresh_call, kornia_call
+
+    def bare(format: str) -> Call:
+        return planeflow.load(JOB, device="cuda", settings={"source.format": format})
 
     def ours(format: str) -> Call:
-        pipeline = planeflow.load(JOB, device="cuda", settings={"source.format": format})
+        pipeline = bare(format)
         return lambda frame: torch.from_dlpack(pipeline(frame))
 
     def on(call: Call, frames: Iterable[object]) -> Timer:
         return timer(map(call, cycle(frames)).__next__, torch.cuda.synchronize)
 
-    # Each peer gets the axes that it wants, made beforehand.
+    def timers(format: str, frames: torch.Tensor) -> dict[str, Timer]:
+        # CV-CUDA gets the axes that it wants, made beforehand.
+        batches = frames.reshape(len(frames), 1, *frames.shape[1:3], -1)
+        return {
+            "planeflow, and from_dlpack": on(ours(format), frames),
+            "planeflow alone": on(bare(format), frames),
+            "CV-CUDA, and from_dlpack": on(cvcuda_fresh_call(format == "nv12"), batches),
+            "CV-CUDA into one tensor": on(cvcuda_call(format == "nv12"), batches),
+        }
+
     nv12 = torch.randint(0, 256, (34, 1620, 1920), dtype=torch.uint8, device="cuda")
     rgb = torch.randint(0, 256, (17, 1080, 1920, 3), dtype=torch.uint8, device="cuda")
     host = nv12.cpu().numpy().reshape(len(nv12), -1)
-    timers = {"planeflow": on(ours("nv12"), nv12), "CV-CUDA": on(cvcuda_call(True), nv12[:, None, ..., None])}
-    print_table(f"NV12 on the {torch.cuda.get_device_name()}", timers)
-    timers = {"planeflow": on(ours("rgb8"), rgb), "CV-CUDA": on(cvcuda_call(False), rgb[:, None])}
-    print_table("RGB on the GPU", timers | {"kornia-rs": on(kornia_call(False), rgb)})
+    print_table(f"NV12 on the {torch.cuda.get_device_name()}", timers("nv12", nv12))
+    print_table("RGB on the GPU", timers("rgb8", rgb) | {"kornia-rs, and from_dlpack": on(kornia_call(False), rgb)})
     print_table("NV12 on the host", {"planeflow": on(ours("nv12"), host), "kornia-rs": on(kornia_call(True), host)})
     print_memory(map(ours("nv12"), cycle(nv12)).__next__)
 

@@ -1,7 +1,7 @@
 //! Arrays as DLPack describes them.
 
 use dlpark::ffi::{DLDataType, DLDataTypeCode, DLDevice, DLDeviceType};
-pub use dlpark::ffi::{DLManagedTensor, DLTensor};
+pub use dlpark::ffi::{DLManagedTensor, DLManagedTensorVersioned, DLPackExchangeAPI, DLTensor};
 
 use super::{Array, Number};
 use crate::Error;

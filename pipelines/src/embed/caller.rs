@@ -26,6 +26,9 @@ pub struct Input {
     pub owner: Box<dyn Send>,
 }
 
+/// Says that a call's frames have a plan.
+pub struct Found(Signature);
+
 /// Calls a pipeline, on the caller's own thread. It is planned at the first call, and again for other frames.
 pub struct Caller {
     recipe: Recipe,
@@ -111,24 +114,20 @@ impl Caller {
         inputs.iter().zip(&self.sources).map(picture).collect()
     }
 
-    /// Whether a call with such frames would need no planning, which can take long.
-    pub fn is_planned(&self, inputs: &[Input]) -> Result<bool, Error> {
-        self.signature(inputs).map(|signature| self.plans.iter().any(|plan| plan.serves(&signature)))
-    }
-
-    /// Plans for such frames, unless that is done.
-    pub fn plan(&mut self, inputs: &[Input]) -> Result<(), Error> {
-        self.choose(inputs).map(drop)
-    }
-
-    /// Puts the plan for `inputs` first.
-    fn choose(&mut self, inputs: &[Input]) -> Result<Signature, Error> {
+    /// Puts the plan for `inputs` first, and gives their pictures, unless there is no such plan yet.
+    pub fn find(&mut self, inputs: &[Input]) -> Result<Option<Found>, Error> {
         self.leave_inherited();
         let signature = self.signature(inputs)?;
-        if let Some(index) = self.plans.iter().position(|plan| plan.serves(&signature)) {
-            self.plans[..=index].rotate_right(1);
-            return Ok(signature);
+        let index = self.plans.iter().position(|plan| plan.serves(&signature));
+        Ok(index.inspect(|&index| self.plans[..=index].rotate_right(1)).map(|_| Found(signature)))
+    }
+
+    /// As [`find`](Self::find), and makes that plan if need be, which can take long.
+    pub fn plan(&mut self, inputs: &[Input]) -> Result<Found, Error> {
+        if let Some(found) = self.find(inputs)? {
+            return Ok(found);
         }
+        let signature = self.signature(inputs)?;
         // A GPU's kernel is made for one pitch, and later frames are likely to have the first one's.
         let as_it_lies = |((picture, is_on_gpu), input): (&(Layout, bool), &Input)| {
             (input.array.in_place(picture).filter(|_| *is_on_gpu).unwrap_or_else(|| picture.clone()), *is_on_gpu)
@@ -138,7 +137,7 @@ impl Caller {
         // State is of the frame before, so it must not come back with its size.
         self.plans.truncate(if planned.has_state() { 0 } else { MOST_PLANS - 1 });
         self.plans.insert(0, planned);
-        Ok(signature)
+        Ok(Found(signature))
     }
 
     /// Runs one frame of each source. With no `timestamp`, calls are one frame apart at the first source's `fps`, or at 30.
@@ -147,9 +146,13 @@ impl Caller {
     ///
     /// # Safety
     ///
-    /// Each array can be read until its owner is dropped.
-    pub unsafe fn call(&mut self, inputs: Vec<Input>, timestamp: Option<Duration>) -> Result<Output, Error> {
-        let signature = self.choose(&inputs)?;
+    /// Each array can be read until its owner is dropped, and they are the last that a plan was found for.
+    pub unsafe fn call(
+        &mut self,
+        Found(signature): Found,
+        inputs: Vec<Input>,
+        timestamp: Option<Duration>,
+    ) -> Result<Output, Error> {
         let planned = &mut self.plans[0];
         let ready = planned.prepare()?;
         let mut surfaces = Vec::with_capacity(inputs.len());

@@ -7,7 +7,7 @@ mod recipe;
 mod stream;
 mod value;
 
-pub use caller::{Caller, Input};
+pub use caller::{Caller, Found, Input};
 pub use logging::start_logging;
 use planeflow::profile::Profiling;
 use planeflow::surface::{Format, Surface};

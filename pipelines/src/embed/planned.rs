@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use planeflow::plan::{Lane, Step};
 use planeflow::surface::{Layout, Surface};
 use planeflow::{
     EngineKind, Fence, Frame, Graph, NodeId, Plan, Policy, Queue, Session, SessionError, SessionOptions, Stamp,
@@ -34,6 +35,8 @@ pub(super) struct Planned {
     sinks: Vec<(Vec<NodeId>, bool)>,
     pub(super) depths: Vec<DepthCheck>,
     gives_to_gpu: bool,
+    /// Whether all its work is on CUDA's default stream, and so in order with the caller's.
+    is_on_default_stream: bool,
     returned: Arc<Mutex<Returned>>,
 }
 
@@ -61,7 +64,9 @@ fn graph_of(pipeline: &Pipeline, signature: &Signature, gives_to_gpu: bool) -> R
     for (source, &(_, is_on_gpu)) in graph.sources().collect::<Vec<_>>().into_iter().zip(signature) {
         graph.set_queue(source, Queue::new(Policy::Block));
         graph.set_stamping(source, Stamping::default());
-        if is_on_gpu { graph.keep_on_engine(source) } else { graph.expect_own_memory(source) }
+        if is_on_gpu {
+            graph.keep_on_engine(source);
+        }
     }
     for sink in graph.sinks().collect::<Vec<_>>() {
         graph.set_queue(sink, Queue::new(Policy::Block));
@@ -77,6 +82,16 @@ fn graph_of(pipeline: &Pipeline, signature: &Signature, gives_to_gpu: bool) -> R
 
 fn list_of(graph: &Graph, sink: NodeId) -> Option<&List> {
     graph.spec(sink)?.content_as()
+}
+
+/// The caller's frame is on small pages, whose addresses a kernel would wait for one by one. These loads overlap.
+fn touch_pages(surface: &Surface) {
+    const PAGE: usize = 4096;
+    /// What a large core's TLB holds.
+    const MOST_PAGES: usize = 2048;
+    if let Some(bytes) = surface.read(Duration::ZERO).ok().filter(|bytes| bytes.len() <= MOST_PAGES * PAGE) {
+        std::hint::black_box(bytes.iter().step_by(PAGE).fold(0, |all, byte| all | byte));
+    }
 }
 
 impl Planned {
@@ -107,12 +122,18 @@ impl Planned {
         let mut how = SessionOptions::from(&options.cpu);
         how.profiling = options.profiling;
         how.is_inline = true;
+        let is_kernel_or_copy = |step: &Step| {
+            matches!(step.lane, Lane::Upload | Lane::Download | Lane::Compute(EngineKind::Gpu))
+                && step.runner().is_none()
+        };
+        how.joins_default_stream = (takes_from_gpu || gives_to_gpu) && plan.steps().iter().all(is_kernel_or_copy);
         Ok(Self {
             reading: VecDeque::new(),
             session: Session::start_with(&plan, &how)?,
             sinks: pipeline.sinks.iter().map(|sink| (sink.nodes(&graph), sink.value.batch.is_some())).collect(),
             depths: pipeline.sources.iter().map(DepthCheck::new).collect(),
             returned: Arc::default(),
+            is_on_default_stream: how.joins_default_stream,
             signature,
             graph,
             plan,
@@ -131,7 +152,8 @@ impl Planned {
     /// Takes back what earlier calls are done with. It returns what this call's work must follow: all that wrote its
     /// frames, and all that may read the results which it takes back.
     pub(super) fn prepare(&mut self) -> Result<Option<Fence>, Error> {
-        while let Some((_, fences)) = self.reading.front() {
+        // Each look at a fence is a call of the driver's, so the last call's, which has seldom passed, gets none.
+        while let Some((_, fences)) = self.reading.front().filter(|_| self.reading.len() > 1) {
             let timeout = if self.reading.len() < MOST_AHEAD { Duration::ZERO } else { FRAME_DEADLINE };
             if fences.iter().any(|fence| matches!(fence.wait(timeout), Err(WaitError::TimedOut(_)))) {
                 break;
@@ -141,6 +163,8 @@ impl Planned {
         let returned = std::mem::take(&mut *lock(&self.returned));
         let ready = if returned.is_on_any_stream {
             Some(cuda::fence_after_all()?)
+        } else if self.is_on_default_stream {
+            None
         } else if self.gives_to_gpu || self.signature.iter().any(|&(_, is_on_gpu)| is_on_gpu) {
             // SAFETY: the default stream is always there.
             Some(unsafe { cuda::fence_after(DEFAULT_STREAM) }?)
@@ -166,6 +190,9 @@ impl Planned {
     /// Runs a frame. An error leaves the session out of step.
     pub(super) fn run(&mut self, surfaces: &[Surface], stamp: Stamp) -> Result<Vec<Option<Frame>>, SessionError> {
         for (source, surface) in self.plan.sources().iter().zip(surfaces) {
+            if self.plan.engine() == EngineKind::Cpu {
+                touch_pages(surface);
+            }
             self.session.push(source.node, surface, stamp, FRAME_DEADLINE)?;
         }
         let sinks = self.sinks.iter().flat_map(|(nodes, _)| nodes);

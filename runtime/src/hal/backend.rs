@@ -102,6 +102,10 @@ pub trait Queue: Send {
         Err(Failure::new("this engine follows no events"))
     }
 
+    /// Before any work: has it go on the stream that other libraries use by default, if the engine has one.
+    #[doc(hidden)]
+    fn join_default_stream(&mut self) {}
+
     /// Copies every plane's samples.
     fn copy(&mut self, from: &Surface, to: &Surface) -> Result<Executed, Failure>;
 

@@ -69,6 +69,8 @@ impl Session {
                 let allocator = self.instance.allocator(own.memory)?;
                 self.instance.pools[buffer].make_room(allocator, most)?;
             }
+            // The fewer surfaces take turns, the more of them the cache holds.
+            self.instance.pools[buffer].start_over();
         }
         Ok(())
     }

@@ -70,6 +70,9 @@ impl Instance {
                 Some((_, stream)) => stream.engine().stream()?,
                 None => plan.options.targets().get(track.lane.engine())?.open(&options.cpu)?.stream()?,
             };
+            if options.joins_default_stream {
+                stream.join_default_stream();
+            }
             let mut stream = if let Some(profiler) = profiler { stream.observed_by(profiler.clone())? } else { stream };
             stream.is_inline = options.is_inline;
             instance.streams.push((track, stream));

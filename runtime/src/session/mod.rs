@@ -19,12 +19,12 @@ pub use bench::Bench;
 pub(crate) use circuit::Circuit;
 pub use frame::Frame;
 use giving::Margins;
-use instance::{EngineStreams, Instance};
+use instance::{EngineStreams, HOST, Instance};
 pub(crate) use instance::{Version, command, padded};
 pub(crate) use launch::{Batch, Context, Frames, Launcher, Streams};
 
 use crate::clock::now;
-use crate::memory::Allocator;
+use crate::memory::{Allocator, MemoryKind};
 use crate::plan::{Plan, Port};
 use crate::profile::{Capture, Profiler, Profiling};
 use crate::schedule::{Counts, Observer, Scheduler, SessionError};
@@ -54,6 +54,9 @@ pub struct SessionOptions {
     /// Has each step run on the thread that starts its frame. Nothing overlaps on the host, and no thread is woken.
     #[doc(hidden)]
     pub is_inline: bool,
+    /// Puts a device's work on the stream that other libraries use by default, so that no event need order the two.
+    #[doc(hidden)]
+    pub joins_default_stream: bool,
 }
 
 impl From<&CpuOptions> for SessionOptions {
@@ -201,7 +204,7 @@ impl Session {
         let pushed = self.profiler.as_ref().map_or(0, |_| now());
         let clock = port.stamping.is_monotonic.then(Stamp::monotonic_now);
         let mut surface = surface.clone();
-        let is_copied = !self.reads_in_place(port.buffer, &surface);
+        let is_copied = self.is_staged_faster(port.buffer, &surface) || !self.reads_in_place(port.buffer, &surface);
         if is_copied {
             let staged = self.idle_surface(index, deadline)?;
             self.instance.copy(&surface, &staged)?;
@@ -267,6 +270,12 @@ impl Session {
             return Some(Err(SessionError::Closed(self.instance.plan.sources()[source].name.clone())));
         }
         poll(state).map(Ok)
+    }
+
+    /// The driver stages pageable memory on one thread. With no other frame to overlap that, ours are faster.
+    fn is_staged_faster(&self, buffer: usize, surface: &Surface) -> bool {
+        let is_pinned = self.instance.plan.buffers()[buffer].memory == MemoryKind::Pinned;
+        is_pinned && surface.memory() == MemoryKind::Host && self.instance.stream(HOST).is_inline
     }
 
     fn reads_in_place(&self, buffer: usize, surface: &Surface) -> bool {

@@ -140,6 +140,10 @@ impl Stream {
         self.observed_by(Arc::new(context.clone()))
     }
 
+    pub(crate) fn join_default_stream(&self) {
+        lock(&self.shared.worker).queue.join_default_stream();
+    }
+
     pub(crate) fn observed_by(mut self, observer: Arc<dyn Observer>) -> Result<Self, EngineError> {
         lock(&self.shared.worker).recorder = Some(Recorder::new(&self.engine, observer)?);
         self.is_recording = true;

@@ -61,6 +61,11 @@ impl Pool {
         Ok(())
     }
 
+    /// Has the first free surface lent next.
+    pub(crate) fn start_over(&self) {
+        *lock(&self.next) = 0;
+    }
+
     pub(crate) fn has_free(&self) -> bool {
         self.surfaces.iter().any(|surface| surface.buffer.is_only())
     }

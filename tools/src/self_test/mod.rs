@@ -121,8 +121,6 @@ fn conclude(machine: &str, engines: &[Tested], output: &Path) -> Result<String, 
 
 #[cfg(test)]
 mod tests {
-    use std::process::ExitCode;
-
     use super::*;
 
     #[test]
@@ -132,7 +130,7 @@ mod tests {
         cases[0].frames[1].expected[0][7] ^= 1;
         let (folder, cpu) = (tempfile::tempdir().unwrap(), Target::all().next().unwrap());
         let file = folder.path().join("results.json");
-        assert_eq!(conclude("", &[Tested::new(cpu, &cases)], &file).unwrap_err().print(), ExitCode::from(3));
+        assert_eq!(conclude("", &[Tested::new(cpu, &cases)], &file).unwrap_err().print(), 3);
 
         let report: serde_json::Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
         assert_eq!(report["faults"], 2);

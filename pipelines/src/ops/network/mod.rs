@@ -17,6 +17,8 @@ mod top_k;
 pub use attach::Attach;
 pub use boxes::{BoxLayout, Boxes, CornerOrder, Task};
 pub use detect::{Detect, Fit};
+#[doc(hidden)]
+pub use infer::PYTHON_PATH;
 pub use infer::{Constant, Infer, OnnxRuntime, Provider};
 pub use labels::Labels;
 pub use maps::{Dense, Segments};

@@ -24,7 +24,8 @@ const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuDeviceGet cuDe
     cuFuncGetAttribute cuFuncSetAttribute cuOccupancyMaxActiveBlocksPerMultiprocessor cuOccupancyMaxPotentialBlockSize \
     cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags cuOccupancyMaxPotentialBlockSizeWithFlags \
     cuStreamBeginCapture_v2 cuStreamEndCapture cuGraphGetNodes cuGraphNodeGetType cuGraphNodeGetDependentNodes \
-    cuGraphDestroyNode cuGraphMemcpyNodeGetParams cuGraphMemcpyNodeSetParams cuPointerGetAttribute cuMemsetD8Async";
+    cuGraphDestroyNode cuGraphMemcpyNodeGetParams cuGraphMemcpyNodeSetParams cuPointerGetAttribute cuMemsetD8Async \
+    cuLaunchKernel";
 
 /// Calls a driver function, and names it if it fails. Use inside `unsafe`.
 macro_rules! call {

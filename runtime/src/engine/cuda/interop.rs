@@ -43,7 +43,6 @@ pub fn fence_after_all() -> Result<Fence, EngineError> {
 pub unsafe fn wait_on(stream: usize, fence: &Fence) -> Result<(), WaitError> {
     let is_sound = fence.wait_issued(Deadline::after(PATIENCE)) && fence.failure().is_none();
     let Some(event) = fence.event().and_then(CudaEvent::of).filter(|_| is_sound) else { return fence.wait(PATIENCE) };
-    event.device.bind()?;
-    // SAFETY: the event is alive, and our caller promises that the stream is.
-    Ok(unsafe { call!(cuStreamWaitEvent(stream as CUstream, event.handle(), 0)) }?)
+    // SAFETY: our caller promises that the stream is alive.
+    Ok(unsafe { event.hold_back(stream as CUstream) }?)
 }

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUresult, CUstream, CUstream_flags};
 
@@ -17,9 +18,14 @@ use crate::hal::{Executed, Kernel, Queue};
 use crate::memory::MemoryKind;
 use crate::surface::Surface;
 
+/// `CU_STREAM_LEGACY`.
+pub(super) const DEFAULT_STREAM: CUstream = std::ptr::without_provenance_mut(1);
+
 pub(super) struct CudaEvent {
     pub(super) device: &'static Device,
     handle: Raw<CUevent>,
+    /// Whether a queue on the default stream marked it.
+    is_on_default: AtomicBool,
 }
 
 impl CudaEvent {
@@ -27,11 +33,26 @@ impl CudaEvent {
         let flags = if timed { CUevent_flags::CU_EVENT_DEFAULT } else { CUevent_flags::CU_EVENT_DISABLE_TIMING };
         device.bind()?;
         // SAFETY: a plain constructor.
-        Ok(Self { device, handle: Raw(unsafe { create!(cuEventCreate(flags as u32)) }?) })
+        let handle = Raw(unsafe { create!(cuEventCreate(flags as u32)) }?);
+        Ok(Self { device, handle, is_on_default: false.into() })
     }
 
     pub(super) fn handle(&self) -> CUevent {
         self.handle.0
+    }
+
+    /// Makes later work on `stream` wait for it.
+    ///
+    /// # Safety
+    ///
+    /// The stream is alive.
+    pub(super) unsafe fn hold_back(&self, stream: CUstream) -> Result<(), Failure> {
+        if stream == DEFAULT_STREAM && self.is_on_default.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        self.device.bind()?;
+        // SAFETY: both are alive.
+        unsafe { call!(cuStreamWaitEvent(stream, self.handle.0, 0)) }
     }
 
     /// `None` for another engine's.
@@ -89,6 +110,13 @@ impl CudaQueue {
         // SAFETY: a plain constructor.
         let stream = Raw(unsafe { create!(cuStreamCreate(CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?);
         Ok(Self { device, stream, replayer: Replayer::default(), retile: None, staging: [None, None] })
+    }
+
+    fn destroy_stream(&self) {
+        if self.stream.0 != DEFAULT_STREAM {
+            // SAFETY: the stream is ours. The driver frees a busy one when it has drained.
+            self.device.release(|| unsafe { call!(cuStreamDestroy_v2(self.stream.0)) });
+        }
     }
 
     /// The stream, with every launch so far on it.
@@ -160,10 +188,14 @@ impl Queue for CudaQueue {
     }
 
     fn follow(&mut self, event: &dyn Event) -> Result<(), Failure> {
-        let event = CudaEvent::handle_of(event).ok_or_else(|| Failure::new("that event is another engine's"))?;
-        let stream = self.flushed()?;
-        // SAFETY: both are alive.
-        unsafe { call!(cuStreamWaitEvent(stream, event, 0)) }
+        let event = CudaEvent::of(event).ok_or_else(|| Failure::new("that event is another engine's"))?;
+        // SAFETY: the stream is alive.
+        unsafe { event.hold_back(self.flushed()?) }
+    }
+
+    fn join_default_stream(&mut self) {
+        self.destroy_stream();
+        self.stream = Raw(DEFAULT_STREAM);
     }
 
     fn copy(&mut self, from: &Surface, to: &Surface) -> Result<Executed, Failure> {
@@ -193,15 +225,17 @@ impl Queue for CudaQueue {
 
     fn mark(&mut self, event: Option<&dyn Event>) -> Result<(), Failure> {
         let flushed = self.flushed().map(drop);
-        // SAFETY: both are alive.
-        let record = |event| unsafe { call!(cuEventRecord(event, self.stream.0)) };
-        flushed.and(event.and_then(CudaEvent::handle_of).map_or(Ok(()), record))
+        let record = |event: &CudaEvent| {
+            event.is_on_default.store(self.stream.0 == DEFAULT_STREAM, Ordering::Relaxed);
+            // SAFETY: both are alive.
+            unsafe { call!(cuEventRecord(event.handle(), self.stream.0)) }
+        };
+        flushed.and(event.and_then(CudaEvent::of).map_or(Ok(()), record))
     }
 }
 
 impl Drop for CudaQueue {
     fn drop(&mut self) {
-        // SAFETY: the stream is ours. The driver frees a busy one when it has drained.
-        self.device.release(|| unsafe { call!(cuStreamDestroy_v2(self.stream.0)) });
+        self.destroy_stream();
     }
 }

@@ -36,6 +36,14 @@ fn with_parameters<T>(launch: &Launch, call: impl FnOnce(&CUDA_KERNEL_NODE_PARAM
     })
 }
 
+fn launch(launch: &Launch, stream: CUstream) -> Result<(), Failure> {
+    let [x, y, z] = launch.grid;
+    // SAFETY: the function and the stream are alive, and the driver copies the argument during the call.
+    with_parameters(launch, |it| unsafe {
+        call!(cuLaunchKernel(it.func, x, y, z, launch.threads, 1, 1, 0, stream, it.kernelParams, null_mut()))
+    })
+}
+
 impl Graph {
     fn new(device: &'static Device, launches: &[Launch]) -> Result<Self, Failure> {
         // SAFETY: the graph is ours, and the driver copies the parameters during each call.
@@ -102,7 +110,12 @@ impl Replayer {
     }
 
     pub(super) fn flush(&mut self, device: &'static Device, stream: CUstream) -> Result<(), Failure> {
-        let outcome = if self.pending.is_empty() { Ok(()) } else { self.replay(device, stream) };
+        let outcome = match &self.pending[..] {
+            [] => Ok(()),
+            // It costs the host less than a change of a graph's argument and the graph's launch.
+            [only] => launch(only, stream),
+            _ => self.replay(device, stream),
+        };
         self.pending.clear();
         outcome
     }

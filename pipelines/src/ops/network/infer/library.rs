@@ -4,7 +4,7 @@ use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, LazyLock, Once};
+use std::sync::{Arc, LazyLock, Once, OnceLock};
 
 use ort::logging::LogLevel;
 use planeflow::primitive::StageError;
@@ -32,8 +32,15 @@ pub(super) fn cause(error: impl ToString) -> String {
     error.to_string().replace(';', ",").split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches('.').into()
 }
 
-/// Where the `python3` on the path would import `package` from.
+/// `sys.path`, where we run inside Python.
+#[doc(hidden)]
+pub static PYTHON_PATH: OnceLock<Vec<PathBuf>> = OnceLock::new();
+
+/// Where that Python, or else the `python3` on the path, would import `package` from.
 fn package_folders(package: &str) -> Vec<PathBuf> {
+    if let Some(folders) = PYTHON_PATH.get() {
+        return folders.iter().filter(|folder| folder.is_absolute()).map(|folder| folder.join(package)).collect();
+    }
     let asked = Command::new("python3").args(["-c", FIND_PACKAGE, package]).stdin(Stdio::null()).output();
     let lines = asked.map(|output| output.stdout).unwrap_or_default();
     let lines = lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());

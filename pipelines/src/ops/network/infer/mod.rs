@@ -15,6 +15,7 @@ mod preparation;
 mod provider;
 mod session;
 
+pub use library::PYTHON_PATH;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
