@@ -25,7 +25,7 @@ def _is_on_gpu(frame: Any) -> bool:
 def _pipeline(keys: str, inputs: int, engine: str, folder: Path) -> _native.Pipeline:
     stage = Node("stage", loads(keys), [Node("source", {"uri": "app:"}) for _ in range(inputs)])
     text = text_of(upstream([Node("sink", {"uri": "app:"}, [stage])]))
-    return _native.Pipeline((folder / "<stage>", text), [], engine, None, None, False)
+    return _native.Pipeline((folder / "<built>", text), [], engine, None, None, False)
 
 
 def apply(op: str, inputs: Sequence[Any], keys: Mapping[str, Any]) -> Any:

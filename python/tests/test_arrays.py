@@ -222,9 +222,11 @@ def test_names_stay_text() -> None:
 
 
 def test_errors_have_their_place_their_help_and_their_class() -> None:
-    with pytest.raises(ValueError, match=r"<text>:2: unknown stage") as raised:
+    with pytest.raises(ValueError, match=r"^<text>:2: unknown stage") as raised:
         planeflow.parse("source = { uri = 'app:' }\nstage = { op = 'gausian' }\nsink = { uri = 'app:' }")
     assert pickle.loads(pickle.dumps(raised.value)).help == "did you mean `gaussian`?"
+    with pytest.raises(InvalidError, match=r'^stage "median": a size of 4'):
+        ops.median(noise(8, 8), size=4)
     with pytest.raises(planeflow.FileError, match="missing"):
         planeflow.load("missing.toml")
     with pytest.raises(InvalidError, match="1 to 256"):

@@ -215,3 +215,16 @@ def test_resident_memory_is_level() -> None:
             pipeline(frame)
         levels.append(resident_pages())
     assert levels[1] - levels[0] < 64
+
+
+def test_the_installed_command_ends_a_capture_on_ctrl_c(tmp_path: Path) -> None:
+    camera = ops.source(uri="pattern:", format="gray8", size=(32, 16), fps=100)
+    (tmp_path / "p.toml").write_text(planeflow.build(ops.sink(camera, uri="all.npy")).text)
+    text = "import sys, planeflow.__main__ as it; sys.argv[1:] = ['run', 'p.toml']; sys.exit(it.main())"
+    program = script(text, tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    while not (tmp_path / "all.npy").exists():
+        assert program.poll() is None
+        time.sleep(0.02)
+    program.send_signal(signal.SIGINT)
+    said = program.communicate(timeout=20)[1]
+    assert program.returncode == 0 and f"{len(np.load(tmp_path / 'all.npy'))} frame(s)" in said

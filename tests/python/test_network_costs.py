@@ -91,14 +91,14 @@ def test_with_one_frame_in_flight_a_files_frames_do_not_queue(job: Job) -> None:
 
 
 def test_a_report_folds_inner_passes_and_advises_only_on_the_model(job: Job) -> None:
-    stages = ["op = 'white-balance'", "op = 'tensor'", f"{INFER}, provider = 'cpu'", "op = 'top-k'"]
+    stages = ["op = 'white-balance'", "op = 'equalize'", "op = 'tensor'", f"{INFER}, provider = 'cpu'", "op = 'top-k'"]
     sources = (CAMERA[0].replace("fps = 10", "frames = 12"),)
     ran = job.run(*stages, sources=sources, command="run --engine cpu --profile report")
-    assert "white-balance/" not in ran.stderr and "white-balance" in ran.stderr
+    assert all(name in ran.stderr and f"{name}/" not in ran.stderr for name in ("white-balance", "equalize"))
     assert "“infer”: it takes" in ran.stderr and "limited by the model" in ran.stderr
     profile = json.loads((job.folder / "report/profile.json").read_text())
     model = next(step for step in profile["steps"] if "runner" in step)
     assert profile["sinks"][0]["latency"]["min_ns"] > model["phases"]["execution"]["min_ns"]
     page = (job.folder / "report/report.html").read_text()
-    assert '<tr class="pass"><th>white-balance/' in page
+    assert '<tr class="pass"><th>equalize/' in page
     assert page.count("Run it on a GPU") == 1 and "Shrink the picture" not in page
