@@ -27,7 +27,7 @@ struct ArrayInterface {
 
 const NOT_SWAPPED: c_int = 0x200;
 /// CUDA's default stream, as DLPack names it.
-const DEFAULT_STREAM: u8 = 1;
+const DEFAULT_STREAM: usize = 1;
 
 fn pointer<T>(capsule: &Bound<PyAny>, name: *const c_char) -> PyResult<*const T> {
     // SAFETY: it checks that the object is a capsule of that name.
@@ -105,7 +105,7 @@ fn of_exchange(frame: &Bound<PyAny>) -> PyResult<Option<Input>> {
         if array.is_on_gpu {
             succeed(current_stream(tensor.device.device_type, tensor.device.device_id, &mut stream))?;
         }
-        Ok((stream.addr() <= DEFAULT_STREAM.into()).then(|| Input { array, format: None, owner }))
+        Ok((stream.addr() <= DEFAULT_STREAM).then(|| Input { array, format: None, owner }))
     }
 }
 

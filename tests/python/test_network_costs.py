@@ -91,7 +91,8 @@ def test_with_one_frame_in_flight_a_files_frames_do_not_queue(job: Job) -> None:
 
 
 def test_a_report_folds_inner_passes_and_advises_only_on_the_model(job: Job) -> None:
-    stages = ["op = 'white-balance'", "op = 'equalize'", "op = 'tensor'", f"{INFER}, provider = 'cpu'", "op = 'top-k'"]
+    evened = ["op = 'convert', format = 'gray8'", "op = 'equalize'", "op = 'convert', format = 'rgb8'"]
+    stages = ["op = 'white-balance'", *evened, "op = 'tensor'", f"{INFER}, provider = 'cpu'", "op = 'top-k'"]
     sources = (CAMERA[0].replace("fps = 10", "frames = 12"),)
     ran = job.run(*stages, sources=sources, command="run --engine cpu --profile report")
     assert all(name in ran.stderr and f"{name}/" not in ran.stderr for name in ("white-balance", "equalize"))
