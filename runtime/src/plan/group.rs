@@ -79,7 +79,8 @@ impl Fused {
         fused.group.stages.push((node.name.clone(), operation));
         fused.group.owners.push(graph.node(graph.stage_of(id)).name.clone());
         let Computation::Program(program) = work else { return Self { inputs: node.inputs.clone(), ..fused } };
-        let (mut loaded, mut computed) = (Vec::new(), Vec::new());
+        let mut loaded = Vec::new();
+        let mut computed = Vec::new();
         for producer in producers {
             let arguments: Vec<_> =
                 producer.inputs.iter().map(|&input| fused.load(graph, input, &mut loaded)).collect();

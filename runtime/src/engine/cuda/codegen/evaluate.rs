@@ -36,7 +36,8 @@ pub(super) fn by_phase(
 impl<'a> Evaluator<'a> {
     /// `in_patch` says that `at` is one of the patch's own pixels, for which the phase's windows were filled.
     pub(super) fn channels(&mut self, channels: &[Channel], at: At, in_patch: bool) -> Vec<Value> {
-        let (phase, program) = (self.phase, &self.bound.program);
+        let phase = self.phase;
+        let program = &self.bound.program;
         let value = |&channel: &Channel| {
             let is_reused = in_patch && phase.reused.contains(&channel.node);
             match is_reused.then(|| phase.holder(program, channel)).flatten() {
