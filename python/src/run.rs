@@ -76,11 +76,11 @@ impl Run {
 
     fn wait(&self, py: Python) -> PyResult<()> {
         let stream = self.stream().clone();
-        on_another_thread(py, move || stream.finish().map(drop))
+        on_another_thread(py, move || stream.finish())
     }
 
     fn stop(&self, py: Python) -> PyResult<()> {
-        py.detach(|| self.stream().stop().map(drop)).or_raise()
+        py.detach(|| self.stream().stop()).or_raise()
     }
 
     fn totals(&self, py: Python) -> Vec<Counted> {
