@@ -35,6 +35,11 @@ const JETPACKS: [(&[&str], &str); 23] = [
     (&["39.2.0"], "7.2"),
 ];
 
+/// `/`, or the folder that `PLANEFLOW_SYSROOT` names in its place.
+pub fn system_root() -> std::path::PathBuf {
+    std::env::var_os("PLANEFLOW_SYSROOT").filter(|root| !root.is_empty()).map_or("/".into(), Into::into)
+}
+
 /// What a board says about itself.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

@@ -11,4 +11,4 @@ pub mod telemetry;
 pub mod v4l2;
 
 pub use board::{Board, BoardError};
-pub use identity::Identity;
+pub use identity::{Identity, system_root};

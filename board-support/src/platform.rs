@@ -20,6 +20,12 @@ impl Board {
             80..100 => Some(1024.0),
             _ => Some(4096.0),
         };
+        // The lowest entries of their frequency tables.
+        platform.gpu_idle_mhz = Some(match self.gpu().architecture() {
+            ..80 => 114.75,
+            80..100 => 306.0,
+            _ => 315.0,
+        });
         platform.pva = self.pva();
         (platform.memory_bandwidth, platform.memory_bytes) = (self.memory_bandwidth(), self.memory_bytes());
         platform

@@ -201,9 +201,23 @@ pub(crate) enum TilingKey {
     BlockLinear,
 }
 
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum GobKey {
+    Tegra,
+    Turing,
+}
+
 impl TilingKey {
-    pub(crate) fn with(self, block_height: Option<u32>) -> Result<Tiling, Error> {
+    pub(crate) fn with(self, block_height: Option<u32>, gob: Option<GobKey>) -> Result<Tiling, Error> {
         match (self, block_height) {
+            (Self::PitchLinear, None) if gob.is_some() => {
+                let help = "remove it, or ask for \"block-linear\"";
+                return Err(Error::new("`gob` is set, but the layout is pitch-linear", help).at_key("gob"));
+            }
+            (Self::BlockLinear, Some(gobs)) if matches!(gob, Some(GobKey::Turing)) => {
+                Ok(Tiling::TuringBlockLinear { gobs })
+            }
             (Self::PitchLinear, None) => Ok(Tiling::PitchLinear),
             (Self::BlockLinear, Some(gobs)) => Ok(Tiling::BlockLinear { gobs }),
             (Self::PitchLinear, Some(_)) => Err(Error::new(

@@ -32,6 +32,7 @@
 mod error;
 mod secrets;
 
+mod dynamic;
 mod keys;
 mod names;
 mod npy;
@@ -62,6 +63,8 @@ pub use error::{Error, Location};
 pub use file::{Pipeline, json_schema};
 pub use golden::Goldens;
 pub use io::{Delivery, Rotation, WholeFile, ffmpeg_version};
+#[doc(hidden)]
+pub use io::{GobOrder, describe_gstreamer, gob_order, has_gstreamer_element, keep_stdout_clean, standard_output};
 pub use planeflow::error::ErrorKind;
 pub use planeflow::payload::{Item, List};
 pub use run::{

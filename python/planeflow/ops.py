@@ -49,6 +49,7 @@ def source(
     frame_bytes: int | None = None,
     layout: Literal["pitch-linear", "block-linear"] | None = None,
     block_height: int | None = None,
+    gob: Literal["tegra", "turing"] | None = None,
     shift: int | None = None,
     color: Literal["bt601", "bt709", "bt2020"] | None = None,
     range: Literal["limited", "full"] | None = None,
@@ -64,6 +65,8 @@ def source(
     reconnect: bool | None = None,
     mjpeg: bool | None = None,
     controls: Mapping[str, int] | None = None,
+    sensor_lag: int | None = None,
+    zero_copy: bool | None = None,
     scene: Literal["chart", "walkers"] | None = None,
     topic: str | None = None,
     replay_changes: bool | None = None,
@@ -83,6 +86,7 @@ def source(
         frame_bytes: Bytes from one headerless frame to the next, where padding follows the last plane.
         layout: Pitch-linear by default.
         block_height: GOBs (8 rows each) in a block: 1, 2, 4, 8, 16 or 32. Block-linear needs it.
+        gob: The order of the bytes inside a GOB: "tegra", as on TX2 and by default, or "turing", as on Orin's GPU.
         shift: How far a Bayer value lies from bit 0 of its word. 0 by default, but for a Jetson's own cameras.
         color: The YUV matrix. By default what a camera or a video says, else BT.709 for HD and BT.601 below.
         range: The YUV range. By default what the camera or the file says, else limited.
@@ -105,6 +109,10 @@ def source(
             missing at the start. By default the run fails.
         mjpeg: Asks a V4L2 camera for MJPEG, which is decoded to "rgb8".
         controls: A V4L2 camera's controls, such as `{ gain = 16 }`. `planeflow cameras` lists them.
+        sensor_lag: How many frames a V4L2 camera's sensor takes to apply a gain or an exposure: 0 to 30, and 3 by
+            default.
+        zero_copy: Whether a camera's or a decoder's frames are read where it left them. By default they are on a
+            GPU, and from a Jetson's sensors. False always copies them.
         scene: What `pattern:` shows: a chart that scrolls, by default, or figures that walk through a hall.
         topic: The images of a bag, unless `uri` is `FILE#TOPIC`. By default those under the source's name, or the
             only ones.
@@ -123,6 +131,7 @@ def source(
             "frame_bytes": frame_bytes,
             "layout": layout,
             "block_height": block_height,
+            "gob": gob,
             "shift": shift,
             "color": color,
             "range": range,
@@ -138,6 +147,8 @@ def source(
             "reconnect": reconnect,
             "mjpeg": mjpeg,
             "controls": controls,
+            "sensor_lag": sensor_lag,
+            "zero_copy": zero_copy,
             "scene": scene,
             "topic": topic,
             "replay_changes": replay_changes,
@@ -164,6 +175,7 @@ def sink(
     ca_file: str | PathLike[str] | None = None,
     cert_file: str | PathLike[str] | None = None,
     key_file: str | PathLike[str] | None = None,
+    zero_copy: bool | None = None,
 ) -> Node:
     """Where frames go.
 
@@ -193,6 +205,7 @@ def sink(
             authorities.
         cert_file: A PEM certificate to show that broker.
         key_file: That certificate's key.
+        zero_copy: Whether the GPU writes straight into a hardware encoder's buffers. True by default.
     """
     return Node(
         "sink",
@@ -214,6 +227,7 @@ def sink(
             "ca_file": ca_file,
             "cert_file": cert_file,
             "key_file": key_file,
+            "zero_copy": zero_copy,
         },
         inputs,
     )
@@ -680,6 +694,7 @@ def layout(
     *inputs: Given | Frame,
     to: Literal["pitch-linear", "block-linear"],
     block_height: int | None = None,
+    gob: Literal["tegra", "turing"] | None = None,
     pitch: int | Sequence[int] | None = None,
     **common: Unpack[Common],
 ) -> Given:
@@ -689,9 +704,12 @@ def layout(
     Args:
         to: The layout to give.
         block_height: GOBs (8 rows each) in a block: 1, 2, 4, 8, 16 or 32. Block-linear needs it.
+        gob: The order of the bytes inside a GOB: "tegra", as on TX2 and by default, or "turing", as on Orin's GPU.
         pitch: Bytes from one row to the next, for all planes or for each. By default the least that fits.
     """
-    result: Given = apply("layout", inputs, {"to": to, "block_height": block_height, "pitch": pitch, **common})
+    result: Given = apply(
+        "layout", inputs, {"to": to, "block_height": block_height, "gob": gob, "pitch": pitch, **common}
+    )
     return result
 
 
@@ -1134,6 +1152,7 @@ def exposure(
     target: float | None = None,
     speed: float | None = None,
     max_gain: float | None = None,
+    sensor: bool | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Brightens a linear mosaic, RGB or grey up to a mean brightness. It is a digital gain, and never darkens,
@@ -1145,8 +1164,12 @@ def exposure(
             grey.
         speed: As for `white-balance`.
         max_gain: From 1 to 256. 16 by default.
+        sensor: Sets the exposure and the gain of the V4L2 camera that the frames come from, and leaves their
+            samples as they are. `max_gain` then limits the sensor's gain.
     """
-    result: Given = apply("exposure", inputs, {"target": target, "speed": speed, "max_gain": max_gain, **common})
+    result: Given = apply(
+        "exposure", inputs, {"target": target, "speed": speed, "max_gain": max_gain, "sensor": sensor, **common}
+    )
     return result
 
 

@@ -74,11 +74,11 @@ pub use frame::{
     SensorSettings, Stamp, Tags,
 };
 pub use geometry::{MAX_SIDE, Rect, Size, SizeError};
-pub use graph::{Graph, GraphError, MAX_EVERY, MAX_STAGES, NodeId, Policy, Queue, StageOptions, Stamping};
+pub use graph::{Graph, GraphError, MAX_EVERY, MAX_STAGES, NodeId, Policy, Queue, Route, StageOptions, Stamping};
 pub use hal::{Command, CommandError, CpuOptions, Engine, EngineError, Kernel};
 pub use isa::Isa;
 pub use plan::{Plan, PlanError, PlanOptions};
 pub use reference::Reference;
 pub use schedule::{BackOff, BadStamps, Counts, DropCause, Observer, SessionError, SessionEvent, SourceCounts};
-pub use session::{Bench, Frame, Session, SessionOptions};
+pub use session::{Bench, Frame, Session, SessionOptions, SinkPool};
 pub use stream::{StoppedTimer, Stream, Timer};

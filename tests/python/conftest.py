@@ -18,10 +18,27 @@ def job(tmp_path: Path) -> Job:
     return Job(tmp_path, str(BINARY))
 
 
-@pytest.fixture(params=["PLANEFLOW", "PLANEFLOW_GSTREAMER"])
-def either(tmp_path: Path, request: pytest.FixtureRequest) -> Job:
-    """A job for the default build, and one for the build with GStreamer."""
-    return Job(tmp_path, os.environ[request.param])
+@pytest.fixture(params=["ffmpeg", "gstreamer"])
+def either(job: Job, request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Job:
+    """A job whose video goes through FFmpeg, and one whose video goes through GStreamer."""
+    monkeypatch.setenv("PLANEFLOW_VIDEO", request.param)
+    return job
+
+
+@pytest.fixture(scope="session")
+def stand_ins(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """Those for a Jetson's drivers. PLANEFLOW_STAND_INS may name a folder that they were built into."""
+    if built := os.environ.get("PLANEFLOW_STAND_INS"):
+        return Path(built).resolve()
+    folder = tmp_path_factory.mktemp("stand-ins")
+    subprocess.run([Path(__file__).parent / "stand_ins/build", folder], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def gpu() -> None:
+    if "gpu:    missing" in subprocess.check_output([BINARY, "doctor"], text=True):
+        pytest.skip("there is no GPU")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A pipeline in a scratch folder, run by the binary that PLANEFLOW names."""
 
 import json
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -36,6 +37,16 @@ def sink(uri: str, **keys: object) -> str:
 def box(x: float, y: float, width: float = 40, height: float = 100, **more: object) -> dict:
     """By its centre."""
     return {"x0": x - width / 2, "y0": y - height / 2, "x1": x + width / 2, "y1": y + height / 2, "score": 0.9} | more
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 def wait_until(condition: Callable[[], object]) -> None:

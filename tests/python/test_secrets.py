@@ -29,7 +29,7 @@ def test_no_error_or_plan_shows_one(either: Job, address: str) -> None:
         camera + "sise = 1\n" + sink("out.npy"),
         camera + "size = [\n",
         f"# was {address}\n{stage('nosuch')}",
-        source("pattern:") + sink(address),
+        source("pattern:") + sink(address.replace("127.0.0.1", "camera")),
     ]
     said = [either.run(text, code=1, env=CHATTY) for text in texts]
     plain = source("pattern:") + sink("null:")

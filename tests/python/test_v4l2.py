@@ -84,6 +84,20 @@ def test_colour_bars_come_out_right(out: Path, name: str, device: int) -> None:
         assert np.abs(bars - expected).max() <= 3, bars
 
 
+@pytest.mark.parametrize("device", [0, 1], ids=["single-planar", "multi-planar"])
+def test_capture_into_our_memory_gives_the_drivers_own_bytes(out: Path, device: int) -> None:
+    said = log(out, f"true-{device}")
+    assert "into our memory" in said and "copied" not in said and "driver's buffers" in log(out, f"false-{device}")
+    ours, theirs = (
+        np.fromfile(out / f"{name}-{device}.raw", np.uint8).reshape(-1, 86400) for name in ["true", "false"]
+    )
+    assert (ours == theirs[0]).all()
+
+
+def test_a_machine_without_gstreamer_is_told_what_to_install(out: Path) -> None:
+    assert "libgstreamer" in log(out, "no-gstreamer", 1)
+
+
 def test_what_the_camera_cannot_do_is_refused_with_what_it_can(out: Path) -> None:
     assert "320x180, 640x360" in log(out, "wrong-size", 1)
     assert "17 frames a second" in log(out, "wrong-rate", 1)

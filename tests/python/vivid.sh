@@ -57,6 +57,16 @@ for device in 0 1; do
     done
 done
 
+for device in 0 1; do
+    for zero_copy in true false; do
+        { camera eye $device "format = 'nv12'\n$BARS\nzero_copy = $zero_copy" && sink eye "$zero_copy-$device.raw"; } >"$zero_copy-$device.toml"
+        run "$zero_copy-$device" --frames 12
+    done
+done
+
+printf "[[source]]\nuri = 'gst:videotestsrc'\n[[sink]]\nuri = 'null:'\n" >no-gstreamer.toml
+run no-gstreamer
+
 for refusal in "size:size = [333, 222]" "rate:size = [320, 180]\nfps = 17" "control:controls = { brightness = 999 }"; do
     { camera eye 0 "${refusal#*:}" && sink eye null:; } >"wrong-${refusal%%:*}.toml"
     run "wrong-${refusal%%:*}"

@@ -61,7 +61,7 @@ fn work_shares_an_engine_and_overlaps_across_engines() {
 fn engines_share_the_memory_with_each_other_and_with_the_cameras() {
     let mut platform = board().platform();
     // Each stage moves 6144 bytes. Of 430,720 bytes a second, the camera writes 30,720.
-    platform.memory_bandwidth = Some(430_720.0 / 0.75);
+    platform.memory_bandwidth = Some(430_720.0 / 0.95);
     let stages = [stage("a", "eye", "gpu", 20.0), stage("b", "eye", "cpu", 20.0)].concat();
     let tables = [camera("eye", "fps = 10"), stages, sink("one", "a", ""), sink("two", "b", "")];
     let run = simulation(&tables, "", 1).on(platform, None).run().unwrap();

@@ -31,7 +31,7 @@ pub fn with_onnx_runtime(trial: Trial) -> Trial {
 pub enum Target {
     /// The CPU, with one instruction set.
     Cpu(Isa),
-    /// The GPU, by copies or in mapped memory.
+    /// The GPU, by copies or in place.
     Gpu(GpuMemory),
     /// The PVA model, of one generation.
     Pva(u32),
@@ -40,11 +40,11 @@ pub enum Target {
 }
 
 impl Target {
-    /// The CPU with each instruction set that it has, the GPU both ways whether or not there is one, and each PVA.
+    /// The CPU with each instruction set that it has, the GPU in each way whether or not there is one, and each PVA.
     pub fn all() -> Vec<Self> {
         Isa::available()
             .map(Self::Cpu)
-            .chain([GpuMemory::Separate, GpuMemory::Shared].map(Self::Gpu))
+            .chain([GpuMemory::Separate, GpuMemory::Shared, GpuMemory::Managed].map(Self::Gpu))
             .chain([1, 2, 3].map(Self::Pva))
             .collect()
     }
@@ -98,7 +98,7 @@ impl Target {
         match self {
             Self::Cpu(_) | Self::Pva(_) | Self::Other(_) => MemoryKind::Host,
             Self::Gpu(GpuMemory::Separate) => MemoryKind::Device,
-            Self::Gpu(GpuMemory::Shared) => MemoryKind::Mapped,
+            Self::Gpu(_) => MemoryKind::Mapped,
         }
     }
 

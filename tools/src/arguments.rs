@@ -42,6 +42,12 @@ pub(crate) struct PipelineArguments {
     /// Has the GPU work in mapped host memory with no copies, as it does by itself on a Jetson
     #[arg(long)]
     pub(crate) mapped: bool,
+    /// Has it work in managed memory, which Orin's GPU caches
+    #[arg(long, conflicts_with = "mapped")]
+    managed: bool,
+    /// Has it work on copies in its own memory, as a discrete GPU does by itself
+    #[arg(long, conflicts_with_all = ["mapped", "managed"])]
+    copied: bool,
     /// CPU threads for each kernel [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     threads: Option<u16>,
@@ -113,10 +119,12 @@ impl PipelineArguments {
             let (name, others) = (self.board().name(), others.join(", "));
             return Err(Error::new(format!("{name} has no PVA"), format!("use another engine, or one of {others}")));
         }
-        if self.mapped {
+        let ways =
+            [(self.mapped, GpuMemory::Shared), (self.managed, GpuMemory::Managed), (self.copied, GpuMemory::Separate)];
+        if let Some((_, memory)) = ways.into_iter().find(|&(is_asked, _)| is_asked) {
             // Naming the memory plans for a GPU without looking for one, which `auto` still has to do.
             let has_gpu = options.engine.is_some() || Engine::open(EngineKind::Gpu, &CpuOptions::default()).is_ok();
-            options.gpu_memory = has_gpu.then_some(GpuMemory::Shared);
+            options.gpu_memory = has_gpu.then_some(memory);
         }
         Ok(options)
     }

@@ -28,20 +28,28 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { pipeline: arguments, folder, self_test }: &Arguments) -> Result<String, Diagnostic> {
-    let chip = if arguments.board.is_some() { arguments.board().gpu() } else { installed_chip()? };
+    let chips = arguments
+        .board
+        .as_ref()
+        .map_or_else(|| installed_chip().map(|chip| vec![chip]), |board| Ok(chips_of(board)))?;
     let pipeline = arguments.load()?;
-    let (graph, mut sources) = (pipeline.graph()?, Vec::new());
+    let graph = pipeline.graph()?;
+    let mut sources = Vec::new();
     for options in options_of_runs(arguments)? {
-        sources.extend(pipeline.plan(&graph, &options)?.cuda_sources(&chip));
+        let plan = pipeline.plan(&graph, &options)?;
+        sources.extend(chips.iter().flat_map(|chip| plan.cuda_sources(chip)));
     }
     if sources.is_empty() {
         log::warn!("no stage of this plan runs on the GPU");
     }
-    if *self_test {
-        sources.extend(self_test::cuda_sources(&chip)?);
+    for chip in chips.iter().filter(|_| *self_test) {
+        sources.extend(self_test::cuda_sources(chip)?);
     }
-    let added = Precompiled::at(folder).add(&sources, &chip).map_err(explain)?;
-    let gpu = format!("sm_{} with {} multiprocessors", chip.architecture(), chip.multiprocessors());
+    sources.sort();
+    sources.dedup();
+    let added = Precompiled::at(folder).add(&sources, &chips[0]).map_err(explain)?;
+    let counts: Vec<String> = chips.iter().map(|chip| chip.multiprocessors().to_string()).collect();
+    let gpu = format!("sm_{} with {} multiprocessors", chips[0].architecture(), counts.join(" or "));
     Ok(match Nvrtc::get().map(Nvrtc::version) {
         Ok(version) if added > 0 => format!(
             "added {added} kernel(s) for {gpu} to {folder:?}\n\
@@ -49,6 +57,16 @@ pub(crate) fn run(Arguments { pipeline: arguments, folder, self_test }: &Argumen
         ),
         _ => format!("{folder:?} already has every kernel for {gpu}\n"),
     })
+}
+
+/// Its GPU in each power mode. A mode may turn multiprocessors off, and their number shapes a kernel.
+fn chips_of(board: &planeflow_board::Board) -> Vec<Chip> {
+    let mut chips: Vec<Chip> =
+        board.modes().iter().flat_map(|mode| board.in_mode(mode)).map(|board| board.gpu()).collect();
+    chips.push(board.gpu());
+    chips.sort_by_key(|chip| std::cmp::Reverse(chip.multiprocessors()));
+    chips.dedup_by_key(|chip| chip.multiprocessors());
+    chips
 }
 
 fn installed_chip() -> Result<Chip, Diagnostic> {

@@ -31,7 +31,7 @@ impl Diagnostic {
 
     pub(crate) fn print(&self) -> u8 {
         // The exit code still tells, if nobody is reading.
-        let _ = std::io::stdout().write_all(self.findings.as_deref().unwrap_or_default().as_bytes());
+        let _ = crate::print(self.findings.as_deref().unwrap_or_default());
         let mut theme = GraphicalTheme::default();
         theme.characters.error = "error:".into();
         let mut report = String::new();

@@ -13,7 +13,7 @@ use crate::{Diagnostic, self_test};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// Also checks every engine's bytes against the plain reference, and exits with 3 on a fault
+    /// Also checks every engine's bytes against the plain reference, tries a board's cameras, codecs and providers, and exits with 3 on a fault
     #[arg(long)]
     self_test: bool,
     /// Where the self-test writes its results
@@ -65,7 +65,7 @@ fn describe_onnx_runtime(identity: Option<&Identity>) -> String {
 }
 
 fn describe_machine() -> String {
-    let identity = Identity::read(&crate::telemetry::system_root());
+    let identity = Identity::read(&planeflow_board::system_root());
     let board = identity.as_ref().map_or("none (no device tree)".into(), ToString::to_string);
     let mut lines = vec![format!("planeflow {}", env!("CARGO_PKG_VERSION")), format!("board:  {board}")];
     for &kind in EngineKind::ALL {
@@ -76,8 +76,14 @@ fn describe_machine() -> String {
     let missing =
         |error: Error| format!("missing: {}\n        help: {}", error.message(), error.help().unwrap_or_default());
     lines.push(format!("ffmpeg: {}", ffmpeg_version().unwrap_or_else(missing)));
+    lines.push(format!("gst:    {}", planeflow_pipelines::describe_gstreamer().unwrap_or_else(missing)));
     lines.push(format!("onnx:   {}", describe_onnx_runtime(identity.as_ref())));
     lines.extend(Precompiled::from_environment().map(|kernels| format!("kernels: {}", kernels.path().display())));
+    lines.extend(
+        planeflow_board::telemetry::advice(&planeflow_board::system_root())
+            .iter()
+            .map(|advice| format!("note:   {advice}")),
+    );
     let cache = cache_folder()
         .map_or("none; set PLANEFLOW_CACHE to keep compiled kernels".into(), |folder| folder.display().to_string());
     lines.push(format!("cache:  {cache}\n"));

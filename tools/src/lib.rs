@@ -28,6 +28,7 @@ mod telemetry;
 mod timings;
 mod tune;
 mod units;
+mod yardstick;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -85,6 +86,10 @@ enum Command {
     },
 }
 
+fn print(text: &str) -> std::io::Result<()> {
+    planeflow_pipelines::standard_output()?.write_all(text.as_bytes())
+}
+
 fn completions(shell: clap_complete::Shell) -> String {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "planeflow", &mut script);
@@ -117,6 +122,7 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     planeflow_pipelines::embed::start_logging();
     // A write past `ulimit -f` then fails, as on a full disk, and leaves whole frames.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default());
+    planeflow_pipelines::keep_stdout_clean();
     // Each command returns what belongs on standard output.
     let text = match parse(arguments).command {
         Command::New(arguments) => new::run(&arguments),
@@ -136,7 +142,7 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Schema => Ok(planeflow_pipelines::json_schema()),
         Command::Completions { shell } => Ok(completions(shell)),
     };
-    let printed = text.and_then(|text| match std::io::stdout().write_all(text.as_bytes()) {
+    let printed = text.and_then(|text| match print(&text) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Diagnostic::new(format!("cannot write standard output: {error}"), "write it elsewhere"))
         }

@@ -40,7 +40,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
         true => arguments.pipeline.untuned_options(options),
         false => arguments.pipeline.plan_options(options),
     };
-    let plan = pipeline.plan(&pipeline.graph()?, &options?)?;
+    let options = options?;
+    let plan = pipeline.plan(&pipeline.graph_as_run(&options)?, &options)?;
     plan.warnings().iter().for_each(|warning| log::warn!("{warning}"));
     Ok(match arguments {
         Arguments { json: true, .. } => format!("{:#}\n", to_json(&plan, &occupancies(&plan, board))),
@@ -119,6 +120,15 @@ fn kind(step: &Step) -> &'static str {
     }
 }
 
+/// A line for each source and sink that says how its frames cross.
+pub(crate) fn routes(plan: &Plan) -> impl Iterator<Item = String> {
+    let sources = plan.sources().iter().enumerate().map(|(index, port)| (Place::Source(index), port));
+    let sinks = plan.sinks().iter().enumerate().map(|(index, port)| (Place::Sink(index), port));
+    sources
+        .chain(sinks)
+        .filter_map(|(place, port)| Some(format!("{}: {}", port.name.escape_debug(), plan.route(place)?)))
+}
+
 fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]) -> String {
     let mut lines = vec![engine_line(plan)];
     lines.extend(board.map(describe_board));
@@ -163,6 +173,11 @@ fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]
         lines.extend(occupancy.map(|occupancy| format!("  occupancy {occupancy}")));
         lines.extend(step.group.as_ref().map(|group| format!("  stored  because {}", group.cut)));
     }
+    lines.extend(
+        routes(plan)
+            .enumerate()
+            .map(|(index, line)| if index == 0 { format!("\nroutes:\n  {line}") } else { format!("  {line}") }),
+    );
     lines.push("\npools:".into());
     for buffer @ Buffer { name, layout, memory, count, .. } in plan.buffers() {
         lines.push(format!("  {name:?}: {count} x {layout} in {memory} memory, {}", human(buffer.bytes())));
@@ -176,7 +191,10 @@ fn to_text(plan: &Plan, board: Option<&Board>, occupancies: &[Option<Occupancy>]
 }
 
 fn to_json(plan: &Plan, occupancies: &[Option<Occupancy>]) -> serde_json::Value {
-    let port = |port: &Port| json!({ "name": port.name, "buffer": port.buffer });
+    let ports = |ports: &[Port], place: fn(usize) -> Place| {
+        let port = |(index, port): (usize, &Port)| json!({ "name": port.name, "buffer": port.buffer, "route": plan.route(place(index)) });
+        ports.iter().enumerate().map(port).collect::<Vec<_>>()
+    };
     let step = |(step, occupancy): (&Step, &Option<Occupancy>)| {
         let stages =
             step.group.iter().flat_map(|group| &group.stages).map(|(name, op)| json!({ "name": name, "op": op }));
@@ -220,9 +238,9 @@ fn to_json(plan: &Plan, occupancies: &[Option<Occupancy>]) -> serde_json::Value 
         "engine": plan.engine().to_string(),
         "engine_reason": plan.engine_reason(),
         "tuned_for": plan.goal(),
-        "sources": plan.sources().iter().map(port).collect::<Vec<_>>(),
+        "sources": ports(plan.sources(), Place::Source),
         "steps": plan.steps().iter().zip(occupancies).map(step).collect::<Vec<_>>(),
-        "sinks": plan.sinks().iter().map(port).collect::<Vec<_>>(),
+        "sinks": ports(plan.sinks(), Place::Sink),
         "buffers": plan.buffers().iter().map(buffer).collect::<Vec<_>>(),
         "bytes_moved": bytes_moved(plan),
         "peak_bytes": plan.peak_bytes(),

@@ -65,6 +65,14 @@ fn describe(Summary { plan, counts, engines, sinks, totals, deliveries, recordin
             stage.zip(step.runner()).map(|(stage, runner)| format!("{}: ran on {runner}", stage.escape_debug())),
         );
     }
+    lines.extend(crate::plan::routes(plan));
+    for (port, counts) in plan.sources().iter().zip(&counts.sources).filter(|(_, counts)| counts.copied > 0) {
+        lines.push(format!(
+            "{}: copied {} frame(s) that came in other memory than was planned",
+            port.name.escape_debug(),
+            counts.copied
+        ));
+    }
     for sink in sinks {
         lines.push(format!(
             "{}: {} frame(s) of {} to {}",

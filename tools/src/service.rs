@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use planeflow_pipelines::Control;
+use planeflow_pipelines::{Answer, Control};
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -20,6 +20,8 @@ use crate::Diagnostic;
 const OPENING: Duration = Duration::from_millis(700);
 /// Often enough for any watchdog of a second or more.
 const HEARTBEAT: Duration = Duration::from_millis(400);
+/// As long as the unit allows for a start.
+const LONGEST_CHANGE: Duration = Duration::from_secs(3600);
 
 #[derive(Args)]
 #[command(next_help_heading = "Staying up")]
@@ -79,6 +81,20 @@ impl ServiceArguments {
     }
 }
 
+/// Feeds the watchdog while the run's own thread makes a change, for which TensorRT may build an engine.
+fn stay_alive_until(answer: Answer) {
+    let feed = move || {
+        let waiting = std::thread::spawn(move || answer.wait());
+        let start = Instant::now();
+        while !waiting.is_finished() && start.elapsed() < LONGEST_CHANGE {
+            let _ = sd_notify::notify(false, &[NotifyState::Watchdog]);
+            std::thread::sleep(HEARTBEAT);
+        }
+    };
+    // With no thread, the change is made all the same.
+    drop(std::thread::Builder::new().name("reload".into()).spawn(feed));
+}
+
 pub(crate) struct Service {
     has_started: Arc<AtomicBool>,
     last_beat: Cell<Option<Instant>>,
@@ -98,7 +114,7 @@ impl Service {
             for signal in &mut signals {
                 if signal == SIGHUP {
                     match std::fs::read_to_string(&file) {
-                        Ok(text) => drop(control.update(text)),
+                        Ok(text) => stay_alive_until(control.update(text)),
                         Err(error) => log::error!("the stages keep their parameters: cannot read {file:?}: {error}"),
                     }
                     continue;

@@ -10,11 +10,6 @@ use planeflow_board::telemetry::{LogError, Monitor, read_tegrastats};
 
 use crate::Diagnostic;
 
-/// The folder that holds the board's `sys`, `proc`, `etc` and `var`. A container may have the host's elsewhere.
-pub(crate) fn system_root() -> PathBuf {
-    std::env::var_os("PLANEFLOW_SYSROOT").filter(|root| !root.is_empty()).map_or("/".into(), PathBuf::from)
-}
-
 #[derive(Args)]
 pub(crate) struct TelemetryArguments {
     /// Takes the board's load, clocks, temperatures and power from this log, in place of sysfs
@@ -40,7 +35,7 @@ impl TelemetryArguments {
                 other => drop(other?),
             }
         }
-        let monitor = Monitor::start(&system_root(), board).map_err(|error| {
+        let monitor = Monitor::start(&planeflow_board::system_root(), board).map_err(|error| {
             Diagnostic::new(
                 format!("cannot start the thread that reads the board: {error}"),
                 "raise the limit on threads",
@@ -62,6 +57,8 @@ impl Watch<'_> {
             let logged = read_tegrastats(log, &sampled, self.board);
             logged.inspect_err(|error| log::warn!("{error}, and add it with `planeflow report --tegrastats`")).ok()
         });
-        logged.unwrap_or(sampled)
+        let mut telemetry = logged.unwrap_or(sampled);
+        telemetry.notes.extend(planeflow_board::telemetry::advice(&planeflow_board::system_root()));
+        telemetry
     }
 }

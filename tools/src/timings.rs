@@ -44,7 +44,7 @@ pub(crate) fn device_for(engine: Option<EngineKind>) -> Device {
 
 /// With the board that this is, and its power mode.
 pub(crate) fn marked(device: Device) -> Device {
-    Identity::read(&crate::telemetry::system_root()).into_iter().fold(device, |device, identity| identity.mark(device))
+    Identity::read(&planeflow_board::system_root()).into_iter().fold(device, |device, identity| identity.mark(device))
 }
 
 impl CacheArguments {

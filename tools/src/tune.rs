@@ -29,6 +29,7 @@ fn describe(Outcome { plan, entry, candidates, was_cut_short, .. }: &Outcome) ->
         let shape = step.shape().map(|shape| format!(", with {shape}")).unwrap_or_default();
         lines.push(format!("step {number}: {}, {}{shape}", step.lane, step.title()));
     }
+    lines.extend(plan.tuned_memory().map(|memory| format!("the GPU works with {memory}")));
     let [default, tuned] = [entry.default_ns, entry.tuned_ns].map(|nanoseconds| nanoseconds as f64);
     lines.push(match entry.default_ns == entry.tuned_ns {
         true => format!("{} a frame; nothing beat the default plan", time(default)),
@@ -47,7 +48,7 @@ pub(crate) fn run(Arguments { pipeline: arguments, seconds, costs }: &Arguments)
     options.cpu = arguments.cpu_options();
     options.goal = arguments.goal.map_or(options.goal, Into::into);
     options.time_limit = Duration::from_secs((*seconds).into());
-    let graph = pipeline.graph()?;
+    let graph = pipeline.graph_as_run(&options.plan)?;
     pipeline.plan(&graph, &options.plan)?;
 
     // A cache that cannot take the results is refused before anything is measured.

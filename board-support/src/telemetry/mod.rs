@@ -16,7 +16,7 @@ mod throttling;
 pub use log::{LogError, read_tegrastats};
 pub use monitor::Monitor;
 pub use sample::Sample;
-pub use sysfs::Sysfs;
+pub use sysfs::{Sysfs, advice};
 
 /// Of a run's start. It has no zone, as tegrastats' stamps have none.
 const LOCAL_TIME: &str = "%Y-%m-%dT%H:%M:%S%.3f";

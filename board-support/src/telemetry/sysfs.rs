@@ -47,16 +47,41 @@ impl Probe {
     }
 }
 
-fn gpu(root: &Path) -> Vec<Probe> {
+fn gpu_device(root: &Path) -> Option<PathBuf> {
     let is_gpu = |device: &PathBuf| {
         let node = text(device.join("device/of_node/name")).unwrap_or_default();
         GPU_NODES.iter().any(|name| node.contains(name))
     };
     // Thor's GPU has several devices, and this is the one of its multiprocessors.
     let devices = root.join("sys/class/devfreq");
-    let device =
-        entries(&devices, "gpu-gpc").into_iter().next().or_else(|| entries(&devices, "").into_iter().find(is_gpu));
-    let probes = device.map(|device| {
+    entries(&devices, "gpu-gpc").into_iter().next().or_else(|| entries(&devices, "").into_iter().find(is_gpu))
+}
+
+/// What keeps the board under `root` from its best speed or from being read, each with its cure.
+pub fn advice(root: &Path) -> Vec<String> {
+    let range =
+        gpu_device(root).and_then(|device| number(device.join("min_freq")).zip(number(device.join("max_freq"))));
+    let unlocked = range.filter(|(least, most)| least < most).map(|(least, most)| {
+        format!(
+            "the clocks are not locked: the GPU's may fall from {:.0} to {:.0} MHz between frames, which can more than \
+             double a stage's time; run `sudo jetson_clocks`",
+            most / 1e6,
+            least / 1e6
+        )
+    });
+    let mut monitors = entries(root.join("sys/bus/i2c/devices"), "")
+        .into_iter()
+        .flat_map(|device| entries(device.join("hwmon"), "hwmon"));
+    let is_closed =
+        monitors.any(|monitor| monitor.join("curr1_input").exists() && number(monitor.join("curr1_input")).is_none());
+    let closed = is_closed.then(|| {
+        "the power rails cannot be read, so there is no energy; on JetPack 5 that takes root, or `--tegrastats`".into()
+    });
+    unlocked.into_iter().chain(closed).collect()
+}
+
+fn gpu(root: &Path) -> Vec<Probe> {
+    let probes = gpu_device(root).map(|device| {
         [
             Probe::scaled(Quantity::Load, GPU, [device.join("device/load")], 10.0),
             Probe::scaled(Quantity::Clock, GPU, [device.join("cur_freq")], 1e6),

@@ -1,5 +1,6 @@
 use std::fmt;
 
+use planeflow::Size;
 use planeflow::surface::Format;
 
 const CODES: [(&[u8; 4], &str); 34] = [
@@ -38,7 +39,15 @@ const CODES: [(&[u8; 4], &str); 34] = [
     (b"GB16", "bayer-gbrg16"),
     (b"BYR2", "bayer-bggr16"),
 ];
-const MJPEG: &[u8; 4] = b"MJPG";
+/// Those that are no format of ours. A camera that has several for one format is asked for the first.
+const OTHERS: [(&[u8; 4], Encoding, &str); 6] = [
+    (b"MJPG", Encoding::Mjpeg, "mjpeg"),
+    (b"Y12 ", Encoding::Gray(12), "gray16 (12 bits)"),
+    (b"Y10 ", Encoding::Gray(10), "gray16 (10 bits)"),
+    (b"YVYU", Encoding::Yvyu, "yuyv (from YVYU)"),
+    (b"VYUY", Encoding::Vyuy, "yuyv (from VYUY)"),
+    (b"NV16", Encoding::Nv16, "yuyv (from NV16)"),
+];
 
 /// What a camera's buffers hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,23 +57,62 @@ pub enum Encoding {
     Raw(Format),
     /// A JPEG picture each.
     Mjpeg,
+    /// Grey of so many bits, in words of 16.
+    Gray(u32),
+    /// YUYV with the chroma exchanged.
+    Yvyu,
+    /// UYVY likewise.
+    Vyuy,
+    /// A plane of luma, and one of chroma pairs with as many rows.
+    Nv16,
 }
 
 impl Encoding {
     pub(super) fn of_code(code: u32) -> Option<Self> {
-        let raw = || CODES.iter().find(|(known, _)| **known == code.to_le_bytes())?.1.parse().ok().map(Self::Raw);
-        if code.to_le_bytes() == *MJPEG { Some(Self::Mjpeg) } else { raw() }
+        let other = OTHERS.iter().find(|(known, ..)| **known == code.to_le_bytes()).map(|&(_, other, _)| other);
+        other.or_else(|| CODES.iter().find(|(known, _)| **known == code.to_le_bytes())?.1.parse().ok().map(Self::Raw))
     }
 
     pub(super) fn code(self) -> Option<u32> {
-        let Self::Raw(format) = self else { return Some(u32::from_le_bytes(*MJPEG)) };
-        CODES.iter().find(|(_, name)| *name == format.to_string()).map(|(code, _)| u32::from_le_bytes(**code))
+        let code = match self {
+            Self::Raw(format) => CODES.iter().find(|(_, name)| *name == format.to_string())?.0,
+            _ => OTHERS.iter().find(|(_, other, _)| *other == self)?.0,
+        };
+        Some(u32::from_le_bytes(*code))
+    }
+
+    /// The format that its frames are given in.
+    pub fn format(self) -> Format {
+        match self {
+            Self::Raw(format) => format,
+            Self::Mjpeg => Format::Rgb8,
+            Self::Gray(_) => Format::Gray16,
+            Self::Yvyu | Self::Vyuy | Self::Nv16 => Format::Yuyv,
+        }
+    }
+
+    /// Itself, and then the uncompressed ones that can take its place.
+    pub(super) fn with_stand_ins(self) -> impl Iterator<Item = Self> {
+        let others = OTHERS.into_iter().map(|(_, other, _)| other);
+        [self].into_iter().chain(others.filter(move |&other| other != Self::Mjpeg && self == Self::Raw(other.format())))
+    }
+
+    /// A picture with the same rows as a buffer of `size`, unless that is compressed.
+    pub(super) fn rows(self, size: Size) -> Option<(Format, Size)> {
+        match self {
+            Self::Mjpeg => None,
+            Self::Nv16 => Some((Format::Gray8, Size::new(size.width, 2 * size.height))),
+            _ => Some((self.format(), size)),
+        }
     }
 }
 
 impl fmt::Display for Encoding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Self::Raw(format) = self { format.fmt(f) } else { f.pad("mjpeg") }
+        match OTHERS.iter().find(|(_, other, _)| other == self) {
+            Some((.., name)) => f.pad(name),
+            None => self.format().fmt(f),
+        }
     }
 }
 
@@ -74,7 +122,12 @@ mod tests {
 
     #[test]
     fn every_code_names_a_format_that_gives_it_back() {
-        for code in CODES.iter().map(|(code, _)| *code).chain([MJPEG]).map(|code| u32::from_le_bytes(*code)) {
+        for code in CODES
+            .iter()
+            .map(|(code, _)| *code)
+            .chain(OTHERS.map(|(code, ..)| code))
+            .map(|code| u32::from_le_bytes(*code))
+        {
             assert_eq!(Encoding::of_code(code).and_then(Encoding::code), Some(code));
         }
     }

@@ -3,7 +3,9 @@
 mod capture;
 mod controls;
 mod encoding;
+mod memory;
 mod sys;
+mod tegra;
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind};
@@ -17,9 +19,6 @@ pub use encoding::Encoding;
 use planeflow::error::{Explain, Explanation, display_explanation, explanation};
 use planeflow::surface::Layout;
 use planeflow::{ColorMatrix, ColorRange, Size};
-
-/// Jetson's capture engine corrupts rows that are not a multiple of this, and its driver does not round them itself.
-const TEGRA_ROW_BYTES: usize = 64;
 
 /// Why a camera cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -85,6 +84,8 @@ pub struct Request {
     pub encoding: Option<Encoding>,
     pub size: Option<Size>,
     pub fps: Option<f64>,
+    /// The number of a mode of a sensor on a Jetson's CSI ports.
+    pub sensor_mode: Option<i64>,
 }
 
 /// What a camera has agreed to.
@@ -95,7 +96,7 @@ pub struct Agreed {
     pub encoding: Encoding,
     /// The picture's.
     pub size: Size,
-    /// With the driver's stride, unless the pictures are compressed.
+    /// The buffers' rows, with the driver's stride, unless the pictures are compressed.
     pub layout: Option<Layout>,
     /// Of YUV pictures.
     pub color: (ColorMatrix, ColorRange),
@@ -160,6 +161,16 @@ impl Device {
         move |error| failure(action, &self.path, &error)
     }
 
+    /// In the driver's order. Of a range, it is the largest.
+    fn sizes(&self, code: u32) -> impl Iterator<Item = [u32; 2]> {
+        let entry =
+            move |index| sys::LIST_SIZE.on(&self.file, sys::SizeEntry { index, code, ..Zeroable::zeroed() }).ok();
+        let size = |sys::SizeEntry { kind, sizes, .. }| {
+            if kind == sys::DISCRETE { [sizes[0], sizes[1]] } else { [sizes[1], sizes[4]] }
+        };
+        (0..1024).map_while(entry).map(size)
+    }
+
     fn rates(&self, code: u32, size: [u32; 2]) -> Vec<f64> {
         let entries = (0..256).map_while(|index| {
             sys::LIST_INTERVAL.on(&self.file, sys::IntervalEntry { index, code, size, ..Zeroable::zeroed() }).ok()
@@ -181,14 +192,7 @@ impl Device {
         for (code, encoding) in
             (0..1024).map_while(format).filter_map(|entry| Some((entry.code, Encoding::of_code(entry.code)?)))
         {
-            for entry in (0..1024).map_while(|index| {
-                sys::LIST_SIZE.on(&self.file, sys::SizeEntry { index, code, ..Zeroable::zeroed() }).ok()
-            }) {
-                let size = if entry.kind == sys::DISCRETE {
-                    [entry.sizes[0], entry.sizes[1]]
-                } else {
-                    [entry.sizes[1], entry.sizes[4]]
-                };
+            for size in self.sizes(code) {
                 modes.push(Mode { encoding, size: size.into(), rates: self.rates(code, size) });
             }
         }
@@ -208,17 +212,6 @@ impl Device {
         CameraError::Unsupported { path: self.path.clone(), asked, offered: offered.join(", ") }
     }
 
-    /// Lets frames bypass Jetson's ISP, which another program may have left them going through, and pads their rows.
-    fn prepare_tegra(&self, encoding: Encoding, size: Size) -> Result<(), CameraError> {
-        let Encoding::Raw(format) = encoding else { return Ok(()) };
-        let row_bytes = Layout::packed(format, size).map_or(0, |layout| layout.planes()[0].row_bytes());
-        let settings = [("bypass_mode", 0), ("preferred_stride", row_bytes.next_multiple_of(TEGRA_ROW_BYTES) as i64)];
-        settings.into_iter().try_for_each(|(name, value)| match self.set_control(name, value) {
-            Err(CameraError::NoControl { .. }) => Ok(()),
-            outcome => outcome,
-        })
-    }
-
     fn set_rate(&self, fps: Option<f64>) -> Result<Option<[u32; 2]>, CameraError> {
         let mut parameters = sys::Parameters { kind: self.kind, ..Zeroable::zeroed() };
         parameters.interval = [1000, fps.map_or(0, |fps| (fps * 1000.0).round() as u32)];
@@ -231,7 +224,7 @@ impl Device {
             Some(fps) => Err(CameraError::Unsupported {
                 path: self.path.clone(),
                 asked: format!("{fps} frames a second in that mode"),
-                offered: given.map_or("its `frame_rate` control".into(), |given| {
+                offered: given.map_or("its own rate, by leaving `fps` out".into(), |given| {
                     format!("{given} and the rates that `planeflow cameras` lists")
                 }),
             }),
@@ -243,11 +236,15 @@ impl Device {
     pub fn negotiate(&self, request: &Request) -> Result<Agreed, CameraError> {
         let blank = sys::Format { kind: self.kind, ..Zeroable::zeroed() };
         let [width, height, current, ..] = sys::GET_FORMAT.on(&self.file, blank).map_err(self.failed("query"))?.words;
-        let size = request.size.unwrap_or(Size::new(width, height));
-        let encoding = request.encoding.or(Encoding::of_code(current)).or_else(|| Some(self.modes().first()?.encoding));
+        let mut size = request.size.unwrap_or(Size::new(width, height));
+        let modes = self.modes();
+        let is_offered = |&encoding: &Encoding| modes.iter().any(|mode| mode.encoding == encoding);
+        let asked = request.encoding.map(|asked| asked.with_stand_ins().find(is_offered).unwrap_or(asked));
+        let encoding = asked.or(Encoding::of_code(current)).or_else(|| Some(modes.first()?.encoding));
         let (encoding, code) =
             encoding.zip(encoding.and_then(Encoding::code)).ok_or_else(|| self.refuse(encoding, size))?;
         if self.is_tegra() {
+            size = self.choose_sensor_mode(code, request)?.unwrap_or(size);
             self.prepare_tegra(encoding, size)?;
         }
         let mut wanted = blank;
@@ -261,12 +258,16 @@ impl Device {
             (sys::CAPTURE, _) => (words[4], color(words[6], words[9], words[10])),
             (_, [_, _, matrix, quantization]) => (words[6], color(words[4], matrix.into(), quantization.into())),
         };
-        let layout = |format| {
-            Layout::packed(format, agreed_size)
+        let layout = |(format, size)| {
+            Layout::packed(format, size)
                 .and_then(|packed| if pitch == 0 { Ok(packed) } else { packed.with_pitch(pitch as usize) })
         };
-        let layout = if let Encoding::Raw(format) = encoding { Some(layout(format)) } else { None }.transpose();
+        let layout = encoding.rows(agreed_size).map(layout).transpose();
         let layout = layout.map_err(|error| self.failed("use the stride of")(io::Error::other(error)))?;
-        Ok(Agreed { encoding, size: agreed_size, layout, color, rate: self.set_rate(request.fps)? })
+        let rate = match self.is_tegra() && self.control(tegra::FRAME_RATE).is_some() {
+            true => self.set_sensor_rate(request.fps)?,
+            false => self.set_rate(request.fps)?,
+        };
+        Ok(Agreed { encoding, size: agreed_size, layout, color, rate })
     }
 }

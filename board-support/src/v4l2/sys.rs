@@ -11,6 +11,7 @@ use bytemuck::{Pod, Zeroable};
 pub(super) const CAPTURE: u32 = 1;
 pub(super) const CAPTURE_MULTIPLANAR: u32 = 9;
 pub(super) const MEMORY_MAPPED: u32 = 1;
+pub(super) const MEMORY_OURS: u32 = 2;
 pub(super) const CAN_CAPTURE: u32 = 0x1;
 pub(super) const CAN_CAPTURE_MULTIPLANAR: u32 = 0x1000;
 pub(super) const CAN_STREAM: u32 = 0x0400_0000;
@@ -37,7 +38,7 @@ structs! {
     IntervalEntry, 52 { index: u32, code: u32, size: [u32; 2], kind: u32, fractions: [u32; 6], reserved: [u32; 2] }
     Parameters, 204 { kind: u32, capability: u32, mode: u32, interval: [u32; 2], rest: [u32; 46] }
     BufferRequest, 20 { count: u32, kind: u32, memory: u32, reserved: [u32; 2] }
-    // `place` is the offset to map, or the address of the planes.
+    // `place` is the offset to map, the address of our memory, or that of the planes.
     Buffer, 88 {
         index: u32, kind: u32, used: u32, flags: u32, field: u32, padding: u32, time: [i64; 2], timecode: [u32; 4],
         sequence: u32, memory: u32, place: u64, length: u32, reserved: [u32; 3]
@@ -72,6 +73,7 @@ pub(super) const STREAM_ON: Call<u32> = call(false, true, 18);
 pub(super) const STREAM_OFF: Call<u32> = call(false, true, 19);
 pub(super) const GET_PARAMETERS: Call<Parameters> = call(true, true, 21);
 pub(super) const SET_PARAMETERS: Call<Parameters> = call(true, true, 22);
+pub(super) const GET_CONTROLS: Call<ControlList> = call(true, true, 71);
 pub(super) const SET_CONTROLS: Call<ControlList> = call(true, true, 72);
 pub(super) const LIST_SIZE: Call<SizeEntry> = call(true, true, 74);
 pub(super) const LIST_INTERVAL: Call<IntervalEntry> = call(true, true, 75);

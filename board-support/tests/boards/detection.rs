@@ -5,7 +5,7 @@ use planeflow_board::{Board, Identity};
 use crate::Root;
 
 /// A profile, a device tree's `compatible`, an L4T release and its JetPack.
-const BOARDS: [(&str, &str, &str, &str); 20] = [
+const BOARDS: [(&str, &str, &str, &str); 21] = [
     ("nano", "p3449-0000-b00+p3448-0000-b00 jetson-nano tegra210", "32.7.1", "4.6.1"),
     ("nano", "p3450-0000 tegra210", "32.7.6", "4.6.6"),
     ("tx2", "quill tegra186", "32.7.4", "4.6.4"),
@@ -14,11 +14,12 @@ const BOARDS: [(&str, &str, &str, &str); 20] = [
     ("xavier-nx", "p3449-0000+p3668-0000 tegra194", "35.1.0", "5.0.2"),
     ("agx-xavier", "galen jetson-xavier p2822-0000+p2888-0001 tegra194", "35.6.2", "5.1.5"),
     ("orin-nano-4", "p3768-0000+p3767-0004 p3767-0004 tegra234", "36.3.0", "6.0"),
-    ("orin-nano-4", "p3768-0000+p3767-0004-super p3767-0004 tegra234", "36.4.3", "6.2"),
+    ("orin-nano-4-super", "p3768-0000+p3767-0004-super p3767-0004 tegra234", "36.4.3", "6.2"),
     ("orin-nano-8", "p3509-0000+p3767-0003 tegra234 tegra23x", "35.5.0", "5.1.3"),
     ("orin-nano-8", "p3768-0000+p3767-0005 p3767-0005 tegra234", "36.4.0", "6.1"),
     ("orin-nano-8-super", "p3768-0000+p3767-0005-super p3767-0005 tegra234", "36.4.7", "6.2.1"),
     ("orin-nx-8", "p3768-0000+p3767-0001 p3767-0001 tegra234", "36.2.0", "6.0 DP"),
+    ("orin-nx-8-super", "p3768-0000+p3767-0001-super p3767-0001 tegra234", "36.4.3", "6.2"),
     ("orin-nx-16", "some-carrier+p3767-0000 tegra234", "36.4.4", "6.2.1"),
     ("orin-nx-16-super", "p3768-0000+p3767-0000-super p3767-0000 tegra234", "36.5.0", "6.2.2"),
     ("agx-orin-32", "p3737-0000+p3701-0004 p3701-0004 tegra234", "35.3.1", "5.1.1"),

@@ -19,7 +19,7 @@ fn a_soc_fixes_the_architecture_the_shift_and_the_pva_that_orin_nano_lacks() {
         let expected = match board.soc().unwrap() {
             "tegra210" => (53, [Some(0), Some(0)], None),
             "tegra186" => (62, [Some(4), Some(2)], None),
-            "tegra194" => (72, [Some(5), Some(3)], Some((1, 4))),
+            "tegra194" => (72, [Some(6), Some(4)], Some((1, 4))),
             "tegra234" => (87, [Some(6), Some(4)], Some((2, 2)).filter(|_| !board.name().starts_with("orin-nano"))),
             _ => (110, [None, None], Some((3, 2))),
         };

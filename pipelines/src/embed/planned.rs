@@ -60,7 +60,7 @@ fn graph_of(pipeline: &Pipeline, signature: &Signature, gives_to_gpu: bool) -> R
         picture
     };
     let pictures: Vec<Description> = signature.iter().zip(&pipeline.sources).map(describe).collect();
-    let mut graph = pipeline.graph_for(&pictures, &pipeline.stages)?;
+    let mut graph = pipeline.graph_for(&pictures, &pipeline.stages, false)?;
     for (source, &(_, is_on_gpu)) in graph.sources().collect::<Vec<_>>().into_iter().zip(signature) {
         graph.set_queue(source, Queue::new(Policy::Block));
         graph.set_stamping(source, Stamping::default());

@@ -2,7 +2,7 @@
 
 use planeflow::payload::List;
 use planeflow::surface::{Format, Layout};
-use planeflow::{ColorMatrix, ColorRange, FrameSpec, Size, Tags};
+use planeflow::{ColorMatrix, ColorRange, FrameSpec, Route, Size, Tags};
 use serde::{Deserialize, Serialize};
 
 use crate::calibration::Calibrated;
@@ -34,6 +34,17 @@ impl Listed {
     }
 }
 
+/// The memory that a source's frames come in.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Holding {
+    /// Any of the host's.
+    Own,
+    /// The kind that the plan takes fastest.
+    Asked,
+    /// The GPU's.
+    Device,
+}
+
 /// What a source gives.
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
@@ -56,6 +67,8 @@ pub struct Description {
     pub(crate) list: Option<Listed>,
     /// If a run recorded it, a number that it shares with the sources that it was paired with.
     pub(crate) recorded_flow: Option<usize>,
+    pub(crate) holding: Holding,
+    pub(crate) route: Option<Route>,
 }
 
 impl Description {
@@ -72,6 +85,8 @@ impl Description {
             camera: None,
             list: None,
             recorded_flow: None,
+            holding: Holding::Own,
+            route: None,
         }
     }
 

@@ -5,10 +5,12 @@
 mod description;
 mod registry;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use description::Description;
-pub(crate) use description::{Clock, Listed};
+pub(crate) use description::{Clock, Holding, Listed};
+use planeflow::memory::Allocator;
 use planeflow::surface::{Format, Surface};
 use planeflow::{Frame, FrameSpec, Size, Stamp};
 pub(crate) use registry::{is_registered, open_sink, open_source};
@@ -44,6 +46,27 @@ pub enum Next {
     End,
 }
 
+/// What a run tells a source before its first frame.
+#[doc(hidden)]
+#[derive(Clone)]
+pub struct Preparation {
+    /// Of the memory that the plan takes fastest.
+    pub(crate) allocator: Arc<dyn Allocator>,
+    /// Whether a stage will meter its frames.
+    pub(crate) is_metered: bool,
+}
+
+/// What an `exposure` stage has found of one frame.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Metering {
+    pub(crate) timestamp: Duration,
+    /// How many times brighter it should have been.
+    pub(crate) ratio: f64,
+    pub(crate) speed: f64,
+    pub(crate) max_gain: f64,
+}
+
 /// Gives frames, in memory of its own.
 pub trait Source: Send {
     /// What they are.
@@ -55,6 +78,16 @@ pub trait Source: Send {
     /// Sets one of its controls, from the table's `controls` or during the run.
     fn control(&mut self, name: &str, _value: i64) -> Result<(), Error> {
         Err(Error::new(format!("this source has no control {name:?}"), "remove it"))
+    }
+
+    #[doc(hidden)]
+    fn prepare(&mut self, _run: &Preparation) -> Result<(), Error> {
+        Ok(())
+    }
+
+    #[doc(hidden)]
+    fn expose(&mut self, _metering: Metering) -> Result<(), Error> {
+        Ok(())
     }
 }
 

@@ -15,6 +15,11 @@ pub(super) fn blame<T>(entry: &Entry<T>) -> impl Fn(GraphError) -> Error {
     |error| entry.blame(Error::from(error.cause).about(format_args!("{} {:?}", error.role, error.name)))
 }
 
+/// Whether a plan with `options` takes this machine's GPU, if there is one.
+pub(crate) fn may_use_gpu(options: &PlanOptions) -> bool {
+    !options.is_for_board && options.engine.is_none_or(|engine| engine == planeflow::EngineKind::Gpu)
+}
+
 fn find_all(graph: &Graph, names: &[String]) -> Vec<NodeId> {
     names.iter().filter_map(|name| graph.find(name)).collect()
 }
@@ -40,7 +45,7 @@ fn queue(policy: Option<Policy>, depth: Option<usize>, stays_fresh: bool) -> Que
     queue
 }
 
-fn add_sink(graph: &mut Graph, entry: &Entry<Sink>) -> Result<Vec<NodeId>, Error> {
+fn add_sink(graph: &mut Graph, entry: &Entry<Sink>, may_use_gpu: bool) -> Result<Vec<NodeId>, Error> {
     let inputs = find_inputs(graph, entry)?;
     if inputs.iter().any(|&input| !graph.have_one_rate(input, inputs[0])) {
         let message = format!("the slots of {:?} run at different rates", entry.name);
@@ -66,14 +71,15 @@ fn add_sink(graph: &mut Graph, entry: &Entry<Sink>) -> Result<Vec<NodeId>, Error
     let add = |(name, input): (String, NodeId)| {
         let input = gate.map_or(Ok(input), |gate| cues::gated(graph, &name, input, gate)).map_err(blame(entry))?;
         let input = converted(graph, entry, &name, input)?;
-        graph.sink(&name, input).map_err(blame(entry))
+        super::encoder::add_sink(graph, &name, &entry.value, input, may_use_gpu).map_err(blame(entry))
     };
     entry.node_names().into_iter().zip(inputs).map(add).collect()
 }
 
 /// `input`, as the sink called `name` holds it.
 fn converted(graph: &mut Graph, entry: &Entry<Sink>, name: &str, mut input: NodeId) -> Result<NodeId, Error> {
-    let conversion = graph.spec(input).map(|spec| io::conversion(&entry.value.uri, spec));
+    let uri = &entry.value.uri;
+    let conversion = graph.spec(input).map(|spec| io::conversion(uri, spec, io::hardware_use(uri, spec)));
     for operation in conversion.transpose().map_err(|error| entry.blame(error))?.unwrap_or_default() {
         input = graph.stage(&format!("{name}/{}", operation.name()), &*operation, &[input]).map_err(blame(entry))?;
     }
@@ -135,11 +141,26 @@ impl Pipeline {
     /// The graph, whose nodes have their tables' names. A source is opened only to learn what it gives.
     pub fn graph(&self) -> Result<Graph, Error> {
         let describe = |entry: &Entry<Source>| entry.value.describe().map_err(|error| entry.blame(error));
-        self.graph_for(&self.sources.iter().map(describe).collect::<Result<Vec<_>, _>>()?, &self.stages)
+        self.graph_for(&self.sources.iter().map(describe).collect::<Result<Vec<_>, _>>()?, &self.stages, false)
+    }
+
+    /// The graph that a run with `options` would have, whose ends may share their memory with the GPU.
+    #[doc(hidden)]
+    pub fn graph_as_run(&self, options: &PlanOptions) -> Result<Graph, Error> {
+        if !may_use_gpu(options) {
+            return self.graph();
+        }
+        let describe = |entry: &Entry<Source>| entry.value.describe_for_gpu().map_err(|error| entry.blame(error));
+        self.graph_for(&self.sources.iter().map(describe).collect::<Result<Vec<_>, _>>()?, &self.stages, true)
     }
 
     /// The graph of these stages, for sources that give these pictures.
-    pub(crate) fn graph_for(&self, pictures: &[Description], stages: &[Entry<Stage>]) -> Result<Graph, Error> {
+    pub(crate) fn graph_for(
+        &self,
+        pictures: &[Description],
+        stages: &[Entry<Stage>],
+        may_use_gpu: bool,
+    ) -> Result<Graph, Error> {
         let mut graph = Graph::new();
         let mut live = Vec::new();
         for (entry, picture) in self.sources.iter().zip(pictures) {
@@ -147,9 +168,12 @@ impl Pipeline {
             let spec = source.spec(picture).map_err(|error| entry.blame(error))?;
             let node = graph.source(&entry.name, spec, picture.layout.clone()).map_err(blame(entry))?;
             graph.set_queue(node, queue(source.policy, source.depth, source.cannot_wait(picture)));
-            if source.has_own_memory() {
-                graph.expect_own_memory(node);
+            match picture.holding {
+                io::Holding::Own if source.has_own_memory() => graph.expect_own_memory(node),
+                io::Holding::Device => graph.keep_on_engine(node),
+                _ => {}
             }
+            picture.route.iter().for_each(|route| graph.set_route(node, route.clone()));
             live.extend(source.cannot_wait(picture).then_some(node));
         }
         for entry in stages {
@@ -162,7 +186,8 @@ impl Pipeline {
                 graph.place(stage, engine);
             }
         }
-        let sinks = self.sinks.iter().map(|entry| add_sink(&mut graph, entry)).collect::<Result<Vec<_>, _>>()?;
+        let sinks =
+            self.sinks.iter().map(|entry| add_sink(&mut graph, entry, may_use_gpu)).collect::<Result<Vec<_>, _>>()?;
         self.set_stamping(&mut graph, pictures)?;
         let upstream: Vec<NodeId> = graph.sinks().flat_map(|sink| graph.sources_of(sink)).collect();
         for (entry, nodes) in self.sinks.iter().zip(sinks) {

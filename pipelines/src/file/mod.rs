@@ -3,6 +3,7 @@
 mod budget;
 mod cost;
 mod cues;
+mod encoder;
 mod graph;
 mod json_schema;
 mod pairing;
@@ -17,6 +18,7 @@ mod wiring;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use graph::may_use_gpu;
 pub use json_schema::json_schema;
 use planeflow::MAX_STAGES;
 use planeflow::profile::Budget;

@@ -22,6 +22,7 @@ pub(crate) struct Sink {
     pub(crate) rotation: Rotation,
     pub(super) clip: Option<ClipLength>,
     broker: BrokerKeys,
+    pub(super) zero_copy: bool,
     pub(super) policy: Option<Policy>,
     pub(super) depth: Option<usize>,
 }
@@ -105,6 +106,7 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Sink>, Erro
         rotation,
         clip,
         broker,
+        zero_copy: keys.zero_copy.unwrap_or(true),
         policy: queue.map(Into::into),
         depth: queue_depth,
     };
@@ -125,6 +127,7 @@ impl Entry<Sink> {
             is_cued: self.when.is_some(),
             clip: self.cuts_clips().then(|| self.value.clip.unwrap_or(USUAL_CLIP)),
             broker: self.value.broker.clone(),
+            is_for_hardware: crate::io::hardware_use(&self.value.uri, spec).is_some(),
             ..Expected::new(spec, rate)
         }
     }

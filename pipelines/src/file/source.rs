@@ -16,6 +16,8 @@ use crate::tables::{PairBy, SourceKeys};
 use crate::{Error, keys};
 
 const DEFAULT_SILENCE: Duration = Duration::from_secs(2);
+/// Most sensors take two frames, and a USB camera adds one.
+const USUAL_SENSOR_LAG: u8 = 3;
 
 /// When a camera is lost, and what happens then.
 #[derive(Clone, Copy)]
@@ -51,11 +53,13 @@ fn shifted(format: Option<Format>, shift: Option<u32>) -> Result<Option<Format>,
 
 pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Error> {
     let keys: SourceKeys = table.parse()?;
-    let tiling: Tiling = keys.layout.with(keys.block_height)?;
+    let tiling: Tiling = keys.layout.with(keys.block_height, keys.gob)?;
     let format = shifted(keys.format, keys.shift).map_err(|error| error.at_key("shift"))?;
     let camera = keys.calibration.map(|path| Ok((Calibrated::load(&files.input(&path))?, path)));
     if keys.fps.is_some_and(|fps| !(0.001..=100_000.0).contains(&fps)) {
         return Err(Error::new("`fps` is not a frame rate", "give 0.001 to 100000").at_key("fps"));
+    } else if keys.sensor_lag.is_some_and(|frames| frames > 30) {
+        return Err(Error::new("no sensor lags by so many frames", "give 0 to 30").at_key("sensor_lag"));
     } else if keys.mjpeg && format.is_some_and(|format| format != Format::Rgb8) {
         return Err(
             Error::new("MJPEG is decoded to rgb8", "remove `format`, and add a `convert` stage").at_key("format")
@@ -82,7 +86,14 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Er
             color: keys.color.map(Into::into),
             range: keys.range.map(Into::into),
             fps: keys.fps,
-            camera: CameraKeys { is_mjpeg: keys.mjpeg, shift: keys.shift, controls: keys.controls },
+            camera: CameraKeys {
+                is_mjpeg: keys.mjpeg,
+                shift: keys.shift,
+                controls: keys.controls,
+                sensor_lag: keys.sensor_lag.unwrap_or(USUAL_SENSOR_LAG),
+                zero_copy: keys.zero_copy,
+                ..CameraKeys::default()
+            },
             name: String::new(),
             topic: keys.topic,
             scene: keys.scene,
@@ -145,6 +156,17 @@ impl Source {
             (_, Some(mut open)) => open().map(|camera| camera.describe().clone()).map_err(|error| error.at_key("uri")),
             (_, None) => io::open(&self.uri, &self.declared).map(|reader| reader.picture().clone()),
         }
+    }
+
+    /// What it gives to a run that may use the GPU. Only a source that is open can say where its frames will lie.
+    pub(super) fn describe_for_gpu(&self) -> Result<Description, Error> {
+        let mut source = self.clone();
+        source.declared.camera.may_use_gpu = true;
+        let may_be_in_place = matches!(self.uri, Uri::Media(_)) && io::camera::has_nvmm();
+        let opener = io::camera::opener(&source.uri, &source.declared).filter(|_| may_be_in_place);
+        opener
+            .and_then(|mut open| open().ok())
+            .map_or_else(|| source.describe(), |camera| Ok(camera.describe().clone()))
     }
 
     /// Whether its frames come at a pace of their own.

@@ -6,14 +6,15 @@ pub(crate) mod camera;
 mod converter;
 mod delivery;
 mod ffmpeg;
-#[cfg(feature = "gstreamer")]
 mod gst;
+mod in_place;
 mod input;
 mod lists;
 mod mqtt;
 mod names;
 mod npy;
 mod numbered;
+mod nvmm;
 mod output;
 mod pattern;
 mod picture;
@@ -34,11 +35,14 @@ pub(crate) use bag::{Change, Recording, Shape};
 pub use delivery::Delivery;
 pub(crate) use delivery::Progress;
 pub use ffmpeg::ffmpeg_version;
+pub(crate) use gst::EncoderInput;
+pub use gst::{describe_gstreamer, has_gstreamer_element};
 use input::Input;
 pub(crate) use lists::{Composer, items_json};
 pub(crate) use mqtt::BrokerKeys;
+pub use nvmm::{GobOrder, gob_order};
 pub(crate) use output::{Earlier, Protected, Rotator, Staged};
-pub use output::{Rotation, WholeFile};
+pub use output::{Rotation, WholeFile, keep_stdout_clean, standard_output};
 pub(crate) use planar::{pack, unpack};
 use planeflow::payload::Tensors;
 use planeflow::surface::{Format, Layout, Surface, Tiling};
@@ -47,9 +51,9 @@ pub(crate) use registered::open_sink;
 pub(crate) use sink::SinkFiles;
 use uri::{Container, Place};
 pub(crate) use uri::{Media, Uri, extension};
-pub(crate) use video::{ClipLength, conversion};
+pub(crate) use video::{ClipLength, conversion, hardware_use};
 
-pub(crate) use crate::endpoint::{Clock, Description};
+pub(crate) use crate::endpoint::{Clock, Description, Holding};
 use crate::tables::Scene;
 use crate::{Error, List, keys};
 
@@ -81,6 +85,12 @@ pub(crate) struct CameraKeys {
     pub(crate) is_mjpeg: bool,
     pub(crate) shift: Option<u32>,
     pub(crate) controls: std::collections::BTreeMap<String, i64>,
+    pub(crate) sensor_lag: u8,
+    pub(crate) zero_copy: Option<bool>,
+    /// Whether the run would take a GPU.
+    pub(crate) may_use_gpu: bool,
+    /// Whether the host reads every frame, as a recording does.
+    pub(crate) is_read_on_host: bool,
 }
 
 impl Declared {
@@ -249,6 +259,10 @@ pub(crate) struct Expected {
     pub(crate) is_cued: bool,
     pub(crate) clip: Option<ClipLength>,
     pub(crate) broker: BrokerKeys,
+    /// Whether they are for one of NVIDIA's elements.
+    pub(crate) is_for_hardware: bool,
+    /// The hardware encoder's buffers, if the frames are made in them.
+    pub(crate) encoder_input: Option<Arc<EncoderInput>>,
 }
 
 impl Expected {
@@ -264,6 +278,8 @@ impl Expected {
             is_cued: false,
             clip: None,
             broker: BrokerKeys::default(),
+            is_for_hardware: false,
+            encoder_input: None,
         }
     }
 }

@@ -46,7 +46,11 @@ pub(crate) struct SinkFiles {
 fn claim(uri: &Uri, protected: &mut Protected) -> Result<Option<Destination>, Error> {
     let refuse = |message: &str, help: &str| Err(Error::new(message, help));
     match uri {
-        Uri::Null | Uri::Media(Media::Description(_)) | Uri::Registered(_) | Uri::Mqtt(_) | Uri::App => Ok(None),
+        Uri::Null
+        | Uri::Media(Media::Description(_) | Media::Rtsp(_))
+        | Uri::Registered(_)
+        | Uri::Mqtt(_)
+        | Uri::App => Ok(None),
         Uri::Pictures(path) => picture::claim(path, protected).map(Some),
         Uri::Media(Media::File(path)) if uri.is_clips() => numbered::claim(path, protected).map(Some),
         Uri::Stream(_, Place::File(path)) if numbered::is_numbered(path) => {
@@ -54,9 +58,6 @@ fn claim(uri: &Uri, protected: &mut Protected) -> Result<Option<Destination>, Er
         }
         Uri::Stream(_, place) => protected.claim(place).map(Some),
         Uri::Media(Media::File(path)) => protected.claim(&Place::File(path.clone())).map(Some),
-        Uri::Media(Media::Rtsp(_)) => {
-            refuse("an RTSP address is only read", "use `gst:` with `rtspclientsink` to publish")
-        }
         Uri::Pattern | Uri::Vacant => {
             refuse(&format!("`{uri}` takes no frames"), "use `null:` for a sink that keeps nothing")
         }

@@ -255,6 +255,11 @@ impl Uri {
         matches!(self, Self::Media(Media::File(path)) if super::numbered::is_numbered(path))
     }
 
+    /// Whether it is `-`.
+    pub(crate) fn is_standard(&self) -> bool {
+        matches!(self, Self::Stream(_, Place::Standard))
+    }
+
     pub(crate) fn npy_file(&self) -> Option<&Path> {
         if let Self::Stream(Container::Npy, Place::File(path)) = self { Some(path) } else { None }
     }

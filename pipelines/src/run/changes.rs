@@ -9,6 +9,7 @@ use super::control::{Order, Reply};
 use super::feed::Journal;
 use crate::error::suggest;
 use crate::io::Description;
+use crate::ops::Meter;
 use crate::{Error, ErrorKind, Pipeline};
 
 /// What a run's stages are now.
@@ -19,11 +20,17 @@ pub(super) struct Stages<'a> {
     pub(super) pictures: Vec<Description>,
     pub(super) graph: Graph,
     pub(super) plan: Plan,
+    pub(super) may_use_gpu: bool,
 }
 
 /// The graph of `pipeline` with the stages of `version`.
-fn graph_to_run(pipeline: &Pipeline, pictures: &[Description], version: &Pipeline) -> Result<Graph, Error> {
-    let mut graph = pipeline.graph_for(pictures, &version.stages)?;
+fn graph_to_run(
+    pipeline: &Pipeline,
+    pictures: &[Description],
+    version: &Pipeline,
+    may_use_gpu: bool,
+) -> Result<Graph, Error> {
+    let mut graph = pipeline.graph_for(pictures, &version.stages, may_use_gpu)?;
     // A recording lacks the frames that its run dropped, so a queue that dropped more would change the outputs.
     if pictures.iter().all(|picture| picture.is_replay()) {
         let ends: Vec<_> = graph.sources().chain(graph.sinks()).collect();
@@ -38,8 +45,9 @@ impl<'a> Stages<'a> {
         pictures: Vec<Description>,
         options: &planeflow::PlanOptions,
     ) -> Result<Self, Error> {
-        let graph = graph_to_run(pipeline, &pictures, pipeline)?;
-        Ok(Self { pipeline, updated: None, pictures, plan: pipeline.plan(&graph, options)?, graph })
+        let may_use_gpu = crate::file::may_use_gpu(options);
+        let graph = graph_to_run(pipeline, &pictures, pipeline, may_use_gpu)?;
+        Ok(Self { pipeline, updated: None, pictures, plan: pipeline.plan(&graph, options)?, graph, may_use_gpu })
     }
 
     fn current(&self) -> &Pipeline {
@@ -48,7 +56,7 @@ impl<'a> Stages<'a> {
 
     /// Plans anew, for sources that give other pictures.
     pub(super) fn replan(&mut self, pictures: Vec<Description>, options: &planeflow::PlanOptions) -> Result<(), Error> {
-        self.graph = graph_to_run(self.pipeline, &pictures, self.current())?;
+        self.graph = graph_to_run(self.pipeline, &pictures, self.current(), self.may_use_gpu)?;
         self.plan = self.pipeline.plan(&self.graph, options)?;
         self.pictures = pictures;
         Ok(())
@@ -62,7 +70,7 @@ impl<'a> Stages<'a> {
         }
         let graph = match self.current().with_live_keys_of(&new, &self.graph)? {
             Some(graph) => graph,
-            None => graph_to_run(self.pipeline, &self.pictures, &new)?,
+            None => graph_to_run(self.pipeline, &self.pictures, &new, self.may_use_gpu)?,
         };
         let plan = self.plan.revised(&graph)?;
         if let Some(recorder) = &journal.recorder {
@@ -101,6 +109,15 @@ impl<'a> Stages<'a> {
             return Err(Error::new(format!("{key:?} is a sink's key"), "start again to change it"));
         }
         self.adopt(new, session, journal)
+    }
+
+    /// Each `exposure` stage that drives a sensor, with the number of its source.
+    pub(super) fn meters(&self) -> impl Iterator<Item = (&Meter, usize)> {
+        self.pipeline.stages.iter().filter_map(|stage| {
+            let (meter, pass) = Meter::of(&self.graph, &stage.name)?;
+            let first = *self.graph.sources_of(pass).first()?;
+            Some((meter, self.graph.sources().position(|source| source == first)?))
+        })
     }
 
     /// `cameras` has the way to each source's thread, if it has a camera.

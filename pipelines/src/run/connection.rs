@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, Sender, unbounded};
 use planeflow::surface::Surface;
-use planeflow::{BackOff, Stamp};
+use planeflow::{BackOff, NodeId, Session, Stamp};
 
 use super::control::Reply;
 use super::shared::{POLL, Shared, lock};
-use crate::endpoint::{Next, Source};
+use crate::endpoint::{Metering, Next, Preparation, Source};
 use crate::file::{self, Watch};
 use crate::io::camera::opener;
 use crate::io::{Declared, Description, Media, Uri};
@@ -23,6 +23,7 @@ const FIRST_FRAME_GRACE: Duration = Duration::from_secs(3);
 /// What a camera's thread can be asked to do, between two frames.
 pub(super) enum Command {
     Control(String, i64),
+    Expose(Metering),
     /// Takes the camera of this URI, or none.
     Replace(Option<String>),
 }
@@ -52,6 +53,9 @@ pub(super) struct Connection {
     base: Option<i128>,
     next_sequence: u64,
     last_heard: Option<Instant>,
+    pub(super) is_metered: bool,
+    /// Whether this camera has been told of the run.
+    is_prepared: bool,
 }
 
 fn open(uri: &Uri, declared: &Declared) -> Result<Box<dyn Source>, Error> {
@@ -91,6 +95,8 @@ impl Connection {
             base: None,
             next_sequence: 0,
             last_heard: None,
+            is_metered: false,
+            is_prepared: false,
         })
     }
 
@@ -114,6 +120,7 @@ impl Connection {
     fn hold(&mut self, camera: Option<Box<dyn Source>>) {
         self.camera = camera;
         self.base = None;
+        self.is_prepared = false;
         self.last_heard = None;
     }
 
@@ -123,6 +130,11 @@ impl Connection {
                 let down = || Error::new("the source has no camera now", "set it once that is there");
                 self.camera.as_mut().ok_or_else(|| down().with_kind(ErrorKind::Unavailable))?.control(&name, value)?;
                 self.declared.camera.controls.insert(name, value);
+            }
+            Command::Expose(metering) => {
+                if let Some(Err(error)) = self.camera.as_mut().map(|camera| camera.expose(metering)) {
+                    log::debug!("the sensor keeps its exposure: {error}");
+                }
             }
             Command::Replace(_) if !self.picture.is_live => {
                 return Err(Error::new(format!("{} is no camera", self.uri), "give the source `uri = \"none:\"`"));
@@ -143,7 +155,7 @@ impl Connection {
     }
 
     /// Asks the camera once, after opening it if it is lost and an attempt is due.
-    fn ask(&mut self) -> Result<Next, Error> {
+    fn ask(&mut self, session: &Session, node: NodeId) -> Result<Next, Error> {
         if let Some(error) = self.absence.take() {
             return Err(error);
         } else if self.camera.is_none()
@@ -153,6 +165,9 @@ impl Connection {
             self.hold(Some(camera));
         }
         let Some(camera) = &mut self.camera else { return Ok(Next::Nothing) };
+        if !std::mem::replace(&mut self.is_prepared, true) {
+            camera.prepare(&Preparation { allocator: session.allocator_of(node)?, is_metered: self.is_metered })?;
+        }
         let since = *self.last_heard.get_or_insert_with(Instant::now);
         let patience = self.watch.silence + if self.base.is_none() { FIRST_FRAME_GRACE } else { Duration::ZERO };
         match camera.next(POLL)? {
@@ -169,6 +184,10 @@ impl Connection {
                 format!("it gave no good frame for {patience:?}"),
                 "check its cable, or raise `silence_ms`",
             )),
+            // A camera's element may end its stream in place of failing.
+            Next::End if self.picture.is_live && self.watch.reconnects && matches!(self.uri, Uri::Media(_)) => {
+                Err(Error::new("it ended its stream", "check the camera"))
+            }
             other => Ok(other),
         }
     }
@@ -184,7 +203,7 @@ impl Connection {
         });
         lock(&shared.sources)[index].is_up = false;
         let attempts = outage.attempts;
-        if !self.picture.is_live {
+        if !self.picture.is_live || error.key().is_some() && self.next_sequence == 0 {
             return Err(error);
         } else if !self.watch.reconnects {
             let message = format!("source {name:?} was lost: {}", error.message());
@@ -204,17 +223,22 @@ impl Connection {
 
     /// The next frame of source number `index`, however many attempts that takes. `None` at the end, or if the run is
     /// stopping.
-    pub(super) fn next(&mut self, shared: &Shared, index: usize) -> Result<Option<(Surface, Stamp)>, Error> {
+    pub(super) fn next(
+        &mut self,
+        shared: &Shared,
+        index: usize,
+        node: NodeId,
+    ) -> Result<Option<(Surface, Stamp)>, Error> {
         while !shared.is_stopping() {
             let idle = if self.camera.is_none() && self.absence.is_none() { POLL } else { Duration::ZERO };
-            let command =
-                if idle.is_zero() { self.commands.1.try_recv().ok() } else { self.commands.1.recv_timeout(idle).ok() };
-            if let Some((command, reply)) = command {
+            let first = if idle.is_zero() { None } else { self.commands.1.recv_timeout(idle).ok() };
+            let commands: Vec<_> = first.into_iter().chain(self.commands.1.try_iter()).collect();
+            for (command, reply) in commands {
                 let outcome = self.obey(command);
                 lock(&shared.sources)[index].is_up = self.camera.is_some() && self.outage.is_none();
                 drop(reply.send(outcome.map(|()| shared.session.generation())));
             }
-            match self.ask() {
+            match self.ask(&shared.session, node) {
                 Ok(Next::Frame(surface, stamp)) => {
                     if let Some(outage) = self.outage.take() {
                         let status = &mut lock(&shared.sources)[index];

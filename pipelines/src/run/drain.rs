@@ -38,6 +38,8 @@ pub(super) struct Drain {
     pub(super) done: Arc<AtomicU64>,
     /// Where sinks are pulled together: the name and the count of each that this one pulls for.
     pub(super) members: Option<Vec<(String, Arc<AtomicU64>)>>,
+    /// If it brings the memory that its frames are made in.
+    pub(super) pool: Option<planeflow::SinkPool>,
 }
 
 impl Drain {

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use planeflow::Graph;
+use planeflow::{Graph, SinkPool};
 
 use super::app::AppEnds;
 use super::batch::Gathering;
+use super::changes::Stages;
 use super::drain::{Drain, Slots};
 use super::feed::Feed;
 use super::{RunOptions, SinkSummary};
@@ -43,7 +44,9 @@ impl Pipeline {
             let pushed = (source.value.uri == Uri::App).then(|| ends.source(&source.name, source.value.as_declared()?));
             let pushed = pushed.transpose().map_err(|error| source.blame(error))?;
             let is_redirected = source.is_redirected;
-            let source = source.value.clone();
+            let mut source = source.value.clone();
+            source.declared.camera.may_use_gpu = crate::file::may_use_gpu(&options.plan);
+            source.declared.camera.is_read_on_host = options.record.is_some();
             let open = move || drop(sender.send((index, Feed::open(&source, frames, is_redirected, pushed))));
             std::thread::Builder::new().spawn(open).map_err(Error::no_thread)?;
         }
@@ -71,7 +74,7 @@ impl Pipeline {
         &self,
         sink: &Entry<Sink>,
         own: Option<Box<dyn endpoint::Sink>>,
-        graph: &Graph,
+        Stages { graph, may_use_gpu, .. }: &Stages,
         feeds: &[Feed],
         protected: &mut Protected,
     ) -> Result<(Drain, Option<u64>), Error> {
@@ -87,7 +90,9 @@ impl Pipeline {
         let spec = graph.spec(nodes[0]).ok_or_else(|| Error::internal("a sink is not in its graph"))?;
         let slots = sink.value.batch.as_ref().map(|_| nodes.len() as u64);
         let feed = &feeds[upstream[0][0]];
+        let encoder_input = sink.value.encoder_input(spec, *may_use_gpu);
         let expected = Expected {
+            encoder_input: encoder_input.clone(),
             follows_stamps: feed.is_timed_by_stamps(),
             frames: frames.map(|frames| frames.saturating_mul(slots.unwrap_or(1))),
             slots,
@@ -111,6 +116,7 @@ impl Pipeline {
             stall: self.stall.unwrap_or(STALLS[usize::from(!is_live)]),
             done: Arc::default(),
             members: None,
+            pool: encoder_input.map(|allocator| SinkPool { sink: nodes[0], allocator, spare: io::EncoderInput::SPARE }),
         };
         drain.expect(spec).map(|()| (drain, frames))
     }

@@ -171,6 +171,20 @@ impl Feed {
         }
     }
 
+    /// Says that a stage will set its sensor's exposure. A file in a camera's place is left as it was taken.
+    pub(super) fn meter(&mut self) -> Result<(), Error> {
+        let Input::Camera(connection) = &mut self.input else { return Ok(()) };
+        if std::mem::replace(&mut connection.is_metered, true) {
+            return Err(Error::new("two `exposure` stages set this camera's sensor", "remove `sensor` from one"));
+        } else if connection.picture.is_live && matches!(self.uri, Uri::Media(_)) {
+            return Err(Error::new(
+                format!("the sensor of {} cannot be set", self.uri),
+                "use a `v4l2:` camera, or remove `sensor` from the `exposure` stage",
+            ));
+        }
+        Ok(())
+    }
+
     pub(super) fn run(&mut self, port: &Port) {
         let set_ended =
             |has_ended| port.journal.replay.iter().for_each(|replay| replay.set_ended(port.index, has_ended));
@@ -218,7 +232,7 @@ impl Feed {
 
     fn next(&mut self, port: &Port, planned: &Description) -> Result<Option<(Surface, Stamp)>, Error> {
         let reader = match &mut self.input {
-            Input::Camera(connection) => return connection.next(port.shared, port.index),
+            Input::Camera(connection) => return connection.next(port.shared, port.index, port.node),
             Input::Files(reader) => reader,
         };
         // Looking ahead may decode a picture, which a profile must count as filling this surface.

@@ -75,6 +75,9 @@ impl<'a> Run<'a> {
         let mut protected = Protected::default();
         protected.is_capture = pipeline.is_capture();
         pipeline.read_files.iter().for_each(|path| protected.add_file(path));
+        if pipeline.sinks.iter().any(|sink| sink.value.uri.is_standard()) {
+            io::keep_stdout_clean();
+        }
         let mut feeds = pipeline.open_feeds(options, &mut ends, &mut protected)?;
         let pictures: Vec<Description> = feeds.iter().map(|feed| feed.picture().clone()).collect();
         let stages = Stages::new(pipeline, pictures, &options.plan)?;
@@ -90,12 +93,15 @@ impl<'a> Run<'a> {
                 .zip(&pipeline.sources)
                 .for_each(|(feed, source)| feed.depth = Some(DepthCheck::new(source)));
         }
+        for (_, source) in stages.meters() {
+            feeds[source].meter().map_err(|error| pipeline.sources[source].blame(error))?;
+        }
         let open = |sink: &Entry<Sink>| {
             let own = match sink.value.uri {
                 Uri::App => ends.sink(&sink.name, &options.control).map(Some),
                 _ => io::open_sink(&sink.value.uri, &sink.name),
             };
-            own.and_then(|own| pipeline.open_drain(sink, own, graph, &feeds, &mut protected))
+            own.and_then(|own| pipeline.open_drain(sink, own, &stages, &feeds, &mut protected))
                 .map_err(|error| sink.blame(error))
         };
         let (mut drains, totals): (Vec<_>, Vec<_>) = pipeline.sinks.iter().map(open).collect::<Result<_, _>>()?;
@@ -148,6 +154,7 @@ impl<'a> Run<'a> {
         let mut options = SessionOptions::from(&self.options.cpu);
         options.profiling = profiles.profiling();
         options.first_frame = self.first_frame;
+        options.sink_pools = self.threads.drains.iter().flatten().filter_map(|drain| drain.pool.clone()).collect();
         options.observer = self.journal.observer();
         Ok(Session::start_with(&self.stages.plan, &options)?)
     }
@@ -170,6 +177,12 @@ impl<'a> Run<'a> {
             }
             while let Some(order) = options.control.take_order() {
                 stages.obey(order, &shared.session, journal, &cameras);
+            }
+            for (meter, source) in stages.meters() {
+                if let Some((metering, camera)) = meter.take().zip(cameras[source].as_ref()) {
+                    // Nobody waits for the answer, and a camera that has ended needs none.
+                    drop(camera.send((connection::Command::Expose(metering), crossbeam::channel::bounded(1).0)));
+                }
             }
             health.check(&shared.session.counts(), false);
             *lock(&shared.results) = watcher.look(pipeline, &stages.graph);

@@ -69,7 +69,7 @@ impl Simulation {
         let describe =
             pipeline.sources.iter().map(|entry| entry.value.describe_unplugged().map_err(|error| entry.blame(error)));
         let pictures: Vec<Description> = describe.collect::<Result<_, _>>()?;
-        let graph = pipeline.graph_for(&pictures, &pipeline.stages)?;
+        let graph = pipeline.graph_for(&pictures, &pipeline.stages, false)?;
         let mut setup = Setup::new(platform, DEFAULT_DURATION);
         for (entry, picture) in pipeline.sources.iter().zip(&pictures) {
             let (source, mut camera) = (&entry.value, Camera::default());
@@ -185,6 +185,19 @@ impl Simulation {
         let best = planeflow::sim::best_placement(&self.graph, &options, &self.setup, &self.pipeline.budgets);
         let (plan, outcome) = best.map_err(|error| self.explain(error))?;
         self.finish(plan, &self.setup, outcome, BTreeMap::new())
+    }
+
+    /// Runs the GPU at the clock at which the board's default governor would hold it. Otherwise the clocks are locked
+    /// at their highest, as after `jetson_clocks`.
+    pub fn governed(mut self) -> Result<Self, Error> {
+        let plan = self.pipeline.plan(&self.graph, &self.setup.plan_options(&self.options))?;
+        self.setup = self.setup.governed(&plan).map_err(|error| self.explain(error))?;
+        Ok(self)
+    }
+
+    /// The GPU's clock in MHz, if that is known.
+    pub fn gpu_mhz(&self) -> Option<f64> {
+        self.setup.platform.gpu_speed.map(|(_, mhz)| mhz)
     }
 
     fn run_with(&self, setup: &Setup) -> Result<Run, Error> {

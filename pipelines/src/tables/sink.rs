@@ -48,4 +48,6 @@ pub(crate) struct SinkKeys {
     pub(crate) cert_file: Option<PathBuf>,
     /// That certificate's key.
     pub(crate) key_file: Option<PathBuf>,
+    /// Whether the GPU writes straight into a hardware encoder's buffers. True by default.
+    pub(crate) zero_copy: Option<bool>,
 }

@@ -54,6 +54,8 @@ pub(crate) struct SourceKeys {
     pub(crate) layout: keys::TilingKey,
     /// GOBs (8 rows each) in a block: 1, 2, 4, 8, 16 or 32. Block-linear needs it.
     pub(crate) block_height: Option<u32>,
+    /// The order of the bytes inside a GOB: "tegra", as on TX2 and by default, or "turing", as on Orin's GPU.
+    pub(crate) gob: Option<keys::GobKey>,
     /// How far a Bayer value lies from bit 0 of its word. 0 by default, but for a Jetson's own cameras.
     pub(crate) shift: Option<u32>,
     /// The YUV matrix. By default what a camera or a video says, else BT.709 for HD and BT.601 below.
@@ -88,6 +90,10 @@ pub(crate) struct SourceKeys {
     /// A V4L2 camera's controls, such as `{ gain = 16 }`. `planeflow cameras` lists them.
     #[serde(default)]
     pub(crate) controls: BTreeMap<String, i64>,
+    /// How many frames a V4L2 camera's sensor takes to apply a gain or an exposure: 0 to 30, and 3 by default.
+    pub(crate) sensor_lag: Option<u8>,
+    /// Whether a camera's or a decoder's frames are read where it left them. By default they are on a GPU, and from a Jetson's sensors. False always copies them.
+    pub(crate) zero_copy: Option<bool>,
     /// What `pattern:` shows: a chart that scrolls, by default, or figures that walk through a hall.
     #[serde(default)]
     pub(crate) scene: Scene,

@@ -3,6 +3,7 @@
 mod gate;
 mod queue;
 mod rate;
+mod route;
 mod stage;
 
 use std::collections::HashMap;
@@ -12,6 +13,7 @@ pub(crate) use gate::is_open;
 pub use queue::{Policy, Queue, Stamping};
 pub(crate) use rate::Rate;
 pub use rate::{MAX_EVERY, StageOptions};
+pub use route::Route;
 
 use crate::error::{Explain, Explanation, display_explanation};
 use crate::primitive::{Absent, Computation, Program, StageError};
@@ -85,6 +87,7 @@ pub(crate) struct GraphNode {
     pub(crate) queue: Queue,
     pub(crate) stamping: Stamping,
     pub(crate) has_own_memory: bool,
+    pub(crate) route: Option<Route>,
     pub(crate) rate: Rate,
     /// For each input that may have no frame when it runs, what it takes instead.
     pub(crate) stand_ins: Vec<Option<Absent>>,
@@ -107,6 +110,7 @@ impl GraphNode {
             queue: Queue::default(),
             stamping: Stamping::default(),
             has_own_memory: false,
+            route: None,
             rate: Rate::default(),
             declared: None,
         }
@@ -227,6 +231,11 @@ impl Graph {
     /// session lends. Where its readers cannot reach that, the plan has a step that copies them.
     pub fn expect_own_memory(&mut self, source: NodeId) {
         self.node_mut(source).has_own_memory = true;
+    }
+
+    /// Says how the frames of a source or a sink cross, for the plan and the profile to show.
+    pub fn set_route(&mut self, end: NodeId, route: Route) {
+        self.node_mut(end).route = Some(route);
     }
 
     /// Sets the queue of a source or a sink. Steps that serve only a sink which drops frames never hold back another.

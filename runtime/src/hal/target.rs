@@ -20,12 +20,26 @@ pub struct CpuOptions {
 }
 
 /// How a GPU and the host share frames.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum GpuMemory {
     /// By copies between pinned and device memory, as a discrete GPU needs.
     Separate,
     /// In place, in mapped memory, as suits an integrated GPU.
     Shared,
+    /// As `Shared`, but in managed memory where a frame has only one reader. Orin's GPU caches that, and not mapped memory.
+    Managed,
+}
+
+impl std::fmt::Display for GpuMemory {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Separate => "copies",
+            Self::Shared => "mapped memory",
+            Self::Managed => "managed memory",
+        })
+    }
 }
 
 /// How much the planner may put in one of an engine's kernels.

@@ -26,6 +26,8 @@ pub enum MemoryKind {
     Pinned,
     /// Host memory that GPU kernels also read and write in place.
     Mapped,
+    /// Likewise, but an integrated GPU caches it. The host or one stream has it at a time, and never two.
+    Managed,
     /// The GPU's own memory, which the host cannot address.
     Device,
 }
@@ -36,6 +38,7 @@ impl fmt::Display for MemoryKind {
             Self::Host => "host",
             Self::Pinned => "pinned",
             Self::Mapped => "mapped",
+            Self::Managed => "managed",
             Self::Device => "device",
         })
     }

@@ -21,7 +21,9 @@ const CPU: Rates = Rates { arithmetic: 8.0, lookups: 0.5, bytes: 3.5 };
 const GPU: Rates = Rates { arithmetic: 80.0, lookups: 32.0, bytes: 64.0 };
 /// What the shortest kernel or copy takes on a GPU, and the shortest pass on a CPU.
 const LEAST_NS: f64 = 1500.0;
-/// Of a discrete GPU's bus, in bytes a nanosecond: PCIe 4.0 with 16 lanes.
+/// The same for an integrated GPU's kernel, as published for an Orin Nano Super.
+const LEAST_INTEGRATED_NS: f64 = 5000.0;
+/// Of an upload or a download, in bytes a nanosecond. PCIe 4.0 with 16 lanes gives that, and so does Orin's copy engine.
 const BUS: f64 = 24.0;
 
 /// The bytes of the host's DRAM that a step moves.
@@ -71,9 +73,9 @@ pub(crate) fn estimate(plan: &Plan, step: &Step, platform: &Platform, cores: f64
         _ if plan.is_gpu_kernel(step) => {
             (cycles(&GPU) + bytes(step) / GPU.bytes) / (platform.speed(EngineKind::Gpu)? / 1e3)
         }
-        _ => platform.gpu_speed.map(|_| {
-            if platform.gpu_memory == Some(GpuMemory::Separate) { step.bytes_written as f64 / BUS } else { 0.0 }
-        })?,
+        Lane::Compute(_) if platform.gpu_memory != Some(GpuMemory::Separate) => platform.gpu_speed.map(|_| 0.0)?,
+        _ => platform.gpu_speed.map(|_| step.bytes_written as f64 / BUS)?,
     };
-    Some(LEAST_NS + on_engine.max(in_memory))
+    let is_integrated = step.lane.engine() == EngineKind::Gpu && platform.gpu_memory != Some(GpuMemory::Separate);
+    Some(if is_integrated { LEAST_INTEGRATED_NS } else { LEAST_NS } + on_engine.max(in_memory))
 }

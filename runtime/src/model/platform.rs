@@ -22,6 +22,8 @@ pub struct Platform {
     pub gpu_memory: Option<GpuMemory>,
     /// Its GPU's multiprocessors, and their clock in MHz.
     pub gpu_speed: Option<(u32, f64)>,
+    /// The clock that its governor lets an idle GPU fall to, in MHz.
+    pub gpu_idle_mhz: Option<f64>,
     /// What one multiprocessor's tensor cores do in a cycle in half precision, if it has any.
     pub tensor_multiply_adds: Option<f64>,
     /// The GPU's copies that can run at once.
@@ -35,8 +37,8 @@ pub struct Platform {
     is_this_host: bool,
 }
 
-/// The share of DRAM's peak that mixed reads and writes are taken to reach.
-const USABLE_BANDWIDTH: f64 = 0.75;
+/// The share of DRAM's peak that mixed reads and writes reach, as published for an Orin Nano Super.
+const USABLE_BANDWIDTH: f64 = 0.95;
 
 impl Platform {
     /// A CPU, with nothing else known.
@@ -48,6 +50,7 @@ impl Platform {
             cpu_mhz: None,
             gpu_memory: None,
             gpu_speed: None,
+            gpu_idle_mhz: None,
             tensor_multiply_adds: None,
             copy_engines: 1,
             pva: None,
@@ -92,7 +95,7 @@ impl Platform {
     pub(crate) fn is_possible(&self) -> bool {
         let (multiprocessors, gpu_mhz) = self.gpu_speed.unzip();
         [self.cpu_cores, self.copy_engines].into_iter().chain(multiprocessors).all(|count| count > 0)
-            && [self.cpu_mhz, gpu_mhz, self.tensor_multiply_adds, self.memory_bandwidth]
+            && [self.cpu_mhz, gpu_mhz, self.gpu_idle_mhz, self.tensor_multiply_adds, self.memory_bandwidth]
                 .iter()
                 .flatten()
                 .all(|rate| (1.0..1e15).contains(rate))

@@ -1,6 +1,7 @@
 //! From a graph to what runs: check, place, fuse, insert copies, size the pools.
 
 mod branches;
+mod copies;
 mod cut;
 mod fuse;
 mod group;
@@ -153,6 +154,11 @@ impl Plan {
         Ok(plan)
     }
 
+    /// What tuning chose in place of an integrated GPU's mapped memory.
+    pub fn tuned_memory(&self) -> Option<GpuMemory> {
+        self.choices.as_ref()?.gpu_memory
+    }
+
     /// The same plan, with every step run on every frame.
     pub(crate) fn at_full_rate(&self) -> Self {
         let mut plan = self.clone();
@@ -191,6 +197,9 @@ impl Plan {
             }
             unfit.into_iter().for_each(|(stages, reason)| placement.retreat(stages, reason));
         };
+        if placement.gpu_memory == GpuMemory::Managed {
+            pools::manage(&mut routes);
+        }
         pools::size(&mut routes, options.frames_in_flight);
         for step in routes.steps.iter_mut().filter(|step| !step.primes) {
             let shape = choices.zip(step.last).and_then(|(choices, last)| choices.shapes.get(&last.0).copied());
@@ -388,6 +397,7 @@ fn check(graph: &Graph, options: &PlanOptions) -> Result<Vec<Vec<NodeId>>, PlanE
         graph.ids().filter_map(|id| graph.kept(id)).filter(|&id| graph.stage_of(id) != id).collect();
     let is_end = |id: NodeId| {
         matches!(graph.node(id).role, Role::Sink | Role::Stage { work: Computation::Beside, .. })
+            || matches!(graph.node(id).work(), Some(Computation::Routine(routine)) if routine.is_reporting)
             || kept.contains(&id)
             || graph.beside(id).any(|beside| !readers[beside.0].is_empty())
     };

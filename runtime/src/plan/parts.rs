@@ -268,4 +268,5 @@ pub struct Port {
     pub(crate) clock: usize,
     pub(crate) spec: std::sync::Arc<crate::FrameSpec>,
     pub(crate) is_given_away: bool,
+    pub(crate) route: Option<crate::Route>,
 }

@@ -100,11 +100,11 @@ impl Placement {
                 gpu_uses.insert(id, network.gpu_use(options.is_for_board));
             }
         }
-        let shares = targets.values().any(|(_, needs)| needs.device == Some(GpuMemory::Shared));
+        let gpu_memory = targets.values().find_map(|(_, needs)| needs.device).unwrap_or(GpuMemory::Separate);
         Ok(Self {
             default,
             reason,
-            gpu_memory: if shares { GpuMemory::Shared } else { GpuMemory::Separate },
+            gpu_memory,
             is_elsewhere: options.is_for_board,
             has_budget: options.memory_budget.is_some(),
             gpu_uses,
@@ -127,6 +127,7 @@ impl Placement {
     /// Follows what tuning found.
     pub(super) fn adopt(&mut self, graph: &Graph, choices: &Choices) {
         self.choices = choices.clone();
+        self.gpu_memory = choices.gpu_memory.unwrap_or(self.gpu_memory);
         // Only a choice that was left to the planner, with a GPU at hand, was tuned.
         let may_place = self.reason.is_some() && self.default == EngineKind::DEVICE;
         self.choices.engines.retain(|_, engine| may_place && self.targets.contains_key(engine));

@@ -3,6 +3,7 @@
 use super::route::Routes;
 use super::{Place, Port, Track};
 use crate::Policy;
+use crate::memory::MemoryKind;
 use crate::primitive::Absent;
 
 /// Gives each queue its depth, and adds the surfaces that its buffer needs beyond those of the frames in flight.
@@ -107,4 +108,26 @@ pub(super) fn size(routes: &mut Routes, frames_in_flight: usize) {
         *buffer = kept.partition_point(|&other| other < holder[*buffer]);
     }
     *buffers = kept.into_iter().map(|buffer| buffers[buffer].clone()).collect();
+}
+
+/// Moves mapped frames to managed memory, where no two can read one at once.
+pub(super) fn manage(Routes { buffers, steps, sinks, .. }: &mut Routes) {
+    for (index, buffer) in buffers.iter_mut().enumerate().filter(|(_, buffer)| buffer.memory == MemoryKind::Mapped) {
+        let readers = steps.iter().filter(|step| step.inputs.contains(&index)).count();
+        let takers = sinks.iter().filter(|sink| sink.buffer == index).count();
+        // A network's library has streams of its own, and the rest outlive their frames.
+        let is_held_otherwise = |step: &super::Step| {
+            let touches = step.inputs.contains(&index) || step.output == index;
+            touches && (step.network().is_some() || step.stand_ins.iter().any(Option::is_some) || step.primes)
+                || step.recalls == Some(index)
+                || step.gates.contains(&index)
+        };
+        if readers + takers == 1
+            && buffer.slots.is_empty()
+            && buffer.swapped_for.is_none()
+            && !steps.iter().any(is_held_otherwise)
+        {
+            buffer.memory = MemoryKind::Managed;
+        }
+    }
 }

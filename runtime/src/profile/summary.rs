@@ -28,6 +28,9 @@ pub enum Profiling {
 pub struct SourceProfile {
     /// Its name in the graph.
     pub name: String,
+    /// How its frames cross, if it says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub route: Option<crate::Route>,
     /// The format and size.
     pub picture: String,
     /// Whether its frames come at their own pace.
@@ -107,6 +110,9 @@ pub struct StepProfile {
 pub struct SinkProfile {
     /// Its name in the graph.
     pub name: String,
+    /// How its frames cross, if it says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub route: Option<crate::Route>,
     /// What it reads.
     pub input: Place,
     /// Frames that it took and gave back.

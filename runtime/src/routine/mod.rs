@@ -99,6 +99,7 @@ pub struct Routine {
     /// The delegate again, if it is a network.
     pub(crate) network: Option<Arc<dyn Network>>,
     pub(crate) follows_input: bool,
+    pub(crate) is_reporting: bool,
     /// For each input that is a list, what its [faults](crate::payload::List::with_faults) mean.
     pub(crate) faults: Vec<(usize, Arc<[Explanation]>)>,
     /// How many outputs it has after its first. Its state is the last.
@@ -126,6 +127,7 @@ impl Routine {
             delegate: None,
             network: None,
             follows_input: false,
+            is_reporting: false,
             faults: Vec::new(),
             beside: 0,
             efforts: Vec::new(),
@@ -167,6 +169,11 @@ impl Routine {
     /// Makes the whole output one tile, for work that cannot be divided.
     pub fn undivided(self) -> Self {
         Self { is_whole: true, ..self }
+    }
+
+    /// Says that it tells the program what it finds, and so runs although no stage reads it.
+    pub fn reporting(self) -> Self {
+        Self { is_reporting: true, ..self }
     }
 
     /// Before the tiles, threads each call `function` with the inputs, a share of the first input's rows, and `counters`

@@ -5,6 +5,7 @@ use super::{Session, SessionOptions};
 use crate::plan::Port;
 use crate::profile::{Profiling, TimeEvaluator};
 use crate::schedule::SessionError;
+use crate::surface::{Layout, Surface};
 use crate::sync::PATIENCE;
 use crate::timings::Goal;
 use crate::{CpuOptions, Engine, EngineKind, Plan, Stamp, Stream};
@@ -43,6 +44,22 @@ impl Circuit {
             Ok(self.session.pull(port.node, PATIENCE)?.map_or(Ok(()), |frame| frame.fence().wait(PATIENCE))?)
         };
         self.session.instance.plan.sinks().iter().try_for_each(pull)
+    }
+
+    /// Every sink's samples for the first frames, which are enough to use each surface again.
+    pub(crate) fn first_results(&self) -> Result<Vec<Vec<u8>>, SessionError> {
+        let mut results = Vec::new();
+        for _ in 0..2 * self.session.instance.plan.frames_in_flight {
+            self.push()?;
+            for port in self.session.instance.plan.sinks() {
+                let Some(frame) = self.session.pull(port.node, PATIENCE)? else { continue };
+                let layout = frame.surface().layout();
+                let packed = Surface::new(Layout::packed(layout.format(), layout.size()).unwrap_or(layout.clone()))?;
+                self.session.instance.copy(frame.surface(), &packed)?;
+                results.push(packed.read(PATIENCE)?.to_vec());
+            }
+        }
+        Ok(results)
     }
 
     /// The seconds for a frame: one after another, or with the pipeline full.

@@ -77,12 +77,18 @@ impl Instance {
             stream.is_inline = options.is_inline;
             instance.streams.push((track, stream));
         }
-        for buffer in plan.buffers() {
+        for (index, buffer) in plan.buffers().iter().enumerate() {
+            let own = options.sink_pools.iter().find(|own| {
+                let is_its = plan.sinks().iter().any(|sink| (sink.node, sink.buffer) == (own.sink, index));
+                is_its && own.allocator.describe().kind == buffer.memory
+            });
+            let allocator = own.map_or_else(|| instance.allocator(buffer.memory), |own| Ok(own.allocator.clone()))?;
+            let count = buffer.count + own.map_or(0, |own| own.spare);
             let returned = if buffer.is_lent { returned.clone() } else { Arc::default() };
-            let pool = Pool::notifying(instance.allocator(buffer.memory)?, &buffer.layout, buffer.count, returned)?;
+            let pool = Pool::notifying(allocator, &buffer.layout, count, returned)?;
             for (origin, layout, padding) in buffer.paddings() {
                 let padding = padded(layout, padding)?;
-                for surface in &pool.surfaces()[..buffer.count - usize::from(buffer.has_blank)] {
+                for surface in &pool.surfaces()[..count - usize::from(buffer.has_blank)] {
                     instance.copy(&padding, &surface.slot(origin, layout))?.wait(PATIENCE)?;
                 }
             }

@@ -37,6 +37,18 @@ const ENGINE_POLL: Duration = Duration::from_micros(500);
 /// A frame that waits for a gate has started, so this adds to its latency.
 const GATE_POLL: Duration = Duration::from_micros(50);
 
+/// Memory that a sink's last step writes into, such as an encoder's buffers.
+#[doc(hidden)]
+#[derive(Clone)]
+pub struct SinkPool {
+    /// Whose it is.
+    pub sink: NodeId,
+    /// It serves only if the plan has the sink's frames in its kind of memory.
+    pub allocator: Arc<dyn Allocator>,
+    /// How many frames the sink may keep without holding the stages back.
+    pub spare: usize,
+}
+
 /// How a session runs its plan.
 #[derive(Clone, Default)]
 #[non_exhaustive]
@@ -47,6 +59,9 @@ pub struct SessionOptions {
     pub profiling: Option<Profiling>,
     /// Each gives the pools of its own kind of memory. The engines give the others.
     pub allocators: Vec<Arc<dyn Allocator>>,
+    /// For sinks that bring their own memory.
+    #[doc(hidden)]
+    pub sink_pools: Vec<SinkPool>,
     /// Hears what becomes of each frame.
     pub observer: Option<Observer>,
     /// The number of the first frame, for stages that run on [every](crate::StageOptions::every) so many.
@@ -162,6 +177,12 @@ impl Session {
             lock(&self.state).lent[index] = Some(now());
         }
         Ok(surface)
+    }
+
+    /// Gives the memory that `source` takes fastest, for a driver that fills buffers of its own.
+    pub fn allocator_of(&self, source: NodeId) -> Result<Arc<dyn Allocator>, SessionError> {
+        let (_, port) = find(self.instance.plan.sources(), source, "source")?;
+        self.instance.allocator(self.instance.plan.buffers()[port.buffer].memory)
     }
 
     fn idle_surface(&self, index: usize, deadline: Deadline) -> Result<Surface, SessionError> {

@@ -54,7 +54,12 @@ fn own_time(plan: &Plan, index: usize, setup: &Setup) -> Option<(f64, Basis)> {
         }
         Some((time * estimate(&setup.platform)? / estimate(&measured.on)?, Basis::Scaled))
     });
-    measured.or_else(|| Some((estimate(&setup.platform)?, Basis::Estimated)))
+    let corrected = || {
+        let mut factors = setup.measured.as_ref().filter(|_| step.network().is_none())?.factors.iter();
+        let (_, factor) = factors.find(|(engine, _)| step.lane == crate::plan::Lane::Compute(*engine))?;
+        Some((estimate(&setup.platform)? * factor, Basis::Scaled))
+    };
+    measured.or_else(corrected).or_else(|| Some((estimate(&setup.platform)?, Basis::Estimated)))
 }
 
 fn of_step(plan: &Plan, index: usize, setup: &Setup) -> Result<(Work, Basis), SimError> {

@@ -9,6 +9,7 @@ mod consumer;
 mod cost;
 mod error;
 mod fault;
+mod governor;
 mod host;
 mod outcome;
 mod placement;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Fault, Platform, SimError};
+use crate::model::estimate;
 use crate::plan::{Plan, Port};
 use crate::timings::{TimingCache, Tuning};
 use crate::{CpuOptions, EngineKind, PlanOptions};
@@ -73,12 +74,30 @@ impl Cost {
 pub struct Measured {
     pub(super) cache: Arc<TimingCache>,
     pub(super) on: Platform,
+    /// For an engine, how many times its estimates the jobs that were timed there took.
+    pub(super) factors: Vec<(EngineKind, f64)>,
 }
 
 impl Measured {
     /// `on` is the board in the power mode that it had then.
     pub fn new(cache: TimingCache, on: Platform) -> Self {
-        Self { cache: cache.into(), on }
+        Self { cache: cache.into(), on, factors: Vec::new() }
+    }
+
+    /// Corrects the estimates of other steps by whole `jobs`: each a plan, and the time that its steps took together.
+    pub fn with_jobs(mut self, jobs: &[(Plan, Duration)]) -> Self {
+        let log_ratio = |(plan, time): &(Plan, Duration)| {
+            let of_step = |step| estimate(plan, step, &self.on, self.on.cores(step, &CpuOptions::default()));
+            let estimated: f64 = plan.steady_steps().map(of_step).sum::<Option<f64>>()?;
+            Some((time.as_nanos() as f64 / estimated).ln()).filter(|ratio| ratio.is_finite())
+        };
+        let factor = |&engine: &EngineKind| {
+            let ratios: Vec<f64> =
+                jobs.iter().filter(|(plan, _)| plan.engine() == engine).filter_map(log_ratio).collect();
+            (!ratios.is_empty()).then(|| (engine, (ratios.iter().sum::<f64>() / ratios.len() as f64).exp()))
+        };
+        self.factors = EngineKind::ALL.iter().filter_map(factor).collect();
+        self
     }
 }
 

@@ -132,10 +132,10 @@ impl Layout {
         if !(1..=MAX_PLANES).contains(&sizes.len()) {
             return Err(LayoutError::PlaneCount(sizes.len()));
         }
-        let unit = match tiling {
-            Tiling::PitchLinear => 1,
-            Tiling::BlockLinear { gobs: 1 | 2 | 4 | 8 | 16 | 32 } => GOB_WIDTH,
-            Tiling::BlockLinear { gobs } => return Err(LayoutError::BlockHeight(gobs)),
+        let unit = match tiling.blocks() {
+            None => 1,
+            Some((1 | 2 | 4 | 8 | 16 | 32, _)) => GOB_WIDTH,
+            Some((gobs, _)) => return Err(LayoutError::BlockHeight(gobs)),
         };
         let plane = |&[row_bytes, rows]: &[usize; 2]| {
             if !(1..=MAX_PITCH).contains(&row_bytes) || !(1..=MAX_SIDE as usize).contains(&rows) {

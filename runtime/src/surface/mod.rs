@@ -24,7 +24,7 @@ pub use layout::{Layout, LayoutError};
 pub use mapping::{AccessError, ReadGuard, WriteGuard};
 #[doc(hidden)]
 pub use packing::Packing;
-pub use plane::{Plane, Tiling};
+pub use plane::{Gob, Plane, Tiling};
 pub use pool::Pool;
 
 use crate::Rect;

@@ -10,6 +10,30 @@ pub(crate) const GOB_BYTES: usize = GOB_WIDTH * GOB_ROWS;
 /// The bytes of a block-linear row that stay together.
 pub(crate) const RUN: usize = 16;
 
+/// The order of the bytes inside a GOB.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Gob {
+    /// That of Tegra K1 to TX2.
+    #[default]
+    Tegra,
+    /// That of Orin's GPU, and of desktop GPUs from Turing to Ada.
+    Turing,
+}
+
+impl Gob {
+    /// Where byte `x` of row `y` lies inside its GOB.
+    #[inline(always)]
+    pub const fn offset(self, x: usize, y: usize) -> usize {
+        let shared = (x & 15) | (y & 1) << 4 | (y & 4) << 5 | (x & 32) << 3;
+        match self {
+            Self::Tegra => shared | (x & 16) << 1 | (y & 2) << 5,
+            Self::Turing => shared | (y & 2) << 4 | (x & 16) << 2,
+        }
+    }
+}
+
 /// How a plane's rows lie in memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -17,11 +41,36 @@ pub enum Tiling {
     /// Row after row.
     #[default]
     PitchLinear,
-    /// NVIDIA's tiles, in the byte order of Tegra K1 to TX2. Xavier and Orin order the bytes inside a GOB otherwise.
+    /// NVIDIA's tiles, in the byte order of Tegra K1 to TX2.
     BlockLinear {
         /// GOBs (8 rows each) in a block: 1, 2, 4, 8, 16 or 32.
         gobs: u32,
     },
+    /// The same tiles, in the byte order of Orin's GPU.
+    TuringBlockLinear {
+        /// Likewise.
+        gobs: u32,
+    },
+}
+
+impl Tiling {
+    /// Blocks of `gobs` GOBs, whose bytes are in the order `gob`.
+    pub fn block_linear(gobs: u32, gob: Gob) -> Self {
+        match gob {
+            Gob::Tegra => Self::BlockLinear { gobs },
+            Gob::Turing => Self::TuringBlockLinear { gobs },
+        }
+    }
+
+    /// Those two, unless it is pitch-linear.
+    #[inline(always)]
+    pub fn blocks(self) -> Option<(u32, Gob)> {
+        match self {
+            Self::PitchLinear => None,
+            Self::BlockLinear { gobs } => Some((gobs, Gob::Tegra)),
+            Self::TuringBlockLinear { gobs } => Some((gobs, Gob::Turing)),
+        }
+    }
 }
 
 impl fmt::Display for Tiling {
@@ -29,13 +78,9 @@ impl fmt::Display for Tiling {
         match self {
             Self::PitchLinear => f.write_str("pitch-linear"),
             Self::BlockLinear { gobs } => write!(f, "block-linear/{gobs}"),
+            Self::TuringBlockLinear { gobs } => write!(f, "block-linear/{gobs}/turing"),
         }
     }
-}
-
-/// Where byte `x` of row `y` lies inside its GOB.
-pub(crate) const fn offset_in_gob(x: usize, y: usize) -> usize {
-    (x & 15) | (y & 1) << 4 | (x & 16) << 1 | (y & 6) << 5 | (x & 32) << 3
 }
 
 /// One plane of a [`Layout`](super::Layout).
@@ -81,11 +126,11 @@ impl Plane {
     /// Where byte `x` of row `y` lies in the surface's memory.
     #[inline]
     pub fn address(&self, x: usize, y: usize) -> usize {
-        let Tiling::BlockLinear { gobs } = self.tiling else { return self.offset + y * self.pitch + x };
+        let Some((gobs, gob)) = self.tiling.blocks() else { return self.offset + y * self.pitch + x };
         let (x, y) = (x + self.origin[0], y + self.origin[1]);
         let (gob_row, log_gobs) = (y / GOB_ROWS, gobs.trailing_zeros());
         let block = (gob_row >> log_gobs) * (self.pitch / GOB_WIDTH) + x / GOB_WIDTH;
-        self.offset + ((block << log_gobs) + (gob_row & (gobs as usize - 1))) * GOB_BYTES + offset_in_gob(x, y)
+        self.offset + ((block << log_gobs) + (gob_row & (gobs as usize - 1))) * GOB_BYTES + gob.offset(x, y)
     }
 
     /// How many bytes lie together from byte `x` of a row on.
@@ -97,9 +142,15 @@ impl Plane {
 
     /// The rows from `y` to the end of its block.
     pub(crate) fn rows_to_block_end(&self, y: usize) -> usize {
-        let Tiling::BlockLinear { gobs } = self.tiling else { return 1 };
+        let Some((gobs, _)) = self.tiling.blocks() else { return 1 };
         let rows = gobs as usize * GOB_ROWS;
         rows - (y + self.origin[1]) % rows
+    }
+
+    /// The order in its GOBs, if it has any.
+    #[inline(always)]
+    pub(crate) fn gob(&self) -> Gob {
+        self.tiling.blocks().map_or(Gob::Tegra, |(_, gob)| gob)
     }
 
     pub(crate) fn is_tiled(&self) -> bool {
@@ -108,11 +159,9 @@ impl Plane {
 
     /// The length with all padding.
     pub(crate) fn padded_bytes(&self) -> usize {
-        match self.tiling {
-            Tiling::PitchLinear => self.pitch * self.rows,
-            Tiling::BlockLinear { gobs } => {
-                self.pitch * (self.origin[1] + self.rows).next_multiple_of(GOB_ROWS * gobs as usize)
-            }
+        match self.tiling.blocks() {
+            None => self.pitch * self.rows,
+            Some((gobs, _)) => self.pitch * (self.origin[1] + self.rows).next_multiple_of(GOB_ROWS * gobs as usize),
         }
     }
 

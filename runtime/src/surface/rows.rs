@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use super::Plane;
-use super::plane::{GOB_BYTES, GOB_ROWS, GOB_WIDTH, RUN, offset_in_gob};
+use super::plane::{GOB_BYTES, GOB_ROWS, GOB_WIDTH, Gob, RUN};
 
 /// How many GOBs ahead a copy asks for. Neighbouring GOBs lie a block apart, too far for the hardware to guess.
 const PREFETCH_GOBS: usize = 4;
@@ -124,12 +124,14 @@ impl<'a> RowsMut<'a> {
 
 #[inline(always)]
 fn for_each_run(plane: &Plane, y: usize, mut visit: impl FnMut(Range<usize>, usize)) {
+    let second_run = plane.gob().offset(RUN, 0);
+    let starts = [0, second_run, GOB_BYTES / 2, GOB_BYTES / 2 + second_run];
     let mut x = 0;
     while x < plane.row_bytes {
         let address = plane.address(x, y);
         if (x + plane.origin[0]).is_multiple_of(GOB_WIDTH) && x + GOB_WIDTH <= plane.row_bytes {
-            for part in (0..GOB_WIDTH).step_by(RUN) {
-                visit(x + part..x + part + RUN, address + offset_in_gob(part, 0));
+            for (part, start) in (0..GOB_WIDTH).step_by(RUN).zip(starts) {
+                visit(x + part..x + part + RUN, address + start);
             }
             x += GOB_WIDTH;
         } else {
@@ -182,7 +184,13 @@ pub(crate) fn copy_rows(from: &Rows, to: &mut RowsMut) {
         let (mut done, mut rows) = (0, 1);
         if tiled.is_some_and(|plane| is_gob_corner(&plane, 0, y)) && y + GOB_ROWS <= end {
             (done, rows) = (row_bytes / GOB_WIDTH * GOB_WIDTH, GOB_ROWS);
-            if from.plane.is_tiled() { rows = detile_gobs(from, to, y, done) } else { tile_gobs(from, to, y, done) }
+            // With the order as a constant, so is every offset.
+            match (from.plane.tiling.blocks(), to.plane.gob()) {
+                (Some((_, Gob::Tegra)), _) => rows = detile_gobs(from, to, y, done, Gob::Tegra),
+                (Some((_, Gob::Turing)), _) => rows = detile_gobs(from, to, y, done, Gob::Turing),
+                (None, Gob::Tegra) => tile_gobs(from, to, y, done, Gob::Tegra),
+                (None, Gob::Turing) => tile_gobs(from, to, y, done, Gob::Turing),
+            }
         }
         for y in y..y + rows {
             let mut x = done;
@@ -212,7 +220,8 @@ fn store_run(to: &mut [u8; RUN], from: &[u8], streams: bool) {
 }
 
 /// Copies `width` bytes of a row of GOBs from `y` on, or of several, and returns how many rows that was.
-fn detile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) -> usize {
+#[inline(always)]
+fn detile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize, order: Gob) -> usize {
     assert!(to.rows.contains(&y) && width <= to.plane.row_bytes && !to.plane.is_tiled());
     let (first, pitch) = (to.start.as_ptr().wrapping_add(to.plane.address(0, y)), to.plane.pitch);
     let is_aligned = (first.addr() | pitch).is_multiple_of(GOB_WIDTH);
@@ -233,7 +242,7 @@ fn detile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) -> usize {
                 let line: &mut [[u8; RUN]; GOB_WIDTH / RUN] =
                     unsafe { &mut *first.add((index * GOB_ROWS + row) * pitch + x).cast() };
                 for (part, run) in line.iter_mut().enumerate() {
-                    store_run(run, &gob[offset_in_gob(part * RUN, row)..], streams);
+                    store_run(run, &gob[order.offset(part * RUN, row)..], streams);
                 }
             }
         }
@@ -246,7 +255,8 @@ fn detile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) -> usize {
     rows
 }
 
-fn tile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) {
+#[inline(always)]
+fn tile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize, order: Gob) {
     let lines: [&[u8]; GOB_ROWS] = std::array::from_fn(|row| from.run(0, y + row, width));
     for x in (0..width).step_by(GOB_WIDTH) {
         prefetch_gob(to.start.as_ptr(), &to.plane, x + PREFETCH_GOBS * GOB_WIDTH, y);
@@ -254,7 +264,7 @@ fn tile_gobs(from: &Rows, to: &mut RowsMut, y: usize, width: usize) {
         for (row, line) in lines.iter().enumerate() {
             let line = &line[x..x + GOB_WIDTH];
             for part in (0..GOB_WIDTH).step_by(RUN) {
-                copy_run(&mut gob[offset_in_gob(part, row)..][..RUN], &line[part..]);
+                copy_run(&mut gob[order.offset(part, row)..][..RUN], &line[part..]);
             }
         }
     }

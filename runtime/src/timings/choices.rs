@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Goal;
 use crate::EngineKind;
-use crate::hal::Shape;
+use crate::hal::{GpuMemory, Shape};
 
 /// Where a plan departs from the planner's own choices. Stages go by their place in the graph.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,4 +16,7 @@ pub(crate) struct Choices {
     pub(crate) cuts: BTreeSet<usize>,
     /// By each kernel's last stage.
     pub(crate) shapes: BTreeMap<usize, Shape>,
+    /// In place of the mapped memory that an integrated GPU gets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) gpu_memory: Option<GpuMemory>,
 }

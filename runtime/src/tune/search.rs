@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use super::race::{Comparison, evaluator};
 use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::graph::{Graph, Role};
+use crate::hal::GpuMemory;
 use crate::hal::Shape;
+use crate::memory::MemoryKind;
 use crate::plan::Lane;
 use crate::session::Circuit;
 use crate::timings::{CacheError, Choices, Device, Entry, Goal, Key, TimingCache, Winner};
@@ -162,6 +164,32 @@ impl Search<'_> {
                 }
             }
             break;
+        }
+        self.choose_memory(best, &plan, champion)
+    }
+
+    /// Races an integrated GPU's mapped memory, which it may not cache, against managed memory and copies.
+    fn choose_memory(&mut self, mut best: Choices, plan: &Plan, mut champion: Circuit) -> Result<Choices, TuneError> {
+        let TuneOptions { cpu, plan: asked, .. } = self.options;
+        let is_open = asked.gpu_memory.is_none_or(|memory| memory == GpuMemory::Shared);
+        if !is_open || plan.buffers().iter().all(|buffer| buffer.memory != MemoryKind::Mapped) {
+            return Ok(best);
+        }
+        let expected = Circuit::new(plan, cpu, None)?.first_results()?;
+        for memory in [GpuMemory::Managed, GpuMemory::Separate] {
+            let choices = Choices { gpu_memory: Some(memory), ..best.clone() };
+            let Some(next) = self.plan(&choices).ok().filter(|_| self.may_try(&memory.to_string())) else { continue };
+            let checked = Circuit::new(&next, cpu, None).and_then(|circuit| Ok((circuit.first_results()?, circuit)));
+            match checked {
+                Ok((results, mut challenger)) if results == expected => {
+                    if self.race(&mut champion, &mut challenger)?.challenger_wins() {
+                        best = choices;
+                        champion = challenger;
+                    }
+                }
+                Ok(_) => log::warn!("the plan with {memory} is passed over, since it gives other bytes here"),
+                Err(error) => log::warn!("the plan with {memory} is passed over: {error}"),
+            }
         }
         Ok(best)
     }

@@ -137,14 +137,15 @@ fn a_result_is_exported_and_imported_in_place(target: Target) {
 fn pools_come_from_the_users_allocator(target: Target) {
     let graph = threshold();
     let plan = Plan::new(&graph, &target.plan_options()).unwrap();
-    let own: Arc<dyn Allocator> = match target.memory() {
+    let memory = if let Target::Gpu(GpuMemory::Managed) = target { MemoryKind::Managed } else { target.memory() };
+    let own: Arc<dyn Allocator> = match memory {
         MemoryKind::Host => Arc::new(HostAllocator::default()),
         memory => target.engine().allocator(memory).unwrap(),
     };
     let mut options = SessionOptions::default();
     options.allocators.push(own.clone());
     let session = Session::start_with(&plan, &options).unwrap();
-    let ours = plan.buffers().iter().filter(|buffer| buffer.memory == target.memory());
+    let ours = plan.buffers().iter().filter(|buffer| buffer.memory == memory);
     assert_eq!(own.statistics().in_use, ours.map(|buffer| buffer.count * SAMPLES).sum::<usize>());
     assert_eq!(bytes_of(through(&session, &graph, &surface_of(layout(), &[10; SAMPLES])).surface()), [255; SAMPLES]);
     drop(session);
@@ -152,7 +153,7 @@ fn pools_come_from_the_users_allocator(target: Target) {
 }
 
 fn a_cameras_copy_is_a_step_and_any_other_is_counted(target: Target) {
-    let needs_copy = matches!(target, Target::Gpu(GpuMemory::Shared));
+    let needs_copy = matches!(target, Target::Gpu(GpuMemory::Shared | GpuMemory::Managed));
     for is_expected in [false, true] {
         let mut graph = threshold();
         if is_expected {

@@ -3,7 +3,7 @@
 use crate::{Target, assert_same_bytes, chain, packed, random, samples_of, surface_of, words};
 use fastrand::Rng;
 use planeflow::primitive::{Border, Filter, Lowering, Operation, Picture, StageError, Stencil};
-use planeflow::surface::{Bayer, BayerOrder, Element, Format, Layout, Tiling};
+use planeflow::surface::{Bayer, BayerOrder, Element, Format, Layout, Surface, Tiling};
 use planeflow::{Camera, Distortion, FrameSpec, Graph, Intrinsics, Plan, Rect, Size};
 use planeflow_pipelines::ops::Undistort;
 
@@ -12,6 +12,7 @@ super::cases![
     all_yuv_values_agree_with_the_formula_and_the_cpu,
     padding_and_offsets_never_reach_the_result,
     block_linear_matches_an_independent_swizzle,
+    turing_tiles_have_their_published_order,
     black_stays_black_at_odd_sizes,
     a_declared_shift_gives_the_same_picture,
     bayer_names_start_at_the_top_left_and_follow_a_view,
@@ -32,6 +33,26 @@ const MODES: [(&str, &str, [u8; 3]); 4] = [
     ("bt709", "limited", [196, 107, 41]),
     ("bt709", "full", [186, 107, 49]),
 ];
+
+/// Mesa's `TuringColor2D` has the runs of 16 bytes in this order, each as its column and its row.
+fn turing_tiles_have_their_published_order(target: Target) {
+    let runs = (0..32).map(|run| [run / 16 * 2 + run / 4 % 2, run / 8 % 2 * 4 + run % 4]);
+    let tiled: Vec<u8> =
+        runs.flat_map(|[column, row]| (0..16).map(move |byte| (row * 31 + column * 16 + byte) as u8)).collect();
+    let linear: Vec<u8> = (0..512).map(|at| (at / 64 * 31 + at % 64) as u8).collect();
+    let blocks = "'block-linear', block_height = 1, gob = 'turing'";
+    let source = "format = 'gray8', size = [64, 8]";
+    let layout = |tiling| Layout::new(Format::Gray8, Size::new(64, 8), tiling).unwrap();
+    let rows = surface_of(layout(Tiling::PitchLinear), &linear);
+    assert_same_bytes(
+        &target.run(&chain(source, &[&format!("op = 'layout', to = {blocks}")]), &rows),
+        &tiled,
+        "tiling",
+    );
+    let tiles = Surface::wrap(tiled, layout(Tiling::TuringBlockLinear { gobs: 1 })).unwrap();
+    let untile = chain(&format!("{source}, layout = {blocks}"), &["op = 'layout', to = 'pitch-linear'"]);
+    assert_same_bytes(&target.run(&untile, &tiles), &linear, "untiling");
+}
 
 fn noise(bytes: usize) -> Vec<u8> {
     let mut noise = vec![0; bytes];

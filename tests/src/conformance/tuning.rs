@@ -5,7 +5,26 @@ use planeflow::plan::Lane;
 use planeflow::tune::{Device, Goal, TimingCache, TuneError, TuneOptions, Tuning, tune};
 use planeflow::{EngineKind, Plan, Session, Stamp};
 
-super::cases![a_tuned_plan_gives_the_same_bytes_and_is_not_measured_twice, a_stage_that_may_move_is_tried_on_the_cpu];
+super::cases![
+    only_mapped_memory_is_raced_against_the_other_kinds,
+    a_tuned_plan_gives_the_same_bytes_and_is_not_measured_twice,
+    a_stage_that_may_move_is_tried_on_the_cpu
+];
+
+fn only_mapped_memory_is_raced_against_the_other_kinds(target: Target) {
+    let graph = chain("format = 'gray8', size = [640, 360]", &["op = 'gaussian', size = 5"]);
+    let mut options = planeflow::tune::TuneOptions::default();
+    options.plan = target.plan_options();
+    options.time_limit = std::time::Duration::from_secs(if options.plan.gpu_memory.is_some() { 5 } else { 0 });
+    let mut tried = Vec::new();
+    let known = planeflow::tune::TimingCache::new(planeflow::tune::Device::this());
+    let Ok(outcome) = planeflow::tune::tune(&graph, &options, &known, &mut |what| tried.push(what.to_owned())) else {
+        return assert!(matches!(target, Target::Pva(_)), "only a model cannot be tuned");
+    };
+    let is_raced = matches!(target, Target::Gpu(planeflow::plan::GpuMemory::Shared));
+    assert_eq!(["managed memory", "copies"].map(|memory| tried.iter().any(|what| what == memory)), [is_raced; 2]);
+    assert!(is_raced || outcome.plan.tuned_memory().is_none());
+}
 
 fn options(target: Target) -> TuneOptions {
     let mut options = TuneOptions::default();

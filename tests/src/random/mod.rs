@@ -13,7 +13,7 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 use operations::Described;
-use planeflow::surface::{Element, Format, Layout, Surface, Tiling};
+use planeflow::surface::{Element, Format, Gob, Layout, Surface, Tiling};
 use planeflow::{FrameSpec, Graph, NodeId, Size};
 
 fn pick<T: Copy>(random: &mut Rng, options: &[T]) -> T {
@@ -46,7 +46,11 @@ pub fn format(random: &mut Rng) -> Format {
 
 /// Pitch-linear, or block-linear with any block height.
 pub fn tiling(random: &mut Rng) -> Tiling {
-    if random.u8(..3) == 0 { Tiling::BlockLinear { gobs: 1 << random.u8(..=5) } } else { Tiling::PitchLinear }
+    if random.u8(..3) > 0 {
+        return Tiling::PitchLinear;
+    }
+    let kind = random.u8(..12);
+    Tiling::block_linear(1 << (kind / 2), [Gob::Tegra, Gob::Turing][usize::from(kind % 2)])
 }
 
 /// Any tiling, pitches and offsets.

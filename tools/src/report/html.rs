@@ -56,6 +56,7 @@ fn summary(profile: &Profile) -> Markup {
         @if !profile.budgets.is_empty() {
             ul #budgets { @for verdict in &profile.budgets { li.over[!verdict.is_met()] { (verdict) } } }
         }
+        @for line in super::names::routes(profile) { p { (line) } }
         @for note in &profile.notes { p.note { (note) } }
     }
 }

@@ -97,3 +97,10 @@ pub(super) fn inputs(profile: &Profile, place: Place) -> &[Place] {
         Place::Sink(index) => std::slice::from_ref(&profile.sinks[index].input),
     }
 }
+
+/// A line for each source and sink that says how its frames crossed.
+pub(super) fn routes(profile: &Profile) -> impl Iterator<Item = String> {
+    let sources = profile.sources.iter().map(|source| (&source.name, &source.route));
+    let sinks = profile.sinks.iter().map(|sink| (&sink.name, &sink.route));
+    sources.chain(sinks).filter_map(|(name, route)| Some(format!("The route of {name:?}: {}", route.as_ref()?)))
+}

@@ -53,6 +53,7 @@ pub(crate) fn to_text(profile: &Profile) -> String {
             step.runner.iter().map(|runner| format!("{}: on {}\n", name(profile, Place::Step(index)), plain(runner))),
         );
     }
+    text.extend(super::names::routes(profile).map(|line| plain(&line) + "\n"));
     text.extend(simulated::lines(profile));
     for sink in &profile.sinks {
         let [p50, p99, max] =

@@ -1,20 +1,23 @@
 //! `planeflow doctor --self-test`: every engine of this machine against the scalar primitives.
 
+mod board;
 mod case;
 mod target;
+mod trials;
 
-use std::io::Write;
 use std::path::Path;
 
 use case::{Case, Fault};
 use planeflow::cuda::Chip;
 use planeflow::tune::Device;
 use planeflow::{EngineKind, Plan};
-use serde::Serialize;
+use planeflow_board::{Identity, system_root};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use target::Target;
 
 use crate::Diagnostic;
+use crate::yardstick::Timed;
 
 const FORMAT: &str = "planeflow-self-test";
 /// Of the JSON's keys.
@@ -92,24 +95,72 @@ pub(crate) fn cuda_sources(chip: &Chip) -> Result<Vec<String>, Diagnostic> {
 /// `machine` is what `doctor` says of it.
 pub(crate) fn run(machine: &str, output: &Path) -> Result<String, Diagnostic> {
     let cases = Case::all()?;
-    conclude(machine, &Target::all().map(|target| Tested::new(target, &cases)).collect::<Vec<_>>(), output)
+    let engines: Vec<Tested> = Target::all().map(|target| Tested::new(target, &cases)).collect();
+    let is_board = Identity::read(&system_root()).is_some_and(|identity| identity.is_jetson());
+    conclude(machine, &engines, is_board.then(board::Findings::gather).transpose()?, output)
 }
 
-fn conclude(machine: &str, engines: &[Tested], output: &Path) -> Result<String, Diagnostic> {
-    let faults = engines.iter().flat_map(Tested::faults).count();
+/// The device and the yardstick's times in the file at `path`. `None` if that is no self-test.
+pub(crate) fn read_yardstick(path: &Path) -> Result<Option<(Device, Vec<Timed>)>, Diagnostic> {
+    #[derive(Deserialize)]
+    struct Stored {
+        version: u32,
+        device: Device,
+        board: Option<Board>,
+    }
+    #[derive(Deserialize)]
+    struct Board {
+        yardstick: Vec<Timed>,
+    }
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    let document = serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}'));
+    let Some(document) = document.ok().filter(|document| document["format"] == FORMAT) else { return Ok(None) };
+    let cure = "run `planeflow doctor --self-test` on the board, with this release";
+    match serde_json::from_value(document) {
+        Ok(Stored { version: ..=VERSION, device, board: Some(board) }) => Ok(Some((device, board.yardstick))),
+        Ok(Stored { version: ..=VERSION, .. }) => {
+            Err(Diagnostic::new(format!("the self-test {path:?} has no times"), cure))
+        }
+        Ok(Stored { version, .. }) => Err(Diagnostic::new(
+            format!("the self-test {path:?} is of the later version {version}"),
+            "upgrade planeflow",
+        )),
+        Err(error) => Err(Diagnostic::new(format!("the self-test {path:?} is damaged: {error}"), cure)),
+    }
+}
+
+/// The file is meant to be sent, so it does not name the user.
+fn without_home(report: String) -> String {
+    let home = std::env::var("HOME").ok().filter(|home| home.len() > 1).map(|home| json!(home).to_string());
+    home.map_or(report.clone(), |home| {
+        report.replace(&format!("{}/", home.trim_matches('"').trim_end_matches('/')), "~/")
+    })
+}
+
+fn conclude(
+    machine: &str,
+    engines: &[Tested],
+    board: Option<board::Findings>,
+    output: &Path,
+) -> Result<String, Diagnostic> {
+    let faults = engines.iter().flat_map(Tested::faults).count() + board.as_ref().map_or(0, board::Findings::faults);
     let report = json!({
         "format": FORMAT,
         "version": VERSION,
         "release": env!("CARGO_PKG_VERSION"),
-        "device": Device::this(),
+        "device": crate::timings::marked(Device::this()),
         "doctor": machine.lines().collect::<Vec<_>>(),
         "engines": engines,
+        "board": board,
         "faults": faults,
     });
-    let text = format!("{machine}\nself-test:\n{}", engines.iter().map(Tested::to_text).collect::<String>());
-    if let Err(error) = std::fs::write(output, format!("{report:#}\n")) {
+    let text = format!(
+        "{machine}\nself-test:\n{}",
+        engines.iter().map(Tested::to_text).chain(board.iter().map(board::Findings::to_text)).collect::<String>()
+    );
+    if let Err(error) = std::fs::write(output, without_home(format!("{report:#}\n"))) {
         // The results are worth seeing even so.
-        let _ = std::io::stdout().write_all(text.as_bytes());
+        let _ = crate::print(&text);
         return Err(Diagnostic::new(format!("cannot write {output:?}: {error}"), "name another file with --output"));
     }
     if faults == 0 {
@@ -130,7 +181,7 @@ mod tests {
         cases[0].frames[1].expected[0][7] ^= 1;
         let (folder, cpu) = (tempfile::tempdir().unwrap(), Target::all().next().unwrap());
         let file = folder.path().join("results.json");
-        assert_eq!(conclude("", &[Tested::new(cpu, &cases)], &file).unwrap_err().print(), 3);
+        assert_eq!(conclude("", &[Tested::new(cpu, &cases)], None, &file).unwrap_err().print(), 3);
 
         let report: serde_json::Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
         assert_eq!(report["faults"], 2);

@@ -15,7 +15,8 @@ pub(super) enum Target {
 impl Target {
     /// With the GPU whether or not there is one, so that the results say why it was not tested.
     pub(super) fn all() -> impl Iterator<Item = Self> {
-        Isa::available().map(Self::Cpu).chain([Self::Gpu(GpuMemory::Separate), Self::Gpu(GpuMemory::Shared), Self::Pva])
+        let gpus = [GpuMemory::Separate, GpuMemory::Shared, GpuMemory::Managed].map(Self::Gpu);
+        Isa::available().map(Self::Cpu).chain(gpus).chain([Self::Pva])
     }
 
     pub(super) fn kind(self) -> EngineKind {
@@ -52,8 +53,7 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cpu(isa) => write!(f, "cpu with {isa}"),
-            Self::Gpu(GpuMemory::Separate) => f.write_str("gpu with copies"),
-            Self::Gpu(GpuMemory::Shared) => f.write_str("gpu with mapped memory"),
+            Self::Gpu(memory) => write!(f, "gpu with {memory}"),
             Self::Pva => f.write_str("pva model"),
         }
     }

@@ -7,7 +7,8 @@ use planeflow::tune::{Mismatch, TimingCache};
 use planeflow_board::{Board, BoardError};
 
 use super::Arguments;
-use crate::Diagnostic;
+use crate::yardstick::{self, Timed};
+use crate::{Diagnostic, self_test};
 
 const ALL: &str = "all";
 
@@ -16,26 +17,38 @@ pub(super) struct Hardware {
     pub(super) measured: Option<Measured>,
 }
 
-/// Only a cache that the user names is read, so that a board's report is the same on every machine.
-fn named_cache(Arguments { pipeline, .. }: &Arguments) -> Result<Option<TimingCache>, Diagnostic> {
+/// What was measured on a board: a timing cache, or a self-test's yardstick.
+#[derive(Clone)]
+struct Measurements {
+    cache: TimingCache,
+    jobs: Vec<Timed>,
+}
+
+/// Only a file that the user names is read, so that a board's report is the same on every machine.
+fn named_cache(Arguments { pipeline, .. }: &Arguments) -> Result<Option<Measurements>, Diagnostic> {
     let Some(path) = pipeline.cache.cache.as_ref().filter(|_| !pipeline.no_cache) else { return Ok(None) };
+    if let Some((device, jobs)) = self_test::read_yardstick(path)? {
+        return Ok(Some(Measurements { cache: TimingCache::new(device), jobs }));
+    }
     let missing = || {
         Diagnostic::new(
             format!("there is no timing cache {path:?}"),
             "make it with `planeflow tune --costs` on the board",
         )
     };
-    TimingCache::load(path)?.map(Some).ok_or_else(missing)
+    TimingCache::load(path)?.map(|cache| Some(Measurements { cache, jobs: Vec::new() })).ok_or_else(missing)
 }
 
 impl Hardware {
-    fn of(board: &Board, cache: Option<TimingCache>, mismatch: Mismatch) -> Result<Self, Diagnostic> {
-        let measured = cache.map(|cache| board.measured(cache, mismatch)).transpose();
+    fn of(board: &Board, measurements: Option<Measurements>, mismatch: Mismatch) -> Result<Self, Diagnostic> {
+        let platform = board.platform();
+        let Some(Measurements { cache, jobs }) = measurements else { return Ok(Self { platform, measured: None }) };
         let refuse = |error: BoardError| {
             let Explanation { message, help, .. } = error.explain();
             Diagnostic::new(message, format!("{}, or pass --ignore-mismatch", help.unwrap_or_default()))
         };
-        Ok(Self { platform: board.platform(), measured: measured.map_err(refuse)? })
+        let measured = board.measured(cache, mismatch).map_err(refuse)?;
+        Ok(Self { platform, measured: Some(measured.with_jobs(&yardstick::plans(&jobs)?)) })
     }
 
     fn host(arguments: &Arguments) -> Result<Self, Diagnostic> {
@@ -69,7 +82,7 @@ impl Hardware {
         if let Some(mode) = arguments.mode.as_ref().filter(|_| all.is_empty()) {
             boards[0].in_mode(mode)?;
         }
-        let own = |board: &Board| cache.clone().filter(|cache| cache.device().board.as_deref() == Some(board.name()));
+        let own = |board: &Board| cache.clone().filter(|own| own.cache.device().board.as_deref() == Some(board.name()));
         if cache.is_some() && all.iter().all(|board| own(board).is_none()) {
             log::warn!("the timing cache is of none of these boards, and is not used");
         }

@@ -39,6 +39,9 @@ pub(crate) struct Arguments {
     /// The board's power mode, or with --boards `all` [default: the fastest]
     #[arg(long, value_name = "NAME")]
     mode: Option<String>,
+    /// Lets the GPU's clock follow its load, as on a board that has not run `jetson_clocks`
+    #[arg(long, conflicts_with_all = ["host", "boards"])]
+    governor: bool,
     /// The virtual time to run for
     #[arg(long, value_name = "S", default_value = "10", value_parser = seconds)]
     seconds: Duration,
@@ -73,6 +76,21 @@ impl Arguments {
     }
 }
 
+/// What the GPU's governor does to a board whose `locked` clocks gave `outcome`, if anything.
+fn describe_clocks(arguments: &Arguments, locked: Simulation, outcome: &Outcome) -> Result<Option<String>, Diagnostic> {
+    let mut loads = outcome.profile.simulation.iter().flat_map(|simulated| &simulated.loads);
+    let Some(full) = locked.gpu_mhz().filter(|_| loads.any(|load| load.resource == "gpu" && load.share > 0.0)) else {
+        return Ok(None);
+    };
+    let Some(mhz) = locked.governed()?.gpu_mhz().filter(|&mhz| mhz < full) else { return Ok(None) };
+    Ok(Some(match arguments.governor {
+        true => format!("clocks: the governor holds the GPU at {mhz:.0} of {full:.0} MHz; `jetson_clocks` locks it\n"),
+        false => format!(
+            "clocks: locked; without `jetson_clocks` the GPU would run at {mhz:.0} of {full:.0} MHz, which `--governor` simulates\n"
+        ),
+    }))
+}
+
 /// Why `run` would have exited with a failure, if it would.
 fn shortfall(Outcome { profile, stopped_by, .. }: &Outcome) -> Option<String> {
     let stopped = stopped_by.iter().map(|event| format!("{event}, which ends a run without `reconnect = true`"));
@@ -91,14 +109,16 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
         return sizing::run(arguments);
     }
     let Hardware { platform, measured } = Hardware::named(arguments)?;
-    let simulation = arguments.simulation(platform.clone())?.on(platform, measured);
+    let locked = || Ok::<_, Diagnostic>(arguments.simulation(platform.clone())?.on(platform.clone(), measured.clone()));
+    let simulation = if arguments.governor { locked()?.governed()? } else { locked()? };
     let folder = arguments.profile.as_deref().map(|path| Folder::for_run(path, false)).transpose()?;
     let run = simulation.run()?;
     let saved = folder.map(|mut folder| folder.save(&run.outcome().profile)).transpose()?;
+    let clocks = describe_clocks(arguments, locked()?, run.outcome())?.unwrap_or_default();
     let totals: String = crate::run::total_lines(run.totals()).map(|line| line + "\n").collect();
     let text = match arguments.json {
         true => format!("{:#}\n", summary::to_json(run.outcome())),
-        false => summary::to_text(run.outcome()) + &totals + &saved.unwrap_or_default(),
+        false => summary::to_text(run.outcome()) + &clocks + &totals + &saved.unwrap_or_default(),
     };
     match shortfall(run.outcome()) {
         Some(problem) => Err(Diagnostic::unmet(text, problem, format!("`--seed {}` replays this run", arguments.seed))),

@@ -241,12 +241,3 @@ fn live_keys_and_cameras_that_are_wrong_are_named() {
     let plan = planeflow(&folder_with(MASKS), "plan pipeline.toml --input v4l2:absent").assert().success();
     assert_says(stdout(&plan), &["step 1"]);
 }
-
-#[cfg(not(feature = "gstreamer"))]
-#[test]
-fn a_build_without_gstreamer_says_how_to_get_it() {
-    for flag in ["--input gst:videotestsrc", "--output gst:fakesink"] {
-        let refusal = planeflow(&folder_with(MASKS), &format!("run pipeline.toml {flag}")).assert().code(1);
-        assert!(stderr(&refusal).contains("--features gstreamer"));
-    }
-}

@@ -28,7 +28,7 @@ fn a_plan_in_json_links_its_steps_through_buffers() {
     assert_eq!(each("steps", "cut"), json!(["fusion is off", "a sink takes it"]));
     assert_eq!([each("steps", "inputs"), each("steps", "output")], [json!([[0], [1]]), json!([1, 2])]);
     assert_eq!(each("buffers", "count"), json!([2, 1, 2]));
-    assert_eq!(plan["sinks"], json!([{ "name": "sink", "buffer": 2 }]));
+    assert_eq!(plan["sinks"], json!([{ "name": "sink", "buffer": 2, "route": null }]));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use planeflow::payload::{Column, List};
-use planeflow::surface::{Format, Layout, Plane, Tiling};
+use planeflow::surface::{Format, Gob, Layout, Plane, Tiling};
 use planeflow::{ColorMatrix, ColorRange, Size, Tags};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -71,6 +71,8 @@ pub(super) struct Picture {
     pitch: Vec<usize>,
     offsets: Vec<usize>,
     block_height: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    gob: Option<Gob>,
     color: String,
     is_full_range: bool,
     rate: [u32; 2],
@@ -121,7 +123,8 @@ impl Picture {
             size: [layout.size().width, layout.size().height],
             pitch: planes.iter().map(Plane::pitch).collect(),
             offsets: planes.iter().map(Plane::offset).collect(),
-            block_height: if let Tiling::BlockLinear { gobs } = planes[0].tiling() { Some(gobs) } else { None },
+            block_height: planes[0].tiling().blocks().map(|(gobs, _)| gobs),
+            gob: planes[0].tiling().blocks().map(|(_, gob)| gob),
             color: COLORS.iter().find(|(_, known)| Some(*known) == *color).map_or("unknown", |(name, _)| name).into(),
             is_full_range: *range == Some(ColorRange::Full),
             rate: *rate,
@@ -138,7 +141,9 @@ impl Picture {
             Format::Bayer(mosaic) => Format::Bayer(mosaic.with_shift(self.shift)?),
             format => format,
         };
-        let tiling = self.block_height.map_or(Tiling::PitchLinear, |gobs| Tiling::BlockLinear { gobs });
+        let tiling = self
+            .block_height
+            .map_or(Tiling::PitchLinear, |gobs| Tiling::block_linear(gobs, self.gob.unwrap_or_default()));
         let layout = Layout::new(format, Size::from(self.size), tiling)
             .and_then(|layout| layout.with_pitches(&self.pitch)?.with_offsets(&self.offsets));
         Ok(Description {

@@ -3,37 +3,36 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use gstreamer::prelude::*;
-use gstreamer::{Element, EventView, Pad, PadProbeData, PadProbeInfo, PadProbeReturn, PadProbeType, Pipeline, event};
-use gstreamer_video::{VideoColorRange, VideoColorimetry, VideoDecoder};
+use super::caps;
+use super::objects::Object;
+use super::sys::{Pointer, gst};
 
 /// The MP4 demuxer of some releases calls every range limited. With none, the decoder takes the stream's own.
-fn forget_range(_: &Pad, probed: &mut PadProbeInfo) -> PadProbeReturn {
-    if let Some(EventView::Caps(stated)) = probed.event().map(|event| event.view())
-        && let Some(text) = stated.caps().structure(0).and_then(|fields| fields.get::<&str>("colorimetry").ok())
-        && let Ok(own) = text.parse::<VideoColorimetry>()
-        && own.range() == VideoColorRange::Range16_235
-    {
-        let open = VideoColorimetry::new(VideoColorRange::Unknown, own.matrix(), own.transfer(), own.primaries());
-        let mut caps = stated.caps_owned();
-        caps.make_mut().set("colorimetry", open.to_string());
-        probed.data = Some(PadProbeData::Event(event::Caps::new(&caps)));
-    }
-    PadProbeReturn::Ok
+unsafe extern "C" fn forget_range(_demuxer: Pointer, pad: Pointer, _: Pointer) {
+    let change = |stated: &str| {
+        Some(caps::with_colorimetry(stated, &caps::without_limited_range(caps::field(stated, "colorimetry")?)?))
+    };
+    // SAFETY: the signal gives a pad.
+    unsafe { Object::share(pad) }.rewrite_caps(change);
 }
 
-fn adjust(element: &Element) {
-    if let Some(decoder) = element.downcast_ref::<VideoDecoder>() {
-        // It would skip what it cannot decode.
-        gstreamer_video::prelude::VideoDecoderExt::set_max_errors(decoder, 0);
-    } else if element.factory().is_some_and(|factory| factory.name() == "qtdemux") {
-        element.connect_pad_added(|_, pad| _ = pad.add_probe(PadProbeType::EVENT_DOWNSTREAM, forget_range));
+unsafe extern "C" fn adjust(_pipeline: Pointer, _bin: Pointer, element: Pointer, _: Pointer) {
+    // SAFETY: the signal gives an element, and each call is for one of that kind.
+    unsafe {
+        let element = Object::share(element);
+        if element.is_a(gst().gst_video_decoder_get_type) {
+            // It would skip what it cannot decode.
+            (gst().gst_video_decoder_set_max_errors)(element.pointer(), 0);
+        } else if element.factory() == "qtdemux" {
+            element.connect(c"pad-added", forget_range as _, std::ptr::null_mut(), None);
+        }
     }
 }
 
 /// Call it before `decodebin` makes its elements.
-pub(super) fn prepare(pipeline: &Pipeline) {
-    pipeline.connect_deep_element_added(|_, _, element| adjust(element));
+pub(super) fn prepare(pipeline: &Object) {
+    // SAFETY: the handler has that signal's type.
+    unsafe { pipeline.connect(c"deep-element-added", adjust as _, std::ptr::null_mut(), None) };
 }
 
 /// The length of the MP4 box or the AVI chunk that starts with `header`.

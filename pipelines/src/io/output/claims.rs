@@ -61,7 +61,7 @@ impl Protected {
     /// Takes `place` for one output.
     pub(in crate::io) fn claim(&mut self, place: &Place) -> Result<Destination, Error> {
         let claimed = if let Place::File(path) = place { Place::File(resolved(path)) } else { Place::Standard };
-        let own = identity(&claimed, Handle::stdout);
+        let own = identity(&claimed, || Handle::from_file(super::standard_output()?));
         // A picture written into a folder that is being read would replace a frame, or be one in the next run.
         let folder = is_picture(claimed.path()).then(|| Handle::from_path(parent(claimed.path())).ok()).flatten();
         let is_hit = |input: &&Place| {

@@ -73,8 +73,10 @@ fn open(destination: &Destination) -> io::Result<(File, Option<TempPath>)> {
         return Ok((file, Some(TempPath::try_from_path(partial)?)));
     }
     let file = match destination.kind {
-        // SAFETY: the process was started with it, and nothing here closes it.
-        Kind::Inherited(number) => unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned()?.into(),
+        Kind::Inherited(number) => {
+            // SAFETY: the process was started with it, and nothing here closes it.
+            unsafe { BorrowedFd::borrow_raw(super::stdout::original(number)) }.try_clone_to_owned()?.into()
+        }
         _ => File::create(destination.place.path())?,
     };
     Ok((file, None))

@@ -9,6 +9,7 @@ mod file;
 pub(super) mod history;
 mod lock;
 mod rotation;
+mod stdout;
 mod syncer;
 
 use std::path::{Component, Path, PathBuf};
@@ -20,6 +21,8 @@ pub(crate) use file::{Earlier, Staged};
 pub(super) use file::{Output, create_like, is_captured};
 pub use rotation::Rotation;
 pub(crate) use rotation::Rotator;
+pub(super) use stdout::divert_stdout;
+pub use stdout::{keep_stdout_clean, standard_output};
 pub(super) use syncer::Syncer;
 
 /// The folder that holds `path`.

@@ -1,9 +1,13 @@
 //! What Y4M, FFmpeg and GStreamer have in common.
 
+mod backend;
 mod clips;
 mod coding;
 mod sink;
 
+use backend::HardwareUse;
+pub(crate) use backend::hardware_use;
+pub(super) use backend::{Backend, backend};
 pub(crate) use clips::ClipLength;
 pub(super) use clips::create as create_clips;
 pub(super) use coding::{Coding, Sampling, Unpacker};

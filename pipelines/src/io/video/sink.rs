@@ -7,27 +7,39 @@ use std::time::Duration;
 
 use planeflow::primitive::Operation;
 use planeflow::surface::{Element, Format};
-use planeflow::{ColorMatrix, FrameSpec};
+use planeflow::{ColorMatrix, ColorRange, FrameSpec};
 
+use super::{Backend, backend};
 use crate::Error;
 use crate::io::output::Destination;
 use crate::io::uri::Container;
-use crate::io::{Expected, Media, Uri, Writer, extension};
+use crate::io::{Expected, Media, Uri, Writer, extension, ffmpeg, gst};
 use crate::ops::{Convert, Demosaic, Levels};
 
 /// A player could not wait longer for a frame, and MP4 could not say so.
 const LONGEST_GAP: Duration = Duration::from_secs(3600);
 
 /// The stages that make frames of `spec` into what the sink of `uri` holds.
-pub(crate) fn conversion(uri: &Uri, spec: &FrameSpec) -> Result<Vec<Box<dyn Operation>>, Error> {
+pub(crate) fn conversion(
+    uri: &Uri,
+    spec: &FrameSpec,
+    hardware: Option<super::HardwareUse>,
+) -> Result<Vec<Box<dyn Operation>>, Error> {
     let format = spec.format;
     let mut convert = Convert::new(Format::I420);
     let is_held = match uri {
+        // Players then show the right colours even if the encoder drops the tags.
+        _ if hardware.is_some() => {
+            convert.format = Format::Nv12;
+            convert.color = Some(ColorMatrix::usual_for(spec.size));
+            convert.range = Some(ColorRange::Limited);
+            (format, Some(spec.color), Some(spec.range)) == (convert.format, convert.color, convert.range)
+        }
         Uri::Stream(Container::Y4m, _) => {
             convert.color = Some(ColorMatrix::usual_for(spec.size));
             format.is_yuv() || [Format::Gray8, Format::Gray16].contains(&format)
         }
-        Uri::Media(Media::File(_)) => format == Format::I420,
+        Uri::Media(Media::File(_) | Media::Rtsp(_)) => format == Format::I420,
         Uri::Pictures(_) => {
             convert.format = Format::Rgb8;
             !format.is_yuv()
@@ -137,12 +149,12 @@ pub(in crate::io) fn create(
     destination: Option<&Destination>,
     expected: &Expected,
 ) -> Result<Box<dyn Writer>, Error> {
-    match destination {
-        #[cfg(feature = "gstreamer")]
-        _ => crate::io::gst::create(media, destination, expected),
-        #[cfg(not(feature = "gstreamer"))]
-        Some(destination) => crate::io::ffmpeg::create(destination, expected),
-        #[cfg(not(feature = "gstreamer"))]
-        None => Err(crate::io::camera::lacks_gstreamer(media)),
+    match (media, destination, backend()?) {
+        (Media::Rtsp(address), ..) => gst::serve(address, expected),
+        (_, Some(destination), Backend::Ffmpeg) => ffmpeg::create(destination, expected),
+        (_, Some(destination), Backend::Jetson) if !expected.is_for_hardware && ffmpeg::ffmpeg_version().is_ok() => {
+            ffmpeg::create(destination, expected)
+        }
+        _ => gst::create(media, destination, expected),
     }
 }

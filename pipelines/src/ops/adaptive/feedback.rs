@@ -13,19 +13,22 @@ pub(super) struct Feedback {
     pub(super) max_gain: f64,
 }
 
+fn white_of(picture: &Picture) -> Result<u16, StageError> {
+    let format = picture.spec.format;
+    let wrong = || wrong_format(picture, "a mosaic, RGB or unsigned grey", Format::Rgb8);
+    white(format).filter(|_| !format.is_yuv()).ok_or_else(wrong)
+}
+
 impl Feedback {
-    /// `input` times the gains that were kept in the frame before. `wanted` gives a colour's gain from the means of
-    /// red, green and blue in `measured` and from its own, as shares of white. No gain is under 1, which would turn
-    /// clipped highlights grey or tint them.
-    pub(super) fn apply(
+    /// For each colour, what `wanted` makes of the means of red, green and blue in `measured` and of its own, as shares
+    /// of white.
+    pub(super) fn measure(
         &self,
-        [input, measured]: [&Picture; 2],
+        measured: &Picture,
         lowering: &mut Lowering,
         wanted: impl for<'f> Fn(&'f Formula, [Value<'f>; 3], Value<'f>) -> Value<'f>,
     ) -> Result<Picture, StageError> {
-        let Picture { spec, channels, .. } = input;
-        let wrong = || wrong_format(input, "a mosaic, RGB or unsigned grey", Format::Rgb8);
-        let white = white(spec.format).filter(|_| !spec.format.is_yuv()).ok_or_else(wrong)?;
+        let white = white_of(measured)?;
         if !(self.speed > 0.0 && self.speed <= 1.0) {
             let message = format!("`speed` cannot be {}", self.speed);
             return Err(StageError::new(message, "use more than 0, up to 1").at("speed"));
@@ -41,18 +44,30 @@ impl Feedback {
                 let mean = color.map_or(f.read(means[0]), |color| f.fetch(means[0], 0, color));
                 mean.max(0.5) / f32::from(white)
             });
-            vec![
-                wanted(f, [red, green, blue], own)
-                    .clamp(1.0, f.parameter(self.max_gain as f32, 1.0..=LARGEST_GAIN as f32)),
-            ]
+            vec![wanted(f, [red, green, blue], own)]
         })?;
-        let wanted = lowering.store(&Picture::new(small.clone(), gains))?;
+        lowering.store(&Picture::new(small, gains))
+    }
+
+    /// `input` times the gains that were kept in the frame before, which `wanted` gives as for `measure`. No gain is
+    /// under 1, which would turn clipped highlights grey or tint them.
+    pub(super) fn apply(
+        &self,
+        [input, measured]: [&Picture; 2],
+        lowering: &mut Lowering,
+        wanted: impl for<'f> Fn(&'f Formula, [Value<'f>; 3], Value<'f>) -> Value<'f>,
+    ) -> Result<Picture, StageError> {
+        let Picture { spec, channels, .. } = input;
+        let white = white_of(input)?;
+        let wanted = self.measure(measured, lowering, |f, means, own| {
+            wanted(f, means, own).clamp(1.0, f.parameter(self.max_gain as f32, 1.0..=LARGEST_GAIN as f32))
+        })?;
         let earlier = lowering.recall(&wanted)?;
         let next = lowering.formula(Element::F32, |f| {
             let [earlier, wanted] = [&earlier, &wanted].map(|gains| f.read(gains.channels[0]));
             vec![earlier + (wanted - earlier) * f.parameter(self.speed as f32, 0.0..=1.0)]
         })?;
-        lowering.keep(&earlier, &Picture::new(small, next))?;
+        lowering.keep(&earlier, &Picture::new(wanted.spec.clone(), next))?;
 
         let mut scaled = lowering.formula(spec.format.element(), |f| {
             let gain = |color: usize| f.fetch(earlier.channels[0], 0, color as i32);

@@ -30,6 +30,8 @@ pub(super) struct Keys {
     to: keys::TilingKey,
     /// GOBs (8 rows each) in a block: 1, 2, 4, 8, 16 or 32. Block-linear needs it.
     block_height: Option<u32>,
+    /// The order of the bytes inside a GOB: "tegra", as on TX2 and by default, or "turing", as on Orin's GPU.
+    gob: Option<keys::GobKey>,
     /// Bytes from one row to the next, for all planes or for each. By default the least that fits.
     #[serde(default, deserialize_with = "keys::numbers")]
     #[schemars(with = "keys::Numbers<usize>")]
@@ -38,7 +40,7 @@ pub(super) struct Keys {
 
 impl Keys {
     pub(super) fn build(self) -> Result<Box<dyn Operation>, Error> {
-        Ok(Box::new(Relayout { to: self.to.with(self.block_height)?, pitch: self.pitch }))
+        Ok(Box::new(Relayout { to: self.to.with(self.block_height, self.gob)?, pitch: self.pitch }))
     }
 }
 

@@ -122,11 +122,15 @@ impl Recorder {
             let State { offered, shapes, .. } = &mut *lock(&self.state);
             offered[source] = loan.as_ref().map(|_| Frame { shape: shapes[source].clone(), stamp, time, pixels });
         }
+        let copy = || {
+            loan.take().map_or(Ok(()), |mut loan| io::pack(surface, &mut loan.pixels).map(|()| drop(copied.send(loan))))
+        };
+        let mut copy = Some(copy);
+        // The host must not read managed memory while the GPU has it.
+        copy.take_if(|_| surface.memory() == planeflow::memory::MemoryKind::Managed)
+            .map_or(Ok(()), |mut copy| copy())?;
         let pushed = push();
-        if let Some(mut loan) = loan {
-            io::pack(surface, &mut loan.pixels)?;
-            drop(copied.send(loan));
-        }
+        copy.map_or(Ok(()), |mut copy| copy())?;
         Ok(pushed)
     }
 

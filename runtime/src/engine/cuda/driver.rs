@@ -25,7 +25,7 @@ const SYMBOLS: &str = "cuInit cuDriverGetVersion cuGetErrorName cuDeviceGet cuDe
     cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags cuOccupancyMaxPotentialBlockSizeWithFlags \
     cuStreamBeginCapture_v2 cuStreamEndCapture cuGraphGetNodes cuGraphNodeGetType cuGraphNodeGetDependentNodes \
     cuGraphDestroyNode cuGraphMemcpyNodeGetParams cuGraphMemcpyNodeSetParams cuPointerGetAttribute cuMemsetD8Async \
-    cuLaunchKernel";
+    cuLaunchKernel cuMemAllocManaged cuStreamAttachMemAsync cuGraphicsUnregisterResource";
 
 /// Calls a driver function, and names it if it fails. Use inside `unsafe`.
 macro_rules! call {
@@ -148,6 +148,10 @@ impl Device {
                     .map_err(Failure::new)?,
             })
         }
+    }
+
+    pub(super) fn driver_major(&self) -> u32 {
+        self.driver_version as u32 / 1000
     }
 
     /// Makes the context this thread's. Any thread may call into us, so every entry point starts here.

@@ -21,13 +21,14 @@ pub(super) struct Function {
 
 /// From the kernels compiled ahead of time, else from the cache or NVRTC.
 fn cubin(device: &Device, source: &str) -> Result<Vec<u8>, EngineError> {
-    let (architecture, driver_major) = (device.chip.architecture(), device.driver_version as u32 / 1000);
+    let architecture = device.chip.architecture();
+    let driver_major = device.driver_major();
     let precompiled = Precompiled::from_environment();
     if let Some(cubin) = precompiled.as_ref().and_then(|kernels| kernels.find(source, architecture, driver_major)) {
         return Ok(cubin);
     }
     let explain = |error| precompiled.map_or(error, |kernels| kernels.lacks(source, &device.chip, driver_major));
-    cache::cubin(Nvrtc::get().map_err(explain)?, source, architecture)
+    cache::cubin(Nvrtc::for_device(device).map_err(explain)?, source, architecture)
 }
 
 impl Function {

@@ -1,12 +1,13 @@
-//! Pinned, mapped and device memory.
+//! Pinned, mapped, managed and device memory.
 
 use std::ptr::NonNull;
 
-use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
+use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CUmemAttach_flags, CUstream};
 
 use super::driver::{Device, call, create};
 use crate::Failure;
 use crate::memory::{Allocator, AllocatorInfo, Block, Ledger, MemoryError, MemoryKind, Statistics};
+use crate::surface::Surface;
 
 /// The widest access that a kernel makes. It may read the whole of an aligned piece that holds a sample.
 pub(super) const PIECE: usize = crate::routine::DEVICE_ROW_ALIGNMENT;
@@ -34,6 +35,12 @@ impl CudaAllocator {
                 zeroed.inspect_err(|_| self.device.release(|| call!(cuMemFree_v2(address))))?;
                 return Ok(Block::new(None, Some(address), bytes));
             }
+            if self.kind == MemoryKind::Managed {
+                let address = create!(cuMemAllocManaged(bytes, CUmemAttach_flags::CU_MEM_ATTACH_HOST as u32))?;
+                let start = std::ptr::with_exposed_provenance_mut::<u8>(address as usize);
+                start.write_bytes(0, bytes);
+                return Ok(Block::new(NonNull::new(start), Some(address), bytes));
+            }
             let is_mapped = self.kind == MemoryKind::Mapped;
             let flags = CU_MEMHOSTALLOC_PORTABLE | if is_mapped { CU_MEMHOSTALLOC_DEVICEMAP } else { 0 };
             let start = create!(cuMemHostAlloc(bytes, flags))?;
@@ -58,7 +65,7 @@ unsafe impl Allocator for CudaAllocator {
         self.ledger.freed(&block);
         // SAFETY: the block came from the matching call in `try_allocate`.
         self.device.release(|| unsafe {
-            match block.host() {
+            match block.host().filter(|_| self.kind != MemoryKind::Managed) {
                 Some(start) => call!(cuMemFreeHost(start.as_ptr().cast())),
                 None => call!(cuMemFree_v2(block.device().unwrap_or(0))),
             }
@@ -72,6 +79,16 @@ unsafe impl Allocator for CudaAllocator {
     fn statistics(&self) -> Statistics {
         self.ledger.statistics()
     }
+}
+
+/// Gives a managed surface to the work that follows on `stream`, or back to the host. A Jetson's CPU faults on managed
+/// memory that a stream has, and its caches are made to agree only at these points.
+pub(super) fn attach(stream: CUstream, surface: &Surface, is_for_stream: bool) -> Result<(), Failure> {
+    let owner =
+        if is_for_stream { CUmemAttach_flags::CU_MEM_ATTACH_SINGLE } else { CUmemAttach_flags::CU_MEM_ATTACH_HOST };
+    let start = surface.buffer.block.device().unwrap_or(0);
+    // SAFETY: the driver checks both. A length of 0 is the whole allocation.
+    unsafe { call!(cuStreamAttachMemAsync(stream, start, 0, owner as u32)) }
 }
 
 /// Device memory of the engine's own, such as a kernel's tables.

@@ -5,6 +5,7 @@
 mod cache;
 mod codegen;
 mod driver;
+mod egl;
 mod function;
 mod interop;
 mod library;
@@ -24,6 +25,8 @@ use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
 
 pub use cache::cache_folder;
 use driver::Device;
+#[doc(hidden)]
+pub use egl::EglImage;
 use function::{Function, Launch};
 pub use interop::{fence_after, fence_after_all, wait_on};
 pub use library::{LibraryStream, Recording};
@@ -85,7 +88,7 @@ fn probe() -> Result<bool, EngineError> {
 fn kernel_origins(device: &Device) -> Result<String, EngineError> {
     let architecture = device.chip.architecture();
     let precompiled = Precompiled::from_environment().filter(|kernels| !kernels.majors(architecture).is_empty());
-    match (precompiled, Nvrtc::get()) {
+    match (precompiled, Nvrtc::for_device(device)) {
         (None, Ok(nvrtc)) => Ok(format!("NVRTC {}", nvrtc.version())),
         (Some(_), Ok(nvrtc)) => Ok(format!("precompiled kernels and NVRTC {}", nvrtc.version())),
         (Some(_), Err(_)) => Ok("precompiled kernels and no NVRTC".into()),
@@ -124,7 +127,7 @@ impl Target for GpuTarget {
 struct Gpu {
     device: &'static Device,
     kernel_origins: String,
-    allocators: [Arc<CudaAllocator>; 3],
+    allocators: [Arc<CudaAllocator>; 4],
     /// By source and entry.
     loaded: Mutex<HashMap<(String, CString), Weak<Function>>>,
 }
@@ -133,7 +136,7 @@ impl Gpu {
     fn open() -> Result<Self, EngineError> {
         let device = Device::get()?;
         let kernel_origins = kernel_origins(device)?;
-        let kinds = [MemoryKind::Pinned, MemoryKind::Mapped, MemoryKind::Device];
+        let kinds = [MemoryKind::Pinned, MemoryKind::Mapped, MemoryKind::Managed, MemoryKind::Device];
         let allocators = kinds.map(|kind| Arc::new(CudaAllocator::new(device, kind)));
         Ok(Self { device, kernel_origins, allocators, loaded: Mutex::default() })
     }

@@ -8,12 +8,14 @@ use std::sync::OnceLock;
 use libloading::Library;
 
 use super::Resources;
-use super::driver::unavailable;
+use super::driver::{Device, unavailable};
 use crate::EngineError;
 
 /// Names the library's file, for a toolkit in an unusual place or to choose among several.
 const LIBRARY_VARIABLE: &str = "PLANEFLOW_NVRTC";
-const NAMES: [&str; 4] = ["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"];
+/// By major release, the newest first. The last could be of any.
+const NAMES: [(u32, &str); 4] =
+    [(13, "libnvrtc.so.13"), (12, "libnvrtc.so.12"), (11, "libnvrtc.so.11.2"), (0, "libnvrtc.so")];
 const FOLDERS: [&str; 2] = ["", "/usr/local/cuda/lib64"];
 /// Contraction would make floats differ from the CPU's.
 pub(super) const OPTIONS: [&str; 3] = ["--fmad=false", "--std=c++14", "--disable-warnings"];
@@ -35,15 +37,29 @@ pub struct Nvrtc {
 }
 
 impl Nvrtc {
-    /// The library that `PLANEFLOW_NVRTC` names, else the first on the loader's path or in `/usr/local/cuda`.
+    /// The library that `PLANEFLOW_NVRTC` names, else the newest on the loader's path or in `/usr/local/cuda` whose
+    /// kernels the driver can load.
     pub fn get() -> Result<&'static Self, EngineError> {
         static NVRTC: OnceLock<Result<Nvrtc, EngineError>> = OnceLock::new();
         NVRTC.get_or_init(Self::load).as_ref().map_err(Clone::clone)
     }
 
+    /// As `get`, but one whose kernels `device` cannot load counts as missing.
+    pub(super) fn for_device(device: &Device) -> Result<&'static Self, EngineError> {
+        Self::get()?.no_later_than(device.driver_major())
+    }
+
+    fn no_later_than(&self, driver_major: u32) -> Result<&Self, EngineError> {
+        let cure = "install the NVRTC of the driver's major release, or set PLANEFLOW_NVRTC to its file";
+        let reason = || format!("NVRTC {} is newer than the driver, which is for CUDA {driver_major}", self.version());
+        (self.version[0] as u32 <= driver_major).then_some(self).ok_or_else(|| unavailable(reason(), cure))
+    }
+
     fn load() -> Result<Self, EngineError> {
         const CURE: &str = "install the CUDA toolkit's NVRTC (11.2 or later), or set PLANEFLOW_NVRTC to its file";
-        let usual = FOLDERS.iter().flat_map(|folder| NAMES.map(|name| Path::new(folder).join(name).into_os_string()));
+        let newest = Device::get().map_or(u32::MAX, Device::driver_major);
+        let names = NAMES.iter().filter(|(major, _)| *major <= newest);
+        let usual = names.flat_map(|(_, name)| FOLDERS.map(|folder| Path::new(folder).join(name).into_os_string()));
         let chosen = std::env::var_os(LIBRARY_VARIABLE);
         let candidates: Vec<OsString> = chosen.clone().map_or_else(|| usual.collect(), |file| vec![file]);
         // SAFETY: loading NVRTC runs only its own initialisers.

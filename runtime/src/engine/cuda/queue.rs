@@ -149,6 +149,20 @@ impl CudaQueue {
         })
     }
 
+    /// Queues `work`, for which this stream has those of `surfaces` that are managed.
+    fn owning<'a>(
+        &mut self,
+        surfaces: impl Iterator<Item = &'a Surface> + Clone,
+        work: impl FnOnce(&mut Self) -> Result<(), Failure>,
+    ) -> Result<Executed, Failure> {
+        let attach_all = |queue: &mut Self, is_for_stream| {
+            let mut managed = surfaces.clone().filter(|surface| surface.memory() == MemoryKind::Managed);
+            managed.try_for_each(|surface| super::memory::attach(queue.flushed()?, surface, is_for_stream))
+        };
+        let outcome = attach_all(self, true).and_then(|()| work(self));
+        outcome.and(attach_all(self, false)).map(|()| Executed::default())
+    }
+
     fn retile(&mut self, from: &Surface, to: &Surface) -> Result<(), Failure> {
         let function = match &self.retile {
             Some(function) => function.clone(),
@@ -199,22 +213,23 @@ impl Queue for CudaQueue {
     }
 
     fn copy(&mut self, from: &Surface, to: &Surface) -> Result<Executed, Failure> {
-        if !is_direct(from, to) {
-            return self.retile(from, to).map(|()| Executed::default());
-        }
-        // SAFETY: both surfaces are ours until the batch's fence passes, and their memory outlives that.
-        unsafe { transfer::copy_direct(self.flushed()?, from, to) }.map(|()| Executed::default())
+        self.owning([from, to].into_iter(), |queue| match is_direct(from, to) {
+            // SAFETY: both surfaces are ours until the batch's fence passes, and their memory outlives that.
+            true => unsafe { transfer::copy_direct(queue.flushed()?, from, to) },
+            false => queue.retile(from, to),
+        })
     }
 
     fn launch(&mut self, kernel: &Kernel, inputs: &[Surface], output: &Surface) -> Result<Executed, Failure> {
-        if let Some(NetworkCode(network)) = kernel.code_if() {
-            let stream = self.flushed()? as usize;
-            // SAFETY: both surfaces were accepted, and are ours until the batch's fence passes.
-            unsafe { network.enqueue(stream, unified_address(&inputs[0]), unified_address(output)) }?;
-            return Ok(Executed::default());
-        }
-        kernel.code::<GpuCode>().launches(inputs, output).for_each(|launch| self.replayer.push(launch));
-        Ok(Executed::default())
+        self.owning(inputs.iter().chain([output]), |queue| {
+            if let Some(NetworkCode(network)) = kernel.code_if() {
+                let stream = queue.flushed()? as usize;
+                // SAFETY: both surfaces were accepted, and are ours until the batch's fence passes.
+                return unsafe { network.enqueue(stream, unified_address(&inputs[0]), unified_address(output)) };
+            }
+            kernel.code::<GpuCode>().launches(inputs, output).for_each(|launch| queue.replayer.push(launch));
+            Ok(())
+        })
     }
 
     fn drain(&mut self) -> Result<(), Failure> {

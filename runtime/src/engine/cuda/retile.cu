@@ -6,7 +6,8 @@ typedef unsigned char u8;
 struct Side {
     u8* start;
     int pitch;
-    int log_gobs;  // Negative if pitch-linear.
+    short log_gobs;  // Negative if pitch-linear.
+    u8 x_shift, y_shift;  // How far bit 4 of x and bit 1 of y move, which is all that the GOB orders differ in.
     int left, top;
 };
 
@@ -26,7 +27,8 @@ static __device__ __forceinline__ u8* address(const Side& side, int x, int y) {
     x += side.left, y += side.top;
     int block = (y >> (3 + side.log_gobs)) * (side.pitch >> 6) + (x >> 6);
     int gob = (block << side.log_gobs) + ((y >> 3) & ((1 << side.log_gobs) - 1));
-    return side.start + (long long)gob * 512 + ((x & 15) | (y & 1) << 4 | (x & 16) << 1 | (y & 6) << 5 | (x & 32) << 3);
+    int moved = (x & 16) << side.x_shift | (y & 2) << side.y_shift;
+    return side.start + (long long)gob * 512 + ((x & 15) | (y & 1) << 4 | moved | (y & 4) << 5 | (x & 32) << 3);
 }
 
 // A block of 128 threads moves 256 bytes by 32 rows.

@@ -10,7 +10,7 @@ use super::driver::call;
 use super::function::{Function, Launch};
 use super::memory::PIECE;
 use crate::Failure;
-use crate::surface::{MAX_PLANES, Plane, Surface, Tiling};
+use crate::surface::{MAX_PLANES, Plane, Surface};
 
 pub(super) const RETILE_SOURCE: &str = include_str!("retile.cu");
 pub(super) const RETILE_ENTRY: &std::ffi::CStr = c"retile";
@@ -100,7 +100,8 @@ pub(super) unsafe fn copy_direct(stream: CUstream, from: &Surface, to: &Surface)
 struct Side {
     start: u64,
     pitch: i32,
-    log_gobs: i32,
+    log_gobs: i16,
+    shifts: [u8; 2],
     origin: [i32; 2],
 }
 
@@ -120,8 +121,9 @@ pub(super) fn retile(function: &Arc<Function>, from: (u64, &[Plane]), to: (u64, 
     let side = |address: u64, plane: &Plane| Side {
         start: address + plane.offset as u64,
         pitch: plane.pitch as i32,
-        log_gobs: if let Tiling::BlockLinear { gobs } = plane.tiling { gobs.ilog2() as i32 } else { -1 },
+        log_gobs: plane.tiling.blocks().map_or(-1, |(gobs, _)| gobs.ilog2() as i16),
         origin: plane.origin.map(|at| at as i32),
+        shifts: [plane.gob().offset(16, 0) / 16, plane.gob().offset(0, 2) / 2].map(|place| place.ilog2() as u8),
     };
     let (mut copies, mut grid) = ([PlaneCopy::zeroed(); MAX_PLANES], [1, 1, from.1.len() as u32]);
     for (copy, (source, target)) in copies.iter_mut().zip(from.1.iter().zip(to.1)) {

@@ -9,7 +9,7 @@ use super::error::{at_most, require};
 use super::machine::RESERVED_DESCRIPTORS;
 use super::{Buffer, Channel, CompileError, Descriptor, Machine, Pad, Raster, Side, Tiles, Trigger};
 use crate::hal::Label;
-use crate::surface::{Plane, Surface, Tiling};
+use crate::surface::{Plane, Surface};
 
 const MOST_PARAMETER_BYTES: usize = 8192;
 const MOST_SYMBOLS: usize = 128;
@@ -155,7 +155,7 @@ impl ProgramBuilder {
         sequencing: Sequencing,
         descriptor: Descriptor,
     ) -> Result<(), CompileError> {
-        let log_gobs = if let Tiling::BlockLinear { gobs } = window.plane.tiling { gobs.ilog2() } else { 0 };
+        let log_gobs = window.plane.tiling.blocks().map_or(0, |(gobs, _)| gobs.ilog2());
         let pad_value = if let Pad::Constant(value) = window.tiles.pad { value } else { 0 };
         let alike =
             self.compiled.descriptors.iter().flatten().filter(|other| other.is_inbound() == window.is_inbound).count()
@@ -164,7 +164,7 @@ impl ProgramBuilder {
         self.add(
             name,
             kind,
-            Channel { log_gobs, pad_value, ..Channel::default() },
+            Channel { log_gobs, gob: window.plane.gob(), pad_value, ..Channel::default() },
             sequencing,
             &[Descriptor { trigger, ..descriptor }],
         )

@@ -116,7 +116,10 @@ impl Window {
     /// The descriptor of `size` pixels, unpadded, from `corner` of the plane and `address` of VMEM.
     pub(super) fn descriptor(&self, corner: [u32; 2], size: [u32; 2], address: usize) -> Descriptor {
         let (plane, pixel) = (&self.plane, self.tiles.pixel_bytes);
-        let offset = plane.address((corner[0] * pixel) as usize, corner[1] as usize) - plane.offset;
+        let tiling =
+            plane.tiling.blocks().map_or(plane.tiling, |(gobs, _)| crate::surface::Tiling::BlockLinear { gobs });
+        let offset =
+            Plane { tiling, ..*plane }.address((corner[0] * pixel) as usize, corner[1] as usize) - plane.offset;
         let dram = Side {
             block_linear: plane.is_tiled(),
             ..Side::dram(self.tiles.buffer, offset, plane.pitch as u32 / pixel)

@@ -196,6 +196,9 @@ pub struct Channel {
     pub vdbs: Range<u32>,
     /// Block-linear sides have `2^log_gobs` GOBs in a block.
     pub log_gobs: u32,
+    /// The order of those GOBs' bytes in memory. A descriptor's offset is in Tegra's order either way, since the
+    /// hardware exchanges the bits on the way to memory.
+    pub gob: crate::surface::Gob,
     /// Constant padding, of which a pixel takes the low bytes.
     pub pad_value: u32,
     /// 0 or 6. The model checks it and does not replicate.

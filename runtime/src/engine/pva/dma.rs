@@ -84,7 +84,7 @@ impl Transfer {
             memory: buffers[buffer.0],
             side: outer,
             pitch: outer.pitch as usize * pixel,
-            log_gobs: channel.log_gobs,
+            tiling: Tiling::block_linear(1 << channel.log_gobs, channel.gob),
         };
         let bytes = columns as usize * pixel;
         let positions = [(outer, channel.log_gobs), (inner, 0)]
@@ -160,7 +160,8 @@ struct DramSide<'a> {
     memory: Dram,
     side: &'a Side,
     pitch: usize,
-    log_gobs: u32,
+    /// If the side is block-linear.
+    tiling: Tiling,
 }
 
 impl DramSide<'_> {
@@ -169,13 +170,12 @@ impl DramSide<'_> {
         let mut plane =
             Plane { offset: position, pitch: self.pitch.max(row_bytes), ..Plane::packed_bytes(row_bytes, rows) };
         if self.side.block_linear {
-            let (origin, tiling) =
-                ([position % self.pitch, position / self.pitch], Tiling::BlockLinear { gobs: 1 << self.log_gobs });
+            let origin = [position % self.pitch, position / self.pitch];
             plane = Plane {
                 offset: 0,
                 pitch: self.pitch,
                 row_bytes: row_bytes.min(self.pitch - origin[0]),
-                tiling,
+                tiling: self.tiling,
                 origin,
                 ..plane
             };

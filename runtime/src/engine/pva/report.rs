@@ -99,8 +99,9 @@ impl Report {
                     Sequencing::Software => "the VPU",
                 };
                 format!(
-                    "  channel {number}, {:?}: {walk}\n    from descriptor {}, stepped by {stepper}; {} bytes; ADBs {:?}, VDBs {:?}, {} GOB(s) a block, pad value {:#x}\n",
-                    flow.name, flow.first, traffic.bytes, channel.adbs, channel.vdbs, 1 << channel.log_gobs, channel.pad_value
+                    "  channel {number}, {:?}: {walk}\n    from descriptor {}, stepped by {stepper}; {} bytes; ADBs {:?}, VDBs {:?}, {} GOB(s) a block{}, pad value {:#x}\n",
+                    flow.name, flow.first, traffic.bytes, channel.adbs, channel.vdbs, 1 << channel.log_gobs,
+                    if channel.gob == crate::surface::Gob::Turing { " in Turing's order" } else { "" }, channel.pad_value
                 )
             });
             lines.collect()

@@ -300,6 +300,7 @@ impl Router<'_> {
             clock,
             spec: spec.clone(),
             is_given_away: *is_given_away,
+            route: self.graph.node(node).route.clone(),
         }
     }
 }

@@ -19,7 +19,7 @@ impl Router<'_> {
         let home = self.homes[&node];
         let Buffer { memory, layout, .. } = &mut self.routes.buffers[home];
         let on_device = self.placement.needs(engine).device.is_some();
-        let is_shared = self.placement.gpu_memory == GpuMemory::Shared;
+        let is_shared = self.placement.gpu_memory != GpuMemory::Separate;
         let is_foreign = self.graph.node(node).has_own_memory;
         let (lane, layout, target) = match (on_device, *memory) {
             (_, MemoryKind::Mapped) | (true, MemoryKind::Device) => return home,

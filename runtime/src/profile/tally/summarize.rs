@@ -88,6 +88,7 @@ impl Profiler {
         let [origin, end] = tally.extent.unwrap_or_default();
         let sources = plan.sources().iter().zip(&tally.sources).zip(&counts.sources).map(|((port, source), counts)| {
             SourceProfile {
+                route: plan.route(port.origin),
                 name: port.name.clone(),
                 picture: plan.buffers()[port.buffer].layout.to_string(),
                 is_live: port.stamping.is_monotonic,
@@ -99,6 +100,7 @@ impl Profiler {
         let sinks = plan.sinks().iter().zip(&tally.sinks).enumerate().map(|(index, (port, sink))| {
             let dropped = counts.dropped(Place::Source(port.clock)).saturating_add(counts.dropped(Place::Sink(index)));
             SinkProfile {
+                route: plan.route(crate::plan::Place::Sink(index)),
                 name: port.name.clone(),
                 input: port.origin,
                 delivered: sink.delivered,

@@ -4,7 +4,7 @@ use super::coord::{Coord, alignment_of};
 use super::emitter::{Emitter, Value};
 use super::tiling::{WINDOW_HEADER, Window};
 use crate::surface::plane::GOB_WIDTH;
-use crate::surface::{Element, Layout, Packing, Plane, Tiling};
+use crate::surface::{Element, Gob, Layout, Packing, Plane};
 
 /// The CUDA type of `bytes` bytes.
 pub(super) fn vector_type(bytes: usize) -> &'static str {
@@ -26,16 +26,16 @@ pub(super) fn plane_alignment(plane: &Plane) -> usize {
 pub(super) fn plane_address(surface: &str, plane: &Plane, (x, step): (&str, i32), y: &Coord) -> String {
     let Plane { offset, pitch, origin: [left, top], .. } = *plane;
     let kind = if i32::try_from(plane.span().end).is_ok() { "int" } else { "long long" };
-    match plane.tiling {
+    match plane.tiling.blocks() {
         // Constants go last, where the load itself adds them.
-        Tiling::PitchLinear => {
+        None => {
             let (row, rows) = if y.direction.is_none() { (y.base.clone(), y.offset) } else { (y.to_string(), 0) };
             let constant = offset as i64 + i64::from(rows) * pitch as i64 + i64::from(step);
             format!("{surface} + (({kind}){row} * {pitch} + {x}) + {constant}ll")
         }
-        Tiling::BlockLinear { gobs } => {
-            let (gobs, across) = (gobs.ilog2(), pitch / GOB_WIDTH);
-            format!("{surface} + (tiled<{kind}, {gobs}, {across}>({x} + {step} + {left}, {y} + {top}) + {offset})")
+        Some((gobs, gob)) => {
+            let blocks = format!("{}, {}, {}", gobs.ilog2(), pitch / GOB_WIDTH, gob == Gob::Turing);
+            format!("{surface} + (tiled<{kind}, {blocks}>({x} + {step} + {left}, {y} + {top}) + {offset})")
         }
     }
 }

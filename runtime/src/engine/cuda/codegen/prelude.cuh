@@ -33,10 +33,11 @@ INLINE int mirror(int index, int length) {
 INLINE int after(int row, int earlier, const u8* surface) { return row | earlier & ((int)(long long)surface & 1); }
 
 // The offset of byte `x` of row `y` in a block-linear plane.
-template <typename Offset, int LOG_GOBS, int BLOCKS_ACROSS>
+template <typename Offset, int LOG_GOBS, int BLOCKS_ACROSS, bool IS_TURING>
 INLINE Offset tiled(int x, int y) {
     int gob = (((y >> (3 + LOG_GOBS)) * BLOCKS_ACROSS + (x >> 6)) << LOG_GOBS) + ((y >> 3) & ((1 << LOG_GOBS) - 1));
-    return (Offset)gob * 512 + ((x & 15) | (y & 1) << 4 | (x & 16) << 1 | (y & 6) << 5 | (x & 32) << 3);
+    int middle = IS_TURING ? (y & 3) << 4 | (x & 16) << 2 | (y & 4) << 5 : (y & 1) << 4 | (x & 16) << 1 | (y & 6) << 5;
+    return (Offset)gob * 512 + ((x & 15) | middle | (x & 32) << 3);
 }
 
 // Fills the cells of a shared window that lie up to RX and RY outside the picture. BORDER is 0 for replicate, 1 for

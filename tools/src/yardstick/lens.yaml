@@ -1,0 +1,1 @@
+../../peers/jobs/lens.yaml
