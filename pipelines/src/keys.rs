@@ -253,3 +253,8 @@ pub(crate) fn layout(format: Format, size: Size, tiling: Tiling, pitch: &[usize]
     }
     .map_err(blame("pitch"))
 }
+
+/// `value`, as a pipeline file would have it. It is empty for null, which no file can have.
+pub(crate) fn toml_text(value: &serde_json::Value) -> String {
+    toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default()
+}

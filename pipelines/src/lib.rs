@@ -34,6 +34,7 @@ mod secrets;
 
 mod dynamic;
 mod keys;
+mod lock;
 mod names;
 mod npy;
 mod schema;
@@ -60,7 +61,7 @@ pub mod embed;
 
 pub use calibration::load_calibration;
 pub use error::{Error, Location};
-pub use file::{Pipeline, json_schema};
+pub use file::{Parameter, Pipeline, json_schema};
 pub use golden::Goldens;
 pub use io::{Delivery, Rotation, WholeFile, ffmpeg_version};
 #[doc(hidden)]
@@ -68,7 +69,8 @@ pub use io::{GobOrder, describe_gstreamer, gob_order, has_gstreamer_element, kee
 pub use planeflow::error::ErrorKind;
 pub use planeflow::payload::{Item, List};
 pub use run::{
-    Answer, Control, Progress, RecordingSummary, RunOptions, Running, SinkSummary, SourceStatus, Status, Summary,
+    Answer, Control, Progress, RecordingSummary, RosNode, RunOptions, Running, SinkSummary, SourceStatus, Status,
+    Summary,
 };
 pub use secrets::redact;
 pub use text::MAX_FILE_BYTES;

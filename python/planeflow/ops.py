@@ -70,13 +70,21 @@ def source(
     scene: Literal["chart", "walkers"] | None = None,
     topic: str | None = None,
     replay_changes: bool | None = None,
+    qos: Literal["sensor-data", "reliable"] | None = None,
+    listen: str | Sequence[str] | None = None,
+    connect: str | Sequence[str] | None = None,
+    insecure: bool | None = None,
+    ca_file: str | PathLike[str] | None = None,
+    cert_file: str | PathLike[str] | None = None,
+    key_file: str | PathLike[str] | None = None,
+    host: str | None = None,
 ) -> Node:
     """Where frames come from.
 
     Args:
         uri: A picture, a folder of pictures, a bag, a `.y4m`, `.npy`, video or headerless file, a `.jsonl` of
-            lists, `-`, `pattern:`, `v4l2:DEVICE`, `rtsp://ADDRESS`, `gst:DESCRIPTION`, `app:` or `none:`. `${NAME}`
-            is taken from the environment.
+            lists, `-`, `pattern:`, `v4l2:DEVICE`, `rtsp://ADDRESS`, `gst:DESCRIPTION`, `ros2:TOPIC`, `zenoh:KEY`,
+            `app:` or `none:`. `${NAME}` is taken from the environment.
         name: What other tables and `--input` call it. By default "source", numbered if that is taken.
         format: The pixel format, such as "nv12", "bayer-rggb10", or MIPI-packed "bayer-rggb10p". Headerless input
             needs it; pictures and video are converted to it, as by `convert`.
@@ -104,7 +112,8 @@ def source(
         pair_by: How its frames are paired with those of the sources that it meets. By default by time if all have
             times on one kind of clock.
         sync_tolerance_ms: Pairs by time, within this much. By default within half of the shortest frame period.
-        silence_ms: A camera that gives no good frame for this long is lost. 2000 by default.
+        silence_ms: A camera that gives no good frame for this long is lost. 2000 by default; a topic or a key is
+            waited for without end.
         reconnect: Whether a lost camera is opened again until it is back. With `format` and `size`, it may also be
             missing at the start. By default the run fails.
         mjpeg: Asks a V4L2 camera for MJPEG, which is decoded to "rgb8".
@@ -112,12 +121,22 @@ def source(
         sensor_lag: How many frames a V4L2 camera's sensor takes to apply a gain or an exposure: 0 to 30, and 3 by
             default.
         zero_copy: Whether a camera's or a decoder's frames are read where it left them. By default they are on a
-            GPU, and from a Jetson's sensors. False always copies them.
+            GPU, and from a Jetson's sensors. False always copies them, and keeps a `zenoh:` source from sharing
+            memory.
         scene: What `pattern:` shows: a chart that scrolls, by default, or figures that walk through a hall.
         topic: The images of a bag, unless `uri` is `FILE#TOPIC`. By default those under the source's name, or the
             only ones.
         replay_changes: Whether a recording's parameter changes are applied, in place of this file's parameters.
             True by default.
+        qos: How a `ros2:` topic is subscribed to. By default "sensor-data", or "reliable" with `queue = "block"`.
+        listen: Where a `zenoh:` end listens, such as "tcp/127.0.0.1:7447", "tls/HOST:PORT" or
+            "unixsock-stream/PATH".
+        connect: Where it finds the other end, or a Zenoh router. It keeps trying.
+        insecure: Lets it use "tcp/" beyond loopback, where anyone who can reach it can read and send frames.
+        ca_file: The PEM certificate of the authority that signed the other end's, for "tls/".
+        cert_file: Its own PEM certificate.
+        key_file: That certificate's key.
+        host: The `[[host]]` that reads it. By default the first.
     """
     return Node(
         "source",
@@ -152,6 +171,14 @@ def source(
             "scene": scene,
             "topic": topic,
             "replay_changes": replay_changes,
+            "qos": qos,
+            "listen": listen,
+            "connect": connect,
+            "insecure": insecure,
+            "ca_file": ca_file,
+            "cert_file": cert_file,
+            "key_file": key_file,
+            "host": host,
         },
     )
 
@@ -176,13 +203,20 @@ def sink(
     cert_file: str | PathLike[str] | None = None,
     key_file: str | PathLike[str] | None = None,
     zero_copy: bool | None = None,
+    compression: Literal["zstd", "jpeg", "png"] | None = None,
+    frame_id: str | None = None,
+    qos: Literal["sensor-data", "reliable"] | None = None,
+    listen: str | Sequence[str] | None = None,
+    connect: str | Sequence[str] | None = None,
+    insecure: bool | None = None,
+    host: str | None = None,
 ) -> Node:
     """Where frames go.
 
     Args:
-        uri: A `.npy`, `.jsonl`, `.y4m`, video, picture or headerless file, numbered pictures such as
-            `out/%04d.png`, clips such as `out/%06d.mp4`, a folder, `-`, `mqtt://HOST/TOPIC`, `mqtts://HOST/TOPIC`,
-            `gst:DESCRIPTION`, `app:` or `null:`.
+        uri: A `.npy`, `.jsonl`, `.y4m`, `.ply`, `.pcd`, video, picture or headerless file, numbered pictures such
+            as `out/%04d.png`, clips such as `out/%06d.mp4`, a folder, `-`, `mqtt://HOST/TOPIC`,
+            `mqtts://HOST/TOPIC`, `gst:DESCRIPTION`, `ros2:TOPIC`, `BAG.mcap#TOPIC`, `zenoh:KEY`, `app:` or `null:`.
         name: What `--output` calls it. By default "sink", numbered if that is taken.
         when: Takes only the frames in which that stage gives a list with an item, or anything else that is not all
             zeros. Numbered files are then named by their frames.
@@ -201,11 +235,22 @@ def sink(
             By default it keeps all.
         keep_size: Likewise, the most bytes that they may have together, such as "20GB".
         backlog: The most messages that wait while an MQTT broker is away. 10,000 by default.
-        ca_file: The PEM certificate of the authority that signed an `mqtts://` broker's. By default the system's
-            authorities.
-        cert_file: A PEM certificate to show that broker.
+        ca_file: The PEM certificate of the authority that signed a "tls/" receiver's, or an `mqtts://` broker's.
+            For a broker, by default the system's authorities.
+        cert_file: A PEM certificate to show that receiver or broker.
         key_file: That certificate's key.
-        zero_copy: Whether the GPU writes straight into a hardware encoder's buffers. True by default.
+        zero_copy: Whether the GPU writes straight into a hardware encoder's buffers, and whether a `zenoh:` sink
+            shares memory on one machine. True by default.
+        compression: "jpeg" or "png" makes a topic's pictures `CompressedImage`s. "zstd" compresses a bag. A
+            `zenoh:` sink takes "zstd" or "jpeg", for other machines.
+        frame_id: The `frame_id` of its ROS messages. By default that which came with the frame, or else the
+            source's name.
+        qos: How a `ros2:` topic is published. By default "reliable", which suits every subscriber.
+        listen: Where a `zenoh:` end listens, such as "tcp/127.0.0.1:7447", "tls/HOST:PORT" or
+            "unixsock-stream/PATH".
+        connect: Where it finds the other end, or a Zenoh router. It keeps trying.
+        insecure: Lets it use "tcp/" beyond loopback, where anyone who can reach it can read and send frames.
+        host: The `[[host]]` that writes it. By default that of its input.
     """
     return Node(
         "sink",
@@ -228,24 +273,41 @@ def sink(
             "cert_file": cert_file,
             "key_file": key_file,
             "zero_copy": zero_copy,
+            "compression": compression,
+            "frame_id": frame_id,
+            "qos": qos,
+            "listen": listen,
+            "connect": connect,
+            "insecure": insecure,
+            "host": host,
         },
         inputs,
     )
 
 
-def absdiff(*inputs: Given | Frame, **common: Unpack[Common]) -> Given:
-    """The absolute difference of two unsigned pictures of one format and size, channel by channel."""
-    result: Given = apply("absdiff", inputs, {**common})
+def absdiff(*inputs: Given | Frame, host: str | None = None, **common: Unpack[Common]) -> Given:
+    """The absolute difference of two unsigned pictures of one format and size, channel by channel.
+
+    Args:
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply("absdiff", inputs, {"host": host, **common})
     return result
 
 
-def bitwise(*inputs: Given | Frame, operator: Literal["and", "or", "xor", "not"], **common: Unpack[Common]) -> Given:
+def bitwise(
+    *inputs: Given | Frame,
+    operator: Literal["and", "or", "xor", "not"],
+    host: str | None = None,
+    **common: Unpack[Common],
+) -> Given:
     """Combines the bits of two unsigned pictures of one format and size, or inverts those of one. It joins masks.
 
     Args:
         operator: `not` takes one input, and the others two.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("bitwise", inputs, {"operator": operator, **common})
+    result: Given = apply("bitwise", inputs, {"operator": operator, "host": host, **common})
     return result
 
 
@@ -253,6 +315,7 @@ def blend(
     *inputs: Given | Frame,
     weights: Sequence[float] | None = None,
     offset: float | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Mixes two grey or RGB pictures of one format and size. With `weights` it is OpenCV's `addWeighted`, rounded
@@ -261,18 +324,22 @@ def blend(
     Args:
         weights: What each picture is multiplied by, from -16 to 16.
         offset: Added to the weighted sum, from -65535 to 65535. 0 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("blend", inputs, {"weights": weights, "offset": offset, **common})
+    result: Given = apply("blend", inputs, {"weights": weights, "offset": offset, "host": host, **common})
     return result
 
 
-def color_matrix(*inputs: Given | Frame, matrix: Sequence[Sequence[float]], **common: Unpack[Common]) -> Given:
+def color_matrix(
+    *inputs: Given | Frame, matrix: Sequence[Sequence[float]], host: str | None = None, **common: Unpack[Common]
+) -> Given:
     """Mixes the red, green and blue of an RGB picture, whatever their order in memory. Alpha passes through.
 
     Args:
         matrix: A row for each of red, green and blue, with weights from -16 to 16.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("color-matrix", inputs, {"matrix": matrix, **common})
+    result: Given = apply("color-matrix", inputs, {"matrix": matrix, "host": host, **common})
     return result
 
 
@@ -281,6 +348,7 @@ def convert(
     format: str,
     color: Literal["bt601", "bt709", "bt2020"] | None = None,
     range: Literal["limited", "full"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Changes the pixel format: among grey, RGB and YUV, and between depths. 8 and 16 unsigned bits scale so that
@@ -292,85 +360,112 @@ def convert(
         color: The matrix of a YUV result. By default the source's, or if that has none, `bt709` for HD and else
             `bt601`.
         range: The range of a YUV result. By default the source's.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("convert", inputs, {"format": format, "color": color, "range": range, **common})
+    result: Given = apply("convert", inputs, {"format": format, "color": color, "range": range, "host": host, **common})
     return result
 
 
 def gamma(
-    *inputs: Given | Frame, curve: Literal["srgb", "bt709", "linear"] | None = None, **common: Unpack[Common]
+    *inputs: Given | Frame,
+    curve: Literal["srgb", "bt709", "linear"] | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
 ) -> Given:
     """Encodes linear grey or RGB of 8 or 16 bits for display, as 8 bits. Alpha stays linear.
 
     Args:
         curve: sRGB by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("gamma", inputs, {"curve": curve, **common})
+    result: Given = apply("gamma", inputs, {"curve": curve, "host": host, **common})
     return result
 
 
-def hsv(*inputs: Given | Frame, inverse: bool | None = None, **common: Unpack[Common]) -> Given:
+def hsv(
+    *inputs: Given | Frame, inverse: bool | None = None, host: str | None = None, **common: Unpack[Common]
+) -> Given:
     """Turns 8-bit RGB into hue, saturation and value, which take the places of red, green and blue in an `rgb8`
     picture. As in OpenCV, hue is in steps of 2 degrees, from 0 to 179, and the others go up to 255. Alpha is
     dropped.
 
     Args:
         inverse: Turns such a picture back into `rgb8`.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("hsv", inputs, {"inverse": inverse, **common})
+    result: Given = apply("hsv", inputs, {"inverse": inverse, "host": host, **common})
     return result
 
 
 def in_range(
-    *inputs: Given | Frame, low: float | Sequence[float], high: float | Sequence[float], **common: Unpack[Common]
+    *inputs: Given | Frame,
+    low: float | Sequence[float],
+    high: float | Sequence[float],
+    host: str | None = None,
+    **common: Unpack[Common],
 ) -> Given:
     """Gives a `gray8` mask: 255 where every channel of a grey or RGB picture lies from `low` to `high`, else 0.
 
     Args:
         low: The least sample that is inside: one number, or one for each channel in the order R, G, B, A.
         high: The greatest, likewise.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("in-range", inputs, {"low": low, "high": high, **common})
+    result: Given = apply("in-range", inputs, {"low": low, "high": high, "host": host, **common})
     return result
 
 
-def lut(*inputs: Given | Frame, table: Sequence[int] | Sequence[Sequence[int]], **common: Unpack[Common]) -> Given:
+def lut(
+    *inputs: Given | Frame,
+    table: Sequence[int] | Sequence[Sequence[int]],
+    host: str | None = None,
+    **common: Unpack[Common],
+) -> Given:
     """Replaces each sample of an unsigned picture with its entry in a table. The format stays.
 
     Args:
         table: An entry for every level (256 for 8 bits), or such a list for each channel, in the order R, G, B, A
             or Y, U, V.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("lut", inputs, {"table": table, **common})
+    result: Given = apply("lut", inputs, {"table": table, "host": host, **common})
     return result
 
 
-def mask(*inputs: Given | Frame, **common: Unpack[Common]) -> Given:
-    """Keeps the pixels of a grey or RGB picture where a second input, in `gray8`, is not 0, and makes the others 0."""
-    result: Given = apply("mask", inputs, {**common})
+def mask(*inputs: Given | Frame, host: str | None = None, **common: Unpack[Common]) -> Given:
+    """Keeps the pixels of a grey or RGB picture where a second input, in `gray8`, is not 0, and makes the others 0.
+
+    Args:
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply("mask", inputs, {"host": host, **common})
     return result
 
 
-def merge(*inputs: Given | Frame, format: str | None = None, **common: Unpack[Common]) -> Given:
+def merge(
+    *inputs: Given | Frame, format: str | None = None, host: str | None = None, **common: Unpack[Common]
+) -> Given:
     """Joins grey pictures as the channels of one, with their samples unchanged. `inputs` are in the order R, G, B,
     A or Y, U, V whatever the order in memory, and chroma has its smaller size already.
 
     Args:
         format: An RGB or YUV format, which says how many inputs there are. By default `rgb8`, or `rgb16` for 16-bit
             inputs.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("merge", inputs, {"format": format, **common})
+    result: Given = apply("merge", inputs, {"format": format, "host": host, **common})
     return result
 
 
-def split(*inputs: Given | Frame, channel: int, **common: Unpack[Common]) -> Given:
+def split(*inputs: Given | Frame, channel: int, host: str | None = None, **common: Unpack[Common]) -> Given:
     """Gives one channel as a grey picture, with its samples unchanged. Chroma keeps its smaller size.
 
     Args:
         channel: From 0, in the order R, G, B, A or Y, U, V whatever the order in memory, so that it means the same
             for any camera.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("split", inputs, {"channel": channel, **common})
+    result: Given = apply("split", inputs, {"channel": channel, "host": host, **common})
     return result
 
 
@@ -381,6 +476,7 @@ def tensor(
     dtype: Literal["f32", "f16"] | None = None,
     layout: Literal["chw", "hwc"] | None = None,
     order: Literal["rgb", "bgr"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Makes a network's input of unsigned grey or RGB: `(value / white - mean) / std`. Alpha is left out.
@@ -391,9 +487,12 @@ def tensor(
         dtype: f32 by default.
         layout: Channels first by default.
         order: The order of the output's colours. By default the input's.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
-        "tensor", inputs, {"mean": mean, "std": std, "dtype": dtype, "layout": layout, "order": order, **common}
+        "tensor",
+        inputs,
+        {"mean": mean, "std": std, "dtype": dtype, "layout": layout, "order": order, "host": host, **common},
     )
     return result
 
@@ -402,6 +501,7 @@ def box(
     *inputs: Given | Frame,
     size: int | Sequence[int],
     border: Literal["replicate", "mirror", "zero"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """The mean of a window, of any picture but a mosaic. On unsigned samples it is rounded exactly.
@@ -409,8 +509,9 @@ def box(
     Args:
         size: The window's side, or its width and height: odd, and at most 127.
         border: What lies outside the picture. By default its mirror image, without repeating the edge pixel.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("box", inputs, {"size": size, "border": border, **common})
+    result: Given = apply("box", inputs, {"size": size, "border": border, "host": host, **common})
     return result
 
 
@@ -419,6 +520,7 @@ def gaussian(
     size: int | Sequence[int] | None = None,
     sigma: float | Sequence[float] | None = None,
     border: Literal["replicate", "mirror", "zero"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Blurs any picture but a mosaic. Give `size`, `sigma` or both. On 8 bits, up to a size of 63, the bytes are
@@ -430,8 +532,9 @@ def gaussian(
         sigma: In pixels: one, or one across and one down. By default the weights are those that OpenCV gives the
             size.
         border: What lies outside the picture. By default its mirror image, without repeating the edge pixel.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("gaussian", inputs, {"size": size, "sigma": sigma, "border": border, **common})
+    result: Given = apply("gaussian", inputs, {"size": size, "sigma": sigma, "border": border, "host": host, **common})
     return result
 
 
@@ -439,6 +542,7 @@ def median(
     *inputs: Given | Frame,
     size: int | Sequence[int],
     border: Literal["replicate", "mirror", "zero"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """The median of a window, channel by channel, of any integer picture but a mosaic. Sizes 3 and 5 are much the
@@ -447,8 +551,9 @@ def median(
     Args:
         size: The window's side, or its width and height: odd, and at most 15.
         border: What lies outside the picture. By default the nearest pixel, which gives OpenCV's result.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("median", inputs, {"size": size, "border": border, **common})
+    result: Given = apply("median", inputs, {"size": size, "border": border, "host": host, **common})
     return result
 
 
@@ -458,6 +563,7 @@ def bilateral(
     sigma_color: float,
     sigma_space: float,
     border: Literal["replicate", "mirror", "zero"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Smooths an unsigned picture but not its edges: a neighbour weighs less the more it differs from the pixel. As
@@ -469,11 +575,19 @@ def bilateral(
         sigma_color: The sigma of the difference, in the picture's own levels.
         sigma_space: The sigma of the distance, in pixels.
         border: What lies outside the picture. By default its mirror image, without repeating the edge pixel.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "bilateral",
         inputs,
-        {"size": size, "sigma_color": sigma_color, "sigma_space": sigma_space, "border": border, **common},
+        {
+            "size": size,
+            "sigma_color": sigma_color,
+            "sigma_space": sigma_space,
+            "border": border,
+            "host": host,
+            **common,
+        },
     )
     return result
 
@@ -483,6 +597,7 @@ def sharpen(
     amount: float | None = None,
     sigma: float | None = None,
     border: Literal["replicate", "mirror", "zero"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """An unsharp mask: adds to an integer picture what a `gaussian` takes from it. Alpha and chroma are left alone.
@@ -491,8 +606,11 @@ def sharpen(
         amount: How many times the difference is added, from 0 to 15. By default 1.
         sigma: The blur's sigma, in pixels. By default 1.
         border: What lies outside the picture. By default its mirror image, without repeating the edge pixel.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("sharpen", inputs, {"amount": amount, "sigma": sigma, "border": border, **common})
+    result: Given = apply(
+        "sharpen", inputs, {"amount": amount, "sigma": sigma, "border": border, "host": host, **common}
+    )
     return result
 
 
@@ -501,6 +619,7 @@ def erode(
     size: int | Sequence[int],
     shape: Literal["rect", "cross", "ellipse"] | None = None,
     border: Literal["replicate", "mirror", "zero"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """The least sample of a window, channel by channel, of any integer picture but a mosaic.
@@ -509,8 +628,9 @@ def erode(
         size: The window's side, or its width and height: odd, and at most 63.
         shape: Which pixels of the window count. By default all of them.
         border: What lies outside the picture. By default the nearest pixel, which gives OpenCV's result.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("erode", inputs, {"size": size, "shape": shape, "border": border, **common})
+    result: Given = apply("erode", inputs, {"size": size, "shape": shape, "border": border, "host": host, **common})
     return result
 
 
@@ -519,6 +639,7 @@ def dilate(
     size: int | Sequence[int],
     shape: Literal["rect", "cross", "ellipse"] | None = None,
     border: Literal["replicate", "mirror", "zero"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """The greatest sample of a window, channel by channel, of any integer picture but a mosaic.
@@ -527,8 +648,9 @@ def dilate(
         size: The window's side, or its width and height: odd, and at most 63.
         shape: Which pixels of the window count. By default all of them.
         border: What lies outside the picture. By default the nearest pixel, which gives OpenCV's result.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("dilate", inputs, {"size": size, "shape": shape, "border": border, **common})
+    result: Given = apply("dilate", inputs, {"size": size, "shape": shape, "border": border, "host": host, **common})
     return result
 
 
@@ -539,6 +661,7 @@ def convolve(
     down: Sequence[float] | None = None,
     border: Literal["replicate", "mirror", "zero"] | None = None,
     format: str | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Weighs the neighbours of each pixel, in any picture but a mosaic. Give `kernel`, or `across` and `down`. As
@@ -550,11 +673,12 @@ def convolve(
         down: Its weights from top to bottom, likewise.
         border: What lies outside the picture. By default its mirror image, without repeating the edge pixel.
         format: The result's format, to which it is saturated and not scaled. By default the input's.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "convolve",
         inputs,
-        {"kernel": kernel, "across": across, "down": down, "border": border, "format": format, **common},
+        {"kernel": kernel, "across": across, "down": down, "border": border, "format": format, "host": host, **common},
     )
     return result
 
@@ -566,6 +690,7 @@ def sobel(
     size: int | None = None,
     border: Literal["replicate", "mirror", "zero"] | None = None,
     format: str | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """A smoothed derivative of any picture but a mosaic, unscaled. It is positive where samples rise rightwards or
@@ -578,9 +703,10 @@ def sobel(
         border: What lies outside the picture. By default its mirror image, without repeating the edge pixel.
         format: The result's format, to which it is saturated. By default `s16` for `gray8` and `f32` for other
             grey; a colour picture must be given one with as many channels.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
-        "sobel", inputs, {"dx": dx, "dy": dy, "size": size, "border": border, "format": format, **common}
+        "sobel", inputs, {"dx": dx, "dy": dy, "size": size, "border": border, "format": format, "host": host, **common}
     )
     return result
 
@@ -591,6 +717,7 @@ def scharr(
     dy: int | None = None,
     border: Literal["replicate", "mirror", "zero"] | None = None,
     format: str | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """A first derivative over 3x3 pixels, unscaled, which depends less on an edge's direction than `sobel`.
@@ -601,8 +728,11 @@ def scharr(
         border: What lies outside the picture. By default its mirror image, without repeating the edge pixel.
         format: The result's format, to which it is saturated. By default `s16` for `gray8` and `f32` for other
             grey; a colour picture must be given one with as many channels.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("scharr", inputs, {"dx": dx, "dy": dy, "border": border, "format": format, **common})
+    result: Given = apply(
+        "scharr", inputs, {"dx": dx, "dy": dy, "border": border, "format": format, "host": host, **common}
+    )
     return result
 
 
@@ -611,6 +741,7 @@ def laplacian(
     size: int | None = None,
     border: Literal["replicate", "mirror", "zero"] | None = None,
     format: str | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """The sum of the second `sobel` derivatives across and down, of any picture but a mosaic.
@@ -620,8 +751,11 @@ def laplacian(
         border: What lies outside the picture. By default its mirror image, without repeating the edge pixel.
         format: The result's format, to which it is saturated. By default `s16` for `gray8` and `f32` for other
             grey; a colour picture must be given one with as many channels.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("laplacian", inputs, {"size": size, "border": border, "format": format, **common})
+    result: Given = apply(
+        "laplacian", inputs, {"size": size, "border": border, "format": format, "host": host, **common}
+    )
     return result
 
 
@@ -629,6 +763,7 @@ def gradient(
     *inputs: Given | Frame,
     norm: Literal["l1", "l2"] | None = None,
     border: Literal["replicate", "mirror", "zero"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """The magnitude of the 3x3 Sobel derivatives of an integer grey picture, as `gray16`.
@@ -636,13 +771,18 @@ def gradient(
     Args:
         norm: By default the sum of the two magnitudes.
         border: What lies outside the picture. By default its mirror image, without repeating the edge pixel.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("gradient", inputs, {"norm": norm, "border": border, **common})
+    result: Given = apply("gradient", inputs, {"norm": norm, "border": border, "host": host, **common})
     return result
 
 
 def crop(
-    *inputs: Given | Frame, corner: Sequence[int] | None = None, size: Sequence[int], **common: Unpack[Common]
+    *inputs: Given | Frame,
+    corner: Sequence[int] | None = None,
+    size: Sequence[int],
+    host: str | None = None,
+    **common: Unpack[Common],
 ) -> Given:
     """Cuts a rectangle out of any picture. A mosaic's order follows the corner. In YUV the corner must be even
     wherever chroma is shared.
@@ -650,8 +790,9 @@ def crop(
     Args:
         corner: The first column and row. By default `[0, 0]`.
         size: The rectangle's width and height.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("crop", inputs, {"corner": corner, "size": size, **common})
+    result: Given = apply("crop", inputs, {"corner": corner, "size": size, "host": host, **common})
     return result
 
 
@@ -663,6 +804,7 @@ def center_crop(
         "linear", "nearest", "nearest-exact", "area", "cubic", "antialiased", "antialiased-cubic", "antialiased-lanczos"
     ]
     | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Scales any picture but a mosaic, keeping its shape, and cuts out the middle, as torchvision's `Resize` and
@@ -672,21 +814,28 @@ def center_crop(
         size: The width and height to cut out.
         shorter: What the picture's shorter side is scaled to. By default the least that covers `size`.
         method: As for `resize`.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("center-crop", inputs, {"size": size, "shorter": shorter, "method": method, **common})
+    result: Given = apply(
+        "center-crop", inputs, {"size": size, "shorter": shorter, "method": method, "host": host, **common}
+    )
     return result
 
 
 def flip(
-    *inputs: Given | Frame, direction: Literal["horizontal", "vertical", "both"], **common: Unpack[Common]
+    *inputs: Given | Frame,
+    direction: Literal["horizontal", "vertical", "both"],
+    host: str | None = None,
+    **common: Unpack[Common],
 ) -> Given:
     """Mirrors any picture. A mosaic's order follows. In YUV, a side that is reversed must be even if chroma is
     shared along it.
 
     Args:
         direction: Horizontal exchanges left and right.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("flip", inputs, {"direction": direction, **common})
+    result: Given = apply("flip", inputs, {"direction": direction, "host": host, **common})
     return result
 
 
@@ -696,6 +845,7 @@ def layout(
     block_height: int | None = None,
     gob: Literal["tegra", "turing"] | None = None,
     pitch: int | Sequence[int] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Changes where a picture's bytes lie, for a sink. Other stages read any layout in place, and need no such
@@ -706,9 +856,10 @@ def layout(
         block_height: GOBs (8 rows each) in a block: 1, 2, 4, 8, 16 or 32. Block-linear needs it.
         gob: The order of the bytes inside a GOB: "tegra", as on TX2 and by default, or "turing", as on Orin's GPU.
         pitch: Bytes from one row to the next, for all planes or for each. By default the least that fits.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
-        "layout", inputs, {"to": to, "block_height": block_height, "gob": gob, "pitch": pitch, **common}
+        "layout", inputs, {"to": to, "block_height": block_height, "gob": gob, "pitch": pitch, "host": host, **common}
     )
     return result
 
@@ -722,6 +873,7 @@ def letterbox(
         "linear", "nearest", "nearest-exact", "area", "cubic", "antialiased", "antialiased-cubic", "antialiased-lanczos"
     ]
     | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Scales any picture but a mosaic to fit a canvas, keeping its shape, and fills the rest.
@@ -732,8 +884,11 @@ def letterbox(
             opaque.
         align: Centred by default.
         method: As for `resize`.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("letterbox", inputs, {"size": size, "fill": fill, "align": align, "method": method, **common})
+    result: Given = apply(
+        "letterbox", inputs, {"size": size, "fill": fill, "align": align, "method": method, "host": host, **common}
+    )
     return result
 
 
@@ -745,6 +900,7 @@ def pad(
     bottom: int | None = None,
     border: Literal["constant", "replicate", "mirror"] | None = None,
     fill: float | Sequence[float] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Adds columns and rows around any picture. A mosaic's order follows. In YUV, `left` and `top` must be even
@@ -759,17 +915,31 @@ def pad(
             cells.
         fill: A constant border's grey, or its red, green and blue, in the picture's own depth. Black by default,
             and opaque.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "pad",
         inputs,
-        {"left": left, "top": top, "right": right, "bottom": bottom, "border": border, "fill": fill, **common},
+        {
+            "left": left,
+            "top": top,
+            "right": right,
+            "bottom": bottom,
+            "border": border,
+            "fill": fill,
+            "host": host,
+            **common,
+        },
     )
     return result
 
 
 def pyramid(
-    *inputs: Given | Frame, level: int, kind: Literal["gaussian", "laplacian"] | None = None, **common: Unpack[Common]
+    *inputs: Given | Frame,
+    level: int,
+    kind: Literal["gaussian", "laplacian"] | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
 ) -> Given:
     """One level of a pyramid. A Gaussian level is `pyramid-down` applied that often. A Laplacian level is the
     Gaussian one less `pyramid-up` of the next, so adding that back rebuilds it. It is signed: `s16` from `gray8`,
@@ -778,25 +948,33 @@ def pyramid(
     Args:
         level: From 0, which has the input's size, to 14.
         kind: Gaussian by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("pyramid", inputs, {"level": level, "kind": kind, **common})
+    result: Given = apply("pyramid", inputs, {"level": level, "kind": kind, "host": host, **common})
     return result
 
 
-def pyramid_down(*inputs: Given | Frame, **common: Unpack[Common]) -> Given:
-    """Blurs any picture but a mosaic with 1 4 6 4 1 and keeps its even columns and rows, as OpenCV's `pyrDown`."""
-    result: Given = apply("pyramid-down", inputs, {**common})
+def pyramid_down(*inputs: Given | Frame, host: str | None = None, **common: Unpack[Common]) -> Given:
+    """Blurs any picture but a mosaic with 1 4 6 4 1 and keeps its even columns and rows, as OpenCV's `pyrDown`.
+
+    Args:
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply("pyramid-down", inputs, {"host": host, **common})
     return result
 
 
-def pyramid_up(*inputs: Given | Frame, size: Sequence[int] | None = None, **common: Unpack[Common]) -> Given:
+def pyramid_up(
+    *inputs: Given | Frame, size: Sequence[int] | None = None, host: str | None = None, **common: Unpack[Common]
+) -> Given:
     """Spreads any picture but a mosaic over twice the columns and rows and blurs it with 1 4 6 4 1, as OpenCV's
     `pyrUp`.
 
     Args:
         size: The new width and height. Each is twice the input's, as by default, or one less.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("pyramid-up", inputs, {"size": size, **common})
+    result: Given = apply("pyramid-up", inputs, {"size": size, "host": host, **common})
     return result
 
 
@@ -806,6 +984,7 @@ def remap(
     method: Literal["linear", "nearest"] | None = None,
     border: Literal["constant", "replicate"] | None = None,
     fill: float | Sequence[float] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Takes each pixel of any picture but a mosaic from where a map says, as OpenCV's `remap`. The output has the
@@ -818,8 +997,11 @@ def remap(
         border: What lies outside the input. Constant by default.
         fill: A constant border's grey, or its red, green and blue, in the picture's own depth. Black by default,
             and opaque.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("remap", inputs, {"map": map, "method": method, "border": border, "fill": fill, **common})
+    result: Given = apply(
+        "remap", inputs, {"map": map, "method": method, "border": border, "fill": fill, "host": host, **common}
+    )
     return result
 
 
@@ -830,6 +1012,7 @@ def resize(
         "linear", "nearest", "nearest-exact", "area", "cubic", "antialiased", "antialiased-cubic", "antialiased-lanczos"
     ]
     | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Scales any picture but a mosaic to a new size, without keeping its shape.
@@ -839,8 +1022,9 @@ def resize(
         method: Linear, the default, nearest, area and cubic are OpenCV's. Nearest-exact reads under each pixel's
             centre, where nearest reads under its corner. The antialiased ones are Pillow's `BILINEAR`, `BICUBIC`
             and `LANCZOS`.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("resize", inputs, {"size": size, "method": method, **common})
+    result: Given = apply("resize", inputs, {"size": size, "method": method, "host": host, **common})
     return result
 
 
@@ -851,6 +1035,7 @@ def rotate(
     method: Literal["linear", "nearest"] | None = None,
     border: Literal["constant", "replicate"] | None = None,
     fill: float | Sequence[float] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Turns a picture about its centre. Multiples of 90 degrees are exact, keep the camera model, and take mosaics
@@ -864,11 +1049,20 @@ def rotate(
         border: What lies outside the input. Constant by default.
         fill: A constant border's grey, or its red, green and blue, in the picture's own depth. Black by default,
             and opaque.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "rotate",
         inputs,
-        {"degrees": degrees, "expand": expand, "method": method, "border": border, "fill": fill, **common},
+        {
+            "degrees": degrees,
+            "expand": expand,
+            "method": method,
+            "border": border,
+            "fill": fill,
+            "host": host,
+            **common,
+        },
     )
     return result
 
@@ -877,6 +1071,7 @@ def undistort(
     *inputs: Given | Frame,
     calibration: str | PathLike[str] | None = None,
     calibration_fit: Literal["exact", "scale"] | Sequence[int] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Corrects the lens of a grey or RGB picture, and rectifies it. Pixels that come from outside the picture are
@@ -887,9 +1082,10 @@ def undistort(
             which follows every resize, crop, pad, flip and quarter turn.
         calibration_fit: By default the input must have the calibration's size. "scale" takes it for a rescaled
             picture, and `[x, y, width, height]` for that part of the calibrated one.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
-        "undistort", inputs, {"calibration": calibration, "calibration_fit": calibration_fit, **common}
+        "undistort", inputs, {"calibration": calibration, "calibration_fit": calibration_fit, "host": host, **common}
     )
     return result
 
@@ -902,6 +1098,7 @@ def warp_affine(
     method: Literal["linear", "nearest"] | None = None,
     border: Literal["constant", "replicate"] | None = None,
     fill: float | Sequence[float] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Moves, scales, turns and shears any picture but a mosaic, as OpenCV's `warpAffine`. The camera model follows
@@ -915,6 +1112,7 @@ def warp_affine(
         border: What lies outside the input. Constant by default.
         fill: A constant border's grey, or its red, green and blue, in the picture's own depth. Black by default,
             and opaque.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "warp-affine",
@@ -926,6 +1124,7 @@ def warp_affine(
             "method": method,
             "border": border,
             "fill": fill,
+            "host": host,
             **common,
         },
     )
@@ -940,6 +1139,7 @@ def warp_perspective(
     method: Literal["linear", "nearest"] | None = None,
     border: Literal["constant", "replicate"] | None = None,
     fill: float | Sequence[float] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Applies a homography to any picture but a mosaic, as OpenCV's `warpPerspective`. The camera model does not
@@ -953,6 +1153,7 @@ def warp_perspective(
         border: What lies outside the input. Constant by default.
         fill: A constant border's grey, or its red, green and blue, in the picture's own depth. Black by default,
             and opaque.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "warp-perspective",
@@ -964,6 +1165,7 @@ def warp_perspective(
             "method": method,
             "border": border,
             "fill": fill,
+            "host": host,
             **common,
         },
     )
@@ -974,6 +1176,7 @@ def defects(
     *inputs: Given | Frame,
     threshold: int | None = None,
     pixels: Sequence[Sequence[int]] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Mends a mosaic's hot and dead photosites. Each becomes the mean of the two opposite neighbours of its colour
@@ -985,21 +1188,26 @@ def defects(
             this, plus twice as much as the adjacent photosites stand out the same way, as they do in real detail.
             In the input's depth; by default a sixteenth of white. White turns the search off.
         pixels: The x and y of photosites that are always replaced, with at most 32 in a row.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("defects", inputs, {"threshold": threshold, "pixels": pixels, **common})
+    result: Given = apply("defects", inputs, {"threshold": threshold, "pixels": pixels, "host": host, **common})
     return result
 
 
 def demosaic(
-    *inputs: Given | Frame, method: Literal["bilinear", "malvar"] | None = None, **common: Unpack[Common]
+    *inputs: Given | Frame,
+    method: Literal["bilinear", "malvar"] | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
 ) -> Given:
     """Turns a Bayer mosaic into `rgb8` if it has 8 bits, else `rgb16`. Values keep their scale: put `levels` first.
 
     Args:
         method: Bilinear by default. "malvar" is Malvar, He and Cutler's, which is sharper and has fewer false
             colours.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("demosaic", inputs, {"method": method, **common})
+    result: Given = apply("demosaic", inputs, {"method": method, "host": host, **common})
     return result
 
 
@@ -1008,6 +1216,7 @@ def levels(
     black: int | None = None,
     white: int | None = None,
     gains: float | Sequence[float] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Takes off a sensor's black level, balances its colours, and stretches a mosaic, grey or RGB to 16 bits.
@@ -1016,8 +1225,9 @@ def levels(
         black: The value of black, in the input's depth. 0 by default.
         white: The value of white. By default what the file says, or the largest of the input's depth.
         gains: One gain, or those of red, green and blue. 1 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("levels", inputs, {"black": black, "white": white, "gains": gains, **common})
+    result: Given = apply("levels", inputs, {"black": black, "white": white, "gains": gains, "host": host, **common})
     return result
 
 
@@ -1027,6 +1237,7 @@ def shading(
     grid: Sequence[Sequence[Sequence[float]]] | None = None,
     radial: Sequence[Sequence[float]] | None = None,
     center: Sequence[float] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Corrects a mosaic for a lens that is darker, or of another colour, towards its edge: `(value - black) * gain
@@ -1040,27 +1251,33 @@ def shading(
         radial: `[k1, k2, ...]`, up to 4, for a gain of `1 + k1 r^2 + k2 r^4 + ...`, where r is 1 at the farthest
             corner. There are 1, 3 or 4 such lists, as for `grid`.
         center: The x and y, in pixels, from which `radial` measures. By default the middle.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
-        "shading", inputs, {"black": black, "grid": grid, "radial": radial, "center": center, **common}
+        "shading", inputs, {"black": black, "grid": grid, "radial": radial, "center": center, "host": host, **common}
     )
     return result
 
 
-def threshold(*inputs: Given | Frame, above: float, **common: Unpack[Common]) -> Given:
+def threshold(*inputs: Given | Frame, above: float, host: str | None = None, **common: Unpack[Common]) -> Given:
     """Makes each sample of grey, or of RGB without alpha, 255 if it is above a level and 0 if not, in 8 bits.
 
     Args:
         above: The level, in the input's own values. A sample equal to it gives 0.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("threshold", inputs, {"above": above, **common})
+    result: Given = apply("threshold", inputs, {"above": above, "host": host, **common})
     return result
 
 
-def otsu(*inputs: Given | Frame, **common: Unpack[Common]) -> Given:
+def otsu(*inputs: Given | Frame, host: str | None = None, **common: Unpack[Common]) -> Given:
     """Thresholds each frame of `gray8` at the level that best parts its dark pixels from its bright ones, by Otsu's
-    method."""
-    result: Given = apply("otsu", inputs, {**common})
+    method.
+
+    Args:
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply("otsu", inputs, {"host": host, **common})
     return result
 
 
@@ -1069,6 +1286,7 @@ def adaptive_threshold(
     size: int,
     offset: float | None = None,
     method: Literal["mean", "gaussian"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Makes a pixel of `gray8` 255 if it is above the mean of its surroundings less `offset`, and else 0.
@@ -1077,13 +1295,21 @@ def adaptive_threshold(
         size: The side of the surroundings, which is odd.
         offset: OpenCV's `C`, from -255 to 255. 0 by default.
         method: A plain mean by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("adaptive-threshold", inputs, {"size": size, "offset": offset, "method": method, **common})
+    result: Given = apply(
+        "adaptive-threshold", inputs, {"size": size, "offset": offset, "method": method, "host": host, **common}
+    )
     return result
 
 
 def canny(
-    *inputs: Given | Frame, low: float, high: float, norm: Literal["l1", "l2"] | None = None, **common: Unpack[Common]
+    *inputs: Given | Frame,
+    low: float,
+    high: float,
+    norm: Literal["l1", "l2"] | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
 ) -> Given:
     """Finds the thin edges of `gray8`, as OpenCV's `Canny` with its 3x3 Sobel filters, and marks them 255.
 
@@ -1091,50 +1317,71 @@ def canny(
         low: A gradient above this continues an edge. From 0 to `high`.
         high: A gradient above this starts one. None exceeds 2040.
         norm: How the gradient's two parts are joined. L1 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("canny", inputs, {"low": low, "high": high, "norm": norm, **common})
+    result: Given = apply("canny", inputs, {"low": low, "high": high, "norm": norm, "host": host, **common})
     return result
 
 
-def histogram(*inputs: Given | Frame, bins: int | None = None, **common: Unpack[Common]) -> Given:
+def histogram(
+    *inputs: Given | Frame, bins: int | None = None, host: str | None = None, **common: Unpack[Common]
+) -> Given:
     """Counts an unsigned picture's values, into `f32` with a column for each bin and a row for each channel: R, G,
     B, A, or Y, U, V, or a mosaic's three colours. Counts are exact up to 16,777,216.
 
     Args:
         bins: From 1 to 2048, of equal width, over all the values of the input's depth. 256 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("histogram", inputs, {"bins": bins, **common})
+    result: Given = apply("histogram", inputs, {"bins": bins, "host": host, **common})
     return result
 
 
-def statistics(*inputs: Given | Frame, **common: Unpack[Common]) -> Given:
+def statistics(*inputs: Given | Frame, host: str | None = None, **common: Unpack[Common]) -> Given:
     """Gives an unsigned picture's minimum, maximum, mean and standard deviation, as four columns of `f32`. There is
-    a row for each channel, as in `histogram`."""
-    result: Given = apply("statistics", inputs, {**common})
+    a row for each channel, as in `histogram`.
+
+    Args:
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply("statistics", inputs, {"host": host, **common})
     return result
 
 
-def equalize(*inputs: Given | Frame, **common: Unpack[Common]) -> Given:
-    """Spreads the tones of `gray8`, or of YUV's luma, evenly over their range, as OpenCV's `equalizeHist`."""
-    result: Given = apply("equalize", inputs, {**common})
+def equalize(*inputs: Given | Frame, host: str | None = None, **common: Unpack[Common]) -> Given:
+    """Spreads the tones of `gray8`, or of YUV's luma, evenly over their range, as OpenCV's `equalizeHist`.
+
+    Args:
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply("equalize", inputs, {"host": host, **common})
     return result
 
 
 def clahe(
-    *inputs: Given | Frame, clip: float | None = None, tiles: Sequence[int] | None = None, **common: Unpack[Common]
+    *inputs: Given | Frame,
+    clip: float | None = None,
+    tiles: Sequence[int] | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
 ) -> Given:
     """Equalises `gray8`, or YUV's luma, tile by tile with limited contrast, as OpenCV's CLAHE.
 
     Args:
         clip: The most that contrast may grow, or 0 for no limit. 40 by default, as in OpenCV; 2 to 4 looks natural.
         tiles: How many across and down, from 1 to 32 and fewer than the pixels. `[8, 8]` by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("clahe", inputs, {"clip": clip, "tiles": tiles, **common})
+    result: Given = apply("clahe", inputs, {"clip": clip, "tiles": tiles, "host": host, **common})
     return result
 
 
 def white_balance(
-    *inputs: Given | Frame, speed: float | None = None, max_gain: float | None = None, **common: Unpack[Common]
+    *inputs: Given | Frame,
+    speed: float | None = None,
+    max_gain: float | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
 ) -> Given:
     """Lifts the weaker colours of a linear mosaic or RGB until the mean of its unclipped pixels is grey. Put it
     after `levels`. A frame gets the gains that the frames before it measured, and the first frame its own.
@@ -1142,8 +1389,9 @@ def white_balance(
     Args:
         speed: The share of the way to the measured gains that each frame goes: above 0, up to 1. 0.25 by default.
         max_gain: From 1 to 256. 8 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("white-balance", inputs, {"speed": speed, "max_gain": max_gain, **common})
+    result: Given = apply("white-balance", inputs, {"speed": speed, "max_gain": max_gain, "host": host, **common})
     return result
 
 
@@ -1153,6 +1401,7 @@ def exposure(
     speed: float | None = None,
     max_gain: float | None = None,
     sensor: bool | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Brightens a linear mosaic, RGB or grey up to a mean brightness. It is a digital gain, and never darkens,
@@ -1166,22 +1415,33 @@ def exposure(
         max_gain: From 1 to 256. 16 by default.
         sensor: Sets the exposure and the gain of the V4L2 camera that the frames come from, and leaves their
             samples as they are. `max_gain` then limits the sensor's gain.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
-        "exposure", inputs, {"target": target, "speed": speed, "max_gain": max_gain, "sensor": sensor, **common}
+        "exposure",
+        inputs,
+        {"target": target, "speed": speed, "max_gain": max_gain, "sensor": sensor, "host": host, **common},
     )
     return result
 
 
-def previous(*inputs: Given | Frame, **common: Unpack[Common]) -> Given:
+def previous(*inputs: Given | Frame, host: str | None = None, **common: Unpack[Common]) -> Given:
     """Gives the picture that its input had one frame earlier, and in the first frame that frame's own. With
-    `absdiff`, it finds what moved."""
-    result: Given = apply("previous", inputs, {**common})
+    `absdiff`, it finds what moved.
+
+    Args:
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply("previous", inputs, {"host": host, **common})
     return result
 
 
 def temporal_denoise(
-    *inputs: Given | Frame, strength: float | None = None, motion: float | None = None, **common: Unpack[Common]
+    *inputs: Given | Frame,
+    strength: float | None = None,
+    motion: float | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
 ) -> Given:
     """Averages an unsigned picture with its own last result, except where something moves. The first frame is
     unchanged.
@@ -1190,8 +1450,9 @@ def temporal_denoise(
         strength: The last result's share where nothing has changed, from 0 to 0.99. 0.8 by default.
         motion: The change around a pixel, as a share of white, at which the last result no longer counts. It counts
             in full up to half of this, so use about three times the noise. From 0.005 to 1, and 0.06 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("temporal-denoise", inputs, {"strength": strength, "motion": motion, **common})
+    result: Given = apply("temporal-denoise", inputs, {"strength": strength, "motion": motion, "host": host, **common})
     return result
 
 
@@ -1207,6 +1468,7 @@ def infer(
     int8: bool | None = None,
     calibration: str | PathLike[str] | None = None,
     dla: int | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Runs an ONNX model on a tensor, or on a picture if the model takes bytes or is Ultralytics'. Up to 64
@@ -1227,6 +1489,7 @@ def infer(
             False by default.
         calibration: A calibration table for `int8`, from TensorRT or from ONNX Runtime's quantiser.
         dla: The DLA core, 0 or 1, that TensorRT is to use where it can. It needs `fp16` or `int8`.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "infer",
@@ -1242,6 +1505,7 @@ def infer(
             "int8": int8,
             "calibration": calibration,
             "dla": dla,
+            "host": host,
             **common,
         },
     )
@@ -1254,6 +1518,7 @@ def top_k(
     activation: Literal["auto", "softmax", "sigmoid", "none"] | None = None,
     labels: str | Sequence[str] | PathLike[str] | None = None,
     slot: int | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Lists a classifier's best classes, best first, each with its `class` and `score`.
@@ -1264,8 +1529,11 @@ def top_k(
             Softmax or Sigmoid.
         labels: The classes' names, or a file of them. By default those that the model states.
         slot: Which of a batch's inputs it is for, from 0.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("top-k", inputs, {"k": k, "activation": activation, "labels": labels, "slot": slot, **common})
+    result: Given = apply(
+        "top-k", inputs, {"k": k, "activation": activation, "labels": labels, "slot": slot, "host": host, **common}
+    )
     return result
 
 
@@ -1294,6 +1562,7 @@ def boxes(
     keypoints: Sequence[int] | None = None,
     mask_size: int | None = None,
     order: Literal["xy", "yx"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Lists a detector's boxes, best first, each with its edges `x0`, `y0`, `x1` and `y1` in the source's pixels,
@@ -1312,6 +1581,7 @@ def boxes(
             `[17, 3]`.
         mask_size: A mask has this many rows and columns over its box, from 8 to 256. 64 by default.
         order: For "ssd", the order of a corner's numbers. By default "yx" for TensorFlow's models, and else "xy".
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "boxes",
@@ -1326,6 +1596,7 @@ def boxes(
             "keypoints": keypoints,
             "mask_size": mask_size,
             "order": order,
+            "host": host,
             **common,
         },
     )
@@ -1337,6 +1608,7 @@ def nms(
     iou: float | None = None,
     across_classes: bool | None = None,
     capacity: int | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Drops each box that overlaps a better one of its class. Turned boxes overlap by their `corners`.
@@ -1345,8 +1617,11 @@ def nms(
         iou: The intersection over union, from 0 to 1, above which the worse box goes. 0.5 by default.
         across_classes: Whether boxes of different classes drop each other too. False by default.
         capacity: The most boxes in a frame. The worse ones beyond are counted as overflow. 300 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("nms", inputs, {"iou": iou, "across_classes": across_classes, "capacity": capacity, **common})
+    result: Given = apply(
+        "nms", inputs, {"iou": iou, "across_classes": across_classes, "capacity": capacity, "host": host, **common}
+    )
     return result
 
 
@@ -1356,6 +1631,7 @@ def segments(
     threshold: float | None = None,
     keep_padding: bool | None = None,
     slot: int | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Makes a picture of a segmenter's output, in which each pixel is the number of its likeliest class. It is
@@ -1367,11 +1643,12 @@ def segments(
             the model ends in a Sigmoid.
         keep_padding: Whether to keep the rows and columns that show nothing of the source. False by default.
         slot: Which of a batch's pictures it is for, from 0.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "segments",
         inputs,
-        {"output": output, "threshold": threshold, "keep_padding": keep_padding, "slot": slot, **common},
+        {"output": output, "threshold": threshold, "keep_padding": keep_padding, "slot": slot, "host": host, **common},
     )
     return result
 
@@ -1383,6 +1660,7 @@ def dense(
     normalize: bool | None = None,
     keep_padding: bool | None = None,
     slot: int | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Makes an `f32` picture of one channel of a network's output, such as depths or disparities. A letterbox's
@@ -1395,6 +1673,7 @@ def dense(
             depth. False by default.
         keep_padding: Whether to keep the rows and columns that show nothing of the source. False by default.
         slot: Which of a batch's pictures it is for, from 0.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "dense",
@@ -1405,6 +1684,7 @@ def dense(
             "normalize": normalize,
             "keep_padding": keep_padding,
             "slot": slot,
+            "host": host,
             **common,
         },
     )
@@ -1442,6 +1722,7 @@ def detect(
     outputs: Sequence[str] | None = None,
     provider: Literal["auto", "cpu", "cuda", "tensorrt"] | None = None,
     fp16: bool | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Lists the `boxes` that a detector finds in a picture. It does the work of `tensor`, `infer`, `boxes`, `nms`
@@ -1466,6 +1747,7 @@ def detect(
         outputs: As in `infer`.
         provider: As in `infer`.
         fp16: As in `infer`.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "detect",
@@ -1486,6 +1768,7 @@ def detect(
             "outputs": outputs,
             "provider": provider,
             "fp16": fp16,
+            "host": host,
             **common,
         },
     )
@@ -1498,6 +1781,7 @@ def attach(
     values: bool | None = None,
     activation: Literal["auto", "softmax", "sigmoid", "none"] | None = None,
     labels: str | Sequence[str] | PathLike[str] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Adds a second model's result to each object of a list. Its `inputs` are the list, the `crops` and the `infer`
@@ -1510,9 +1794,12 @@ def attach(
             is taken so.
         activation: What makes scores of the model's output, as in `top-k`. With `values`, nothing by default.
         labels: The classes' names, or a file of them. By default those that the model states.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
-        "attach", inputs, {"column": column, "values": values, "activation": activation, "labels": labels, **common}
+        "attach",
+        inputs,
+        {"column": column, "values": values, "activation": activation, "labels": labels, "host": host, **common},
     )
     return result
 
@@ -1522,6 +1809,7 @@ def motion(
     threshold: int | None = None,
     history: int | None = None,
     min_width: int | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Learns the background of a camera that stands still, and gives a `gray8` mask that is 255 where the
@@ -1534,9 +1822,10 @@ def motion(
         history: About how many frames it remembers, from 16 to 4000. What stays for an eighth of that becomes
             background. 500 by default.
         min_width: Specks that are narrower than this many pixels are removed. It is odd, and 3 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
-        "motion", inputs, {"threshold": threshold, "history": history, "min_width": min_width, **common}
+        "motion", inputs, {"threshold": threshold, "history": history, "min_width": min_width, "host": host, **common}
     )
     return result
 
@@ -1548,6 +1837,7 @@ def blobs(
     gap: int | Sequence[int] | None = None,
     connectivity: int | None = None,
     capacity: int | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Lists the connected parts of a `gray8` mask that are not 0 as `boxes`, largest first, in the source's pixels.
@@ -1560,6 +1850,7 @@ def blobs(
             default.
         connectivity: 8 if pixels that touch at a corner are connected, which is the default, or else 4.
         capacity: The most blobs in a frame. The smaller ones beyond are counted as overflow. 1000 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "blobs",
@@ -1570,6 +1861,7 @@ def blobs(
             "gap": gap,
             "connectivity": connectivity,
             "capacity": capacity,
+            "host": host,
             **common,
         },
     )
@@ -1586,6 +1878,7 @@ def filter(
     zone: Sequence[Sequence[float | str]] | None = None,
     outside: bool | None = None,
     anchor: Literal["center", "bottom"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Keeps the items of a list that pass all of its tests, in their order.
@@ -1599,6 +1892,7 @@ def filter(
         zone: The corners of a polygon that a box must be in, in the source's pixels or in shares such as "80%".
         outside: Whether to keep the boxes outside `zone` instead. False by default.
         anchor: The point of a box that must be in `zone`. Its centre by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "filter",
@@ -1612,6 +1906,7 @@ def filter(
             "zone": zone,
             "outside": outside,
             "anchor": anchor,
+            "host": host,
             **common,
         },
     )
@@ -1624,6 +1919,7 @@ def track_objects(
     memory_s: float | None = None,
     coast_s: float | None = None,
     capacity: int | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Follows boxes from frame to frame, by their timestamps, and lists them as `objects`. Beside a box's columns,
@@ -1637,11 +1933,19 @@ def track_objects(
         memory_s: For how many seconds an object that the detector misses can come back with its `id`. 2 by default.
         coast_s: For how many of those it is still listed, where it is thought to be. 0.2 by default.
         capacity: The most objects. New ones that find no room are counted as overflow. 500 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "track-objects",
         inputs,
-        {"min_score": min_score, "memory_s": memory_s, "coast_s": coast_s, "capacity": capacity, **common},
+        {
+            "min_score": min_score,
+            "memory_s": memory_s,
+            "coast_s": coast_s,
+            "capacity": capacity,
+            "host": host,
+            **common,
+        },
     )
     return result
 
@@ -1653,6 +1957,7 @@ def count(
     anchor: Literal["center", "bottom"] | None = None,
     margin: float | None = None,
     capacity: int | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Counts the objects that cross its lines, or enter and leave its zones, and lists those `events`. Beside its
@@ -1667,11 +1972,20 @@ def count(
         margin: How far that point must get past a line, or out of a zone, as a share of the box's size. It must
             stay there for 0.4 s, or get twice as far. From 0 to 2, and 0.25 by default.
         capacity: The most events in a frame. More are counted in the totals, and as overflow. 1000 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "count",
         inputs,
-        {"lines": lines, "zones": zones, "anchor": anchor, "margin": margin, "capacity": capacity, **common},
+        {
+            "lines": lines,
+            "zones": zones,
+            "anchor": anchor,
+            "margin": margin,
+            "capacity": capacity,
+            "host": host,
+            **common,
+        },
     )
     return result
 
@@ -1687,6 +2001,7 @@ def crops(
     dtype: Literal["f32", "f16"] | None = None,
     layout: Literal["chw", "hwc"] | None = None,
     order: Literal["rgb", "bgr"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Cuts each box of a list out of a picture, and makes a batch of tensors of them for `infer`, in one pass. Its
@@ -1703,6 +2018,7 @@ def crops(
         dtype: f32 by default.
         layout: Channels first by default.
         order: The order of the output's colours. Red first by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "crops",
@@ -1717,6 +2033,7 @@ def crops(
             "dtype": dtype,
             "layout": layout,
             "order": order,
+            "host": host,
             **common,
         },
     )
@@ -1728,6 +2045,7 @@ def overlay(
     scale: int | None = None,
     trail_s: float | None = None,
     format: str | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Draws up to three lists on a picture: boxes with their masks and keypoints, objects with their ids and
@@ -1738,8 +2056,11 @@ def overlay(
         scale: The size of lines and letters, from 1 to 16. By default 1 for each 540 rows.
         trail_s: The seconds that an object's trail goes back, or 0 for none. 2 by default.
         format: What it gives: "rgb8" or a YUV format. By default YUV stays as it is, and all else becomes "rgb8".
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("overlay", inputs, {"scale": scale, "trail_s": trail_s, "format": format, **common})
+    result: Given = apply(
+        "overlay", inputs, {"scale": scale, "trail_s": trail_s, "format": format, "host": host, **common}
+    )
     return result
 
 
@@ -1748,6 +2069,7 @@ def redact(
     method: Literal["blur", "blank"] | None = None,
     cells: int | None = None,
     margin: float | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Hides the boxes of a list in a picture of bytes, which keeps its format. Its `inputs` are the picture and the
@@ -1758,8 +2080,11 @@ def redact(
         method: A blur by default.
         cells: A blur's cells each way, from 1 to 8, whatever the box's size. 4 by default.
         margin: How far each side of a box is moved out first, as a share of the box's size. 0 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("redact", inputs, {"method": method, "cells": cells, "margin": margin, **common})
+    result: Given = apply(
+        "redact", inputs, {"method": method, "cells": cells, "margin": margin, "host": host, **common}
+    )
     return result
 
 
@@ -1770,6 +2095,7 @@ def stereo_rectify(
     side: Literal["left", "right"],
     alpha: float | None = None,
     calibration_fit: Literal["exact", "scale"] | Sequence[int] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Corrects the lens of one picture of a stereo pair, and turns it so that its rows line up with the other's.
@@ -1782,11 +2108,20 @@ def stereo_rectify(
         alpha: As in OpenCV, 0 zooms in until no black border is left, and 1 out until every pixel shows. By default
             there is no zoom. Not for files that state their own rectification.
         calibration_fit: As for `undistort`.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "stereo-rectify",
         inputs,
-        {"left": left, "right": right, "side": side, "alpha": alpha, "calibration_fit": calibration_fit, **common},
+        {
+            "left": left,
+            "right": right,
+            "side": side,
+            "alpha": alpha,
+            "calibration_fit": calibration_fit,
+            "host": host,
+            **common,
+        },
     )
     return result
 
@@ -1799,6 +2134,9 @@ def disparity(
     min_confidence: float | None = None,
     tolerance: int | None = None,
     confidence: bool | None = None,
+    speckle_size: int | None = None,
+    speckle_range: float | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Matches a rectified pair, `inputs = [left, right]`, by semi-global matching on a census cost. Gives `f32`:
@@ -1814,6 +2152,10 @@ def disparity(
             it off.
         confidence: Gives two channels for `split` to take: the disparity, and its confidence from 0 to 1. False by
             default.
+        speckle_size: Patches of up to this many pixels that lie apart from all around them are unknown. Try 100; 0
+            by default.
+        speckle_range: Neighbours whose disparities are within this many pixels are of one patch. 1 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "disparity",
@@ -1825,6 +2167,9 @@ def disparity(
             "min_confidence": min_confidence,
             "tolerance": tolerance,
             "confidence": confidence,
+            "speckle_size": speckle_size,
+            "speckle_range": speckle_range,
+            "host": host,
             **common,
         },
     )
@@ -1836,6 +2181,8 @@ def depth(
     focal: float | None = None,
     baseline: float | None = None,
     offset: float | None = None,
+    unit: Literal["m", "mm"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Turns disparities into `f32` metres along the camera's axis: `focal * baseline / (disparity + offset)`. A
@@ -1846,8 +2193,41 @@ def depth(
         baseline: The metres between the cameras. By default from the pair's calibration.
         offset: The right principal point's x less the left's: Middlebury's `doffs`. By default from the
             calibration, or else 0.
+        unit: "mm" gives `gray16` millimetres, with 0 for a pixel that is unknown or past 65.535 m. "m" by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("depth", inputs, {"focal": focal, "baseline": baseline, "offset": offset, **common})
+    result: Given = apply(
+        "depth", inputs, {"focal": focal, "baseline": baseline, "offset": offset, "unit": unit, "host": host, **common}
+    )
+    return result
+
+
+def point_cloud(
+    *inputs: Given | Frame,
+    range: Sequence[float] | None = None,
+    voxel: float | None = None,
+    focal: float | None = None,
+    center: Sequence[float] | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
+) -> Given:
+    """Turns depth, as `f32` metres or `gray16` millimetres, into a point for each pixel: x right, y down and z
+    forward, in metres, or NaN where it is unknown. With `inputs = [depth, picture]`, each has its colour as a
+    fourth number, `0xRRGGBB`.
+
+    Args:
+        range: The nearest and the furthest z that are kept, in metres. By default all above 0.
+        voxel: Keeps one point for each cube of this side, from 0.001 to 100 metres: the mean of those in it. By
+            default all.
+        focal: The focal length in pixels, for depth that carries no calibration.
+        center: The principal point that goes with `focal`. By default the picture's middle.
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply(
+        "point-cloud",
+        inputs,
+        {"range": range, "voxel": voxel, "focal": focal, "center": center, "host": host, **common},
+    )
     return result
 
 
@@ -1855,6 +2235,7 @@ def colormap(
     *inputs: Given | Frame,
     range: Sequence[float] | None = None,
     palette: Literal["turbo", "viridis", "plasma", "classes"] | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Shows one channel, such as disparities or depths, as `rgb8` in false colours. NaN is black.
@@ -1863,8 +2244,9 @@ def colormap(
         range: The values that get the palette's first colour and its last, as do those beyond them. The first may
             be the greater. All palettes but "classes" need it.
         palette: Turbo by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("colormap", inputs, {"range": range, "palette": palette, **common})
+    result: Given = apply("colormap", inputs, {"range": range, "palette": palette, "host": host, **common})
     return result
 
 
@@ -1875,6 +2257,7 @@ def corners(
     cell: int | None = None,
     min_distance: float | None = None,
     capacity: int | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Lists the strongest corner in each cell of a grid over `gray8` or YUV: its `x`, `y` and `score`, and with a
@@ -1889,6 +2272,7 @@ def corners(
             by default.
         capacity: The most corners. The strongest are kept, and the rest counted as overflow. By default one for
             each cell.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "corners",
@@ -1899,6 +2283,7 @@ def corners(
             "cell": cell,
             "min_distance": min_distance,
             "capacity": capacity,
+            "host": host,
             **common,
         },
     )
@@ -1916,6 +2301,7 @@ def track(
     levels: int | None = None,
     max_error: float | None = None,
     min_correlation: float | None = None,
+    host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
     """Follows corners of `gray8` or YUV from frame to frame by pyramidal Lucas-Kanade, and starts tracks in the
@@ -1936,6 +2322,7 @@ def track(
         max_error: A track ends if following it back misses its start by more pixels than this. 0.5 by default.
         min_correlation: A track ends if its window's correlation with the last frame's is under this. From -1 to 1,
             and 0.6 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
         "track",
@@ -1950,6 +2337,7 @@ def track(
             "levels": levels,
             "max_error": max_error,
             "min_correlation": min_correlation,
+            "host": host,
             **common,
         },
     )

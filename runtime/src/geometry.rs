@@ -8,7 +8,7 @@ use crate::error::{Explain, Explanation, display_explanation, explanation};
 pub const MAX_SIDE: u32 = 16384;
 
 /// A width and a height.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Deserialize, serde::Serialize)]
 pub struct Size {
     /// Columns.
     pub width: u32,

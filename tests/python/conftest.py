@@ -2,13 +2,14 @@
 
 import os
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from jobs import Job
+from processes import Processes
 
 BINARY = Path(os.environ.get("PLANEFLOW", Path(__file__).parents[2] / "target/debug/planeflow")).resolve()
 
@@ -16,6 +17,12 @@ BINARY = Path(os.environ.get("PLANEFLOW", Path(__file__).parents[2] / "target/de
 @pytest.fixture
 def job(tmp_path: Path) -> Job:
     return Job(tmp_path, str(BINARY))
+
+
+@pytest.fixture
+def many(job: Job) -> Iterator[Processes]:
+    with Processes(job) as processes:
+        yield processes
 
 
 @pytest.fixture(params=["ffmpeg", "gstreamer"])

@@ -80,6 +80,10 @@ class Job:
         assert result.returncode == code, said
         return said
 
+    def say(self, *arguments: str) -> str:
+        """What a command that takes no pipeline prints, on one line."""
+        return " ".join(subprocess.check_output([self.binary, *arguments], cwd=self.folder, text=True).split())
+
     def frames(self, text: str) -> np.ndarray:
         self.run(text + sink("frames.npy"))
         return np.load(self / "frames.npy")

@@ -8,6 +8,7 @@ from conftest import BINARY
 FAMILIES = [
     "adaptive",
     "calibration",
+    "clouds",
     "color",
     "counting",
     "crops",

@@ -221,3 +221,15 @@ def test_a_deep_pair_is_matched_whatever_bits_it_uses(run: Run, bits: int) -> No
     deep_left, deep_right = (np.round(side * ((2**bits - 1) / 255)).astype(np.uint16) for side in (left, right))
     match = f"{MATCH}, range = 32"
     np.testing.assert_array_equal(run(deep_left, match, right=deep_right), run(left, match, right=right))
+
+
+def test_speckles_are_opencvs(run: Run) -> None:
+    left, right = texture(3, (90, 150)), texture(4, (90, 150))
+    right[:45] = np.roll(left, -5, 1)[:45]
+    match = "op = 'disparity', inputs = ['in', 'right'], range = 16, tolerance = 16, min_confidence = 0"
+    plain = run(left, match, right=right)
+    kept = run(left, f"{match}, speckle_size = 30, speckle_range = 0.5", right=right)
+    parts = np.nan_to_num(plain * 128, nan=-1000).astype(np.int16)
+    is_known = cv2.filterSpeckles(parts, -1000, 30, 64)[0] != -1000
+    assert 0.3 < is_known.mean() < 0.9 * np.isfinite(plain).mean()
+    assert np.array_equal(kept, np.where(is_known, plain, np.nan), equal_nan=True)

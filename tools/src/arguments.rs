@@ -82,7 +82,12 @@ fn planning_help() -> String {
 
 impl PipelineArguments {
     pub(crate) fn load(&self) -> Result<Pipeline, Error> {
-        let mut pipeline = Pipeline::load_with(&self.file, &self.set)?;
+        self.load_on(None, Vec::new())
+    }
+
+    /// One host's part, if one is named, with `more` keys set.
+    pub(crate) fn load_on(&self, host: Option<&str>, more: Vec<String>) -> Result<Pipeline, Error> {
+        let mut pipeline = Pipeline::load_on(&self.file, &[self.set.clone(), more].concat(), host)?;
         self.input.iter().try_for_each(|input| pipeline.set_input(input))?;
         self.output.iter().try_for_each(|output| pipeline.set_output(output))?;
         Ok(pipeline)

@@ -19,6 +19,9 @@ const VERSION: u32 = 1;
 pub(crate) struct Arguments {
     #[command(flatten)]
     pipeline: PipelineArguments,
+    /// Takes only the part of this `[[host]]` [default: all of the pipeline]
+    #[arg(long, value_name = "NAME")]
+    host: Option<String>,
     /// Prints JSON
     #[arg(long)]
     json: bool,
@@ -28,7 +31,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
-    let pipeline = arguments.pipeline.load()?;
+    let pipeline = arguments.pipeline.load_on(arguments.host.as_deref(), Vec::new())?;
     let (board, mut options) = (arguments.pipeline.board.as_ref(), PlanOptions::default());
     if board.is_some() {
         options.engine = Some(EngineKind::Gpu);

@@ -12,6 +12,9 @@ pub(crate) struct RecordArguments {
     /// Keeps the sources' frames, their stamps and parameter changes in this MCAP file, which --input replays
     #[arg(long, value_name = "FILE.mcap")]
     record: Option<PathBuf>,
+    /// Compresses it without loss, which takes processor time
+    #[arg(long, requires = "record")]
+    record_compressed: bool,
     /// Starts a new file once this one has so many bytes, such as 2GB
     #[arg(long, value_name = "BYTES", requires = "record", value_parser = bytes)]
     record_rotate_size: Option<u64>,
@@ -38,6 +41,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl RecordArguments {
     pub(crate) fn apply(&self, options: &mut RunOptions) {
         options.record = self.record.clone();
+        options.compresses_recording = self.record_compressed;
         options.record_rotation.bytes = self.record_rotate_size;
         options.record_rotation.time = self.record_rotate_s;
         options.record_rotation.keep_files = self.record_keep_files;

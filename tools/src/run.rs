@@ -9,7 +9,7 @@ use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use planeflow::plan::Place;
 use planeflow::profile::{Profiling, Verdict};
 use planeflow_pipelines::ops::Total;
-use planeflow_pipelines::{Delivery, Progress, RecordingSummary, RunOptions, Summary};
+use planeflow_pipelines::{Delivery, Progress, RecordingSummary, RosNode, RunOptions, Summary};
 
 use crate::Diagnostic;
 use crate::arguments::{PipelineArguments, engine_line};
@@ -22,6 +22,12 @@ use crate::telemetry::{TelemetryArguments, Watch};
 pub(crate) struct Arguments {
     #[command(flatten)]
     pipeline: PipelineArguments,
+    /// Takes only the part of this `[[host]]` [default: all of the pipeline]
+    #[arg(long, value_name = "NAME")]
+    host: Option<String>,
+    /// The rest is for ROS: `-r FROM:=TO`, `-r __ns:=/robot`, `-p STAGE.KEY:=VALUE`, `--params-file FILE`
+    #[arg(long, value_name = "ARGUMENT", num_args = 0.., allow_hyphen_values = true)]
+    ros_args: Option<Vec<String>>,
     /// Stops after this many frames of each source
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     frames: Option<u64>,
@@ -56,7 +62,9 @@ pub(crate) fn total_lines(totals: &[Total]) -> impl Iterator<Item = String> {
     })
 }
 
-fn describe(Summary { plan, counts, engines, sinks, totals, deliveries, recording, elapsed, .. }: &Summary) -> String {
+fn describe(
+    Summary { plan, counts, engines, sinks, totals, deliveries, links, recording, elapsed, .. }: &Summary,
+) -> String {
     let mut lines = vec![engine_line(plan)];
     lines.extend(engines.iter().map(|engine| format!("ran on: {engine}")));
     for step in plan.steps() {
@@ -86,6 +94,7 @@ fn describe(Summary { plan, counts, engines, sinks, totals, deliveries, recordin
         let lost_unit = if *unit == "clip" { "frame" } else { unit };
         lines.push(format!("{}: delivered {sent} {unit}(s), and lost {lost} {lost_unit}(s)", sink.escape_debug()));
     }
+    lines.extend(links.iter().map(crate::report::link_line));
     if let Some(RecordingSummary { path, frames, skipped, .. }) = recording {
         lines.push(format!("recorded {frames} frame(s) to {path:?}, and skipped {skipped}"));
     }
@@ -135,7 +144,13 @@ impl Arguments {
 pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     arguments.service.pin()?;
     let options = arguments.options()?;
-    let pipeline = arguments.pipeline.load()?;
+    let node = arguments
+        .ros_args
+        .as_ref()
+        .map(|rest| RosNode::start(&[&["--ros-args".into()], &rest[..]].concat()))
+        .transpose()?;
+    let parameters = node.as_ref().map(|node| node.settings(&arguments.pipeline.file)).transpose()?;
+    let pipeline = arguments.pipeline.load_on(arguments.host.as_deref(), parameters.unwrap_or_default())?;
     let watch =
         arguments.profile.as_ref().map(|_| arguments.telemetry.watch(arguments.pipeline.board.as_ref())).transpose()?;
     let mut folder =

@@ -1,5 +1,8 @@
 //! What a source says of its frames before it gives any.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use planeflow::payload::List;
 use planeflow::surface::{Format, Layout};
 use planeflow::{ColorMatrix, ColorRange, FrameSpec, Route, Size, Tags};
@@ -31,6 +34,27 @@ pub(crate) struct Listed {
 impl Listed {
     pub(crate) fn spec(&self) -> FrameSpec {
         self.list.spec(&FrameSpec::new(Format::Gray8, self.size))
+    }
+}
+
+/// What another process has announced of the frames that it sends.
+pub(crate) struct Remote {
+    pub(crate) spec: FrameSpec,
+    /// Whether it waits for its receivers.
+    pub(crate) is_lossless: bool,
+    /// Whether its stage runs on only some frames.
+    pub(crate) skips: bool,
+    /// The machine whose monotonic clock its stamps are on, if they are on one.
+    pub(crate) machine: Option<String>,
+    /// The file of each sequence number, for a source of pictures.
+    pub(crate) files: Arc<[PathBuf]>,
+    /// All of it, as it came.
+    pub(crate) text: Vec<u8>,
+}
+
+impl PartialEq for Remote {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
     }
 }
 
@@ -69,6 +93,7 @@ pub struct Description {
     pub(crate) recorded_flow: Option<usize>,
     pub(crate) holding: Holding,
     pub(crate) route: Option<Route>,
+    pub(crate) remote: Option<Arc<Remote>>,
 }
 
 impl Description {
@@ -87,6 +112,7 @@ impl Description {
             recorded_flow: None,
             holding: Holding::Own,
             route: None,
+            remote: None,
         }
     }
 

@@ -5,12 +5,13 @@
 mod description;
 mod registry;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use description::Description;
-pub(crate) use description::{Clock, Holding, Listed};
+pub(crate) use description::{Clock, Holding, Listed, Remote};
 use planeflow::memory::Allocator;
+use planeflow::profile::Link;
 use planeflow::surface::{Format, Surface};
 use planeflow::{Frame, FrameSpec, Size, Stamp};
 pub(crate) use registry::{is_registered, open_sink, open_source};
@@ -67,6 +68,10 @@ pub struct Metering {
     pub(crate) max_gain: f64,
 }
 
+/// The counts of a link to another process, which its end keeps up to date.
+#[doc(hidden)]
+pub type LinkCounts = Arc<Mutex<Link>>;
+
 /// Gives frames, in memory of its own.
 pub trait Source: Send {
     /// What they are.
@@ -89,6 +94,11 @@ pub trait Source: Send {
     fn expose(&mut self, _metering: Metering) -> Result<(), Error> {
         Ok(())
     }
+
+    #[doc(hidden)]
+    fn link(&self) -> Option<LinkCounts> {
+        None
+    }
 }
 
 /// Takes frames whose work has ended, in order. Their surfaces are in the host's memory.
@@ -109,5 +119,22 @@ pub trait Sink: Send {
     /// Makes its output whole. A run over files that fails drops the sink instead.
     fn finish(self: Box<Self>) -> Result<(), Error> {
         Ok(())
+    }
+
+    /// Whether it can take a frame, after waiting up to about `timeout` for that.
+    #[doc(hidden)]
+    fn has_room(&mut self, _timeout: Duration) -> bool {
+        true
+    }
+
+    /// Says that the input has ended, and likewise waits until all has arrived.
+    #[doc(hidden)]
+    fn has_delivered(&mut self, _timeout: Duration) -> bool {
+        true
+    }
+
+    #[doc(hidden)]
+    fn link(&self) -> Option<LinkCounts> {
+        None
     }
 }

@@ -61,6 +61,13 @@ fn add_sink(graph: &mut Graph, entry: &Entry<Sink>, may_use_gpu: bool) -> Result
     if let Some(spec) = inputs.first().and_then(|&input| graph.spec(input)) {
         io::check_content(&entry.value.uri, spec, entry.value.batch.is_some()).map_err(|error| entry.blame(error))?;
     }
+    let takes_compression = entry.value.uri.is_link() || matches!(entry.value.uri, Uri::Bag(..));
+    if entry.value.link.compression.is_some() && !takes_compression && !entry.is_redirected {
+        let message = "`compression` is for a topic, a bag or a key";
+        return Err(
+            entry.blame(Error::new(message, "remove it; a file's name says how it is stored").at_key("compression"))
+        );
+    }
     let gate = entry.when.as_ref().map(|name| find_read(graph, entry, "when", name)).transpose()?;
     if let Some(gate) = gate.filter(|_| entry.cuts_clips()) {
         return add_clips(graph, entry, inputs[0], gate);
@@ -79,7 +86,9 @@ fn add_sink(graph: &mut Graph, entry: &Entry<Sink>, may_use_gpu: bool) -> Result
 /// `input`, as the sink called `name` holds it.
 fn converted(graph: &mut Graph, entry: &Entry<Sink>, name: &str, mut input: NodeId) -> Result<NodeId, Error> {
     let uri = &entry.value.uri;
-    let conversion = graph.spec(input).map(|spec| io::conversion(uri, spec, io::hardware_use(uri, spec)));
+    let conversion = graph
+        .spec(input)
+        .map(|spec| io::conversion(uri, spec, io::hardware_use(uri, spec), entry.value.link.compression));
     for operation in conversion.transpose().map_err(|error| entry.blame(error))?.unwrap_or_default() {
         input = graph.stage(&format!("{name}/{}", operation.name()), &*operation, &[input]).map_err(blame(entry))?;
     }
@@ -124,7 +133,9 @@ impl Entry<Sink> {
 impl Source {
     /// As `describe`, but a camera is taken at its table's word: whatever is plugged in here is not the board's.
     pub(crate) fn describe_unplugged(&self) -> Result<Description, Error> {
-        if !self.uri.is_camera() {
+        if let Some(picture) = &self.simulated {
+            return Ok(picture.clone());
+        } else if !self.uri.is_camera() {
             // A simulation has its own stamps, and takes a file with a rate for a camera.
             let picture = Description { clock: None, ..self.describe()? };
             return Ok(if self.is_live(&picture) { picture.live() } else { picture });
@@ -154,7 +165,7 @@ impl Pipeline {
         self.graph_for(&self.sources.iter().map(describe).collect::<Result<Vec<_>, _>>()?, &self.stages, true)
     }
 
-    /// The graph of these stages, for sources that give these pictures.
+    /// The graph of these stages, for sources that give these pictures. With only the first few, it lacks the later hops.
     pub(crate) fn graph_for(
         &self,
         pictures: &[Description],
@@ -176,21 +187,25 @@ impl Pipeline {
             picture.route.iter().for_each(|route| graph.set_route(node, route.clone()));
             live.extend(source.cannot_wait(picture).then_some(node));
         }
-        for entry in stages {
+        let hop = self.sources[..pictures.len()].last().map_or(0, |source| source.hop);
+        for entry in stages.iter().filter(|stage| stage.hop <= hop) {
             let inputs = find_inputs(&graph, entry)?;
             let mut options = entry.value.options;
             options.when = entry.when.as_ref().map(|name| find_read(&graph, entry, "when", name)).transpose()?;
             let stage =
                 graph.stage_with(&entry.name, &*entry.value.operation, &inputs, options).map_err(blame(entry))?;
-            if let Some(engine) = entry.value.engine {
+            if entry.value.is_shared && graph.keeps_state(stage) {
+                let message = format!("workers cannot share {:?}, which remembers earlier frames", entry.name);
+                return Err(entry.blame(Error::new(message, "give it a `host` that has no `workers`").at_key("host")));
+            } else if let Some(engine) = entry.value.engine {
                 graph.place(stage, engine);
             }
         }
-        let sinks =
-            self.sinks.iter().map(|entry| add_sink(&mut graph, entry, may_use_gpu)).collect::<Result<Vec<_>, _>>()?;
+        let entries = || self.sinks.iter().filter(|sink| sink.hop <= hop);
+        let sinks = entries().map(|entry| add_sink(&mut graph, entry, may_use_gpu)).collect::<Result<Vec<_>, _>>()?;
         self.set_stamping(&mut graph, pictures)?;
         let upstream: Vec<NodeId> = graph.sinks().flat_map(|sink| graph.sources_of(sink)).collect();
-        for (entry, nodes) in self.sinks.iter().zip(sinks) {
+        for (entry, nodes) in entries().zip(sinks) {
             let Sink { uri, batch, policy, depth, .. } = &entry.value;
             let gate = entry.when.as_ref().and_then(|name| graph.find(name));
             for node in nodes {
@@ -219,9 +234,16 @@ impl Pipeline {
         for flow in pairing::flows(graph) {
             let mut stamping = Stamping::default();
             stamping.tolerance = self.tolerance(&flow, pictures)?;
-            for place in flow {
+            for &place in &flow {
+                let skips = pictures[place].remote.as_ref().is_some_and(|remote| remote.skips);
+                if skips && flow.len() > 1 && self.host.is_some() {
+                    let message =
+                        format!("{:?} runs on only some frames, and meets others here", self.sources[place].name);
+                    let help = "keep a stage with `every` or `when` on the host where its results meet other frames";
+                    return Err(self.sources[place].blame(Error::new(message, help)));
+                }
                 stamping.is_monotonic = self.sources[place].value.clock(&pictures[place]) == Some(Clock::Monotonic);
-                stamping.may_skip = pictures[place].list.is_some();
+                stamping.may_skip = skips || pictures[place].list.is_some() && pictures[place].remote.is_none();
                 graph.set_stamping(nodes[place], stamping);
             }
         }

@@ -5,8 +5,11 @@ mod cost;
 mod cues;
 mod encoder;
 mod graph;
+mod hosts;
 mod json_schema;
 mod pairing;
+mod parameters;
+mod part;
 mod revision;
 mod scenario;
 mod settings;
@@ -19,13 +22,15 @@ mod wiring;
 use std::path::{Path, PathBuf};
 
 pub(crate) use graph::may_use_gpu;
+pub(crate) use hosts::{Crossing, Spot};
 pub use json_schema::json_schema;
+pub use parameters::Parameter;
 use planeflow::MAX_STAGES;
 use planeflow::profile::Budget;
 pub use scenario::Scenario;
 use schemars::JsonSchema;
 use serde::Deserialize;
-pub(crate) use settings::apply as with_settings;
+pub(crate) use settings::{apply as with_settings, table_names};
 pub(crate) use sink::Sink;
 pub(crate) use source::{Source, Watch};
 pub(crate) use stage::Stage;
@@ -64,6 +69,10 @@ pub struct Pipeline {
     pub(crate) text: std::sync::Arc<str>,
     /// They are in `text`, and hold for its later versions too.
     settings: Vec<String>,
+    pub(crate) hosts: Vec<Entry<hosts::Host>>,
+    pub(crate) placement: hosts::Placement,
+    /// The host whose part it is, unless it is the whole.
+    pub(crate) host: Option<String>,
 }
 
 fn check_version(stated: Option<u32>, newest: u32) -> Result<(), Error> {
@@ -85,6 +94,10 @@ fn read_all<T>(
         return Err(first_too_many.places().blame(error));
     }
     tables.iter().map(|table| read(table, files).map_err(|error| table.places().blame(error))).collect()
+}
+
+fn first_fault<T>(entries: &[Entry<T>]) -> Result<(), Error> {
+    entries.iter().find_map(|entry| entry.fault.clone()).map_or(Ok(()), Err)
 }
 
 /// The entry that `argument` (`NAME=URI`, or `URI` where there is only one entry) is meant for, and its URI.
@@ -120,25 +133,38 @@ impl Pipeline {
     /// Reads the file at `path` as if it had these keys, each `NAME.KEY=VALUE`. They outlast an
     /// [update](crate::Control::update).
     pub fn load_with(path: &Path, settings: &[String]) -> Result<Self, Error> {
+        Self::load_on(path, settings, None)
+    }
+
+    /// Likewise. If a `host` is named, it has only that one's part, and needs none of the others' files.
+    pub fn load_on(path: &Path, settings: &[String], host: Option<&str>) -> Result<Self, Error> {
         let text = settings::apply(&read_text(path)?, path, settings)?;
-        Ok(Self { settings: settings.into(), ..Self::parse(&text, path)? })
+        Ok(Self { settings: settings.into(), ..Self::parse_on(&text, path, host)? })
     }
 
     /// Reads `text` as if it were the file at `path`, to which the paths in it are relative.
     pub fn parse(text: &str, path: &Path) -> Result<Self, Error> {
+        Self::parse_on(text, path, None)
+    }
+
+    fn parse_on(text: &str, path: &Path, host: Option<&str>) -> Result<Self, Error> {
         let mut document = Table::of_document(path, text)?;
         let top = document.places();
         // Before anything else, since a newer file may have keys that would only be called unknown.
         let version = document.split::<TopKeys>().0.parse::<TopKeys>()?.version;
         check_version(version, VERSION).map_err(|error| top.blame(error))?;
-        let [sources, stages, sinks, budgets, costs] =
-            ["source", "stage", "sink", "budget", "cost"].map(|key| document.take_tables(key));
+        let [sources, stages, sinks, budgets, costs, hosts] =
+            ["source", "stage", "sink", "budget", "cost", "host"].map(|key| document.take_tables(key));
         let stall = document.parse::<TopKeys>()?.stall_ms.map(|time| keys::milliseconds("stall_ms", time));
         let stall = stall.transpose().map_err(|error| top.blame(error))?;
 
         let mut files = Files { folder: path.parent().unwrap_or(path).into(), read: vec![path.into()] };
         let mut stages = read_all(&stages?, &mut files, stage::read)?;
+        host.map_or_else(|| first_fault(&stages), |_| Ok(()))?;
         let mut sources = read_all(&sources?, &mut files, source::read)?;
+        host.map_or_else(|| first_fault(&sources), |_| Ok(()))?;
+        let mut hosts = read_all(&hosts?, &mut files, hosts::read)?;
+        wiring::name_all(&mut hosts.iter_mut().map(|host| &mut **host).collect::<Vec<_>>())?;
         let mut sinks = read_all(&sinks?, &mut files, sink::read)?;
         for (role, count) in [("source", sources.len()), ("sink", sinks.len())] {
             if count == 0 {
@@ -156,7 +182,7 @@ impl Pipeline {
         let budget = |table: &Table| budget::read(table, &names).map_err(|error| table.places().blame(error));
         let budgets = budgets?.iter().map(budget).collect::<Result<_, _>>()?;
         let costs = cost::read_all(&costs?)?;
-        Ok(Self {
+        let mut pipeline = Self {
             sources,
             stages: wiring::sort(stages)?,
             sinks,
@@ -167,7 +193,22 @@ impl Pipeline {
             read_files: files.read,
             text: text.into(),
             settings: Vec::new(),
-        })
+            hosts,
+            placement: hosts::Placement::default(),
+            host: host.map(String::from),
+        };
+        pipeline.place()?;
+        if let Some(name) = host {
+            pipeline.keep(hosts::find(&pipeline.hosts, name)?, |_| true);
+            if pipeline.sinks.is_empty() {
+                return Err(Error::new(
+                    format!("host {name:?} has nothing to run"),
+                    "give `host` to a stage or a sink",
+                ));
+            }
+            first_fault(&pipeline.stages).and(first_fault(&pipeline.sources))?;
+        }
+        Ok(pipeline)
     }
 
     /// Replaces a source's `uri` with `URI`, or with several sources `NAME=URI`. Paths are taken as they are.
@@ -199,6 +240,11 @@ impl Pipeline {
             let is_replay = source.is_redirected && matches!(source.value.uri, Uri::Bag(..));
             source.value.uri.is_fleeting() || source.value.declared.fps.is_some() && !is_replay
         })
+    }
+
+    /// Whether its file places it on several hosts.
+    pub fn has_hosts(&self) -> bool {
+        !self.placement.crossings.is_empty()
     }
 
     /// The limits that its `[[budget]]` tables set.

@@ -24,13 +24,13 @@ impl Pipeline {
     /// Another version of its file, with the same settings.
     pub(crate) fn revised(&self, text: &str) -> Result<Self, Error> {
         let path = &self.read_files[0];
-        Self::parse(&settings::apply(text, path, &self.settings)?, path)
+        Self::parse_on(&settings::apply(text, path, &self.settings)?, path, self.host.as_deref())
     }
 
-    /// Its file with one more key set, as `NAME.KEY=VALUE`.
-    pub(crate) fn with_setting(&self, setting: &str) -> Result<Self, Error> {
+    /// Its file with more keys set, each as `NAME.KEY=VALUE`.
+    pub(crate) fn with_settings(&self, more: &[String]) -> Result<Self, Error> {
         let path = &self.read_files[0];
-        Self::parse(&settings::apply(&self.text, path, &[setting.into()])?, path)
+        Self::parse_on(&settings::apply(&self.text, path, more)?, path, self.host.as_deref())
     }
 
     /// What makes this pipeline again on another thread, where its operations cannot be sent.
@@ -40,7 +40,8 @@ impl Pipeline {
         let sources = self.sources.clone();
         let sinks = self.sinks.clone();
         let settings = self.settings.clone();
-        move || Ok(Self { sources, sinks, settings, ..Self::parse(&text, &path)? })
+        let host = self.host.clone();
+        move || Ok(Self { sources, sinks, settings, ..Self::parse_on(&text, &path, host.as_deref())? })
     }
 
     /// `graph`, which is this pipeline's, with the parameters of `new`, if only live keys differ. No other stage is

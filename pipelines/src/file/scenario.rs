@@ -122,7 +122,7 @@ fn read_fault(table: &Table) -> Result<Named<Fault>, Error> {
 }
 
 /// A file of `[[fault]]` and `[[cost]]` tables.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Scenario {
     pub(crate) faults: Vec<Named<Fault>>,
     pub(crate) costs: Vec<Named<Cost>>,

@@ -25,6 +25,10 @@ fn named_tables(text: &str, path: &Path) -> Result<Vec<Entry<()>>, Error> {
     Ok(entries)
 }
 
+pub(crate) fn table_names(text: &str, path: &Path) -> Result<Vec<String>, Error> {
+    Ok(named_tables(text, path)?.iter().map(|table| table.name.clone()).collect())
+}
+
 /// `text` with one key set.
 fn set(text: &str, path: &Path, setting: &str) -> Result<String, Error> {
     let refuse = |message: &str, help: &str| Error::new(format!("cannot set {setting:?}: {message}"), help);

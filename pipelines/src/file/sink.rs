@@ -6,7 +6,8 @@ use std::time::Duration;
 use planeflow::{FrameSpec, Policy};
 
 use super::Entry;
-use crate::io::{BrokerKeys, ClipLength, Expected, Rotation, Uri};
+use crate::io::zenoh::Network;
+use crate::io::{BrokerKeys, ClipLength, Expected, LinkKeys, Rotation, Uri};
 use crate::ops::Files;
 use crate::table::Table;
 use crate::tables::SinkKeys;
@@ -22,6 +23,7 @@ pub(crate) struct Sink {
     pub(crate) rotation: Rotation,
     pub(super) clip: Option<ClipLength>,
     broker: BrokerKeys,
+    pub(super) link: LinkKeys,
     pub(super) zero_copy: bool,
     pub(super) policy: Option<Policy>,
     pub(super) depth: Option<usize>,
@@ -31,6 +33,28 @@ pub(crate) struct Sink {
 pub(crate) struct Batch {
     pub(crate) deadline: Duration,
     pub(crate) slots: Option<PathBuf>,
+}
+
+impl Sink {
+    /// Of the frames that another host takes on `key`.
+    pub(super) fn linked(key: String, link: LinkKeys) -> Self {
+        Self {
+            uri: Uri::Zenoh(key),
+            batch: None,
+            rotation: Rotation::default(),
+            clip: None,
+            broker: BrokerKeys::default(),
+            zero_copy: true,
+            policy: (link.blocks == Some(true)).then_some(Policy::Block),
+            depth: None,
+            link,
+        }
+    }
+
+    /// Whether it is a worker's, which may be given no frame.
+    pub(crate) fn is_of_worker(&self) -> bool {
+        self.link.role.is_worker()
+    }
 }
 
 impl SinkKeys {
@@ -84,6 +108,17 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Sink>, Erro
     let rotation = keys.rotation()?;
     let clip = keys.clip()?;
     let broker = keys.broker(files)?;
+    let certificates = [&keys.ca_file, &keys.cert_file, &keys.key_file];
+    let link = LinkKeys {
+        network: Network::new([&keys.listen, &keys.connect], certificates, keys.insecure, &files.folder),
+        blocks: keys.queue.map(|queue| Policy::from(queue) == Policy::Block),
+        depth: keys.queue_depth,
+        qos: keys.qos,
+        compression: keys.compression,
+        frame_id: keys.frame_id.clone(),
+        avoids_shared_memory: keys.zero_copy == Some(false),
+        ..LinkKeys::default()
+    };
     let SinkKeys { uri, name, input, inputs, when, deadline_ms, slots, queue, queue_depth, .. } = keys;
     if input.is_some() && inputs.is_some() {
         return Err(Error::new("both `input` and `inputs` are given", "keep one of them").at_key("input"));
@@ -106,12 +141,14 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Sink>, Erro
         rotation,
         clip,
         broker,
+        link,
         zero_copy: keys.zero_copy.unwrap_or(true),
         policy: queue.map(Into::into),
         depth: queue_depth,
     };
     let mut entry = Entry::new(table, name, "sink", inputs.or(input.map(|input| vec![input])), sink);
     entry.when = when;
+    entry.host = keys.host;
     Ok(entry)
 }
 
@@ -127,6 +164,7 @@ impl Entry<Sink> {
             is_cued: self.when.is_some(),
             clip: self.cuts_clips().then(|| self.value.clip.unwrap_or(USUAL_CLIP)),
             broker: self.value.broker.clone(),
+            link: self.value.link.clone(),
             is_for_hardware: crate::io::hardware_use(&self.value.uri, spec).is_some(),
             ..Expected::new(spec, rate)
         }

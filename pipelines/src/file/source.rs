@@ -9,7 +9,8 @@ use planeflow::{Camera, ColorMatrix, FrameSpec, Policy};
 use super::Pipeline;
 use super::wiring::Entry;
 use crate::calibration::{Calibrated, CalibrationFit};
-use crate::io::{self, CameraKeys, Declared, Description, Uri};
+use crate::io::zenoh::Network;
+use crate::io::{self, CameraKeys, Declared, Description, LinkKeys, Uri};
 use crate::ops::Files;
 use crate::table::Table;
 use crate::tables::{PairBy, SourceKeys};
@@ -22,8 +23,15 @@ const USUAL_SENSOR_LAG: u8 = 3;
 /// When a camera is lost, and what happens then.
 #[derive(Clone, Copy)]
 pub(crate) struct Watch {
-    pub(crate) silence: Duration,
+    silence: Option<Duration>,
     pub(crate) reconnects: bool,
+}
+
+impl Watch {
+    /// Another process is waited for without end.
+    pub(crate) fn silence(&self, uri: &Uri) -> Duration {
+        self.silence.unwrap_or(if uri.is_link() { Duration::from_secs(u32::MAX.into()) } else { DEFAULT_SILENCE })
+    }
 }
 
 #[derive(Clone)]
@@ -39,6 +47,8 @@ pub(crate) struct Source {
     pub(crate) replays_changes: bool,
     calibration: Option<(Calibrated, PathBuf)>,
     fit: CalibrationFit,
+    /// What a simulation takes another host to send it.
+    pub(crate) simulated: Option<Description>,
 }
 
 fn shifted(format: Option<Format>, shift: Option<u32>) -> Result<Option<Format>, Error> {
@@ -56,6 +66,16 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Er
     let tiling: Tiling = keys.layout.with(keys.block_height, keys.gob)?;
     let format = shifted(keys.format, keys.shift).map_err(|error| error.at_key("shift"))?;
     let camera = keys.calibration.map(|path| Ok((Calibrated::load(&files.input(&path))?, path)));
+    let camera = camera.transpose().map_err(|error: Error| table.places().blame(error.at_key("calibration")));
+    let certificates = [&keys.ca_file, &keys.cert_file, &keys.key_file];
+    let link = LinkKeys {
+        network: Network::new([&keys.listen, &keys.connect], certificates, keys.insecure, &files.folder),
+        blocks: keys.queue.map(|queue| Policy::from(queue) == Policy::Block),
+        depth: keys.queue_depth,
+        qos: keys.qos,
+        avoids_shared_memory: keys.zero_copy == Some(false),
+        ..LinkKeys::default()
+    };
     if keys.fps.is_some_and(|fps| !(0.001..=100_000.0).contains(&fps)) {
         return Err(Error::new("`fps` is not a frame rate", "give 0.001 to 100000").at_key("fps"));
     } else if keys.sensor_lag.is_some_and(|frames| frames > 30) {
@@ -68,7 +88,7 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Er
     let time = |key, value: Option<f64>| value.map(|value| keys::milliseconds(key, value)).transpose();
     let source = Source {
         watch: Watch {
-            silence: time("silence_ms", keys.silence_ms)?.unwrap_or(DEFAULT_SILENCE),
+            silence: time("silence_ms", keys.silence_ms)?,
             reconnects: keys.reconnect || keys.uri == "none:",
         },
         policy: keys.queue.map(Into::into),
@@ -97,16 +117,21 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Er
             name: String::new(),
             topic: keys.topic,
             scene: keys.scene,
+            link,
         },
         frames: keys.frames.map(u64::from),
         replays_changes: keys.replay_changes.unwrap_or(true),
         fit: keys.calibration_fit,
-        calibration: camera.transpose().map_err(|error: Error| error.at_key("calibration"))?,
+        calibration: camera.clone().ok().flatten(),
+        simulated: None,
     };
     if let Some((format, size)) = format.zip(keys.size) {
         source.declared.layout(format, size)?;
     }
-    Ok(Entry::new(table, keys.name, "source", None, source))
+    let mut entry = Entry::new(table, keys.name, "source", None, source);
+    entry.host = keys.host;
+    entry.fault = camera.err();
+    Ok(entry)
 }
 
 impl Pipeline {
@@ -118,6 +143,24 @@ impl Pipeline {
 }
 
 impl Source {
+    /// Of the frames that another host sends on `key`.
+    pub(super) fn linked(key: String, name: &str, link: LinkKeys) -> Self {
+        Self {
+            watch: Watch { silence: None, reconnects: false },
+            policy: (link.blocks == Some(true)).then_some(Policy::Block),
+            depth: link.depth,
+            pair_by: None,
+            tolerance: None,
+            uri: Uri::Zenoh(key),
+            declared: Declared { name: name.into(), link, ..Declared::default() },
+            frames: None,
+            replays_changes: true,
+            calibration: None,
+            fit: CalibrationFit::default(),
+            simulated: None,
+        }
+    }
+
     fn first_frame(&self) -> Result<Surface, Error> {
         if self.uri.is_camera() {
             return Err(Error::new(format!("{} is a camera", self.uri), "record it, and give that as `--input`"));
@@ -176,7 +219,8 @@ impl Source {
 
     /// Whether they come whether or not they are taken. A file keeps to its `fps` only as far as it is let.
     pub(crate) fn cannot_wait(&self, picture: &Description) -> bool {
-        picture.is_live || self.declared.fps.is_some() && self.uri == Uri::Pattern
+        let is_waited_for = picture.remote.as_ref().is_some_and(|remote| remote.is_lossless);
+        picture.is_live && !is_waited_for || self.declared.fps.is_some() && self.uri == Uri::Pattern
     }
 
     /// `picture` as the stages see it, given the `spec` that the table's keys made of it.
@@ -191,7 +235,7 @@ impl Source {
         Ok(match (&self.calibration, &picture.camera) {
             (Some((stated, path)), _) => Some(self.fit.apply(&stated.camera, spec, &format!("{path:?}"))?),
             // It was fitted before it was recorded.
-            (None, Some(recorded)) if picture.is_replay() => Some(recorded.camera.clone()),
+            (None, Some(recorded)) if picture.is_replay() || picture.remote.is_some() => Some(recorded.camera.clone()),
             (None, Some(found)) => match self.fit.apply(&found.camera, spec, &format!("the camera of {}", self.uri)) {
                 // Nobody asked for it, and the stages may not need it.
                 Err(error) if self.fit == CalibrationFit::Exact => {

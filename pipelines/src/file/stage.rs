@@ -1,6 +1,6 @@
 //! The `[[stage]]` table.
 
-use planeflow::primitive::Operation;
+use planeflow::primitive::{Lowering, Operation, Picture, StageError};
 use planeflow::{EngineKind, StageOptions};
 
 use super::Entry;
@@ -12,18 +12,34 @@ use crate::table::Table;
 use crate::tables::StageKeys;
 
 pub(crate) struct Stage {
+    pub(super) op: &'static str,
     pub(super) operation: Box<dyn Operation>,
     pub(super) engine: Option<EngineKind>,
     /// Its gate goes by name, in its entry.
     pub(super) options: StageOptions,
     /// Empty unless it is live.
     pub(super) live_keys: Vec<String>,
+    /// Whether workers share its frames.
+    pub(super) is_shared: bool,
+}
+
+/// In the place of an operation whose entry has a fault.
+struct Unbuilt;
+
+impl Operation for Unbuilt {
+    fn name(&self) -> &'static str {
+        "unbuilt"
+    }
+
+    fn lower(&self, _: &[Picture], _: &mut Lowering) -> Result<Picture, StageError> {
+        Err(StageError::new("it could not be built here", "run it on its own host"))
+    }
 }
 
 pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Stage>, Error> {
     let theirs = table.string("op").and_then(find).map(|entry| (entry.schema)()).unwrap_or_default();
     let (common, own) = table.split_leaving::<StageKeys>(&theirs);
-    let StageKeys { op, name, input, inputs, engine, every, when, absent, live } = common.parse()?;
+    let StageKeys { op, name, input, inputs, engine, every, when, absent, live, host } = common.parse()?;
     let unknown =
         || Error::new(format!("unknown stage {op:?}"), suggest(&op, catalog().map(|entry| entry.name))).at_key("op");
     let entry = find(&op).ok_or_else(unknown)?;
@@ -38,9 +54,14 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Stage>, Err
     options.every = every;
     options.absent = absent.map(Into::into);
     options.is_live = live;
-    let stage = Stage { operation: (entry.build)(&own, files)?, engine, options, live_keys };
+    let built = (entry.build)(&own, files);
+    let fault = built.as_ref().err().map(|error| table.places().blame(error.clone()));
+    let operation = built.unwrap_or_else(|_| Box::new(Unbuilt));
+    let stage = Stage { op: entry.name, operation, engine, options, live_keys, is_shared: false };
     let mut entry = Entry::new(table, name, entry.name, inputs.or(input.map(|input| vec![input])), stage);
     entry.when = when;
+    entry.host = host;
+    entry.fault = fault;
     let stand_in = own.string("otherwise").filter(|_| op == "detect");
     entry.stand_in = stand_in.map(|name| StandIn { name: name.into(), is_needed: own.string("model").is_none() });
     Ok(entry)

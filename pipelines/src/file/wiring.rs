@@ -23,6 +23,11 @@ pub(crate) struct Node {
     pub(crate) places: Places,
     /// Its `uri` was replaced, so the file is not to blame for it.
     pub(crate) is_redirected: bool,
+    pub(super) host: Option<String>,
+    /// What is wrong with it here, which does not matter if another host runs it.
+    pub(super) fault: Option<Error>,
+    /// In one host's part: how often its frames have gone from host to host.
+    pub(crate) hop: usize,
 }
 
 #[derive(Clone)]
@@ -51,9 +56,28 @@ impl<T> Entry<T> {
                 calibration,
                 places,
                 is_redirected: false,
+                host: None,
+                fault: None,
+                hop: 0,
             },
             value,
         }
+    }
+}
+
+impl Node {
+    /// An entry that no table has, whose faults are this one's.
+    pub(super) fn beside<T>(&self, name: String, inputs: Vec<String>, value: T) -> Entry<T> {
+        let node = Self {
+            name,
+            inputs: Some(inputs),
+            when: None,
+            stand_in: None,
+            calibration: None,
+            fault: None,
+            ..self.clone()
+        };
+        Entry { node, value }
     }
 }
 

@@ -3,12 +3,14 @@
 mod address;
 mod bag;
 pub(crate) mod camera;
+mod cloud;
 mod converter;
 mod delivery;
 mod ffmpeg;
 mod gst;
 mod in_place;
 mod input;
+mod link;
 mod lists;
 mod mqtt;
 mod names;
@@ -21,11 +23,13 @@ mod picture;
 mod planar;
 mod raw;
 mod registered;
+pub(crate) mod ros;
 mod samples;
 mod sink;
 mod uri;
 mod video;
 mod y4m;
+pub(crate) mod zenoh;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -38,6 +42,7 @@ pub use ffmpeg::ffmpeg_version;
 pub(crate) use gst::EncoderInput;
 pub use gst::{describe_gstreamer, has_gstreamer_element};
 use input::Input;
+pub(crate) use link::LinkKeys;
 pub(crate) use lists::{Composer, items_json};
 pub(crate) use mqtt::BrokerKeys;
 pub use nvmm::{GobOrder, gob_order};
@@ -47,13 +52,12 @@ pub(crate) use planar::{pack, unpack};
 use planeflow::payload::Tensors;
 use planeflow::surface::{Format, Layout, Surface, Tiling};
 use planeflow::{ColorMatrix, ColorRange, Frame, FrameSpec, Size, Stamp};
-pub(crate) use registered::open_sink;
-pub(crate) use sink::SinkFiles;
+pub(crate) use sink::{SinkFiles, open_sink};
 use uri::{Container, Place};
 pub(crate) use uri::{Media, Uri, extension};
 pub(crate) use video::{ClipLength, conversion, hardware_use};
 
-pub(crate) use crate::endpoint::{Clock, Description, Holding};
+pub(crate) use crate::endpoint::{Clock, Description, Holding, Remote};
 use crate::tables::Scene;
 use crate::{Error, List, keys};
 
@@ -77,6 +81,7 @@ pub(crate) struct Declared {
     pub(crate) name: String,
     pub(crate) topic: Option<String>,
     pub(crate) scene: Scene,
+    pub(crate) link: LinkKeys,
 }
 
 /// What only a camera heeds, so that `--input` can put a recording in its place.
@@ -102,7 +107,9 @@ impl Declared {
 
     /// What `picture`'s samples mean: what the table says, or else the source, or else what players would take.
     pub(crate) fn spec(&self, picture: &Description) -> FrameSpec {
-        if let Some(listed) = &picture.list {
+        if let Some(remote) = &picture.remote {
+            return remote.spec.clone();
+        } else if let Some(listed) = &picture.list {
             return listed.spec();
         }
         let mut spec = FrameSpec::new(picture.layout.format(), picture.layout.size());
@@ -234,7 +241,7 @@ pub(crate) fn open(uri: &Uri, declared: &Declared) -> Result<Box<dyn Reader>, Er
         Uri::Stream(Container::JsonLines, place) => lists::open(place, declared),
         Uri::Mqtt(_) => Err(Error::new("an MQTT broker is only written to", "use that `uri` in a sink")),
         Uri::Media(Media::File(path)) => ffmpeg::open(path, declared),
-        Uri::V4l2(_) | Uri::Media(_) | Uri::Registered(_) | Uri::App | Uri::Vacant => {
+        Uri::V4l2(_) | Uri::Media(_) | Uri::Registered(_) | Uri::Ros(_) | Uri::Zenoh(_) | Uri::App | Uri::Vacant => {
             Err(Error::new(format!("{uri} is no file"), "open it as a camera"))
         }
         Uri::Pictures(path) => picture::open(path, declared),
@@ -259,6 +266,17 @@ pub(crate) struct Expected {
     pub(crate) is_cued: bool,
     pub(crate) clip: Option<ClipLength>,
     pub(crate) broker: BrokerKeys,
+    pub(crate) link: LinkKeys,
+    /// The name of the source whose stamps they have.
+    pub(crate) source: String,
+    pub(crate) clock: Option<Clock>,
+    /// What that source was told, if it is another process's receiver.
+    pub(crate) remote: Option<Arc<Remote>>,
+    /// Whether they come at a pace of their own, and whether they come even if they are not taken.
+    pub(crate) is_live: bool,
+    pub(crate) cannot_wait: bool,
+    /// Whether their stage runs on only some frames.
+    pub(crate) skips: bool,
     /// Whether they are for one of NVIDIA's elements.
     pub(crate) is_for_hardware: bool,
     /// The hardware encoder's buffers, if the frames are made in them.
@@ -278,6 +296,13 @@ impl Expected {
             is_cued: false,
             clip: None,
             broker: BrokerKeys::default(),
+            link: LinkKeys::default(),
+            source: String::new(),
+            clock: None,
+            remote: None,
+            is_live: false,
+            cannot_wait: false,
+            skips: false,
             is_for_hardware: false,
             encoder_input: None,
         }
@@ -291,7 +316,12 @@ pub(crate) fn check_content(uri: &Uri, spec: &FrameSpec, is_batch: bool) -> Resu
     let is_floats = list.is_none_or(|list| list.columns().iter().all(|(_, column)| column.is_held_as_floats()));
     let help = match uri {
         Uri::Null | Uri::Unset(_) | Uri::Registered(_) | Uri::App => return Ok(()),
-        Uri::Stream(Container::JsonLines, _) | Uri::Mqtt(_) if is_batch => "give each input a sink of its own",
+        Uri::Stream(Container::JsonLines, _) | Uri::Mqtt(_) | Uri::Ros(_) | Uri::Zenoh(_) | Uri::Bag(..)
+            if is_batch =>
+        {
+            "give each input a sink of its own"
+        }
+        Uri::Ros(_) | Uri::Zenoh(_) | Uri::Bag(..) => return Ok(()),
         Uri::Stream(Container::JsonLines, _) | Uri::Mqtt(_) if is_list => return Ok(()),
         Uri::Stream(Container::JsonLines, _) | Uri::Mqtt(_) => {
             "let it read a stage that gives a list, such as `boxes` or `track`"

@@ -73,6 +73,15 @@ pub(crate) fn unpack(mut packed: &[u8], surface: &Surface) -> Result<(), Error> 
     fill(surface, &planes)
 }
 
+/// Fills `packed`, which is just long enough, with what [`pack`] gives.
+pub(super) fn pack_into(surface: &Surface, mut packed: &mut [u8]) -> Result<(), Error> {
+    let guard = surface.read(FRAME_DEADLINE)?;
+    for (index, plane) in surface.layout().planes().iter().enumerate() {
+        guard.copy_from_plane(index, packed.split_off_mut(..plane.row_bytes() * plane.rows()).unwrap_or_default())?;
+    }
+    Ok(())
+}
+
 /// Replaces `packed` with a surface's planes, without padding.
 pub(crate) fn pack(surface: &Surface, packed: &mut Vec<u8>) -> Result<(), Error> {
     surface.read(FRAME_DEADLINE).map(|guard| guard.copy_packed(packed)).map_err(Error::from)

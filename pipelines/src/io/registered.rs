@@ -1,7 +1,7 @@
 //! Opening the endpoints that the program has registered.
 
+use super::Declared;
 use super::address::Address;
-use super::{Declared, Uri};
 use crate::Error;
 use crate::endpoint::{self, Request, Sink, Source};
 
@@ -23,9 +23,6 @@ pub(super) fn open_source(address: &Address, declared: &Declared) -> Result<Box<
     Ok(source)
 }
 
-/// `None` unless `uri` is of a registered scheme.
-pub(crate) fn open_sink(uri: &Uri, name: &str) -> Result<Option<Box<dyn Sink>>, Error> {
-    let Uri::Registered(address) = uri else { return Ok(None) };
-    let opened = endpoint::open_sink(address.reveal(), Request { name, ..Request::default() });
-    opened.map(Some).map_err(|error| error.at_key("uri"))
+pub(super) fn open_sink(address: &Address, name: &str) -> Result<Box<dyn Sink>, Error> {
+    endpoint::open_sink(address.reveal(), Request { name, ..Request::default() })
 }

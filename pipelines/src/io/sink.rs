@@ -8,10 +8,10 @@ use planeflow::surface::Surface;
 use super::output::{Destination, Output, Rotator};
 use super::uri::{Container, extension};
 use super::{
-    Earlier, Expected, FRAME_DEADLINE, Media, Outgoing, Place, Progress, Protected, Rotation, Staged, Uri, Writer,
-    lists, mqtt, npy, numbered, picture, raw, uri, video, y4m,
+    Earlier, Expected, FRAME_DEADLINE, Media, Outgoing, Place, Progress, Protected, Rotation, Staged, Uri, Writer, bag,
+    lists, mqtt, npy, numbered, picture, raw, registered, ros, uri, video, y4m, zenoh,
 };
-use crate::Error;
+use crate::{Error, endpoint};
 
 type Opener = Box<dyn Fn() -> Result<Box<dyn Writer>, Error> + Send>;
 
@@ -42,6 +42,17 @@ pub(crate) struct SinkFiles {
     is_capture: bool,
 }
 
+/// `None` unless `uri` takes frames as they are, and not into a file or a stream of ours.
+pub(crate) fn open_sink(uri: &Uri, name: &str, expected: &Expected) -> Result<Option<Box<dyn endpoint::Sink>>, Error> {
+    let opened = match uri {
+        Uri::Registered(address) => registered::open_sink(address, name),
+        Uri::Ros(topic) => ros::open_sink(topic, name, expected),
+        Uri::Zenoh(key) => zenoh::open_sink(key, name, expected),
+        _ => return Ok(None),
+    };
+    opened.map(Some).map_err(|error| error.at_key("uri"))
+}
+
 /// Where `uri` writes, if that is a file or a stream of ours.
 fn claim(uri: &Uri, protected: &mut Protected) -> Result<Option<Destination>, Error> {
     let refuse = |message: &str, help: &str| Err(Error::new(message, help));
@@ -50,6 +61,9 @@ fn claim(uri: &Uri, protected: &mut Protected) -> Result<Option<Destination>, Er
         | Uri::Media(Media::Description(_) | Media::Rtsp(_))
         | Uri::Registered(_)
         | Uri::Mqtt(_)
+        | Uri::Ros(_)
+        | Uri::Zenoh(_)
+        | Uri::Bag(..)
         | Uri::App => Ok(None),
         Uri::Pictures(path) => picture::claim(path, protected).map(Some),
         Uri::Media(Media::File(path)) if uri.is_clips() => numbered::claim(path, protected).map(Some),
@@ -62,7 +76,6 @@ fn claim(uri: &Uri, protected: &mut Protected) -> Result<Option<Destination>, Er
             refuse(&format!("`{uri}` takes no frames"), "use `null:` for a sink that keeps nothing")
         }
         Uri::V4l2(_) => refuse("a camera takes no frames", "use `gst:` with `v4l2sink` for a V4L2 output"),
-        Uri::Bag(..) => refuse("a sink cannot write a bag", "`--record FILE.mcap` keeps the sources' frames"),
         Uri::Unset(variable) => Err(uri::unset(variable)),
     }
 }
@@ -106,6 +119,18 @@ impl SinkFiles {
         rotation: Rotation,
         protected: &mut Protected,
     ) -> Result<Self, Error> {
+        if let Uri::Bag(path, topic) = uri {
+            if rotation.rotates() {
+                return Err(Error::new(
+                    "a bag that sinks write does not rotate",
+                    "remove `rotate_s` and `rotate_size`",
+                ));
+            }
+            let writer =
+                bag::create(path, topic.as_deref(), &expected, protected).map_err(|error| error.at_key("uri"))?;
+            let segment = Segment { writer: Some(writer), slots: None };
+            return Ok(Self { segment, opener: None, slots: None, rotator: None, is_capture: protected.is_capture });
+        }
         let frames = claim(uri, protected).map_err(|error| error.at_key("uri"))?;
         let mut frames = frames.map(|destination| destination.rotating(rotation));
         let mut slots =
@@ -135,7 +160,7 @@ impl SinkFiles {
     }
 
     pub(crate) fn keeps_frames(&self) -> bool {
-        self.opener.is_some()
+        self.segment.writer.is_some()
     }
 
     /// Whether frames of `spec` may follow the ones so far.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::address::Address;
 use super::bag;
+use super::cloud::is_cloud;
 use crate::Error;
 use crate::endpoint::is_registered;
 
@@ -65,6 +66,10 @@ pub(crate) enum Uri {
     Media(Media),
     /// A topic of a broker.
     Mqtt(Address),
+    /// A topic of ROS 2.
+    Ros(String),
+    /// A key of Zenoh.
+    Zenoh(String),
     /// Of a scheme that the program has registered.
     Registered(Address),
     /// The program pushes or pulls its frames.
@@ -188,13 +193,15 @@ impl Uri {
         let is_rtsp = |scheme: &str| ["rtsp", "rtsps", "rtspt"].contains(&&*scheme.to_lowercase());
         Ok(match scheme {
             Some((scheme, _)) if is_registered(scheme) => Self::Registered(address),
-            _ if ["", "raw:", "y4m:", "npy:", "jsonl:", "v4l2:", "gst:"].contains(&text) => {
+            _ if ["", "raw:", "y4m:", "npy:", "jsonl:", "v4l2:", "gst:", "ros2:", "zenoh:"].contains(&text) => {
                 return Err(Error::new(format!("{address} names no file"), "give a path, `-`, `pattern:` or `null:`"));
             }
             Some(("pattern", "")) => Self::Pattern,
             Some(("null", "")) => Self::Null,
             Some(("app", "")) => Self::App,
             Some(("none", "")) => Self::Vacant,
+            Some(("ros2", topic)) => Self::Ros(topic.into()),
+            Some(("zenoh", key)) => Self::Zenoh(key.into()),
             Some(("v4l2", device)) => Self::V4l2(folder.join(device)),
             Some(("gst", _)) => Self::Media(Media::Description(address)),
             Some((scheme, _)) if is_rtsp(scheme) => Self::Media(Media::Rtsp(address)),
@@ -205,11 +212,11 @@ impl Uri {
             Some(("jsonl", path)) => Self::Stream(Container::JsonLines, place(path)),
             Some((scheme, _)) if scheme.len() > 1 && !path.exists() => {
                 let help = "use `pattern:`, `null:`, `raw:PATH`, `y4m:PATH`, `npy:PATH`, `jsonl:PATH`, `v4l2:DEVICE`, \
-                     `rtsp://`, `mqtt://` or `gst:`, or start a file's name with `./`";
+                     `rtsp://`, `mqtt://`, `ros2:TOPIC`, `zenoh:KEY` or `gst:`, or start a file's name with `./`";
                 return Err(Error::new(format!("{address} is no kind of URI that planeflow knows"), help));
             }
             _ if text == "-" => Self::Stream(Container::Raw, Place::Standard),
-            _ if text.ends_with('/') || path.is_dir() || is_picture(&path) => Self::Pictures(path),
+            _ if text.ends_with('/') || path.is_dir() || is_picture(&path) || is_cloud(&path) => Self::Pictures(path),
             _ if text.starts_with("/dev/video") => Self::V4l2(path),
             _ => by_extension(path)?,
         })
@@ -226,9 +233,14 @@ impl Uri {
         }
     }
 
+    /// Whether another process is at its other end, which may come and go.
+    pub(crate) fn is_link(&self) -> bool {
+        matches!(self, Self::Ros(_) | Self::Zenoh(_))
+    }
+
     /// As far as can be told without opening it.
     pub(crate) fn is_live(&self) -> bool {
-        matches!(self, Self::V4l2(_) | Self::Media(Media::Rtsp(_)) | Self::Unset(_) | Self::Vacant)
+        self.is_link() || matches!(self, Self::V4l2(_) | Self::Media(Media::Rtsp(_)) | Self::Unset(_) | Self::Vacant)
     }
 
     /// Whether it may be one. A GStreamer description tells only once it is opened.
@@ -273,6 +285,8 @@ impl fmt::Display for Uri {
             Self::App => f.write_str("app:"),
             Self::Vacant => f.write_str("none:"),
             Self::Registered(address) | Self::Mqtt(address) => address.fmt(f),
+            Self::Ros(topic) => write!(f, "ros2:{}", topic.escape_debug()),
+            Self::Zenoh(key) => write!(f, "zenoh:{}", key.escape_debug()),
             Self::Unset(variable) => write!(f, "${{{variable}}}"),
             Self::Stream(_, place) => place.fmt(f),
             Self::Pictures(path) | Self::V4l2(path) | Self::Bag(path, _) => write!(f, "{path:?}"),

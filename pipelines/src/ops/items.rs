@@ -18,7 +18,7 @@ pub(super) fn list_in<'a>(input: &'a Picture, help: &str) -> Result<&'a List, St
 }
 
 /// Whether its items start with four edges, a score and a class.
-pub(super) fn holds_boxes(list: &List) -> bool {
+pub(crate) fn holds_boxes(list: &List) -> bool {
     let is_plain = |column: &Column| matches!(column, Column::F32 | Column::Whole | Column::Class(_));
     let first = list.columns().iter().take(6).map(|(name, column)| is_plain(column).then_some(*name));
     first.eq(EDGES.into_iter().chain(["score", "class"]).map(Some))

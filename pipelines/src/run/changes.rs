@@ -5,7 +5,7 @@ use std::sync::Arc;
 use planeflow::{Graph, Plan, Policy, Queue, Session};
 
 use super::connection::{Command, Commands};
-use super::control::{Order, Reply};
+use super::control::{Control, Order, Reply};
 use super::feed::Journal;
 use crate::error::suggest;
 use crate::io::Description;
@@ -50,7 +50,7 @@ impl<'a> Stages<'a> {
         Ok(Self { pipeline, updated: None, pictures, plan: pipeline.plan(&graph, options)?, graph, may_use_gpu })
     }
 
-    fn current(&self) -> &Pipeline {
+    pub(super) fn current(&self) -> &Pipeline {
         self.updated.as_ref().unwrap_or(self.pipeline)
     }
 
@@ -103,9 +103,10 @@ impl<'a> Stages<'a> {
         outcome.inspect(|_| log::warn!("the stages now have their new parameters"))
     }
 
-    fn set(&mut self, key: &str, value: &str, session: &Session, journal: &Journal) -> Result<u64, Error> {
-        let new = self.current().with_setting(&format!("{key}={value}"))?;
+    fn set(&mut self, settings: &[String], session: &Session, journal: &Journal) -> Result<u64, Error> {
+        let new = self.current().with_settings(settings)?;
         if !self.current().has_ends_of(&new) {
+            let key = settings[0].split('=').next().unwrap_or_default();
             return Err(Error::new(format!("{key:?} is a sink's key"), "start again to change it"));
         }
         self.adopt(new, session, journal)
@@ -127,6 +128,7 @@ impl<'a> Stages<'a> {
         session: &Session,
         journal: &Journal,
         cameras: &[Option<Commands>],
+        control: &Control,
     ) {
         let sources = &self.pipeline.sources;
         let find = |name: &str| sources.iter().position(|source| source.name == name);
@@ -140,6 +142,7 @@ impl<'a> Stages<'a> {
         };
         let outcome = match order {
             Order::Update(text) => self.update(&text, session, journal).map(Some),
+            Order::SetTogether(settings) => self.set(&settings, session, journal).map(Some),
             Order::Camera(name, uri) => pass_on(&name, Command::Replace(uri)).map(|()| None),
             Order::Set(key, value) => match key.rsplit_once('.').filter(|(name, _)| find(name).is_some()) {
                 Some((name, control)) => {
@@ -148,9 +151,10 @@ impl<'a> Stages<'a> {
                     let value = value.parse().map_err(refusal);
                     value.and_then(|value| pass_on(name, Command::Control(control.into(), value))).map(|()| None)
                 }
-                None => self.set(&key, &value, session, journal).map(Some),
+                None => self.set(&[format!("{key}={value}")], session, journal).map(Some),
             },
         };
+        control.show_parameters(self.current());
         // The source's thread answers what it is given.
         if let Some(outcome) = outcome.transpose() {
             drop(reply.send(outcome));

@@ -9,7 +9,7 @@ use planeflow::{BackOff, NodeId, Session, Stamp};
 
 use super::control::Reply;
 use super::shared::{POLL, Shared, lock};
-use crate::endpoint::{Metering, Next, Preparation, Source};
+use crate::endpoint::{LinkCounts, Metering, Next, Preparation, Source};
 use crate::file::{self, Watch};
 use crate::io::camera::opener;
 use crate::io::{Declared, Description, Media, Uri};
@@ -56,6 +56,8 @@ pub(super) struct Connection {
     pub(super) is_metered: bool,
     /// Whether this camera has been told of the run.
     is_prepared: bool,
+    /// Whether `picture` is no longer what the session was planned for.
+    pub(super) has_changed: bool,
 }
 
 fn open(uri: &Uri, declared: &Declared) -> Result<Box<dyn Source>, Error> {
@@ -75,7 +77,9 @@ impl Connection {
         let (camera, absence) = match opened {
             None => (None, None),
             Some(Ok(camera)) => (Some(camera), None),
-            Some(Err(error)) if !source.watch.reconnects || !may_come(&source.uri, &error) => return Err(error),
+            Some(Err(error)) if !source.watch.reconnects || source.uri.is_link() || !may_come(&source.uri, &error) => {
+                return Err(error);
+            }
             Some(Err(error)) if source.as_declared().is_ok() => (None, Some(error)),
             Some(Err(error)) => return Err(error.noting(" (given its `format` and `size`, the run would wait for it)")),
         };
@@ -97,6 +101,7 @@ impl Connection {
             last_heard: None,
             is_metered: false,
             is_prepared: false,
+            has_changed: false,
         })
     }
 
@@ -169,11 +174,16 @@ impl Connection {
             camera.prepare(&Preparation { allocator: session.allocator_of(node)?, is_metered: self.is_metered })?;
         }
         let since = *self.last_heard.get_or_insert_with(Instant::now);
-        let patience = self.watch.silence + if self.base.is_none() { FIRST_FRAME_GRACE } else { Duration::ZERO };
+        let patience =
+            self.watch.silence(&self.uri) + if self.base.is_none() { FIRST_FRAME_GRACE } else { Duration::ZERO };
         match camera.next(POLL)? {
             Next::Frame(surface, mut stamp) => {
                 // An outage is an event of its own, and nobody knows how many frames it cost.
-                let first = if self.picture.is_live { self.next_sequence } else { stamp.sequence };
+                let first = if self.picture.is_live && self.picture.remote.is_none() {
+                    self.next_sequence
+                } else {
+                    stamp.sequence
+                };
                 let base = *self.base.get_or_insert(i128::from(first) - i128::from(stamp.sequence));
                 stamp.sequence = (base + i128::from(stamp.sequence)) as u64;
                 self.next_sequence = stamp.sequence.saturating_add(1);
@@ -252,11 +262,33 @@ impl Connection {
                     return Ok(Some((surface, stamp)));
                 }
                 Ok(Next::End) => break,
+                Ok(Next::Nothing) if self.follow_change(lock(&shared.sources).len() == 1)? => break,
                 Ok(Next::Nothing) => {}
                 Err(error) => self.lose(error, shared, index)?,
             }
         }
         Ok(None)
+    }
+
+    /// Whether another process now sends other frames, for which the run must plan anew.
+    fn follow_change(&mut self, is_alone: bool) -> Result<bool, Error> {
+        let found = self.camera.as_ref().map(|camera| camera.describe());
+        let Some(found) = found.filter(|found| self.uri.is_link() && **found != self.picture) else { return Ok(false) };
+        let is_only_camera = Description { camera: self.picture.camera.clone(), ..found.clone() } == self.picture;
+        if !is_alone && is_only_camera && self.picture.camera.is_none() {
+            log::warn!("the camera of {} came after the start, and is not used", self.uri);
+        } else if !is_alone {
+            let message =
+                format!("{} now gives {} or another camera, and the run has several sources", self.uri, found.layout);
+            return Err(Error::new(message, "start again"));
+        }
+        self.picture = found.clone();
+        self.has_changed = is_alone;
+        Ok(is_alone)
+    }
+
+    pub(super) fn link(&self) -> Option<LinkCounts> {
+        self.camera.as_ref()?.link()
     }
 
     pub(super) fn has_camera(&self) -> bool {

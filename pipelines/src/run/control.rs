@@ -8,12 +8,14 @@ use std::time::Duration;
 
 use crossbeam::channel::{Receiver, Sender, bounded};
 use planeflow::Counts;
-use planeflow::profile::Profile;
+use planeflow::profile::{Link, Profile};
 
 use super::results::Results;
 use super::shared::{Shared, lock};
+use crate::error::suggest;
+use crate::keys::toml_text;
 use crate::ops::Total;
-use crate::{Delivery, Error, ErrorKind};
+use crate::{Delivery, Error, ErrorKind, Parameter, Pipeline};
 
 /// One source's connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +43,8 @@ pub struct Status {
     pub totals: Vec<Total>,
     /// Likewise, of its MQTT sinks and its clips.
     pub deliveries: Vec<Delivery>,
+    /// Likewise, of its ROS topics and Zenoh keys.
+    pub links: Vec<Link>,
     /// If the run is profiled.
     pub profile: Option<Profile>,
 }
@@ -51,6 +55,8 @@ pub(super) enum Order {
     Update(String),
     /// A table's name and a key, joined by a dot, and the value.
     Set(String, String),
+    /// Keys of stages, each as `NAME.KEY=VALUE`.
+    SetTogether(Vec<String>),
     /// A source's name, and the URI of its camera or `None` to remove that.
     Camera(String, Option<String>),
 }
@@ -81,6 +87,7 @@ struct Inner {
     running: Mutex<Weak<Shared>>,
     profile: Mutex<Option<Profile>>,
     totals: Mutex<Vec<Total>>,
+    parameters: Mutex<Vec<Parameter>>,
 }
 
 impl Default for Inner {
@@ -92,6 +99,7 @@ impl Default for Inner {
             running: Mutex::default(),
             profile: Mutex::default(),
             totals: Mutex::default(),
+            parameters: Mutex::default(),
         }
     }
 }
@@ -124,6 +132,34 @@ impl Control {
         self.order(Order::Set(key.into(), value.to_string()))
     }
 
+    /// The keys of its stages that can be live, as they are now.
+    pub fn parameters(&self) -> Vec<Parameter> {
+        lock(&self.0.parameters).clone()
+    }
+
+    /// Gives some of those new values from the same frame on, and waits until that is done. It sets no other key.
+    pub fn set_parameters(&self, values: &[(String, serde_json::Value)]) -> Result<u64, Error> {
+        let known = self.parameters();
+        let setting = |(name, value): &(String, serde_json::Value)| {
+            let unknown =
+                || Error::new(format!("{name:?} is no parameter"), suggest(name, known.iter().map(|own| &*own.name)));
+            let parameter = known.iter().find(|own| own.name == *name).ok_or_else(unknown)?;
+            // A client that has no type for a list of lists sends its text.
+            let text = value.as_str().filter(|text| !parameter.value.is_string() && text.starts_with(['[', '{']));
+            Ok(format!("{name}={}", text.map_or_else(|| toml_text(value), String::from)))
+        };
+        let settings = values.iter().map(setting).collect::<Result<_, Error>>()?;
+        if lock(&self.0.running).strong_count() == 0 {
+            let early = Error::new("no frames are flowing", "set it once they are, or at the start");
+            return Err(early.with_kind(ErrorKind::Unavailable));
+        }
+        self.order(Order::SetTogether(settings)).wait()
+    }
+
+    pub(super) fn show_parameters(&self, pipeline: &Pipeline) {
+        *lock(&self.0.parameters) = pipeline.parameters();
+    }
+
     /// Gives the source called `name` the camera at `uri`, in place of any that it has. The other sources go on. The
     /// camera must have the source's format and size; a source whose `uri` is `none:` is a place for one.
     pub fn add_camera(&self, name: &str, uri: &str) -> Answer {
@@ -149,15 +185,10 @@ impl Control {
         let shared = lock(&self.0.running).upgrade()?;
         let sources = lock(&shared.sources).clone();
         let counts = shared.session.counts();
-        let Results { totals, deliveries } = lock(&shared.results).clone();
-        Some(Status {
-            sources,
-            sinks: shared.sinks.clone(),
-            counts,
-            totals,
-            deliveries,
-            profile: shared.session.profile(Duration::ZERO).ok(),
-        })
+        let Results { totals, deliveries, links } = lock(&shared.results).clone();
+        let mut profile = shared.session.profile(Duration::ZERO).ok();
+        profile.iter_mut().for_each(|profile| profile.links.clone_from(&links));
+        Some(Status { sources, sinks: shared.sinks.clone(), counts, totals, deliveries, links, profile })
     }
 
     /// The profile of the run that has ended, even if it failed. There is one if that was asked for, or if the file

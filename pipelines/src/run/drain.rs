@@ -76,12 +76,22 @@ impl Drain {
             let cue = nodes.get(1).map_or(Ok(None), |&cues| batch::pull(shared, cues))?;
             if self.wait(shared, &frame)? && cue.as_ref().map_or(Ok(true), |cue| self.wait(shared, cue))? {
                 match (&mut self.own, cue) {
-                    (Some(own), _) => own.write(frame)?,
+                    (Some(own), _) => {
+                        while !own.has_room(POLL) {
+                            if shared.is_leaving() {
+                                return Ok(());
+                            }
+                        }
+                        own.write(frame)?;
+                    }
                     (None, Some(cue)) => self.files.write_with_cue((&frame).into(), cue.surface())?,
                     (None, None) => self.files.write(&[(&frame).into()], None)?,
                 }
                 self.done.fetch_add(1, Ordering::Relaxed);
             }
+        }
+        if let Some(own) = self.own.as_mut().filter(|_| !shared.will_replan.load(Ordering::Acquire)) {
+            while !shared.is_stopping() && !own.has_delivered(POLL) {}
         }
         Ok(())
     }

@@ -1,7 +1,9 @@
 //! Opening a run's sources and sinks, and making the sinks whole.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
 use planeflow::{Graph, SinkPool};
@@ -11,10 +13,13 @@ use super::batch::Gathering;
 use super::changes::Stages;
 use super::drain::{Drain, Slots};
 use super::feed::Feed;
+use super::shared::POLL;
 use super::{RunOptions, SinkSummary};
-use crate::file::{Entry, Sink};
+use crate::file::{Entry, Sink, Source, may_use_gpu};
 use crate::io::{self, Description, Expected, Protected, SinkFiles, Uri};
-use crate::{Error, Pipeline, endpoint};
+use crate::{Error, ErrorKind, Pipeline, endpoint};
+
+pub(super) type EarlySinks = HashMap<String, Box<dyn endpoint::Sink>>;
 
 /// How long a frame's stages may take before they are called stuck, with a live source and without.
 const STALLS: [Duration; 2] = [Duration::from_secs(10), io::FRAME_DEADLINE];
@@ -27,35 +32,99 @@ fn slowed([frames, seconds]: [u32; 2], period: u64) -> [u32; 2] {
 }
 
 impl Pipeline {
-    /// All at once, since a program that writes to two named pipes may open them in either order.
-    pub(super) fn open_feeds(
+    /// Those of one `hop`, all at once, since a program that writes to two named pipes may open them in either order.
+    fn open_feeds(
         &self,
+        hop: usize,
         options: &RunOptions,
         ends: &mut AppEnds,
-        protected: &mut Protected,
+        beat: &dyn Fn(),
     ) -> Result<Vec<Feed>, Error> {
-        self.sources
-            .iter()
-            .try_for_each(|source| protected.add_source(&source.value.uri).map_err(|error| source.blame(error)))?;
+        let sources: Vec<_> = self.sources.iter().filter(|source| source.hop == hop).collect();
         let (sender, opened) = std::sync::mpsc::channel();
-        for (index, source) in self.sources.iter().enumerate() {
+        let waiting = Arc::new(());
+        for (index, source) in sources.iter().enumerate() {
             let sender = sender.clone();
             let frames = options.frames;
             let pushed = (source.value.uri == Uri::App).then(|| ends.source(&source.name, source.value.as_declared()?));
             let pushed = pushed.transpose().map_err(|error| source.blame(error))?;
             let is_redirected = source.is_redirected;
             let mut source = source.value.clone();
-            source.declared.camera.may_use_gpu = crate::file::may_use_gpu(&options.plan);
+            source.declared.camera.may_use_gpu = may_use_gpu(&options.plan);
             source.declared.camera.is_read_on_host = options.record.is_some();
+            source.declared.link.run = Some(Arc::downgrade(&waiting));
             let open = move || drop(sender.send((index, Feed::open(&source, frames, is_redirected, pushed))));
             std::thread::Builder::new().spawn(open).map_err(Error::no_thread)?;
         }
         drop(sender);
-        let mut feeds: Vec<Option<Feed>> = self.sources.iter().map(|_| None).collect();
-        for (index, feed) in opened {
-            feeds[index] = Some(feed.map_err(|error| self.sources[index].blame(error))?);
+        let mut feeds: Vec<Option<Feed>> = sources.iter().map(|_| None).collect();
+        loop {
+            let is_awaited =
+                |(feed, source): (&Option<Feed>, &&Entry<Source>)| feed.is_none() && source.value.uri.is_link();
+            match opened.recv_timeout(POLL) {
+                Ok((index, feed)) => feeds[index] = Some(feed.map_err(|error| sources[index].blame(error))?),
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) if !feeds.iter().zip(&sources).any(is_awaited) => {}
+                Err(RecvTimeoutError::Timeout) if !options.control.is_stopped() => beat(),
+                Err(RecvTimeoutError::Timeout) => {
+                    drop(waiting);
+                    // They leave their networks in order.
+                    while opened.recv_timeout(4 * POLL).is_ok() {}
+                    let message = "the run was stopped before its sources had any frame";
+                    return Err(Error::new(message, "start what sends them").with_kind(ErrorKind::Closed));
+                }
+            }
         }
         feeds.into_iter().collect::<Option<_>>().ok_or_else(|| Error::panicked("a source"))
+    }
+
+    /// The feeds, and by name, the sinks that had to be opened first: frames that come back from another host are not
+    /// announced until those that go there are.
+    pub(super) fn open_sources(
+        &self,
+        options: &RunOptions,
+        ends: &mut AppEnds,
+        protected: &mut Protected,
+        beat: &dyn Fn(),
+    ) -> Result<(Vec<Feed>, EarlySinks), Error> {
+        self.sources
+            .iter()
+            .try_for_each(|source| protected.add_source(&source.value.uri).map_err(|error| source.blame(error)))?;
+        let mut feeds = Vec::new();
+        let mut early = EarlySinks::new();
+        while let Some(hop) = self.sources.get(feeds.len()).map(|source| source.hop) {
+            feeds.extend(self.open_feeds(hop, options, ends, beat)?);
+            if feeds.len() < self.sources.len() {
+                let pictures: Vec<Description> = feeds.iter().map(|feed| feed.picture().clone()).collect();
+                let graph = self.graph_for(&pictures, &self.stages, may_use_gpu(&options.plan))?;
+                for sink in self.sinks.iter().filter(|sink| sink.hop == hop && sink.value.uri.is_link()) {
+                    let own = io::open_sink(&sink.value.uri, &sink.name, &self.expected(sink, &graph, &feeds)?);
+                    early.extend(own.map_err(|error| sink.blame(error))?.map(|own| (sink.name.clone(), own)));
+                }
+            }
+        }
+        Ok((feeds, early))
+    }
+
+    /// What `sink` will be given, as far as its graph and its first source say.
+    pub(super) fn expected(&self, sink: &Entry<Sink>, graph: &Graph, feeds: &[Feed]) -> Result<Expected, Error> {
+        let node = sink.nodes(graph)[0];
+        let upstream = &sink.upstream(graph)[0];
+        let spec = graph.spec(node).ok_or_else(|| Error::internal("a sink is not in its graph"))?;
+        let feed = &feeds[upstream[0]];
+        let source = &self.sources[upstream[0]];
+        let remote = feed.picture().remote.clone();
+        Ok(Expected {
+            follows_stamps: feed.is_timed_by_stamps(),
+            files: feed.files(),
+            source: source.name.clone(),
+            clock: source.value.clock(feed.picture()),
+            is_live: upstream.iter().any(|&source| feeds[source].is_live),
+            cannot_wait: upstream.iter().any(|&source| feeds[source].cannot_wait),
+            skips: graph.period(node) > 1 || graph.is_gated(node) || remote.as_ref().is_some_and(|remote| remote.skips),
+            remote,
+            ..sink.expected(spec, slowed(feed.rate(), graph.period(node)))
+        })
     }
 
     /// Cameras do not wait for each other. Files do, and are matched by time as they would be in a stage.
@@ -89,15 +158,12 @@ impl Pipeline {
         let is_live = upstream.iter().flatten().any(|&source| feeds[source].is_live);
         let spec = graph.spec(nodes[0]).ok_or_else(|| Error::internal("a sink is not in its graph"))?;
         let slots = sink.value.batch.as_ref().map(|_| nodes.len() as u64);
-        let feed = &feeds[upstream[0][0]];
         let encoder_input = sink.value.encoder_input(spec, *may_use_gpu);
         let expected = Expected {
             encoder_input: encoder_input.clone(),
-            follows_stamps: feed.is_timed_by_stamps(),
             frames: frames.map(|frames| frames.saturating_mul(slots.unwrap_or(1))),
             slots,
-            files: feed.files(),
-            ..sink.expected(spec, slowed(feed.rate(), period))
+            ..self.expected(sink, graph, feeds)?
         };
         let Sink { uri, batch, rotation, .. } = &sink.value;
         let beside = || uri.npy_file().map(|path| path.with_extension("slots.jsonl"));

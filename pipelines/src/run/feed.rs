@@ -1,7 +1,8 @@
 //! One source's thread.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use planeflow::surface::Surface;
@@ -124,7 +125,7 @@ impl Feed {
 
     /// Whether its pictures may change, so that the run takes another session.
     pub(super) fn may_change(&self) -> bool {
-        matches!(self.uri, Uri::Pictures(_) | Uri::Bag(..))
+        self.uri.is_link() || matches!(self.uri, Uri::Pictures(_) | Uri::Bag(..))
     }
 
     pub(super) fn is_up(&self) -> bool {
@@ -152,7 +153,14 @@ impl Feed {
     }
 
     pub(super) fn files(&self) -> Arc<[PathBuf]> {
-        if let Input::Files(reader) = &self.input { reader.files() } else { Arc::default() }
+        match &self.input {
+            Input::Files(reader) => reader.files(),
+            Input::Camera(_) => self.picture().remote.as_ref().map(|remote| remote.files.clone()).unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn link(&self) -> Option<endpoint::LinkCounts> {
+        if let Input::Camera(connection) = &self.input { connection.link() } else { None }
     }
 
     /// How many frames it did not get to, if that is known.
@@ -160,9 +168,13 @@ impl Feed {
         self.expected().map(|frames| frames.saturating_sub(self.done))
     }
 
-    pub(super) fn changed_at(&self) -> Option<&Path> {
-        let Input::Files(reader) = &self.input else { return None };
-        reader.origin().filter(|_| self.has_changed)
+    /// Where the frame is that it stopped before.
+    pub(super) fn changed_at(&self) -> Option<String> {
+        match &self.input {
+            _ if !self.has_changed => None,
+            Input::Files(reader) => reader.origin().map(|path| format!("{path:?}")),
+            Input::Camera(_) => Some(self.uri.to_string()),
+        }
     }
 
     pub(super) fn prepare(&mut self, spec: &FrameSpec) {
@@ -193,7 +205,9 @@ impl Feed {
         set_ended(true);
         if let Input::Camera(connection) = &mut self.input {
             connection.hang_up();
+            self.has_changed = std::mem::take(&mut connection.has_changed);
         }
+        port.shared.will_replan.fetch_or(self.has_changed, Ordering::Release);
         port.shared.report(port.shared.session.close(port.node).map_err(Error::from));
     }
 

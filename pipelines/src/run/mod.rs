@@ -15,6 +15,7 @@ mod profiles;
 mod record;
 mod replay;
 mod results;
+mod ros;
 mod running;
 mod shared;
 mod threads;
@@ -40,6 +41,7 @@ use profiles::Profiles;
 use record::Recorder;
 use replay::Replay;
 use results::{Results, Watcher};
+pub use ros::RosNode;
 pub use running::Running;
 use shared::Shared;
 pub(crate) use shared::lock;
@@ -71,14 +73,19 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn open(pipeline: &'a Pipeline, options: &'a RunOptions, mut ends: AppEnds) -> Result<Self, Error> {
+    fn open(
+        pipeline: &'a Pipeline,
+        options: &'a RunOptions,
+        mut ends: AppEnds,
+        beat: &dyn Fn(),
+    ) -> Result<Self, Error> {
         let mut protected = Protected::default();
         protected.is_capture = pipeline.is_capture();
         pipeline.read_files.iter().for_each(|path| protected.add_file(path));
         if pipeline.sinks.iter().any(|sink| sink.value.uri.is_standard()) {
             io::keep_stdout_clean();
         }
-        let mut feeds = pipeline.open_feeds(options, &mut ends, &mut protected)?;
+        let (mut feeds, mut early) = pipeline.open_sources(options, &mut ends, &mut protected, beat)?;
         let pictures: Vec<Description> = feeds.iter().map(|feed| feed.picture().clone()).collect();
         let stages = Stages::new(pipeline, pictures, &options.plan)?;
         let Stages { pictures, graph, plan, .. } = &stages;
@@ -99,7 +106,8 @@ impl<'a> Run<'a> {
         let open = |sink: &Entry<Sink>| {
             let own = match sink.value.uri {
                 Uri::App => ends.sink(&sink.name, &options.control).map(Some),
-                _ => io::open_sink(&sink.value.uri, &sink.name),
+                _ if early.contains_key(&sink.name) => Ok(early.remove(&sink.name)),
+                _ => io::open_sink(&sink.value.uri, &sink.name, &pipeline.expected(sink, graph, &feeds)?),
             };
             own.and_then(|own| pipeline.open_drain(sink, own, &stages, &feeds, &mut protected))
                 .map_err(|error| sink.blame(error))
@@ -107,7 +115,9 @@ impl<'a> Run<'a> {
         let (mut drains, totals): (Vec<_>, Vec<_>) = pipeline.sinks.iter().map(open).collect::<Result<_, _>>()?;
         ends.together.iter().for_each(|together| together.join(&mut drains, graph));
         let done = drains.iter().map(|drain| drain.done.clone()).collect();
-        let watcher = Watcher::new(drains.iter().map(|drain| drain.files.progress()).collect());
+        let links =
+            feeds.iter().filter_map(Feed::link).chain(drains.iter().filter_map(|drain| drain.own.as_ref()?.link()));
+        let watcher = Watcher::new(drains.iter().map(|drain| drain.files.progress()).collect(), links.collect());
         let is_live = feeds.iter().any(|feed| feed.is_live);
         // A live run may never end, and so never print which engine it was given.
         if let Some(reason) =
@@ -117,10 +127,8 @@ impl<'a> Run<'a> {
         }
         let threads =
             Threads { feeds: feeds.into_iter().map(Some).collect(), drains: drains.into_iter().map(Some).collect() };
-        let recorder = options
-            .record
-            .as_ref()
-            .map(|path| Recorder::create(path, options.record_rotation, pipeline, is_live, &mut protected));
+        let recorder =
+            options.record.as_ref().map(|path| Recorder::create(path, options, pipeline, is_live, &mut protected));
         let replay = Replay::new(pipeline, pictures, &flows(plan), &options.control);
         let journal = Journal { recorder: recorder.transpose()?, replay };
         Ok(Self {
@@ -176,7 +184,7 @@ impl<'a> Run<'a> {
                 shared.stop();
             }
             while let Some(order) = options.control.take_order() {
-                stages.obey(order, &shared.session, journal, &cameras);
+                stages.obey(order, &shared.session, journal, &cameras, &options.control);
             }
             for (meter, source) in stages.meters() {
                 if let Some((metering, camera)) = meter.take().zip(cameras[source].as_ref()) {
@@ -187,7 +195,10 @@ impl<'a> Run<'a> {
             health.check(&shared.session.counts(), false);
             *lock(&shared.results) = watcher.look(pipeline, &stages.graph);
             if let Some(replay) = &journal.replay {
-                replay.apply_due(|text| stages.replay(text, &shared.session, journal));
+                replay.apply_due(|text| {
+                    stages.replay(text, &shared.session, journal);
+                    options.control.show_parameters(stages.current());
+                });
             }
             progress(Progress { done: done[0].load(Ordering::Relaxed), total: *total });
         });
@@ -198,7 +209,7 @@ impl<'a> Run<'a> {
     /// Plans for a folder's next picture, if the session ended because that differs.
     fn replan(&mut self) -> Result<bool, Error> {
         let Some(changed) = self.threads.feeds.iter().flatten().find_map(Feed::changed_at) else { return Ok(false) };
-        let at = |error: Error| error.about(format_args!("at {changed:?}"));
+        let at = |error: Error| error.about(format_args!("at {changed}"));
         if self.threads.feeds.len() > 1 {
             let help = "with several sources, each must keep its size and format; set `format`, or resize the files";
             return Err(at(Error::new("this picture differs from those before it", help)));
@@ -232,7 +243,7 @@ impl<'a> Run<'a> {
         let has_skipped = |sink: &Entry<Sink>| {
             let nodes = sink.nodes(&self.stages.graph);
             let mut ports = self.stages.plan.sinks().iter().zip(&counts.skipped);
-            ports.any(|(port, &skipped)| nodes.contains(&port.node) && skipped > 0)
+            sink.value.is_of_worker() || ports.any(|(port, &skipped)| nodes.contains(&port.node) && skipped > 0)
         };
         let has_skipped: Vec<bool> = self.pipeline.sinks.iter().map(has_skipped).collect();
         let is_pushed = self.pipeline.sources.iter().any(|source| source.value.uri == Uri::App);
@@ -287,7 +298,9 @@ impl Pipeline {
 
     fn run_with(&self, options: &RunOptions, ends: AppEnds, progress: &dyn Fn(Progress)) -> Result<Summary, Error> {
         let _orders = options.control.take_orders();
-        let mut run = Run::open(self, options, ends)?;
+        options.control.show_parameters(self);
+        let _node = ros::Attending::start(self, &options.control)?;
+        let mut run = Run::open(self, options, ends, &|| progress(Progress { done: 0, total: None }))?;
         let mut profiles = Profiles::new(options.profiling, &self.budgets);
         let mut elapsed = Duration::ZERO;
         let mut warned = HashSet::new();
@@ -313,11 +326,17 @@ impl Pipeline {
             let last = Progress { done: run.done[0].load(Ordering::Relaxed), total: run.total };
             let is_busy = shared.is_leaving() || !run.errors.is_empty();
             let sinks = run.finish(&counts);
-            let Results { totals, deliveries } = run.watcher.look(self, &run.stages.graph);
+            // A link has its last counts once it is closed.
+            run.threads.feeds.clear();
+            let Results { totals, deliveries, links } = run.watcher.look(self, &run.stages.graph);
             drop(run);
             let recording =
                 journal.recorder.as_ref().map(|recorder| recorder.finish(&options.control, &|| progress(last)));
-            let profile = profiles.finish(Some(&shared.session).filter(|_| options.measures_ceilings && !is_busy));
+            let mut profile = profiles.finish(Some(&shared.session).filter(|_| options.measures_ceilings && !is_busy));
+            if let Some(profile) = &mut profile {
+                profile.host.clone_from(&self.host);
+                profile.links.clone_from(&links);
+            }
             options.control.leave(profile, &totals);
             if is_busy {
                 // Dropping a session waits for its work, which may be stuck. If no thread can be had, it waits here.
@@ -330,6 +349,7 @@ impl Pipeline {
                 sinks: sinks?,
                 totals,
                 deliveries,
+                links,
                 recording: recording.transpose()?,
                 elapsed,
             });

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use planeflow::profile::Profiling;
+use planeflow::profile::{Link, Profiling};
 use planeflow::{Counts, CpuOptions, Plan, PlanOptions};
 
 use super::Control;
@@ -29,6 +29,8 @@ pub struct RunOptions {
     pub record: Option<PathBuf>,
     /// When the recording starts a new file, and how many earlier ones it keeps.
     pub record_rotation: Rotation,
+    /// Compresses the recording without loss. That takes about a core for a 1080p camera.
+    pub compresses_recording: bool,
     /// Keep a clone, to stop, update or watch the run.
     pub control: Control,
 }
@@ -85,6 +87,8 @@ pub struct Summary {
     pub totals: Vec<Total>,
     /// Of its MQTT sinks and its clips.
     pub deliveries: Vec<Delivery>,
+    /// Of its ROS topics and Zenoh keys.
+    pub links: Vec<Link>,
     /// If one was asked for.
     pub recording: Option<RecordingSummary>,
     /// From the first frame's read to the last one's write, without planning and compiling.

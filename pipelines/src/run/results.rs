@@ -1,8 +1,11 @@
 //! What a run has counted and delivered.
 
 use planeflow::Graph;
+use planeflow::profile::Link;
 
+use crate::endpoint::LinkCounts;
 use crate::io::{Delivery, Progress};
+use crate::lock::lock;
 use crate::ops::Total;
 use crate::{Pipeline, totals};
 
@@ -10,20 +13,22 @@ use crate::{Pipeline, totals};
 pub(super) struct Results {
     pub(super) totals: Vec<Total>,
     pub(super) deliveries: Vec<Delivery>,
+    pub(super) links: Vec<Link>,
 }
 
 /// Where those are found.
 pub(super) struct Watcher {
     /// For each sink.
     progress: Vec<Option<Progress>>,
+    links: Vec<LinkCounts>,
     /// Of the sessions before this one, whose stages have started afresh since.
     earlier: Vec<Total>,
     latest: Vec<Total>,
 }
 
 impl Watcher {
-    pub(super) fn new(progress: Vec<Option<Progress>>) -> Self {
-        Self { progress, earlier: Vec::new(), latest: Vec::new() }
+    pub(super) fn new(progress: Vec<Option<Progress>>, links: Vec<LinkCounts>) -> Self {
+        Self { progress, links, earlier: Vec::new(), latest: Vec::new() }
     }
 
     pub(super) fn look(&mut self, pipeline: &Pipeline, graph: &Graph) -> Results {
@@ -42,7 +47,11 @@ impl Watcher {
             .iter()
             .zip(&pipeline.sinks)
             .filter_map(|(progress, sink)| Some(progress.as_ref()?.of(&sink.name)));
-        Results { totals, deliveries: deliveries.collect() }
+        Results {
+            totals,
+            deliveries: deliveries.collect(),
+            links: self.links.iter().map(|link| lock(link).clone()).collect(),
+        }
     }
 
     pub(super) fn end_session(&mut self, pipeline: &Pipeline, graph: &Graph) {

@@ -1,7 +1,7 @@
 //! What the threads of one session share.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use planeflow::{Plan, Session, SessionError};
@@ -9,13 +9,10 @@ use planeflow::{Plan, Session, SessionError};
 use super::SourceStatus;
 use super::results::Results;
 use crate::Error;
+pub(crate) use crate::lock::lock;
 
 /// How often a waiting thread looks whether the run is ending.
 pub(super) const POLL: Duration = Duration::from_millis(50);
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub(super) struct Shared {
     pub(super) session: Session,
@@ -25,6 +22,8 @@ pub(super) struct Shared {
     pub(super) takes_one_frame: bool,
     pub(super) results: Mutex<Results>,
     pub(super) errors: Mutex<Vec<Error>>,
+    /// A source has ended this session for the sake of another.
+    pub(super) will_replan: AtomicBool,
     /// The sources are to stop.
     is_stopping: AtomicBool,
     /// The sinks are to stop too, whatever is still on its way to them.
@@ -41,6 +40,7 @@ impl Shared {
             takes_one_frame: plan.frames_in_flight() == 1,
             results: Mutex::default(),
             errors: Mutex::default(),
+            will_replan: false.into(),
             is_stopping: false.into(),
             is_leaving: false.into(),
         }

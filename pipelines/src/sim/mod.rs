@@ -20,6 +20,7 @@
 //! ```
 
 mod assertions;
+mod hosts;
 mod inputs;
 mod pixels;
 
@@ -29,6 +30,8 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use assertions::{Percentile, Run, SinkRun};
+#[doc(hidden)]
+pub use hosts::{Crossed, Part, simulate_hosts};
 use pixels::Pictures;
 use planeflow::sim::{Batch, Camera, Cost, Fault, Measured, Outcome, Pixels, Platform, Setup, SimError};
 use planeflow::{CpuOptions, Graph, Plan, PlanOptions};
@@ -74,9 +77,10 @@ impl Simulation {
         for (entry, picture) in pipeline.sources.iter().zip(&pictures) {
             let (source, mut camera) = (&entry.value, Camera::default());
             camera.fps = source.declared.fps.unwrap_or(f64::from(picture.rate[0]) / f64::from(picture.rate[1]));
-            (camera.frames, camera.silence) = (source.frames, source.watch.silence);
+            (camera.frames, camera.silence) =
+                (source.frames, source.watch.silence(&source.uri).min(Duration::from_secs(86_400)));
             // Lists that started again would have their objects leap back.
-            if picture.list.is_some() {
+            if picture.list.is_some() && !source.uri.is_link() {
                 let lines = io::open(&source.uri, &source.declared).map_err(|error| entry.blame(error))?.frames();
                 camera.frames = source.frames.into_iter().chain(lines).min();
             }

@@ -1,8 +1,10 @@
 //! The keys of the tables that are not operations.
 
+mod link;
 mod sink;
 mod source;
 
+pub(crate) use link::{Compression, Endpoints, HostKeys, Qos};
 use planeflow::EngineKind;
 use planeflow::primitive::Absent;
 use schemars::JsonSchema;
@@ -28,6 +30,8 @@ pub(crate) struct StageKeys {
     #[serde(default, deserialize_with = "keys::some_parsed")]
     #[schemars(with = "Option<String>")]
     pub(crate) engine: Option<EngineKind>,
+    /// The `[[host]]` that runs it. By default that of its first input.
+    pub(crate) host: Option<String>,
     /// Runs it, and what depends only on it, on frames 0, `every`, 2 x `every` and so on. 1 by default.
     pub(crate) every: Option<u64>,
     /// Runs it only on frames in which that stage gives a list with an item, or anything else that is not all zeros.
@@ -90,12 +94,13 @@ pub(crate) struct CostKeys {
     pub(crate) mode: Option<String>,
 }
 
-pub(crate) fn schemas() -> [(&'static str, serde_json::Value); 5] {
+pub(crate) fn schemas() -> [(&'static str, serde_json::Value); 6] {
     [
         ("source", schema::<SourceKeys>()),
         ("sink", schema::<SinkKeys>()),
         ("budget", schema::<BudgetKeys>()),
         ("cost", schema::<CostKeys>()),
+        ("host", schema::<HostKeys>()),
         ("stage", schema::<StageKeys>()),
     ]
 }

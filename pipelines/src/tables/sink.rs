@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::{Compression, Endpoints, Qos};
 use crate::keys;
 
 /// Where frames go.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct SinkKeys {
-    /// A `.npy`, `.jsonl`, `.y4m`, video, picture or headerless file, numbered pictures such as `out/%04d.png`, clips such as `out/%06d.mp4`, a folder, `-`, `mqtt://HOST/TOPIC`, `mqtts://HOST/TOPIC`, `gst:DESCRIPTION`, `app:` or `null:`.
+    /// A `.npy`, `.jsonl`, `.y4m`, `.ply`, `.pcd`, video, picture or headerless file, numbered pictures such as `out/%04d.png`, clips such as `out/%06d.mp4`, a folder, `-`, `mqtt://HOST/TOPIC`, `mqtts://HOST/TOPIC`, `gst:DESCRIPTION`, `ros2:TOPIC`, `BAG.mcap#TOPIC`, `zenoh:KEY`, `app:` or `null:`.
     pub(crate) uri: String,
     /// What `--output` calls it. By default "sink", numbered if that is taken.
     pub(crate) name: Option<String>,
@@ -42,12 +43,27 @@ pub(crate) struct SinkKeys {
     pub(crate) keep_size: Option<String>,
     /// The most messages that wait while an MQTT broker is away. 10,000 by default.
     pub(crate) backlog: Option<std::num::NonZeroUsize>,
-    /// The PEM certificate of the authority that signed an `mqtts://` broker's. By default the system's authorities.
+    /// The PEM certificate of the authority that signed a "tls/" receiver's, or an `mqtts://` broker's. For a broker, by default the system's authorities.
     pub(crate) ca_file: Option<PathBuf>,
-    /// A PEM certificate to show that broker.
+    /// A PEM certificate to show that receiver or broker.
     pub(crate) cert_file: Option<PathBuf>,
     /// That certificate's key.
     pub(crate) key_file: Option<PathBuf>,
-    /// Whether the GPU writes straight into a hardware encoder's buffers. True by default.
+    /// Whether the GPU writes straight into a hardware encoder's buffers, and whether a `zenoh:` sink shares memory on one machine. True by default.
     pub(crate) zero_copy: Option<bool>,
+    /// "jpeg" or "png" makes a topic's pictures `CompressedImage`s. "zstd" compresses a bag. A `zenoh:` sink takes "zstd" or "jpeg", for other machines.
+    pub(crate) compression: Option<Compression>,
+    /// The `frame_id` of its ROS messages. By default that which came with the frame, or else the source's name.
+    pub(crate) frame_id: Option<String>,
+    /// How a `ros2:` topic is published. By default "reliable", which suits every subscriber.
+    pub(crate) qos: Option<Qos>,
+    /// Where a `zenoh:` end listens, such as "tcp/127.0.0.1:7447", "tls/HOST:PORT" or "unixsock-stream/PATH".
+    pub(crate) listen: Option<Endpoints>,
+    /// Where it finds the other end, or a Zenoh router. It keeps trying.
+    pub(crate) connect: Option<Endpoints>,
+    /// Lets it use "tcp/" beyond loopback, where anyone who can reach it can read and send frames.
+    #[serde(default)]
+    pub(crate) insecure: bool,
+    /// The `[[host]]` that writes it. By default that of its input.
+    pub(crate) host: Option<String>,
 }

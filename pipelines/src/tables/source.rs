@@ -8,6 +8,7 @@ use planeflow::surface::Format;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::{Endpoints, Qos};
 use crate::calibration::CalibrationFit;
 use crate::keys;
 
@@ -29,7 +30,7 @@ pub(crate) enum Scene {
 /// Where frames come from.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct SourceKeys {
-    /// A picture, a folder of pictures, a bag, a `.y4m`, `.npy`, video or headerless file, a `.jsonl` of lists, `-`, `pattern:`, `v4l2:DEVICE`, `rtsp://ADDRESS`, `gst:DESCRIPTION`, `app:` or `none:`. `${NAME}` is taken from the environment.
+    /// A picture, a folder of pictures, a bag, a `.y4m`, `.npy`, video or headerless file, a `.jsonl` of lists, `-`, `pattern:`, `v4l2:DEVICE`, `rtsp://ADDRESS`, `gst:DESCRIPTION`, `ros2:TOPIC`, `zenoh:KEY`, `app:` or `none:`. `${NAME}` is taken from the environment.
     pub(crate) uri: String,
     /// What other tables and `--input` call it. By default "source", numbered if that is taken.
     pub(crate) name: Option<String>,
@@ -79,7 +80,7 @@ pub(crate) struct SourceKeys {
     pub(crate) pair_by: Option<PairBy>,
     /// Pairs by time, within this much. By default within half of the shortest frame period.
     pub(crate) sync_tolerance_ms: Option<f64>,
-    /// A camera that gives no good frame for this long is lost. 2000 by default.
+    /// A camera that gives no good frame for this long is lost. 2000 by default; a topic or a key is waited for without end.
     pub(crate) silence_ms: Option<f64>,
     /// Whether a lost camera is opened again until it is back. With `format` and `size`, it may also be missing at the start. By default the run fails.
     #[serde(default)]
@@ -92,7 +93,7 @@ pub(crate) struct SourceKeys {
     pub(crate) controls: BTreeMap<String, i64>,
     /// How many frames a V4L2 camera's sensor takes to apply a gain or an exposure: 0 to 30, and 3 by default.
     pub(crate) sensor_lag: Option<u8>,
-    /// Whether a camera's or a decoder's frames are read where it left them. By default they are on a GPU, and from a Jetson's sensors. False always copies them.
+    /// Whether a camera's or a decoder's frames are read where it left them. By default they are on a GPU, and from a Jetson's sensors. False always copies them, and keeps a `zenoh:` source from sharing memory.
     pub(crate) zero_copy: Option<bool>,
     /// What `pattern:` shows: a chart that scrolls, by default, or figures that walk through a hall.
     #[serde(default)]
@@ -101,4 +102,21 @@ pub(crate) struct SourceKeys {
     pub(crate) topic: Option<String>,
     /// Whether a recording's parameter changes are applied, in place of this file's parameters. True by default.
     pub(crate) replay_changes: Option<bool>,
+    /// How a `ros2:` topic is subscribed to. By default "sensor-data", or "reliable" with `queue = "block"`.
+    pub(crate) qos: Option<Qos>,
+    /// Where a `zenoh:` end listens, such as "tcp/127.0.0.1:7447", "tls/HOST:PORT" or "unixsock-stream/PATH".
+    pub(crate) listen: Option<Endpoints>,
+    /// Where it finds the other end, or a Zenoh router. It keeps trying.
+    pub(crate) connect: Option<Endpoints>,
+    /// Lets it use "tcp/" beyond loopback, where anyone who can reach it can read and send frames.
+    #[serde(default)]
+    pub(crate) insecure: bool,
+    /// The PEM certificate of the authority that signed the other end's, for "tls/".
+    pub(crate) ca_file: Option<PathBuf>,
+    /// Its own PEM certificate.
+    pub(crate) cert_file: Option<PathBuf>,
+    /// That certificate's key.
+    pub(crate) key_file: Option<PathBuf>,
+    /// The `[[host]]` that reads it. By default the first.
+    pub(crate) host: Option<String>,
 }

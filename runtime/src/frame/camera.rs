@@ -1,5 +1,7 @@
 //! The pinhole model with lens distortion, in OpenCV's and ROS's conventions: pixel centres are whole numbers.
 
+use serde::{Deserialize, Serialize};
+
 use super::Distortion;
 use crate::error::{Explain, Explanation, display_explanation, explanation};
 use crate::{Rect, Size};
@@ -7,7 +9,7 @@ use crate::{Rect, Size};
 pub(super) type Matrix3 = [[f64; 3]; 3];
 
 /// A camera matrix's four numbers, in pixels.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Intrinsics {
     /// fx and fy.
     pub focal: [f64; 2],
@@ -34,7 +36,7 @@ impl Intrinsics {
 }
 
 /// How disparities become depths: `focal * baseline / (disparity + offset)`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[doc(hidden)]
 pub struct Parallax {
     /// In the pixels that the disparities count.
@@ -88,7 +90,7 @@ impl Explain for CameraError {
 display_explanation!(CameraError);
 
 /// A calibrated camera, and the ideal camera that its pictures are corrected to.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Camera {
     size: Option<Size>,
     intrinsics: Intrinsics,
@@ -138,6 +140,11 @@ impl Camera {
     pub fn rectified_to(self, rotation: [[f64; 3]; 3], ideal: Intrinsics) -> Result<Self, CameraError> {
         let unrectify = invert(rotation).ok_or(CameraError::Rectification)?;
         Ok(Self { unrectify, ideal: ideal.checked("projection")?, ..self })
+    }
+
+    /// The turn from this camera to the ideal one: ROS's R.
+    pub fn rotation(&self) -> [[f64; 3]; 3] {
+        invert(self.unrectify).unwrap_or(IDENTITY)
     }
 
     /// Puts it at a [`position`](Self::position).

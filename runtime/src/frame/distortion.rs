@@ -3,7 +3,7 @@
 use super::camera::Matrix3;
 
 /// How a lens bends rays.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
 #[non_exhaustive]
 pub enum Distortion {
     /// k1, k2, p1, p2, k3, k4, k5, k6: ROS's `plumb_bob` and `rational_polynomial`.

@@ -176,6 +176,12 @@ impl Geometry {
 }
 
 impl FrameSpec {
+    /// The same picture, whose way back to its source is `geometry`.
+    pub fn with_geometry(self, geometry: &Geometry) -> Self {
+        let steps_back = geometry.0.steps.iter().cloned().map(Back::Plain).collect();
+        Self { steps_back, source_size: Some(geometry.source_size()), ..self }
+    }
+
     /// The way back to the source, as data. It samples any warp, so ask once and not for each frame.
     pub fn geometry(&self) -> Geometry {
         let mapping = |step: &Back| match step {

@@ -17,13 +17,13 @@ pub use geometry::Geometry;
 pub(crate) use geometry::PointMap;
 use geometry::{Back, Mapping};
 pub use stamp::{Occasion, SensorSettings, Stamp};
-pub use tags::{Scan, Tags};
+pub use tags::{Meaning, Scan, Tags};
 
 use crate::Size;
 use crate::surface::Format;
 
 /// The weights that relate Y, U and V to R, G and B.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 #[non_exhaustive]
 pub enum ColorMatrix {
     /// Standard definition, JPEG and most USB cameras.
@@ -53,7 +53,7 @@ impl ColorMatrix {
 }
 
 /// Which codes Y, U and V use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 pub enum ColorRange {
     /// Y from 16 to 235, chroma from 16 to 240.
     #[default]
@@ -165,7 +165,7 @@ impl FrameSpec {
 
     /// The same picture in `format`, with black and white at the ends of its range.
     pub fn spanning(&self, format: Format) -> Self {
-        Self { format, tags: Tags { levels: None, ..self.tags }, ..self.clone() }
+        Self { format, tags: Tags { levels: None, meaning: None, ..self.tags }, ..self.clone() }
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Stamp {
     pub timestamp: Duration,
     /// How it was taken.
     pub sensor: SensorSettings,
+    /// ROS's name for the camera's coordinates, if the source has one.
+    pub frame_id: Option<&'static str>,
 }
 
 /// What a launch is told of its frame, beside the surfaces.
@@ -40,6 +42,6 @@ impl Occasion {
 impl Stamp {
     /// Frame number `sequence`, taken at `timestamp`.
     pub fn new(sequence: u64, timestamp: Duration) -> Self {
-        Self { sequence, timestamp, sensor: SensorSettings::default() }
+        Self { sequence, timestamp, sensor: SensorSettings::default(), frame_id: None }
     }
 }

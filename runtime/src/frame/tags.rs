@@ -15,6 +15,19 @@ pub enum Scan {
     BottomFirst,
 }
 
+/// What the samples of a picture stand for, if not for light.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Meaning {
+    /// Metres as `f32`, or millimetres as `gray16`.
+    Depth,
+    /// A point for each pixel: x, y and z in metres, and perhaps a colour as the number `0xRRGGBB`.
+    Points,
+    /// Likewise, but only one pixel of each voxel has a point.
+    Voxels,
+}
+
 /// Tags that follow a picture from its source to a video sink.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
@@ -30,6 +43,9 @@ pub struct Tags {
     pub transfer: Option<u8>,
     /// The samples of black and of white, in grey or RGB that does not span its format's range.
     pub levels: Option<[u16; 2]>,
+    /// It is lost when the format changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meaning: Option<Meaning>,
 }
 
 impl Tags {

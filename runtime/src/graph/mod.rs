@@ -308,6 +308,11 @@ impl Graph {
         sources
     }
 
+    /// Whether what `stage` gives depends on earlier frames too.
+    pub fn keeps_state(&self, stage: NodeId) -> bool {
+        self.passes(stage).map(NodeId).any(|pass| self.is_recall(pass) || self.state(pass).is_some())
+    }
+
     /// The stage that `pass` is part of.
     pub(crate) fn stage_of(&self, pass: NodeId) -> NodeId {
         NodeId(pass.0 + self.nodes[pass.0..].iter().take_while(|node| node.is_inner()).count())

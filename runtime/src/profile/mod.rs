@@ -23,6 +23,7 @@
 mod budget;
 mod ceiling;
 mod evaluator;
+mod link;
 mod simulated;
 mod summary;
 mod tally;
@@ -32,6 +33,7 @@ mod timeline;
 pub use budget::{Budget, Measure, Verdict};
 pub(crate) use ceiling::ceiling;
 pub use evaluator::{Lap, TimeEvaluator};
+pub use link::{Link, Peer};
 pub use simulated::{Basis, Load, Simulated, StepCost};
 pub use summary::{
     Drops, MemoryProfile, Modelled, Pool, Profile, ProfileError, Profiling, SinkProfile, SourceProfile, StepProfile,

@@ -248,6 +248,12 @@ pub struct Profile {
     /// If it is there, every time is a model's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub simulation: Option<Simulated>,
+    /// The host whose part of a pipeline ran. A session leaves it empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// What crossed to and from other processes. A session leaves it empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<super::Link>,
 }
 
 /// Text that is not a profile which this release reads.

@@ -73,7 +73,12 @@ impl Folder {
             file.write(profile.to_json().as_bytes())?;
         }
         self.trace.write(trace::to_json(profile).as_bytes())?;
-        self.report.write(html::page(profile).as_bytes())?;
+        self.save_page(&html::page(profile))
+    }
+
+    /// Likewise, with only a report.
+    pub(super) fn save_page(&mut self, page: &str) -> Result<String, Diagnostic> {
+        self.report.write(page.as_bytes())?;
         Ok(format!("report: {}\n", self.path.join(REPORT_FILE).display()))
     }
 }

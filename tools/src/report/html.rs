@@ -290,6 +290,7 @@ pub(super) fn page(whole: &Profile) -> String {
         ("steps", "Steps", Some(steps(whole, &folded))),
         ("pva", "On the PVA, modelled", pva(whole)),
         ("engines", "Engine use", Some(engines(profile))),
+        ("links", "Links", super::links::section(profile)),
         ("board", "Board", board::section(profile)),
         ("traffic", "Bytes moved", Some(traffic(whole))),
         ("occupancy", "Occupancy", occupancy(whole)),

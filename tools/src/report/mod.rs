@@ -7,6 +7,7 @@ mod findings;
 mod folder;
 mod html;
 mod interim;
+mod links;
 mod names;
 mod simulated;
 mod stages;
@@ -20,6 +21,7 @@ use clap::Args;
 pub(crate) use findings::modelled_ns;
 pub(crate) use folder::{Folder, PROFILE_FILE};
 pub(crate) use interim::while_saving;
+pub(crate) use links::link_line;
 pub(crate) use names::{name, step_name};
 use planeflow::profile::Profile;
 use planeflow_board::Board;
@@ -35,6 +37,9 @@ const MOST_BYTES: u64 = 64 << 20;
 pub(crate) struct Arguments {
     /// A profile's folder, or its JSON
     profile: PathBuf,
+    /// Those of the pipeline's other hosts, for one report of them all
+    #[arg(requires = "output", conflicts_with = "tegrastats")]
+    others: Vec<PathBuf>,
     /// The folder for report.html and trace.json [default: the profile's]
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
@@ -58,8 +63,21 @@ pub(crate) fn parse_profile(path: &Path, text: &str) -> Result<Profile, Diagnost
         .map_err(|error| planeflow_pipelines::Error::from(error).about(format_args!("{path:?}")).into())
 }
 
-pub(crate) fn run(Arguments { profile: path, output, tegrastats, board }: &Arguments) -> Result<String, Diagnostic> {
-    let file = if path.is_dir() { path.join(PROFILE_FILE) } else { path.clone() };
+fn file_of(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join(PROFILE_FILE) } else { path.into() }
+}
+
+pub(crate) fn run(
+    Arguments { profile: path, others, output, tegrastats, board }: &Arguments,
+) -> Result<String, Diagnostic> {
+    if let Some(folder) = output.as_ref().filter(|_| !others.is_empty()) {
+        let read = |path: &PathBuf| Ok((path.clone(), parse_profile(path, &read_text(&file_of(path))?)?));
+        return links::join(
+            &[path].into_iter().chain(others).map(read).collect::<Result<Vec<_>, Diagnostic>>()?,
+            folder,
+        );
+    }
+    let file = file_of(path);
     let mut profile = parse_profile(&file, &read_text(&file)?)?;
     if let Some(log) = tegrastats {
         let run = profile.telemetry.unwrap_or_default();

@@ -1,6 +1,7 @@
 //! `planeflow sim`.
 
 mod hardware;
+mod hosts;
 mod sizing;
 pub(crate) mod summary;
 
@@ -11,6 +12,7 @@ use clap::Args;
 use hardware::Hardware;
 use planeflow::PlanOptions;
 use planeflow::sim::{Outcome, Platform};
+use planeflow_pipelines::Pipeline;
 use planeflow_pipelines::sim::{Scenario, Simulation};
 
 use crate::Diagnostic;
@@ -63,12 +65,17 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    fn simulation(&self, platform: Platform) -> Result<Simulation, Diagnostic> {
+    /// With no scenario and no pixels.
+    fn bare(&self, pipeline: Pipeline, platform: Platform) -> Result<Simulation, Diagnostic> {
         let options = self.pipeline.options_for_any_board(PlanOptions::default());
-        let mut simulation = Simulation::new(self.pipeline.load()?, platform)?
+        Ok(Simulation::new(pipeline, platform)?
             .with_options(options, self.pipeline.cpu_options())
             .lasting(self.seconds)
-            .with_seed(self.seed);
+            .with_seed(self.seed))
+    }
+
+    fn simulation(&self, platform: Platform) -> Result<Simulation, Diagnostic> {
+        let mut simulation = self.bare(self.pipeline.load()?, platform)?;
         if let Some(path) = &self.scenario {
             simulation = simulation.with_scenario(Scenario::load(path)?);
         }
@@ -107,6 +114,8 @@ fn shortfall(Outcome { profile, stopped_by, .. }: &Outcome) -> Option<String> {
 pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     if !arguments.boards.is_empty() {
         return sizing::run(arguments);
+    } else if !arguments.pixels && arguments.pipeline.load()?.has_hosts() {
+        return hosts::run(arguments);
     }
     let Hardware { platform, measured } = Hardware::named(arguments)?;
     let locked = || Ok::<_, Diagnostic>(arguments.simulation(platform.clone())?.on(platform.clone(), measured.clone()));

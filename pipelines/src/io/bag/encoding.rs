@@ -1,6 +1,6 @@
 //! ROS's names for pixel formats.
 
-use planeflow::surface::Format;
+use planeflow::surface::{Element, Format, Tensor};
 
 use crate::Error;
 use crate::error::suggest;
@@ -33,7 +33,7 @@ const NAMES: [(&str, Format); 24] = [
     ("32FC1", Format::F32),
 ];
 
-pub(super) fn name(format: Format) -> String {
+pub(in crate::io) fn name(format: Format) -> String {
     match (format, NAMES.iter().find(|(_, named)| *named == format)) {
         (_, Some((name, _))) => (*name).into(),
         // ROS has no packed mosaics. This name cannot be taken for one of its own.
@@ -46,7 +46,7 @@ pub(super) fn name(format: Format) -> String {
     }
 }
 
-pub(super) fn format(name: &str) -> Result<Format, Error> {
+pub(in crate::io) fn format(name: &str) -> Result<Format, Error> {
     let named = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, format)| format);
     named.or_else(|| format!("bayer-{}", name.strip_prefix("bayer_")?).parse().ok()).ok_or_else(|| {
         let known = suggest("", NAMES.map(|(name, _)| name));
@@ -55,6 +55,16 @@ pub(super) fn format(name: &str) -> Result<Format, Error> {
 }
 
 /// Whether its pixels must be turned round to be its [`format()`]'s.
-pub(super) fn is_deep_blue_first(name: &str) -> bool {
+pub(in crate::io) fn is_deep_blue_first(name: &str) -> bool {
     ["bgr16", "bgra16"].iter().any(|known| known.eq_ignore_ascii_case(name))
+}
+
+/// No file names a tensor's format, so those are not among the ones that parse.
+pub(in crate::io) fn format_named(name: &str) -> Result<Format, Error> {
+    let shapes = (1..=4).flat_map(|channels| [false, true].map(|is_planar| (channels, is_planar)));
+    let tensors = shapes.flat_map(|(channels, is_planar)| {
+        [Element::F16, Element::F32].map(|own| Tensor::new(own, channels, is_planar))
+    });
+    let tensor = tensors.flatten().map(Format::Tensor).find(|format| format.to_string() == name);
+    tensor.map_or_else(|| Ok(name.parse()?), Ok)
 }

@@ -1,7 +1,7 @@
 //! From an image message to a picture and its packed rows.
 
 use planeflow::surface::{Format, Layout, Tiling};
-use planeflow::{ColorMatrix, Size};
+use planeflow::{ColorMatrix, Meaning, Size};
 
 use super::messages::{self, Image, Packet};
 use super::storage::Message;
@@ -11,9 +11,9 @@ use crate::io::converter::Converter;
 use crate::io::picture::Page;
 use crate::io::{Declared, Description, check_limits};
 
-pub(super) struct Decoded {
-    pub(super) picture: Description,
-    pub(super) pixels: Vec<u8>,
+pub(in crate::io) struct Decoded {
+    pub(in crate::io) picture: Description,
+    pub(in crate::io) pixels: Vec<u8>,
 }
 
 /// `format` may say that grey is a mosaic, or how many of a mosaic's bits are used.
@@ -62,8 +62,37 @@ fn packed_rows(image: &Image, packed: &Layout, is_padded: bool, mut pixels: Vec<
     Ok(pixels)
 }
 
+/// ROS takes all YUV for BT.601, as OpenCV does. REP 118 has the two encodings of depth.
+fn as_ros_means(image: &Image, layout: Layout) -> Description {
+    let mut picture = Description::new(layout);
+    picture.color = picture.layout.format().is_yuv().then_some(ColorMatrix::Bt601);
+    picture.tags.meaning = is_depth(&image.encoding, picture.layout.format()).then_some(Meaning::Depth);
+    picture
+}
+
+fn is_depth(encoding: &str, format: Format) -> bool {
+    [("16UC1", Format::Gray16), ("32FC1", Format::F32)]
+        .iter()
+        .any(|&(name, own)| encoding.starts_with(name) && own == format)
+}
+
+/// The picture of an image whose samples can be read where they lie, and how they lie.
+pub(in crate::io) fn in_place(image: &Image, declared: &Declared) -> Option<(Description, Layout)> {
+    let size = Size::new(image.width, image.height).checked().ok()?;
+    let format = encoding::format(&image.encoding).ok()?;
+    let packed = Layout::packed(format, size).ok()?;
+    let stored = packed.clone().with_pitch(image.step as usize).ok()?;
+    let is_as_declared = declared.size.is_none_or(|own| own == size)
+        && declared.format.is_none_or(|own| own == format)
+        && declared.layout(format, size).is_ok_and(|own| own == packed);
+    let is_plain = image.is_bigendian == 0 && !encoding::is_deep_blue_first(&image.encoding);
+    let is_aligned = (image.step as usize).is_multiple_of(format.element().bytes());
+    (is_as_declared && is_plain && is_aligned && stored.extent() <= image.data.len())
+        .then(|| (as_ros_means(image, packed), stored))
+}
+
 /// `spare` is memory for the pixels.
-pub(super) fn raw(message: &Message, declared: &Declared, spare: Vec<u8>) -> Result<Decoded, Error> {
+pub(in crate::io) fn raw(message: &Message, declared: &Declared, spare: Vec<u8>) -> Result<Decoded, Error> {
     let note: Option<notes::Picture> = notes::read(&message.channel.metadata)?;
     let image: Image = messages::decode(message)?;
     let recorded = note.map(|note| note.described()).transpose()?;
@@ -80,17 +109,13 @@ pub(super) fn raw(message: &Message, declared: &Declared, spare: Vec<u8>) -> Res
     let picture = match recorded {
         Some(own) if !states_layout && own.layout.same_picture(&packed) => own,
         Some(own) => Description { layout: declared.layout(format, size)?, ..own },
-        // ROS takes all YUV for BT.601, as OpenCV does.
-        None => Description {
-            color: format.is_yuv().then_some(ColorMatrix::Bt601),
-            ..Description::new(declared.layout(format, size)?)
-        },
+        None => as_ros_means(&image, declared.layout(format, size)?),
     };
     Ok(Decoded { picture, pixels })
 }
 
 /// It is not turned by any tag, since a calibration is of the sensor's rows.
-pub(super) fn compressed(
+pub(in crate::io) fn compressed(
     message: &Message,
     declared: &Declared,
     converter: &mut Option<Converter>,
@@ -106,5 +131,7 @@ pub(super) fn compressed(
     let (stored, page) = page.map_err(about)?.describe(&declared, &origin)?;
     let converter = Converter::update(converter, stored, &declared, &origin)?;
     let pixels = converter.convert(&(page.decode)().map_err(about)?)?.into();
-    Ok(Decoded { picture: converter.picture.clone(), pixels })
+    let mut picture = converter.picture.clone();
+    picture.tags.meaning = is_depth(&kind, picture.layout.format()).then_some(Meaning::Depth);
+    Ok(Decoded { picture, pixels })
 }

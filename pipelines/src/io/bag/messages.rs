@@ -4,55 +4,40 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use byteorder::{BigEndian, LittleEndian};
-use planeflow::{Distortion, Intrinsics};
+use planeflow::{Distortion, Intrinsics, Stamp};
 use serde::{Deserialize, Serialize};
 
 use super::storage::Message;
 use crate::Error;
 use crate::calibration::Calibrated;
+use crate::names::intern_foreign;
 
-pub(super) const IMAGE: &str = "sensor_msgs/msg/Image";
-pub(super) const COMPRESSED_IMAGE: &str = "sensor_msgs/msg/CompressedImage";
-pub(super) const FOXGLOVE_VIDEO: &str = "foxglove_msgs/msg/CompressedVideo";
-pub(super) const FFMPEG_PACKET: &str = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket";
-pub(super) const CAMERA_INFO: &str = "sensor_msgs/msg/CameraInfo";
-pub(super) const STRING: &str = "std_msgs/msg/String";
-
-/// A message's `ros2msg` schema: its own fields, and then those of the messages that it holds.
-pub(super) fn definition(name: &str) -> String {
-    const HEADER: &str = "MSG: std_msgs/Header\nbuiltin_interfaces/Time stamp\nstring frame_id\n";
-    const TIME: &str = "MSG: builtin_interfaces/Time\nint32 sec\nuint32 nanosec\n";
-    let parts: &[&str] = match name {
-        IMAGE => &[
-            "std_msgs/Header header\nuint32 height\nuint32 width\nstring encoding\nuint8 is_bigendian\nuint32 step\n\
-             uint8[] data\n",
-            HEADER,
-            TIME,
-        ],
-        CAMERA_INFO => &[
-            "std_msgs/Header header\nuint32 height\nuint32 width\nstring distortion_model\nfloat64[] d\nfloat64[9] k\n\
-             float64[9] r\nfloat64[12] p\nuint32 binning_x\nuint32 binning_y\nsensor_msgs/RegionOfInterest roi\n",
-            HEADER,
-            TIME,
-            "MSG: sensor_msgs/RegionOfInterest\nuint32 x_offset\nuint32 y_offset\nuint32 height\nuint32 width\n\
-             bool do_rectify\n",
-        ],
-        _ => &["string data\n"],
-    };
-    parts.join(&format!("{}\n", "=".repeat(80)))
-}
+pub(in crate::io) const IMAGE: &str = "sensor_msgs/msg/Image";
+pub(in crate::io) const COMPRESSED_IMAGE: &str = "sensor_msgs/msg/CompressedImage";
+pub(in crate::io) const FOXGLOVE_VIDEO: &str = "foxglove_msgs/msg/CompressedVideo";
+pub(in crate::io) const FFMPEG_PACKET: &str = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket";
+pub(in crate::io) const CAMERA_INFO: &str = "sensor_msgs/msg/CameraInfo";
+pub(in crate::io) const STRING: &str = "std_msgs/msg/String";
+pub(in crate::io) const POINT_CLOUD: &str = "sensor_msgs/msg/PointCloud2";
+pub(in crate::io) const DETECTIONS: &str = "vision_msgs/msg/Detection2DArray";
 
 #[derive(Clone, Deserialize, Serialize)]
-pub(super) struct Header {
+pub(in crate::io) struct Header {
     sec: i32,
     nanosec: u32,
     frame_id: String,
 }
 
 impl Header {
-    pub(super) fn new(time: Duration, frame_id: &str) -> Self {
+    pub(in crate::io) fn new(time: Duration, frame_id: &str) -> Self {
         let sec = time.as_secs().try_into().unwrap_or(i32::MAX);
         Self { sec, nanosec: time.subsec_nanos(), frame_id: frame_id.into() }
+    }
+
+    pub(in crate::io) fn stamp(&self, sequence: u64) -> Stamp {
+        let mut stamp = Stamp::new(sequence, self.time().unwrap_or_default());
+        stamp.frame_id = intern_foreign(&self.frame_id);
+        stamp
     }
 
     /// `None` if its publisher left it unset.
@@ -62,27 +47,27 @@ impl Header {
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct Image<'a> {
-    pub(super) header: Header,
-    pub(super) height: u32,
-    pub(super) width: u32,
-    pub(super) encoding: String,
-    pub(super) is_bigendian: u8,
-    pub(super) step: u32,
+pub(in crate::io) struct Image<'a> {
+    pub(in crate::io) header: Header,
+    pub(in crate::io) height: u32,
+    pub(in crate::io) width: u32,
+    pub(in crate::io) encoding: String,
+    pub(in crate::io) is_bigendian: u8,
+    pub(in crate::io) step: u32,
     #[serde(with = "serde_bytes", borrow)]
-    pub(super) data: Cow<'a, [u8]>,
+    pub(in crate::io) data: Cow<'a, [u8]>,
 }
 
 #[derive(Deserialize)]
 struct Bytes<'a>(#[serde(with = "serde_bytes", borrow)] Cow<'a, [u8]>);
 
 /// A compressed picture, or a piece of a video.
-pub(super) struct Packet<'a> {
-    pub(super) format: String,
-    pub(super) data: Cow<'a, [u8]>,
+pub(in crate::io) struct Packet<'a> {
+    pub(in crate::io) format: String,
+    pub(in crate::io) data: Cow<'a, [u8]>,
 }
 
-pub(super) fn packet<'a>(message: &Message<'a>) -> Result<Packet<'a>, Error> {
+pub(in crate::io) fn packet<'a>(message: &Message<'a>) -> Result<Packet<'a>, Error> {
     let (format, Bytes(data)) = match message.channel.schema.as_str() {
         FOXGLOVE_VIDEO => decode::<(Header, Bytes, String)>(message).map(|(_, data, format)| (format, data))?,
         // Between them lie the size, the packet's own time, its flags and its byte order.
@@ -95,7 +80,7 @@ pub(super) fn packet<'a>(message: &Message<'a>) -> Result<Packet<'a>, Error> {
 }
 
 /// When its picture was taken, or if it does not say, when it was recorded.
-pub(super) fn time(message: &Message) -> Result<Duration, Error> {
+pub(in crate::io) fn time(message: &Message) -> Result<Duration, Error> {
     Ok(decode::<Header>(message)?.time().unwrap_or(Duration::from_nanos(message.log_time)))
 }
 
@@ -109,7 +94,7 @@ struct Region {
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct CameraInfo {
+pub(in crate::io) struct CameraInfo {
     header: Header,
     height: u32,
     width: u32,
@@ -124,7 +109,7 @@ pub(super) struct CameraInfo {
 }
 
 impl CameraInfo {
-    pub(super) fn new(header: Header, Calibrated { camera, rotation }: &Calibrated) -> Self {
+    pub(in crate::io) fn new(header: Header, Calibrated { camera, rotation }: &Calibrated) -> Self {
         let (model, coefficients) = match &camera.distortion() {
             Distortion::RadialTangential(all) if all[5..] == [0.0; 3] => ("plumb_bob", all[..5].to_vec()),
             Distortion::RadialTangential(all) => ("rational_polynomial", all.to_vec()),
@@ -154,25 +139,25 @@ impl CameraInfo {
     }
 
     /// It reads as the message's YAML does, which is one of the calibration files.
-    pub(super) fn camera(&self) -> Result<Calibrated, Error> {
+    pub(in crate::io) fn camera(&self) -> Result<Calibrated, Error> {
         Calibrated::of_document(&serde_json::to_value(self).map_err(Error::internal)?)
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Serialization {
+pub(in crate::io) enum Serialization {
     Cdr,
     Ros1,
 }
 
 impl Serialization {
-    pub(super) fn named(name: &str) -> Option<Self> {
+    pub(in crate::io) fn named(name: &str) -> Option<Self> {
         [("cdr", Self::Cdr), ("ros1", Self::Ros1)].into_iter().find(|&(known, _)| known == name).map(|(_, found)| found)
     }
 }
 
 /// The start of `message`, as far as `T` goes.
-pub(super) fn decode<'a, T: Deserialize<'a>>(message: &Message<'a>) -> Result<T, Error> {
+pub(in crate::io) fn decode<'a, T: Deserialize<'a>>(message: &Message<'a>) -> Result<T, Error> {
     let help = "it is damaged, or is not the ROS message that its schema names";
     let undecodable = |error: &dyn std::fmt::Display| Error::new(format!("cannot decode a message: {error}"), help);
     let decoded = match (message.channel.serialization, message.data) {
@@ -190,7 +175,7 @@ pub(super) fn decode<'a, T: Deserialize<'a>>(message: &Message<'a>) -> Result<T,
 }
 
 /// Replaces `bytes` with `message`.
-pub(super) fn encode(message: &impl Serialize, bytes: &mut Vec<u8>) -> Result<(), Error> {
+pub(in crate::io) fn encode(message: &impl Serialize, bytes: &mut Vec<u8>) -> Result<(), Error> {
     bytes.clear();
     bytes.extend([0, 1, 0, 0]);
     cdr_encoding::to_writer::<_, LittleEndian, _>(bytes, message).map_err(Error::internal)

@@ -137,7 +137,7 @@ impl Picture {
     }
 
     pub(super) fn described(&self) -> Result<Description, Error> {
-        let format = match self.format.parse()? {
+        let format = match super::encoding::format_named(&self.format)? {
             Format::Bayer(mosaic) => Format::Bayer(mosaic.with_shift(self.shift)?),
             format => format,
         };

@@ -7,7 +7,7 @@ use planeflow::surface::Surface;
 use planeflow::{FrameSpec, Stamp};
 
 use super::frames::{self, Decoded};
-use super::messages::{self, CameraInfo, IMAGE};
+use super::messages::{self, CameraInfo, Header, IMAGE};
 use super::parts::{Bag, Messages};
 use super::storage::{Message, Record};
 use super::topics::{beside, topic_of};
@@ -105,7 +105,9 @@ impl Follower {
         frame.picture = self.survey.complete(frame.picture);
         let is_replay = frame.picture.is_replay();
         let time = if is_replay { Duration::from_nanos(message.publish_time) } else { messages::time(message)? };
-        Ok((frame, Stamp::new(self.sequence(message.sequence, is_replay), time)))
+        let mut stamp = messages::decode::<Header>(message)?.stamp(self.sequence(message.sequence, is_replay));
+        stamp.timestamp = time;
+        Ok((frame, stamp))
     }
 
     fn warn_of_skips(&self, metadata: &notes::Metadata) -> Result<(), Error> {

@@ -16,6 +16,12 @@ pub(super) fn beside(topic: &str, name: &str) -> String {
     topic.rsplit_once('/').map_or(name.into(), |(space, _)| format!("{space}/{name}"))
 }
 
+/// Where ROS keeps the camera of `images`. A transport such as `compressed` lies one level below it.
+pub(in crate::io) fn info_topic(images: &str) -> String {
+    let above = ["/compressed", "/compressedDepth"].iter().find_map(|transport| images.strip_suffix(transport));
+    beside(above.unwrap_or(images), "camera_info")
+}
+
 impl Channel {
     fn holds_images(&self) -> bool {
         self.serialization.is_some()

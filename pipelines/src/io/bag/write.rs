@@ -1,26 +1,19 @@
 //! Writing a recording. It is always a capture, so a kill leaves it behind and a second run keeps it.
 
-use std::fs::File;
-use std::io::BufWriter;
 use std::path::Path;
 use std::time::Duration;
 
-use mcap::records::{MessageHeader, Metadata};
-use mcap::write::NoSeek;
-use mcap::{McapError, WriteOptions};
 use planeflow::Stamp;
 use serde::Serialize;
 
+use super::file::{BagFile, CHUNK_BYTES};
 use super::messages::{self, CAMERA_INFO, CameraInfo, Header, IMAGE, Image, STRING};
 use super::storage::MOST_BYTES;
 use super::topics::topic_of;
 use super::{Change, encoding, notes};
 use crate::Error;
-use crate::io::output::{Destination, Output};
 use crate::io::{Description, Earlier, Place, Protected, Rotation, Rotator, extension};
 use crate::secrets::withhold;
-
-const CHUNK_BYTES: u64 = 4 << 20;
 
 /// A source's picture, made ready for each of its frames.
 pub(crate) struct Shape {
@@ -42,22 +35,17 @@ impl Shape {
 
 /// One file of a recording.
 pub(crate) struct Recording {
-    writer: mcap::Writer<NoSeek<BufWriter<File>>>,
-    output: Output,
+    file: BagFile,
     sources: Vec<String>,
     /// The pipeline's file at the start.
     start: notes::Metadata,
     message: Vec<u8>,
 }
 
-fn failed(destination: &Destination) -> impl Fn(McapError) -> Error {
-    move |error| destination.failed(if let McapError::Io(cause) = error { cause } else { std::io::Error::other(error) })
-}
-
 impl Recording {
     pub(crate) fn create(
         path: &Path,
-        rotation: Rotation,
+        (rotation, is_compressed): (Rotation, bool),
         sources: Vec<String>,
         pipeline: &str,
         protected: &mut Protected,
@@ -68,50 +56,28 @@ impl Recording {
             return Err(Error::new(format!("{path:?} would not be read as a recording"), "end its name with `.mcap`"));
         }
         let start = notes::write(notes::Start { pipeline: withhold(pipeline) })?;
-        Ok((Self::open(&destination, sources, start)?, Rotator::new(&destination)))
+        Ok((Self::open(BagFile::create(&destination, is_compressed)?, sources, start)?, Rotator::new(&destination)))
     }
 
-    fn open(destination: &Destination, sources: Vec<String>, start: notes::Metadata) -> Result<Self, Error> {
-        let output = Output::create(destination)?;
-        let file = output.file.try_clone().map_err(|error| destination.failed(error))?;
-        // Compressing a camera's noise would take a core from the stages, and save little. Without seeking, a chunk
-        // reaches the file only when it is whole.
-        let options = WriteOptions::new()
-            .profile("ros2")
-            .library(concat!("planeflow ", env!("CARGO_PKG_VERSION")))
-            .compression(None)
-            .chunk_size(Some(CHUNK_BYTES))
-            .disable_seeking(true)
-            .calculate_data_section_crc(false);
-        let writer = options.create(NoSeek::new(BufWriter::new(file))).map_err(failed(destination))?;
-        let mut recording = Self { writer, output, sources, start: start.clone(), message: Vec::new() };
-        recording.note(notes::START, start).and_then(|()| recording.flush()).map(|()| recording)
+    fn open(mut file: BagFile, sources: Vec<String>, start: notes::Metadata) -> Result<Self, Error> {
+        file.note(notes::START, start.clone())?;
+        file.flush()?;
+        Ok(Self { file, sources, start, message: Vec::new() })
     }
 
     /// The file that follows this one, and takes its name with its first frame.
     pub(crate) fn successor(&self) -> Result<Self, Error> {
-        Self::open(&self.output.destination, self.sources.clone(), self.start.clone())
+        let file = BagFile::create(&self.file.output.destination, self.file.is_compressed)?;
+        Self::open(file, self.sources.clone(), self.start.clone())
     }
 
-    fn note(&mut self, name: &str, metadata: notes::Metadata) -> Result<(), Error> {
-        self.writer.write_metadata(&Metadata { name: name.into(), metadata }).map_err(failed(&self.output.destination))
-    }
-
-    /// The writer makes a new one only for new arguments.
     fn channel(&mut self, source: usize, part: &str, schema: &str, metadata: &notes::Metadata) -> Result<u16, Error> {
-        let topic = topic_of(&self.sources[source], part);
-        let schema = self.writer.add_schema(schema, "ros2msg", messages::definition(schema).as_bytes());
-        schema
-            .and_then(|schema| self.writer.add_channel(schema, &topic, "cdr", metadata))
-            .map_err(failed(&self.output.destination))
+        self.file.channel(&topic_of(&self.sources[source], part), schema, metadata)
     }
 
-    fn write(&mut self, channel_id: u16, stamp: Stamp, time: Duration, message: &impl Serialize) -> Result<(), Error> {
-        let log_time = time.as_nanos() as u64;
-        let publish_time = stamp.timestamp.as_nanos() as u64;
-        let header = MessageHeader { channel_id, sequence: stamp.sequence as u32, log_time, publish_time };
+    fn write(&mut self, channel: u16, stamp: Stamp, time: Duration, message: &impl Serialize) -> Result<(), Error> {
         messages::encode(message, &mut self.message)?;
-        self.writer.write_to_known_channel(&header, &self.message).map_err(failed(&self.output.destination))
+        self.file.write(channel, stamp, time, &self.message)
     }
 
     /// `pixels` are packed rows, and `time` is its place on a viewer's timeline.
@@ -123,7 +89,7 @@ impl Recording {
         stamp: Stamp,
         time: Duration,
     ) -> Result<(), Error> {
-        let header = Header::new(stamp.timestamp, &self.sources[source]);
+        let header = Header::new(stamp.timestamp, stamp.frame_id.unwrap_or(&self.sources[source]));
         let layout = &picture.layout;
         if let Some(camera) = &picture.camera {
             let channel = self.channel(source, "camera_info", CAMERA_INFO, &notes::Metadata::new())?;
@@ -140,7 +106,7 @@ impl Recording {
         };
         let channel = self.channel(source, "image", IMAGE, metadata)?;
         self.write(channel, stamp, time, &image)?;
-        self.output.commit()
+        self.file.commit()
     }
 
     /// It holds from the next frame of `source` on.
@@ -154,16 +120,13 @@ impl Recording {
 
     /// Ends the chunk, and hands it to the kernel.
     pub(crate) fn flush(&mut self) -> Result<(), Error> {
-        self.writer.flush().map_err(failed(&self.output.destination))
+        self.file.flush()
     }
 
     /// `skipped` has a count for each source.
     pub(crate) fn finish(mut self, skipped: &[u64]) -> Result<(), Error> {
         let skipped = self.sources.iter().cloned().zip(skipped.iter().copied()).filter(|&(_, count)| count > 0);
-        self.note(notes::END, notes::write(notes::End { skipped: skipped.collect() })?)?;
-        self.writer.finish().map_err(failed(&self.output.destination))?;
-        let flushed = self.writer.into_inner().into_inner().into_inner();
-        flushed.map_err(|error| self.output.destination.failed(error.into_error()))?;
-        self.output.finish()?.publish(Earlier::Keep)
+        self.file.note(notes::END, notes::write(notes::End { skipped: skipped.collect() })?)?;
+        self.file.finish()?.publish(Earlier::Keep)
     }
 }

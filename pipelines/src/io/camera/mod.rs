@@ -6,7 +6,7 @@ mod rtsp;
 mod v4l2;
 
 use super::video::{Backend, backend};
-use super::{Declared, Media, Uri, gst, registered};
+use super::{Declared, Media, Uri, gst, registered, ros, zenoh};
 use crate::Error;
 use crate::endpoint::Source;
 
@@ -30,6 +30,8 @@ pub(crate) fn opener(uri: &Uri, declared: &Declared) -> Option<Opener> {
             (_, media) => Some(Box::new(move || gst::open(&media, &declared))),
         },
         Uri::Registered(address) => Some(Box::new(move || registered::open_source(&address, &declared))),
+        Uri::Ros(topic) => Some(Box::new(move || ros::open_source(&topic, &declared))),
+        Uri::Zenoh(key) => Some(Box::new(move || zenoh::open_source(&key, &declared))),
         uri @ (Uri::App | Uri::Vacant) => {
             let unsized_error =
                 Error::new(format!("`{uri}` does not say what its frames are"), "give its `format` and `size`");

@@ -16,6 +16,7 @@ pub(crate) struct Protected {
     outputs: Vec<Place>,
     /// Whether the run's frames cannot be read again.
     pub(crate) is_capture: bool,
+    pub(in crate::io) bags: bag::Bags,
 }
 
 /// Pipes and terminals are left out: they hold nothing to overwrite, and opening one can block.
@@ -53,7 +54,7 @@ impl Protected {
             Uri::Media(Media::File(path)) => self.add_file(path),
             Uri::Bag(path, _) => bag::files(path).iter().for_each(|file| self.add_file(file)),
             Uri::Pattern | Uri::Null | Uri::Unset(_) | Uri::V4l2(_) | Uri::Media(_) => {}
-            Uri::Registered(_) | Uri::Mqtt(_) | Uri::App | Uri::Vacant => {}
+            Uri::Registered(_) | Uri::Mqtt(_) | Uri::Ros(_) | Uri::Zenoh(_) | Uri::App | Uri::Vacant => {}
         }
         Ok(())
     }

@@ -31,7 +31,7 @@ pub(super) fn parent(path: &Path) -> &Path {
 }
 
 /// `path` without links or `..`, as it will be once its missing folders are made.
-fn resolved(path: &Path) -> PathBuf {
+pub(super) fn resolved(path: &Path) -> PathBuf {
     let step = |mut reached: PathBuf, component: Component| {
         match component {
             Component::ParentDir => _ = reached.pop(),

@@ -6,11 +6,14 @@ use std::path::Path;
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::pnm::{GraymapHeader, PixmapHeader, PnmEncoder, SampleEncoding};
 use image::{ColorType, ImageEncoder, ImageFormat};
+use mozjpeg::{ColorSpace, Compress};
 use planeflow::surface::{Element, Format};
 use planeflow::{FrameSpec, Size};
+use tiff::encoder::TiffEncoder;
+use tiff::encoder::colortype::Gray32Float;
 
 use crate::Error;
-use crate::io::extension;
+use crate::io::{cloud, extension};
 
 /// OpenCV's default. The `image` crate's 75 shows blocks.
 const JPEG_QUALITY: u8 = 95;
@@ -42,10 +45,37 @@ fn write_pnm(file: &mut Cursor<Vec<u8>>, path: &Path, spec: &FrameSpec, color: C
     PnmEncoder::new(file).with_header(header).write_image(pixels, width, height, color.into()).ok()
 }
 
-/// `pixels` are packed, and are left red first.
-pub(super) fn encode(path: &Path, spec: &FrameSpec, pixels: &mut [u8]) -> Result<Vec<u8>, Error> {
+fn float_tiff(Size { width, height }: Size, pixels: &[u8]) -> Result<Vec<u8>, Error> {
+    let mut file = Cursor::new(Vec::new());
+    let floats: Vec<f32> = bytemuck::pod_collect_to_vec(pixels);
+    let written =
+        TiffEncoder::new(&mut file).and_then(|mut tiff| tiff.write_image::<Gray32Float>(width, height, &floats));
+    written.map(|()| file.into_inner()).map_err(Error::internal)
+}
+
+/// A JPEG of packed grey, or else of RGB, made in a fraction of the time that a file's takes.
+pub(crate) fn quick_jpeg(pixels: &[u8], size: Size, quality: f32) -> Result<Vec<u8>, Error> {
+    let is_gray = pixels.len() as u64 == size.area();
+    let compress = || {
+        let mut jpeg = Compress::new(if is_gray { ColorSpace::JCS_GRAYSCALE } else { ColorSpace::JCS_RGB });
+        jpeg.set_fastest_defaults();
+        jpeg.set_size(size.width as usize, size.height as usize);
+        jpeg.set_quality(quality);
+        let mut started = jpeg.start_compress(Vec::new())?;
+        started.write_scanlines(pixels)?;
+        started.finish()
+    };
+    std::panic::catch_unwind(compress).map_err(|_| Error::panicked("the JPEG encoder"))?.map_err(Error::internal)
+}
+
+/// `pixels` are packed, and are changed.
+pub(crate) fn encode(path: &Path, spec: &FrameSpec, pixels: &mut Vec<u8>) -> Result<Vec<u8>, Error> {
     let format = spec.format;
-    if matches!(format, Format::Bgr8 | Format::Bgra8) {
+    if cloud::is_cloud(path) && cloud::holds_points(spec) {
+        return Ok(cloud::encode(path, spec, pixels));
+    } else if format == Format::F32 && ImageFormat::from_path(path).is_ok_and(|kind| kind == ImageFormat::Tiff) {
+        return float_tiff(spec.size, pixels);
+    } else if matches!(format, Format::Bgr8 | Format::Bgra8) {
         pixels.chunks_exact_mut(format.components().count()).for_each(|pixel| pixel.swap(0, 2));
     }
     let mut file = Cursor::new(Vec::new());
@@ -58,7 +88,10 @@ pub(super) fn encode(path: &Path, spec: &FrameSpec, pixels: &mut [u8]) -> Result
         _ => image::write_buffer_with_format(&mut file, pixels, width, height, color, kind).ok(),
     });
     let help = match format {
-        Format::Tensor(_) | Format::S16 | Format::F16 | Format::F32 => "write a .npy file",
+        _ if cloud::is_cloud(path) => "let it read a `point-cloud` stage",
+        _ if cloud::holds_points(spec) => "write .ply, .pcd or .npy files",
+        Format::F32 => "write a .npy file or a TIFF",
+        Format::Tensor(_) | Format::S16 | Format::F16 => "write a .npy file",
         _ if format.packing().is_some() => "put a stage such as `levels` before the sink, or write a headerless file",
         _ if extension(path) == "pgm" => {
             "write PNG, or put a `convert` stage with `format = \"gray8\"` before the sink"
@@ -68,7 +101,9 @@ pub(super) fn encode(path: &Path, spec: &FrameSpec, pixels: &mut [u8]) -> Result
     encoded.map(|()| file.into_inner()).ok_or_else(|| Error::new(format!("{path:?} cannot hold {format}"), help))
 }
 
-pub(super) fn check_format(path: &Path, format: Format) -> Result<(), Error> {
-    let mut pixel = vec![0; format.components().count() * format.element().bytes()];
-    encode(path, &FrameSpec::new(format, Size::new(1, 1)), &mut pixel).map(drop)
+pub(in crate::io) fn check_format(path: &Path, spec: &FrameSpec) -> Result<(), Error> {
+    let mut pixel = vec![0; spec.format.components().count() * spec.format.element().bytes()];
+    let mut one = FrameSpec::new(spec.format, Size::new(1, 1));
+    one.tags = spec.tags;
+    encode(path, &one, &mut pixel).map(drop)
 }

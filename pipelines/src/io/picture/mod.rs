@@ -9,6 +9,8 @@ mod read;
 mod tiff;
 mod write;
 
+pub(super) use encode::check_format;
+pub(crate) use encode::{encode, quick_jpeg};
 pub(super) use page::Page;
 pub(super) use read::open;
 pub(super) use write::{claim, create};

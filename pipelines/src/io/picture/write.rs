@@ -4,6 +4,7 @@ use planeflow::FrameSpec;
 
 use super::encode::{check_format, encode};
 use crate::Error;
+use crate::io::cloud::is_cloud;
 use crate::io::numbered::{self, Names, Numbered};
 use crate::io::output::{Destination, Output, parent};
 use crate::io::uri::is_picture;
@@ -26,12 +27,15 @@ fn too_many(path: &Path) -> Error {
 }
 
 pub(in crate::io) fn claim(path: &Path, protected: &mut Protected) -> Result<Destination, Error> {
-    numbered::claim(&if path.is_dir() || !is_picture(path) { path.join("%06d.png") } else { path.into() }, protected)
+    numbered::claim(
+        &if path.is_dir() || !(is_picture(path) || is_cloud(path)) { path.join("%06d.png") } else { path.into() },
+        protected,
+    )
 }
 
 pub(in crate::io) fn create(destination: &Destination, expected: &Expected) -> Result<Box<dyn Writer>, Error> {
     let path = destination.place.path();
-    check_format(path, expected.spec.format)?;
+    check_format(path, &expected.spec)?;
     let target = match Names::of(path) {
         Some(names) => Target::Numbered(
             Numbered::create(names, destination, expected.is_cued)
@@ -45,7 +49,7 @@ pub(in crate::io) fn create(destination: &Destination, expected: &Expected) -> R
 
 impl Writer for PictureWriter {
     fn accepts(&self, spec: &FrameSpec) -> Result<(), Error> {
-        check_format(self.destination.place.path(), spec.format)
+        check_format(self.destination.place.path(), spec)
     }
 
     fn write(&mut self, Outgoing { surface, spec, stamp }: Outgoing) -> Result<(), Error> {

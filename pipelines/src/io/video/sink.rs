@@ -14,7 +14,10 @@ use crate::Error;
 use crate::io::output::Destination;
 use crate::io::uri::Container;
 use crate::io::{Expected, Media, Uri, Writer, extension, ffmpeg, gst};
+use crate::ops::Millimetres;
 use crate::ops::{Convert, Demosaic, Levels};
+use crate::tables::Compression;
+use planeflow::Meaning;
 
 /// A player could not wait longer for a frame, and MP4 could not say so.
 const LONGEST_GAP: Duration = Duration::from_secs(3600);
@@ -24,8 +27,17 @@ pub(crate) fn conversion(
     uri: &Uri,
     spec: &FrameSpec,
     hardware: Option<super::HardwareUse>,
+    compression: Option<Compression>,
 ) -> Result<Vec<Box<dyn Operation>>, Error> {
     let format = spec.format;
+    let is_message = matches!(uri, Uri::Ros(_) | Uri::Bag(..));
+    let is_picture_file = match uri {
+        Uri::Pictures(path) => !crate::io::extension(path).starts_with("tif") && !crate::io::cloud::is_cloud(path),
+        _ => is_message && matches!(compression, Some(Compression::Jpeg | Compression::Png)),
+    };
+    if is_picture_file && format == Format::F32 && spec.tags.meaning == Some(Meaning::Depth) {
+        return Ok(vec![Box::new(Millimetres)]);
+    }
     let mut convert = Convert::new(Format::I420);
     let is_held = match uri {
         // Players then show the right colours even if the encoder drops the tags.
@@ -40,6 +52,12 @@ pub(crate) fn conversion(
             format.is_yuv() || [Format::Gray8, Format::Gray16].contains(&format)
         }
         Uri::Media(Media::File(_) | Media::Rtsp(_)) => format == Format::I420,
+        // ROS takes all YUV for limited-range BT.601, and has no I420.
+        _ if is_message => {
+            convert.format = Format::Rgb8;
+            let is_as_ros_means = (spec.color, spec.range) == (ColorMatrix::Bt601, ColorRange::Limited);
+            !format.is_yuv() || is_as_ros_means && format != Format::I420 && !is_picture_file
+        }
         Uri::Pictures(_) => {
             convert.format = Format::Rgb8;
             !format.is_yuv()

@@ -11,7 +11,8 @@ use planeflow::routine::Input;
 use super::onnx::{Ending, ModelFile};
 
 /// What `infer` tells of its outputs.
-pub(super) struct Notes {
+#[derive(Clone, serde::Deserialize, serde::Serialize)]
+pub(in crate::ops) struct Notes {
     pub(super) file: Arc<ModelFile>,
     /// The width and height that the user had the model scale its boxes to.
     pub(super) target_size: Option<[f64; 2]>,

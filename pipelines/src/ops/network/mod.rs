@@ -14,6 +14,7 @@ pub(super) mod places;
 mod scores;
 mod top_k;
 
+pub(super) use arrays::Notes;
 pub use attach::Attach;
 pub use boxes::{BoxLayout, Boxes, CornerOrder, Task};
 pub use detect::{Detect, Fit};

@@ -18,7 +18,7 @@ pub use filter::{ClassName, Filter};
 pub use motion::Motion;
 pub use outline::{Anchor, Outline};
 pub use tracker::TrackObjects;
-pub(super) use tracker::{ALL, memory_of};
+pub(super) use tracker::{ALL, Memory, memory_of};
 
 use super::catalog::{Entry, plain};
 

@@ -1,10 +1,23 @@
-use planeflow::Camera;
 use planeflow::primitive::{Lowering, Operation, Picture, StageError};
 use planeflow::surface::{Element, Format};
+use planeflow::{Camera, Meaning};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::wrong_input;
+
+/// How depths are stored. ROS's REP 118 knows both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum DepthUnit {
+    /// `f32`, with NaN for unknown.
+    #[default]
+    #[serde(rename = "m")]
+    Metres,
+    /// `gray16`, with 0 for unknown or too far.
+    #[serde(rename = "mm")]
+    Millimetres,
+}
 
 /// Turns disparities into `f32` metres along the camera's axis: `focal * baseline / (disparity + offset)`. A pixel that is
 /// unknown, or at or past infinity, is NaN.
@@ -17,12 +30,15 @@ pub struct Depth {
     pub baseline: Option<f64>,
     /// The right principal point's x less the left's: Middlebury's `doffs`. By default from the calibration, or else 0.
     pub offset: Option<f64>,
+    /// "mm" gives `gray16` millimetres, with 0 for a pixel that is unknown or past 65.535 m. "m" by default.
+    #[serde(default)]
+    pub unit: DepthUnit,
 }
 
 impl Depth {
     /// For a pair whose pictures carry no calibration. [`Depth::default`] is for one whose pictures do.
     pub fn new(focal: f64, baseline: f64) -> Self {
-        Self { focal: Some(focal), baseline: Some(baseline), offset: None }
+        Self { focal: Some(focal), baseline: Some(baseline), ..Self::default() }
     }
 }
 
@@ -62,6 +78,27 @@ impl Operation for Depth {
         })?;
         let mut spec = spec.clone();
         spec.camera = spec.camera.map(|camera| camera.with_parallax(None));
+        spec.tags.meaning = Some(Meaning::Depth);
+        let metres = Picture::new(spec, channels);
+        if self.unit == DepthUnit::Metres { Ok(metres) } else { Millimetres.lower(&[metres], lowering) }
+    }
+}
+
+/// From `f32` metres.
+pub(crate) struct Millimetres;
+
+impl Operation for Millimetres {
+    fn name(&self) -> &'static str {
+        "millimetres"
+    }
+
+    fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
+        let channels = lowering.formula(Element::U16, |f| {
+            let depth = f.read(inputs[0].channels[0]) * 1000.0;
+            vec![depth.lt(65535.5).select(depth.round(0, 65535), 0)]
+        })?;
+        let mut spec = inputs[0].spec.with_format(Format::Gray16);
+        spec.tags.meaning = Some(Meaning::Depth);
         Ok(Picture::new(spec, channels))
     }
 }

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::matching::{self, MAX_PENALTY, MAX_RANGE, MAX_SHIFT, PARTS, Search};
-use crate::ops::{Convert, Statistics, white, wrong_format};
+use super::speckles;
+use crate::ops::{Convert, Statistics, white, within, wrong_format};
 
 /// With fewer, a winner may have no rival.
 const MIN_RANGE: usize = 4;
@@ -34,6 +35,16 @@ pub struct Disparity {
     /// Gives two channels for `split` to take: the disparity, and its confidence from 0 to 1. False by default.
     #[serde(default)]
     pub confidence: bool,
+    /// Patches of up to this many pixels that lie apart from all around them are unknown. Try 100; 0 by default.
+    #[serde(default)]
+    pub speckle_size: u32,
+    /// Neighbours whose disparities are within this many pixels are of one patch. 1 by default.
+    #[serde(default = "speckle_range")]
+    pub speckle_range: f64,
+}
+
+fn speckle_range() -> f64 {
+    1.0
 }
 
 fn penalties() -> [u32; 2] {
@@ -52,7 +63,16 @@ impl Disparity {
     /// Tries the disparities from 0 to `range - 1`.
     pub fn new(range: usize) -> Self {
         let (penalties, min_confidence, tolerance) = (penalties(), min_confidence(), tolerance());
-        Self { range, minimum: 0, penalties, min_confidence, tolerance, confidence: false }
+        Self {
+            range,
+            minimum: 0,
+            penalties,
+            min_confidence,
+            tolerance,
+            confidence: false,
+            speckle_size: 0,
+            speckle_range: speckle_range(),
+        }
     }
 
     fn check(&self) -> Result<(), StageError> {
@@ -164,11 +184,17 @@ impl Operation for Disparity {
         let found = lowering.routine(matching::routine(search), &[&left, &right], spec.with_format(found))?;
         // Both samples are 0 just where a match is unknown, and so are their medians.
         let median = Rank::median([3, 3], Border::Replicate)?;
-        let found = lowering.rank(&found.channels[..format.components().count()], median)?;
+        let mut found = lowering.rank(&found.channels[..format.components().count()], median)?;
+        if self.speckle_size > 0 {
+            let step = within("speckle_range", self.speckle_range, 0.0..=MAX_RANGE as f64)? * f64::from(PARTS);
+            let codes = Picture::new(spec.with_format(Format::Gray16), found[..1].into());
+            let routine = speckles::routine(spec.size, self.speckle_size, step as u16);
+            found[0] = lowering.routine(routine, &[&codes], codes.spec.clone())?.channels[0];
+        }
         let channels = lowering.formula(Element::F32, |f| {
             let code = f.read(found[0]);
             let disparity = (code + (self.minimum * PARTS - 1)).float() * (1.0 / PARTS as f32);
-            let confidence = found.get(1).map(|&confidence| f.read(confidence).float() / 255.0);
+            let confidence = found.get(1).map(|&confidence| code.eq(0).select(0, f.read(confidence)).float() / 255.0);
             [code.eq(0).select(f32::NAN, disparity)].into_iter().chain(confidence).collect()
         })?;
         Ok(Picture::new(spec.with_format(format), channels))

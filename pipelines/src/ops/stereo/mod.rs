@@ -1,13 +1,18 @@
 //! Depth from a pair of cameras.
 
+mod cloud;
 mod colormap;
 mod depth;
 mod disparity;
 mod matching;
 mod rectify;
+mod speckles;
+mod voxels;
 
+pub use cloud::PointCloud;
 pub use colormap::{Colormap, Palette};
-pub use depth::Depth;
+pub(crate) use depth::Millimetres;
+pub use depth::{Depth, DepthUnit};
 pub use disparity::Disparity;
 use planeflow::primitive::{Picture, StageError};
 use planeflow::surface::Format;
@@ -24,6 +29,7 @@ pub(super) const CATALOG: &[Entry] = &[
     },
     plain::<Disparity>("disparity"),
     plain::<Depth>("depth"),
+    plain::<PointCloud>("point-cloud"),
     plain::<Colormap>("colormap"),
 ];
 

@@ -15,8 +15,8 @@ use planeflow::{SessionEvent, Stamp};
 use writer::{Entry, Frame};
 
 use super::shared::{POLL, Shared, lock};
-use super::{Control, RecordingSummary};
-use crate::io::{self, Description, Protected, Recording, Rotation, Shape};
+use super::{Control, RecordingSummary, RunOptions};
+use crate::io::{self, Description, Protected, Recording, Shape};
 use crate::{Error, Pipeline};
 
 /// How long a run that was stopped waits for a recording that goes to a pipe.
@@ -53,13 +53,19 @@ pub(super) struct Recorder {
 impl Recorder {
     pub(super) fn create(
         path: &Path,
-        rotation: Rotation,
+        options: &RunOptions,
         pipeline: &Pipeline,
         is_live: bool,
         protected: &mut Protected,
     ) -> Result<Self, Error> {
         let names: Vec<String> = pipeline.sources.iter().map(|source| source.name.clone()).collect();
-        let (recording, rotator) = Recording::create(path, rotation, names.clone(), &pipeline.text, protected)?;
+        let (recording, rotator) = Recording::create(
+            path,
+            (options.record_rotation, options.compresses_recording),
+            names.clone(),
+            &pipeline.text,
+            protected,
+        )?;
         let (entries, to_write) = channel();
         let (written, outcome) = channel();
         let sources = names.len();

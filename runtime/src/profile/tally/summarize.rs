@@ -166,6 +166,8 @@ impl Profiler {
             timeline: tally.timeline.frames(origin),
             telemetry: None,
             simulation: None,
+            host: None,
+            links: Vec::new(),
         }
     }
 }

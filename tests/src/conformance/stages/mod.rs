@@ -87,7 +87,9 @@ pub fn coverage() -> Trial {
             let plan = Plan::new(&chain(source, stages), &Target::Pva(2).plan_options()).unwrap();
             let is_used = |name| stages.iter().any(|stage| stage.contains(&format!("op = '{name}'")));
             let mut used = tables.iter().filter(|table| is_used(table.name) && !at_home.contains(&table.name));
-            let lacks = used.any(|table| !table.engines.contains(&EngineKind::Pva));
+            // `point-cloud` is a formula, but for the routine that `voxel` adds.
+            let has_voxels = stages.iter().any(|stage| stage.contains("voxel ="));
+            let lacks = has_voxels || used.any(|table| !table.engines.contains(&EngineKind::Pva));
             assert_eq!(plan.warnings().iter().any(|warning| warning.contains("no code for")), lacks, "{stages:?}");
         }
         Ok(())

@@ -33,5 +33,27 @@ pub(super) const CHAINS: &[Chain] = &[
         ],
     ),
     ("format = 'f32', size = [203, 77]", &["op = 'depth', focal = 700, baseline = 0.1, offset = 3"]),
+    (
+        GRAY,
+        &[SLANT, "op = 'disparity', inputs = ['source', 'other'], range = 64, speckle_size = 40, confidence = true"],
+    ),
+    (
+        "format = 'gray8', size = [640, 200]",
+        &[
+            SLANT,
+            "op = 'disparity', inputs = ['other', 'source'], range = 16, tolerance = 16, speckle_size = 9, speckle_range = 0.3",
+        ],
+    ),
+    ("format = 'f32', size = [203, 77]", &["op = 'depth', focal = 700, baseline = 0.1, unit = 'mm'"]),
+    ("format = 'f32', size = [203, 77]", &["op = 'point-cloud', focal = 150, range = [0.1, 90]"]),
+    ("format = 'f32', size = [203, 77]", &["op = 'point-cloud', focal = 150, voxel = 0.05"]),
+    (
+        "format = 'gray16', size = [203, 77]",
+        &["op = 'point-cloud', inputs = ['source', 'source'], focal = 90, center = [3, 70]"],
+    ),
+    (
+        "format = 'gray16', size = [203, 77]",
+        &["op = 'point-cloud', inputs = ['source', 'source'], focal = 90, voxel = 3"],
+    ),
     ("format = 'f16', size = [203, 77]", &["op = 'colormap', range = [9, -9], palette = 'viridis'"]),
 ];

@@ -21,10 +21,10 @@ use crate::Error;
 pub(super) const ZSTD_MAGIC: &[u8] = b"\x28\xB5\x2F\xFD";
 
 #[derive(Clone)]
-pub(super) struct Channel {
+pub(in crate::io) struct Channel {
     pub(super) topic: String,
     /// As ROS 2 spells it.
-    pub(super) schema: String,
+    pub(in crate::io) schema: String,
     /// `None` if it is one that we do not read.
     pub(super) serialization: Option<Serialization>,
     pub(super) metadata: Metadata,
@@ -32,7 +32,7 @@ pub(super) struct Channel {
 }
 
 impl Channel {
-    pub(super) fn new(topic: &str, schema: &str, serialization: &str, messages: Option<u64>) -> Self {
+    pub(in crate::io) fn new(topic: &str, schema: &str, serialization: &str, messages: Option<u64>) -> Self {
         let serialization = Serialization::named(serialization);
         let schema = match schema.split_once('/') {
             Some((package, name)) if !name.contains('/') => format!("{package}/msg/{name}"),
@@ -46,7 +46,7 @@ impl Channel {
 type Channels = BTreeMap<u32, Channel>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Message<'a> {
+pub(in crate::io) struct Message<'a> {
     pub(super) channel: &'a Channel,
     pub(super) sequence: u32,
     /// In nanoseconds.
@@ -56,7 +56,7 @@ pub(super) struct Message<'a> {
 }
 
 impl<'a> Message<'a> {
-    fn logged(channel: &'a Channel, log_time: u64, data: &'a [u8]) -> Self {
+    pub(in crate::io) fn logged(channel: &'a Channel, log_time: u64, data: &'a [u8]) -> Self {
         Self { channel, sequence: 0, log_time, publish_time: log_time, data }
     }
 }

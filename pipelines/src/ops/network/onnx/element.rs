@@ -5,7 +5,7 @@ use std::fmt;
 use half::{bf16, f16};
 
 /// Numbered as ONNX numbers them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 pub(crate) enum Element {
     F32 = 1,
     U8 = 2,

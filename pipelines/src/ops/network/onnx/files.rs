@@ -25,6 +25,7 @@ impl Version {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct ModelFiles(Vec<(PathBuf, Version)>);
 
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> StageError {

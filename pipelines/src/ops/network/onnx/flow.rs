@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::proto::{Graph, Node};
 
 /// The last operation that changes an output's values.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 pub(crate) enum Ending {
     Softmax,
     Sigmoid,

@@ -19,7 +19,7 @@ use prost::Message;
 use serde::de::DeserializeOwned;
 
 /// The length of one axis.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
 pub(super) enum Side {
     Fixed(usize),
     /// With the name that the file gives it, which may be empty.
@@ -33,6 +33,7 @@ impl Side {
 }
 
 /// An input or an output.
+#[derive(serde::Deserialize, serde::Serialize)]
 pub(super) struct Port {
     pub(super) name: String,
     /// `None` unless it is a tensor of numbers.
@@ -75,8 +76,10 @@ impl fmt::Display for Port {
     }
 }
 
+#[derive(serde::Deserialize, serde::Serialize)]
 pub(super) struct ModelFile {
     pub(super) path: PathBuf,
+    #[serde(skip)]
     pub(super) files: ModelFiles,
     /// The program that wrote it.
     pub(super) producer: String,

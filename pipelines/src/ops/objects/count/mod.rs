@@ -75,10 +75,11 @@ pub struct Total {
 }
 
 /// A note on a list of totals. It shows them to the host, whether or not a sink takes the list.
-#[derive(Clone)]
+#[derive(Clone, Deserialize, serde::Serialize)]
 pub(crate) struct Tally {
     pub(crate) places: Arc<[Place]>,
     /// For each place, once a frame has been counted.
+    #[serde(skip)]
     latest: Arc<Mutex<Vec<[u64; 2]>>>,
 }
 

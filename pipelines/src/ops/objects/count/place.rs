@@ -12,7 +12,7 @@ pub(super) const KINDS: [&str; 3] = ["cross", "enter", "exit"];
 pub(super) const DIRECTIONS: [&str; 6] = ["right", "left", "down", "up", "in", "out"];
 
 /// A line, if it has two points, or else a zone.
-#[derive(Clone)]
+#[derive(Clone, serde::Deserialize, serde::Serialize)]
 pub(crate) struct Place {
     pub(crate) name: String,
     /// A line's are in the order that puts what has crossed it to the right, or down, on its positive side.

@@ -47,7 +47,8 @@ impl Default for TrackObjects {
 }
 
 /// A note on a list of objects.
-struct Memory(f32);
+#[derive(Clone, Deserialize, serde::Serialize)]
+pub(in crate::ops) struct Memory(f32);
 
 /// For how many seconds an `id` of `list` may be away and come back.
 pub(in crate::ops) fn memory_of(list: &List) -> f32 {
