@@ -68,6 +68,8 @@ pub use io::{Delivery, Rotation, WholeFile, ffmpeg_version};
 pub use io::{GobOrder, describe_gstreamer, gob_order, has_gstreamer_element, keep_stdout_clean, standard_output};
 pub use planeflow::error::ErrorKind;
 pub use planeflow::payload::{Item, List};
+#[doc(hidden)]
+pub use run::watch;
 pub use run::{
     Answer, Control, Progress, RecordingSummary, RosNode, RunOptions, Running, SinkSummary, SourceStatus, Status,
     Summary,

@@ -56,6 +56,7 @@ def source(
     calibration: str | PathLike[str] | None = None,
     calibration_fit: Literal["exact", "scale"] | Sequence[int] | None = None,
     frames: int | None = None,
+    loop: bool | None = None,
     fps: float | None = None,
     queue: Literal["block", "keep-latest", "drop-newest"] | None = None,
     queue_depth: int | None = None,
@@ -104,6 +105,7 @@ def source(
             picture, and `[x, y, width, height]` for that part of the calibrated one.
         frames: The most frames to read, unless `--frames` says otherwise. By default all, or 100 of a `pattern:`
             with no `fps`.
+        loop: Starts a file again whenever it ends. Its sequence numbers and its times go on rising.
         fps: The rate to ask a camera for. A file or `pattern:` is given out at this rate. A file then waits for
             slow stages, and `pattern:` drops frames as a camera does.
         queue: What a full queue does. By default "keep-latest" for a camera or a `pattern:` with `fps`, else
@@ -157,6 +159,7 @@ def source(
             "calibration": calibration,
             "calibration_fit": calibration_fit,
             "frames": frames,
+            "loop": loop,
             "fps": fps,
             "queue": queue,
             "queue_depth": queue_depth,
@@ -331,12 +334,16 @@ def blend(
 
 
 def color_matrix(
-    *inputs: Given | Frame, matrix: Sequence[Sequence[float]], host: str | None = None, **common: Unpack[Common]
+    *inputs: Given | Frame,
+    matrix: Sequence[Sequence[float]] | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
 ) -> Given:
     """Mixes the red, green and blue of an RGB picture, whatever their order in memory. Alpha passes through.
 
     Args:
-        matrix: A row for each of red, green and blue, with weights from -16 to 16.
+        matrix: A row for each of red, green and blue, with weights from -16 to 16. For a DNG, by default its own,
+            to linear sRGB.
         host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply("color-matrix", inputs, {"matrix": matrix, "host": host, **common})
@@ -369,6 +376,7 @@ def convert(
 def gamma(
     *inputs: Given | Frame,
     curve: Literal["srgb", "bt709", "linear"] | None = None,
+    gamma: float | None = None,
     host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
@@ -376,9 +384,11 @@ def gamma(
 
     Args:
         curve: sRGB by default.
+        gamma: A plain power curve in its place, such as 2.2: light goes to the power of 1 / `gamma`. From 0.1 to
+            10.
         host: The `[[host]]` that runs it. By default that of its first input.
     """
-    result: Given = apply("gamma", inputs, {"curve": curve, "host": host, **common})
+    result: Given = apply("gamma", inputs, {"curve": curve, "gamma": gamma, "host": host, **common})
     return result
 
 
@@ -1222,9 +1232,9 @@ def levels(
     """Takes off a sensor's black level, balances its colours, and stretches a mosaic, grey or RGB to 16 bits.
 
     Args:
-        black: The value of black, in the input's depth. 0 by default.
+        black: The value of black, in the input's depth. 0 by default, which for a DNG stands for its own.
         white: The value of white. By default what the file says, or the largest of the input's depth.
-        gains: One gain, or those of red, green and blue. 1 by default.
+        gains: One gain, or those of red, green and blue. 1 by default, or a DNG's as it was shot.
         host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply("levels", inputs, {"black": black, "white": white, "gains": gains, "host": host, **common})
@@ -1339,7 +1349,7 @@ def histogram(
 
 def statistics(*inputs: Given | Frame, host: str | None = None, **common: Unpack[Common]) -> Given:
     """Gives an unsigned picture's minimum, maximum, mean and standard deviation, as four columns of `f32`. There is
-    a row for each channel, as in `histogram`.
+    a row for each channel, as in `histogram`. A `.jsonl` sink writes them as a list.
 
     Args:
         host: The `[[host]]` that runs it. By default that of its first input.
@@ -2217,8 +2227,8 @@ def point_cloud(
 
     Args:
         range: The nearest and the furthest z that are kept, in metres. By default all above 0.
-        voxel: Keeps one point for each cube of this side, from 0.001 to 100 metres: the mean of those in it. By
-            default all.
+        voxel: Keeps one point for each cube of this side, from 0.001 to 100 metres: the mean of those in it. That
+            part has no code for the PVA. By default all.
         focal: The focal length in pixels, for depth that carries no calibration.
         center: The principal point that goes with `focal`. By default the picture's middle.
         host: The `[[host]]` that runs it. By default that of its first input.

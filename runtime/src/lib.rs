@@ -71,7 +71,7 @@ pub use engine_kind::EngineKind;
 pub use fence::{Failure, Fence, Signaller, WaitError};
 pub use frame::{
     Camera, CameraError, ColorMatrix, ColorRange, Content, Distortion, FrameSpec, Geometry, Intrinsics, Meaning,
-    Parallax, Scan, SensorSettings, Stamp, Tags,
+    Parallax, RawColors, Scan, SensorSettings, Stamp, Tags,
 };
 pub use geometry::{MAX_SIDE, Rect, Size, SizeError};
 pub use graph::{Graph, GraphError, MAX_EVERY, MAX_STAGES, NodeId, Policy, Queue, Route, StageOptions, Stamping};

@@ -12,8 +12,10 @@ mod compile;
 mod diagnostic;
 mod dma;
 mod doctor;
+mod edits;
 #[doc(hidden)]
 pub mod embed;
+mod http;
 mod metrics;
 mod new;
 mod ops;
@@ -28,6 +30,7 @@ mod telemetry;
 mod timings;
 mod tune;
 mod units;
+mod view;
 mod yardstick;
 
 use std::ffi::OsString;

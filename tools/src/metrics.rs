@@ -6,9 +6,9 @@ use std::net::SocketAddr;
 use planeflow::plan::Place;
 use planeflow::profile::Statistics;
 use planeflow_pipelines::{Control, Delivery, Status};
-use tiny_http::{Header, Response, Server};
 
 use crate::Diagnostic;
+use crate::http::{self, Request, Response};
 use crate::report::step_name;
 
 fn label(name: &str, value: impl Display) -> String {
@@ -139,33 +139,23 @@ fn page(status @ Status { sources, sinks, counts, profile, .. }: &Status) -> Str
     page.0
 }
 
-/// Answers at `address` for as long as the process lives, and returns the address that it got.
-pub(crate) fn serve(address: SocketAddr, control: Control) -> Result<String, Diagnostic> {
-    let refused = |error: &dyn Display| {
+pub(crate) fn answer(control: &Control) -> Response {
+    match control.status() {
+        Some(status) => Response::new(200, "text/plain; version=0.0.4; charset=utf-8", page(&status)),
+        None => Response::text(503, "no frames are flowing yet"),
+    }
+}
+
+/// Serves them and nothing else, to whoever can reach `address`. It returns the address that it got.
+pub(crate) fn serve(address: SocketAddr, control: Control) -> Result<SocketAddr, Diagnostic> {
+    let route = move |request: &Request| match &*request.path {
+        "/metrics" => answer(&control),
+        _ => Response::text(404, "the metrics are at /metrics"),
+    };
+    http::serve(address, None, route).map_err(|error| {
         Diagnostic::new(
             format!("cannot serve metrics at {address}: {error}"),
             "give --metrics a free port of this machine",
         )
-    };
-    let server = Server::http(address).map_err(|error| refused(&error))?;
-    let bound = server.server_addr().to_string();
-    let answer = move || {
-        for request in server.incoming_requests() {
-            let (code, text) = match control.status() {
-                _ if request.url().split('?').next() != Some("/metrics") => {
-                    (404, "the metrics are at /metrics\n".into())
-                }
-                Some(status) => (200, page(&status)),
-                None => (503, "no frames are flowing yet\n".into()),
-            };
-            let mut response = Response::from_string(text).with_status_code(code);
-            Header::from_bytes("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-                .into_iter()
-                .for_each(|header| response.add_header(header));
-            // A scraper that has gone needs no answer.
-            let _ = request.respond(response);
-        }
-    };
-    std::thread::Builder::new().name("metrics".into()).spawn(answer).map_err(|error| refused(&error))?;
-    Ok(bound)
+    })
 }

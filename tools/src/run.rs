@@ -13,10 +13,12 @@ use planeflow_pipelines::{Delivery, Progress, RecordingSummary, RosNode, RunOpti
 
 use crate::Diagnostic;
 use crate::arguments::{PipelineArguments, engine_line};
+use crate::edits::Edits;
 use crate::record::RecordArguments;
 use crate::report::{Folder, to_text, while_saving};
 use crate::service::{Service, ServiceArguments};
 use crate::telemetry::{TelemetryArguments, Watch};
+use crate::view::ViewArguments;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -43,6 +45,8 @@ pub(crate) struct Arguments {
     recording: RecordArguments,
     #[command(flatten)]
     service: ServiceArguments,
+    #[command(flatten)]
+    view: ViewArguments,
 }
 
 /// Standard output may be carrying frames. If standard error is closed, the run has still succeeded.
@@ -135,7 +139,9 @@ impl Arguments {
         options.frames = self.frames;
         self.recording.apply(&mut options);
         let how = if self.synchronous { Profiling::Synchronous } else { Profiling::Overlapped };
-        options.profiling = (self.profile.is_some() || self.service.metrics.is_some()).then_some(how);
+        options.is_watched = self.view.is_asked();
+        options.profiling =
+            (self.profile.is_some() || options.is_watched || self.service.metrics.is_some()).then_some(how);
         options.measures_ceilings = self.profile.is_some();
         Ok(options)
     }
@@ -144,6 +150,7 @@ impl Arguments {
 pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     arguments.service.pin()?;
     let options = arguments.options()?;
+    let edits = Edits::new(&arguments.pipeline.file);
     let node = arguments
         .ros_args
         .as_ref()
@@ -158,7 +165,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     if let Some(address) = arguments.service.metrics {
         tell(&format!("metrics: http://{}/metrics\n", crate::metrics::serve(address, options.control.clone())?));
     }
-    let service = Service::start(&options.control, &arguments.pipeline.file)?;
+    let view = arguments.view.start(&options.control, &edits)?;
+    view.iter().for_each(|view| tell(&format!("view: {}\n", view.address)));
+    let service = Service::start(&arguments.service, &options.control, edits)?;
 
     // It draws itself only on a terminal.
     let bar = ProgressBar::no_length().with_style(style("{spinner} {human_pos} frames, {per_sec:0}"));
@@ -188,6 +197,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
         tell(&format!("\n{}", to_text(profile)));
         folder.save(profile).map(|line| tell(&line))
     });
+    view.iter().for_each(|view| view.end(summary.as_ref().err()));
     summary.map_err(Diagnostic::from).and(saved)?;
     judge(profile.as_ref().map_or(&[], |profile| &profile.budgets))
 }

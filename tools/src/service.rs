@@ -3,18 +3,18 @@
 use std::cell::Cell;
 use std::io;
 use std::net::SocketAddr;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use planeflow_pipelines::{Answer, Control};
+use planeflow_pipelines::Control;
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::Diagnostic;
+use crate::edits::Edits;
 
 /// A run that is still opening its sources by then, after a signal, is waiting on one that may never answer.
 const OPENING: Duration = Duration::from_millis(700);
@@ -29,6 +29,9 @@ pub(crate) struct ServiceArguments {
     /// Serves Prometheus metrics at this address, such as 127.0.0.1:9400, to whoever can reach it
     #[arg(long, value_name = "ADDRESS")]
     pub(crate) metrics: Option<SocketAddr>,
+    /// Applies the pipeline file's parameters whenever it is saved
+    #[arg(long)]
+    watch: bool,
     /// Keeps every thread on these cores, such as 2-5,7
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = cores)]
     cpus: Vec<[u16; 2]>,
@@ -81,10 +84,11 @@ impl ServiceArguments {
     }
 }
 
-/// Feeds the watchdog while the run's own thread makes a change, for which TensorRT may build an engine.
-fn stay_alive_until(answer: Answer) {
+/// Gives the run a new `text` of its file. It feeds the watchdog meanwhile, as TensorRT may build an engine.
+fn reload(edits: Arc<Edits>, control: &Control, text: String) {
+    let answer = control.update(text.clone());
     let feed = move || {
-        let waiting = std::thread::spawn(move || answer.wait());
+        let waiting = std::thread::spawn(move || edits.adopt(text, answer));
         let start = Instant::now();
         while !waiting.is_finished() && start.elapsed() < LONGEST_CHANGE {
             let _ = sd_notify::notify(false, &[NotifyState::Watchdog]);
@@ -101,20 +105,27 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    /// SIGINT and SIGTERM stop the run, and a second one ends the process. SIGHUP reads `file`'s parameters again.
-    pub(crate) fn start(control: &Control, file: &Path) -> Result<Self, Diagnostic> {
+    /// SIGINT and SIGTERM stop the run, and a second one ends the process. SIGHUP reads the file's parameters again.
+    pub(crate) fn start(
+        arguments: &ServiceArguments,
+        control: &Control,
+        edits: Arc<Edits>,
+    ) -> Result<Self, Diagnostic> {
         let refused =
             |error| Diagnostic::new(format!("cannot listen for signals: {error}"), "raise the process's limits");
         let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(refused)?;
         let has_started = Arc::new(AtomicBool::new(false));
         let control = control.clone();
-        let file = file.to_owned();
+        if arguments.watch {
+            edits.clone().watch(control.clone(), reload).map_err(refused)?;
+        }
+        let file = edits.path.clone();
         let theirs = has_started.clone();
         let listen = move || {
             for signal in &mut signals {
                 if signal == SIGHUP {
                     match std::fs::read_to_string(&file) {
-                        Ok(text) => stay_alive_until(control.update(text)),
+                        Ok(text) => reload(edits.clone(), &control, text),
                         Err(error) => log::error!("the stages keep their parameters: cannot read {file:?}: {error}"),
                     }
                     continue;

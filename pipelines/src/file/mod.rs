@@ -7,6 +7,7 @@ mod encoder;
 mod graph;
 mod hosts;
 mod json_schema;
+mod outline;
 mod pairing;
 mod parameters;
 mod part;
@@ -24,6 +25,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use graph::may_use_gpu;
 pub(crate) use hosts::{Crossing, Spot};
 pub use json_schema::json_schema;
+pub use outline::Table as Outlined;
 pub use parameters::Parameter;
 use planeflow::MAX_STAGES;
 use planeflow::profile::Budget;
@@ -238,7 +240,7 @@ impl Pipeline {
         self.sources.iter().any(|source| {
             // When a recording takes a camera's place, `fps` was meant for the camera.
             let is_replay = source.is_redirected && matches!(source.value.uri, Uri::Bag(..));
-            source.value.uri.is_fleeting() || source.value.declared.fps.is_some() && !is_replay
+            source.value.uri.is_fleeting() || source.value.loops || source.value.declared.fps.is_some() && !is_replay
         })
     }
 

@@ -56,7 +56,12 @@ fn set(text: &str, path: &Path, setting: &str) -> Result<String, Error> {
         None if text[header.start..].starts_with('{') => {
             text.insert_str(header.start + 1, &format!(" {key} = {value},"))
         }
-        None => text.insert_str(header.end, &format!("\n{key} = {value}")),
+        None => {
+            // After any comment that the header has.
+            let end = text[header.end..].find(['\r', '\n']).map_or(text.len(), |rest| header.end + rest);
+            let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+            text.insert_str(end, &format!("{newline}{key} = {value}"));
+        }
     }
     Ok(text)
 }

@@ -48,6 +48,7 @@ pub(crate) use mqtt::BrokerKeys;
 pub use nvmm::{GobOrder, gob_order};
 pub(crate) use output::{Earlier, Protected, Rotator, Staged};
 pub use output::{Rotation, WholeFile, keep_stdout_clean, standard_output};
+pub(crate) use picture::{encode as encode_picture, quick_jpeg};
 pub(crate) use planar::{pack, unpack};
 use planeflow::payload::Tensors;
 use planeflow::surface::{Format, Layout, Surface, Tiling};
@@ -322,7 +323,9 @@ pub(crate) fn check_content(uri: &Uri, spec: &FrameSpec, is_batch: bool) -> Resu
             "give each input a sink of its own"
         }
         Uri::Ros(_) | Uri::Zenoh(_) | Uri::Bag(..) => return Ok(()),
-        Uri::Stream(Container::JsonLines, _) | Uri::Mqtt(_) if is_list => return Ok(()),
+        Uri::Stream(Container::JsonLines, _) | Uri::Mqtt(_) if is_list || lists::holds_statistics(spec) => {
+            return Ok(());
+        }
         Uri::Stream(Container::JsonLines, _) | Uri::Mqtt(_) => {
             "let it read a stage that gives a list, such as `boxes` or `track`"
         }

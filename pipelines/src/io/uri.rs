@@ -10,9 +10,9 @@ use crate::Error;
 use crate::endpoint::is_registered;
 
 /// Pictures that no decoder here reads.
-const OTHER_PICTURES: [&str; 19] = [
-    "arw", "avif", "cr2", "cr3", "dng", "exr", "hdr", "heic", "heif", "ico", "j2k", "jp2", "jxl", "mpo", "nef", "pfm",
-    "qoi", "tga", "webp",
+const OTHER_PICTURES: [&str; 18] = [
+    "arw", "avif", "cr2", "cr3", "exr", "hdr", "heic", "heif", "ico", "j2k", "jp2", "jxl", "mpo", "nef", "pfm", "qoi",
+    "tga", "webp",
 ];
 const ARCHIVES: [&str; 6] = ["7z", "gz", "tar", "xz", "zip", "zst"];
 const VIDEOS: [&str; 26] = [
@@ -111,7 +111,7 @@ pub(crate) fn extension(path: &Path) -> String {
 }
 
 pub(super) fn is_picture(path: &Path) -> bool {
-    image::ImageFormat::from_path(path).is_ok_and(|format| format.reading_enabled())
+    extension(path) == "dng" || image::ImageFormat::from_path(path).is_ok_and(|format| format.reading_enabled())
 }
 
 /// The error for a kind of picture that is not read, if `path` is one.

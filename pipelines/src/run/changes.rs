@@ -5,7 +5,7 @@ use std::sync::Arc;
 use planeflow::{Graph, Plan, Policy, Queue, Session};
 
 use super::connection::{Command, Commands};
-use super::control::{Control, Order, Reply};
+use super::control::{Order, Reply};
 use super::feed::Journal;
 use crate::error::suggest;
 use crate::io::Description;
@@ -73,7 +73,7 @@ impl<'a> Stages<'a> {
             None => graph_to_run(self.pipeline, &self.pictures, &new, self.may_use_gpu)?,
         };
         let plan = self.plan.revised(&graph)?;
-        if let Some(recorder) = &journal.recorder {
+        for recorder in journal.recorder.iter().chain(journal.excerpt().as_deref()) {
             recorder.expect_change(&new.text);
         }
         session.update(&plan)?;
@@ -128,7 +128,7 @@ impl<'a> Stages<'a> {
         session: &Session,
         journal: &Journal,
         cameras: &[Option<Commands>],
-        control: &Control,
+        show: &dyn Fn(&Self),
     ) {
         let sources = &self.pipeline.sources;
         let find = |name: &str| sources.iter().position(|source| source.name == name);
@@ -154,7 +154,7 @@ impl<'a> Stages<'a> {
                 None => self.set(&[format!("{key}={value}")], session, journal).map(Some),
             },
         };
-        control.show_parameters(self.current());
+        show(self);
         // The source's thread answers what it is given.
         if let Some(outcome) = outcome.transpose() {
             drop(reply.send(outcome));

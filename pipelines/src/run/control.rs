@@ -223,6 +223,10 @@ impl Control {
         Taking(&self.0)
     }
 
+    pub(super) fn running(&self) -> Option<Arc<Shared>> {
+        lock(&self.0.running).upgrade()
+    }
+
     pub(super) fn attach(&self, shared: &Arc<Shared>) {
         *lock(&self.0.running) = Arc::downgrade(shared);
     }

@@ -1,8 +1,8 @@
 //! One source's thread.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use planeflow::surface::Surface;
@@ -10,9 +10,10 @@ use planeflow::{FrameSpec, NodeId, Observer, SessionError, Stamp};
 
 use super::connection::{Commands, Connection};
 use super::depth::DepthCheck;
+use super::laps::Laps;
 use super::record::Recorder;
 use super::replay::Replay;
-use super::shared::Shared;
+use super::shared::{Shared, lock};
 use crate::Error;
 use crate::endpoint;
 use crate::file::Source;
@@ -41,6 +42,7 @@ pub(super) struct Feed {
     /// It had frames left when a source that it is paired with ended.
     pub(super) has_unpaired: bool,
     is_behind: bool,
+    laps: Option<Laps>,
     /// Unless the run only copies frames.
     pub(super) depth: Option<DepthCheck>,
 }
@@ -49,17 +51,26 @@ pub(super) struct Feed {
 pub(super) struct Journal {
     pub(super) recorder: Option<Recorder>,
     pub(super) replay: Option<Replay>,
+    /// A place for a recording of a few seconds, if the run is watched.
+    pub(super) excerpt: Option<Excerpt>,
 }
 
+pub(super) type Excerpt = Arc<Mutex<Option<Arc<Recorder>>>>;
+
 impl Journal {
+    pub(super) fn excerpt(&self) -> Option<Arc<Recorder>> {
+        lock(self.excerpt.as_ref()?).clone()
+    }
+
     /// `None` if it has no use for events.
     pub(super) fn observer(self: &Arc<Self>) -> Option<Observer> {
         let journal = self.clone();
         let hear = move |event| {
             journal.recorder.iter().for_each(|recorder| recorder.hear(event));
+            journal.excerpt().iter().for_each(|recorder| recorder.hear(event));
             journal.replay.iter().for_each(|replay| replay.hear(event));
         };
-        (self.recorder.is_some() || self.replay.is_some()).then(|| Arc::new(hear) as _)
+        (self.recorder.is_some() || self.replay.is_some() || self.excerpt.is_some()).then(|| Arc::new(hear) as _)
     }
 }
 
@@ -101,6 +112,7 @@ impl Feed {
             has_changed: false,
             has_unpaired: false,
             is_behind: false,
+            laps: (source.loops && !source.uri.is_fleeting()).then(|| Laps::new(source)),
             depth: None,
         };
         // When a recording takes a camera's place, `fps` was meant for the camera.
@@ -140,7 +152,7 @@ impl Feed {
     /// How many frames it will give, if that is known.
     pub(super) fn expected(&self) -> Option<u64> {
         match &self.input {
-            Input::Files(reader) if self.uri != Uri::Pattern => {
+            Input::Files(reader) if self.uri != Uri::Pattern && self.laps.is_none() => {
                 reader.frames().map(|available| available.min(self.limit.unwrap_or(u64::MAX)))
             }
             _ => self.limit,
@@ -221,7 +233,16 @@ impl Feed {
             if !due.map_or(!shared.is_stopping(), |due| shared.sleep_until(port.start.0 + due)) {
                 break;
             }
-            let Some((surface, mut stamp)) = self.next(port, &planned)? else { break };
+            let Some((surface, mut stamp)) = self.next(port, &planned)? else {
+                let has_ended = !(self.has_changed || self.has_unpaired || shared.is_stopping());
+                let Some(laps) = self.laps.as_mut().filter(|_| has_ended) else { break };
+                if !laps.begin() {
+                    break;
+                }
+                self.input = Self::open(&laps.source, None, false, None)?.input;
+                continue;
+            };
+            stamp = self.laps.as_mut().map_or(stamp, |laps| laps.follow(stamp, planned.rate));
             if let Some(due) = due {
                 self.check_pace(port.start.0 + due);
                 if self.is_timed_by_stamps() {
@@ -234,9 +255,14 @@ impl Feed {
                 let Some(()) = self.unless_ended(shared, room)? else { break };
             }
             let push = || shared.patiently(|timeout| shared.session.push(port.node, &surface, stamp, timeout));
+            // A frame that lies on the GPU must not fail the run for the sake of an excerpt.
+            let push = || match port.journal.excerpt().filter(|_| surface.host_address().is_some()) {
+                Some(recorder) => recorder.around(shared, port.index, (&surface, stamp), push),
+                None => Ok(push()),
+            };
             let pushed = match &port.journal.recorder {
-                Some(recorder) => recorder.around(shared, port.index, (&surface, stamp), push)?,
-                None => push(),
+                Some(recorder) => recorder.around(shared, port.index, (&surface, stamp), push)??,
+                None => push()?,
             };
             let Some(()) = self.unless_ended(shared, pushed)? else { break };
             self.done += 1;

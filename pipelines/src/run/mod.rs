@@ -10,6 +10,7 @@ mod drain;
 mod ends;
 mod feed;
 mod health;
+mod laps;
 mod options;
 mod profiles;
 mod record;
@@ -19,6 +20,7 @@ mod ros;
 mod running;
 mod shared;
 mod threads;
+pub mod watch;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -127,10 +129,12 @@ impl<'a> Run<'a> {
         }
         let threads =
             Threads { feeds: feeds.into_iter().map(Some).collect(), drains: drains.into_iter().map(Some).collect() };
-        let recorder =
-            options.record.as_ref().map(|path| Recorder::create(path, options, pipeline, is_live, &mut protected));
+        let recorder = options.record.as_ref().map(|path| {
+            Recorder::create(path, options, (pipeline.source_names(), &pipeline.text), is_live, &mut protected)
+        });
         let replay = Replay::new(pipeline, pictures, &flows(plan), &options.control);
-        let journal = Journal { recorder: recorder.transpose()?, replay };
+        let journal =
+            Journal { recorder: recorder.transpose()?, replay, excerpt: options.is_watched.then(Arc::default) };
         Ok(Self {
             pipeline,
             options,
@@ -146,8 +150,8 @@ impl<'a> Run<'a> {
         })
     }
 
-    fn begin_recording(&self) -> Result<(), Error> {
-        let Some(recorder) = &self.journal.recorder else { return Ok(()) };
+    /// What each source gives, as a recording would describe it.
+    fn recorded_pictures(&self) -> Vec<Description> {
         let sources = self.pipeline.sources.iter().zip(&self.stages.pictures).zip(self.threads.feeds.iter().flatten());
         let specs = self.stages.graph.sources().filter_map(|source| self.stages.graph.spec(source));
         let pictures = sources.zip(specs).map(|(((source, picture), feed), spec)| Description {
@@ -155,7 +159,7 @@ impl<'a> Run<'a> {
             is_live: feed.cannot_wait,
             ..source.value.effective(picture, spec)
         });
-        recorder.begin(pictures.collect(), &flows(&self.stages.plan))
+        pictures.collect()
     }
 
     fn start(&self, profiles: &Profiles) -> Result<Session, Error> {
@@ -169,7 +173,13 @@ impl<'a> Run<'a> {
 
     /// Returns when the session's threads are done.
     fn supervise(&mut self, shared: &Arc<Shared>, progress: &dyn Fn(Progress)) {
-        let Self { pipeline, options, threads, journal, stages, done, total, watcher, .. } = self;
+        let pictures = self.recorded_pictures();
+        let Self { pipeline, options, threads, journal, stages, done, total, watcher, is_live, .. } = self;
+        let show = |stages: &Stages| {
+            let view = journal.excerpt.clone().map(|excerpt| watch::View::new(stages, &pictures, *is_live, excerpt));
+            *lock(&shared.view) = view.map(Arc::new);
+        };
+        show(stages);
         let widths: Vec<usize> = pipeline.sinks.iter().map(|sink| sink.node_names().len()).collect();
         let feeds = || threads.feeds.iter().flatten();
         let mut health = Health::new(&stages.plan, feeds().map(|feed| feed.is_live && !feed.cannot_wait).collect());
@@ -184,7 +194,10 @@ impl<'a> Run<'a> {
                 shared.stop();
             }
             while let Some(order) = options.control.take_order() {
-                stages.obey(order, &shared.session, journal, &cameras, &options.control);
+                stages.obey(order, &shared.session, journal, &cameras, &|stages| {
+                    options.control.show_parameters(stages.current());
+                    show(stages);
+                });
             }
             for (meter, source) in stages.meters() {
                 if let Some((metering, camera)) = meter.take().zip(cameras[source].as_ref()) {
@@ -198,6 +211,7 @@ impl<'a> Run<'a> {
                 replay.apply_due(|text| {
                     stages.replay(text, &shared.session, journal);
                     options.control.show_parameters(stages.current());
+                    show(stages);
                 });
             }
             progress(Progress { done: done[0].load(Ordering::Relaxed), total: *total });
@@ -246,7 +260,7 @@ impl<'a> Run<'a> {
             sink.value.is_of_worker() || ports.any(|(port, &skipped)| nodes.contains(&port.node) && skipped > 0)
         };
         let has_skipped: Vec<bool> = self.pipeline.sinks.iter().map(has_skipped).collect();
-        let is_pushed = self.pipeline.sources.iter().any(|source| source.value.uri == Uri::App);
+        let is_endless = self.pipeline.sources.iter().any(|source| source.value.uri == Uri::App || source.value.loops);
         self.errors.sort_by_key(Error::is_truncation);
         let is_spoilt = !is_capture && self.errors.first().is_some_and(|error| !error.is_truncation());
         let error = match self.errors.drain(..).next() {
@@ -258,7 +272,7 @@ impl<'a> Run<'a> {
             }
             Some(error) if error.is_truncation() => Some(error.noting(", which were kept")),
             Some(error) => Some(error.noting(" (the frames so far were kept)")),
-            None if self.options.control.is_stopped() => (!self.is_live && !is_pushed).then(|| {
+            None if self.options.control.is_stopped() => (!self.is_live && !is_endless).then(|| {
                 Error::new("the run was stopped before its input ended", "the outputs hold the frames so far")
                     .with_kind(ErrorKind::Closed)
             }),
@@ -308,7 +322,9 @@ impl Pipeline {
             for warning in run.stages.plan.warnings().iter().filter(|&warning| warned.insert(warning.clone())) {
                 log::warn!("{warning}");
             }
-            run.begin_recording()?;
+            if let Some(recorder) = &run.journal.recorder {
+                recorder.begin(run.recorded_pictures(), &flows(&run.stages.plan))?;
+            }
             let shared = Arc::new(Shared::new(run.start(&profiles)?, &run.stages.plan));
             let start = Instant::now();
             run.supervise(&shared, progress);

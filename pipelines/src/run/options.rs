@@ -31,6 +31,9 @@ pub struct RunOptions {
     pub record_rotation: Rotation,
     /// Compresses the recording without loss. That takes about a core for a 1080p camera.
     pub compresses_recording: bool,
+    /// Lets a live view look at its stages, and record a few seconds.
+    #[doc(hidden)]
+    pub is_watched: bool,
     /// Keep a clone, to stop, update or watch the run.
     pub control: Control,
 }

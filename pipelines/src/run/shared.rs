@@ -21,6 +21,8 @@ pub(super) struct Shared {
     /// Whether only one frame is to be in flight. A file's next then waits outside, so that latency is a frame's own.
     pub(super) takes_one_frame: bool,
     pub(super) results: Mutex<Results>,
+    /// If the run is watched.
+    pub(super) view: Mutex<Option<std::sync::Arc<super::watch::View>>>,
     pub(super) errors: Mutex<Vec<Error>>,
     /// A source has ended this session for the sake of another.
     pub(super) will_replan: AtomicBool,
@@ -39,6 +41,7 @@ impl Shared {
             sinks: plan.sinks().iter().map(|port| port.name.clone()).collect(),
             takes_one_frame: plan.frames_in_flight() == 1,
             results: Mutex::default(),
+            view: Mutex::default(),
             errors: Mutex::default(),
             will_replan: false.into(),
             is_stopping: false.into(),

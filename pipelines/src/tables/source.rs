@@ -70,6 +70,9 @@ pub(crate) struct SourceKeys {
     pub(crate) calibration_fit: CalibrationFit,
     /// The most frames to read, unless `--frames` says otherwise. By default all, or 100 of a `pattern:` with no `fps`.
     pub(crate) frames: Option<std::num::NonZeroU64>,
+    /// Starts a file again whenever it ends. Its sequence numbers and its times go on rising.
+    #[serde(default, rename = "loop")]
+    pub(crate) loops: bool,
     /// The rate to ask a camera for. A file or `pattern:` is given out at this rate. A file then waits for slow stages, and `pattern:` drops frames as a camera does.
     pub(crate) fps: Option<f64>,
     /// What a full queue does. By default "keep-latest" for a camera or a `pattern:` with `fps`, else "block".

@@ -17,7 +17,7 @@ pub use geometry::Geometry;
 pub(crate) use geometry::PointMap;
 use geometry::{Back, Mapping};
 pub use stamp::{Occasion, SensorSettings, Stamp};
-pub use tags::{Meaning, Scan, Tags};
+pub use tags::{Meaning, RawColors, Scan, Tags};
 
 use crate::Size;
 use crate::surface::Format;

@@ -26,6 +26,18 @@ pub enum Meaning {
     Points,
     /// Likewise, but only one pixel of each voxel has a point.
     Voxels,
+    /// A row for each channel: its minimum, maximum, mean and standard deviation.
+    Statistics,
+}
+
+/// What a raw file says of its colours.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct RawColors {
+    /// For red, green and blue: they make grey of what was grey when it was shot.
+    pub gains: [f32; 3],
+    /// From the balanced colours to linear sRGB.
+    pub matrix: [[f32; 3]; 3],
 }
 
 /// Tags that follow a picture from its source to a video sink.
@@ -46,6 +58,9 @@ pub struct Tags {
     /// It is lost when the format changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub meaning: Option<Meaning>,
+    /// A DNG's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw: Option<RawColors>,
 }
 
 impl Tags {

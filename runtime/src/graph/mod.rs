@@ -1,5 +1,6 @@
 //! What a pipeline computes, apart from how.
 
+mod excerpt;
 mod gate;
 mod queue;
 mod rate;

@@ -182,6 +182,14 @@ impl Streams for EngineStreams<'_> {
         Ok(fence)
     }
 
+    fn copy_out(&mut self, from: &Surface, to: &Surface) -> Option<Fence> {
+        // The host must not read managed memory while the GPU has it.
+        if from.memory() == MemoryKind::Managed {
+            return self.instance.stream(UPLOAD).submit([Command::copy(from, to).ok()?]).ok();
+        }
+        self.instance.copy(from, to).ok()
+    }
+
     fn is_open(&mut self, _buffer: usize, verdict: &Surface) -> bool {
         is_open(verdict)
     }

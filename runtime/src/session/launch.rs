@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use super::Version;
 use super::flight::{Flight, Progress, has_ended};
+use super::peek::Tap;
 use super::region::{Region, batches, regions};
 use crate::frame::Occasion;
 use crate::plan::{Place, Plan, Port, Step};
@@ -40,6 +41,11 @@ pub(crate) trait Streams {
         surface: impl Fn(usize, usize) -> &'a Surface,
     ) -> Result<Fence, SessionError>;
 
+    /// Queues a copy to the host's memory, behind the work on `from`. `None` if there are no pixels to copy.
+    fn copy_out(&mut self, _from: &Surface, _to: &Surface) -> Option<Fence> {
+        None
+    }
+
     /// Reads the `verdict` that a gate has written to `buffer`.
     fn is_open(&mut self, buffer: usize, verdict: &Surface) -> bool;
 }
@@ -65,6 +71,7 @@ pub(crate) struct Launcher {
     slots: Vec<usize>,
     blanks: Vec<Option<Surface>>,
     latest: Vec<Option<(Surface, Fence)>>,
+    pub(super) taps: Vec<Tap>,
 }
 
 /// What a launcher works on.
@@ -117,7 +124,15 @@ impl Launcher {
             pool.surfaces().last().filter(|_| buffer.has_blank).cloned()
         };
         let blanks = plan.buffers().iter().zip(pools).map(blank).collect();
-        Self { version: Arc::new(version), profiler, flows, slots, blanks, latest: vec![None; plan.buffers().len()] }
+        Self {
+            version: Arc::new(version),
+            profiler,
+            flows,
+            slots,
+            blanks,
+            latest: vec![None; plan.buffers().len()],
+            taps: Vec::new(),
+        }
     }
 
     /// Queues a frame that the scheduler has room for. `clock` is the time on the clock that its stamp should be on.
@@ -346,12 +361,18 @@ impl Launcher {
             let kept = swapped.chain(steps.iter().filter_map(|step| step.recalls));
             let batch = Batch {
                 occasion: &occasion,
-                steps: numbers,
+                steps: numbers.clone(),
                 number: flight.number,
                 version: flight.version.as_deref().unwrap_or(&self.version),
                 follows: &mut failed.chain(kept.filter_map(|kept| slot(kept).fence.clone())),
             };
             let fence = streams.submit(batch, surface)?;
+            let is_due =
+                |tap: &&mut Tap| tap.taken.is_none() && numbers.contains(&tap.step) && flight.turn >= tap.first_turn;
+            for tap in self.taps.iter_mut().filter(is_due) {
+                let fences = tap.copies.iter().map(|(buffer, copy)| streams.copy_out(surface(tap.step, *buffer), copy));
+                tap.taken = fences.collect::<Option<_>>().map(|fences| (occasion(tap.step).stamp, fences));
+            }
             for output in steps.iter().flat_map(Step::outputs) {
                 flight.slots[self.slots[output]].fence = Some(fence.clone());
             }

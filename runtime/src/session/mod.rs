@@ -8,6 +8,7 @@ mod frame;
 mod giving;
 mod instance;
 mod launch;
+mod peek;
 mod profiling;
 mod region;
 mod together;

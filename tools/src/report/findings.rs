@@ -133,14 +133,14 @@ pub(super) fn limit(profile: &Profile, place: Place) -> Limit {
     Limit { cause, cure }
 }
 
-pub(super) struct Bottleneck {
-    pub(super) place: Place,
-    pub(super) sentence: String,
+pub(crate) struct Bottleneck {
+    pub(crate) place: Place,
+    pub(crate) sentence: String,
     pub(super) cure: String,
 }
 
 /// The busiest place of the busiest track.
-pub(super) fn bottleneck(profile: &Profile) -> Option<Bottleneck> {
+pub(crate) fn bottleneck(profile: &Profile) -> Option<Bottleneck> {
     let uses = track_use(profile);
     let rank = |&place: &Place| (uses[track_of(profile, place)], busy(profile, place));
     let place = places(profile)

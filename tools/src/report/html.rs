@@ -274,7 +274,7 @@ fn memory(profile: &Profile) -> Markup {
     }
 }
 
-pub(super) fn page(whole: &Profile) -> String {
+pub(crate) fn page(whole: &Profile) -> String {
     let folded = fold(whole);
     let profile = &folded.profile;
     let found = bottleneck(profile);

@@ -18,8 +18,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-pub(crate) use findings::modelled_ns;
+pub(crate) use findings::{bottleneck, modelled_ns};
 pub(crate) use folder::{Folder, PROFILE_FILE};
+pub(crate) use html::page;
 pub(crate) use interim::while_saving;
 pub(crate) use links::link_line;
 pub(crate) use names::{name, step_name};

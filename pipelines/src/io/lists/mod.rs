@@ -6,6 +6,7 @@ mod write;
 
 pub(super) use read::open;
 pub(super) use write::create;
+pub(super) use write::holds_statistics;
 pub(crate) use write::{Composer, items_json};
 
 const VERSION: u32 = 1;

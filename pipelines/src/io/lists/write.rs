@@ -31,6 +31,17 @@ pub(in crate::io) fn create(destination: &Destination, expected: &Expected) -> R
     Ok(Box::new(ListWriter { output, composer: Composer::new(&destination.place, expected.files.clone()) }))
 }
 
+pub(in crate::io) fn holds_statistics(spec: &FrameSpec) -> bool {
+    spec.tags.meaning == Some(planeflow::Meaning::Statistics) && spec.size.width == 4 && spec.content().is_none()
+}
+
+/// An item for each channel.
+fn as_list(statistics: &[f32]) -> Result<(List, Vec<f32>), Error> {
+    let channels = statistics.len() / 4;
+    let list = List::new("statistics", ["min", "max", "mean", "deviation"].map(|name| (name, Column::F32)), channels)?;
+    Ok((list, [&[channels as f32, 0.0, 0.0, 0.0], statistics].concat()))
+}
+
 struct Sequence<I>(I);
 
 impl<I: Iterator<Item: serde::Serialize> + Clone> serde::Serialize for Sequence<I> {
@@ -109,9 +120,11 @@ impl Composer {
         Outgoing { surface, spec, stamp }: Outgoing,
         time: Option<&str>,
     ) -> Result<(&mut Vec<u8>, usize), Error> {
-        let list = spec.content_as::<List>().ok_or_else(|| Error::internal("a frame holds no list"))?;
         let bytes = surface.read(FRAME_DEADLINE)?;
-        let cells = bytemuck::cast_slice(&bytes[..surface.layout().sample_bytes()]);
+        let cells: &[f32] = bytemuck::cast_slice(&bytes[..surface.layout().sample_bytes()]);
+        let statistics = holds_statistics(spec).then(|| as_list(cells)).transpose()?;
+        let listed = statistics.as_ref().map(|(list, cells)| (list, &cells[..])).or(spec.content_as().zip(Some(cells)));
+        let (list, cells) = listed.ok_or_else(|| Error::internal("a frame holds no list"))?;
         self.compose(stamp, time, list, cells).map_err(Error::internal)?;
         let overflow = list.overflow(cells);
         if overflow > 0 && !std::mem::replace(&mut self.has_warned, true) {

@@ -1,7 +1,9 @@
 //! Picture files: one, a folder of them, or numbered ones.
 
+mod dng;
 mod encode;
 mod folder;
+mod ifd;
 mod jpeg;
 mod page;
 mod pnm;

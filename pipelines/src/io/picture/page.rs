@@ -24,6 +24,7 @@ pub(in crate::io) struct Page {
     pub(in crate::io) format: Format,
     pub(in crate::io) size: Size,
     pub(super) levels: Option<[u16; 2]>,
+    pub(super) raw: Option<planeflow::RawColors>,
     /// Which way is up. A phone stores its sensor's rows, and this tag.
     pub(super) orientation: Orientation,
     /// Gives packed pixels.
@@ -79,7 +80,7 @@ impl Page {
         size: Size,
         decode: impl FnOnce() -> Result<Vec<u8>, Error> + Send + 'static,
     ) -> Self {
-        Self { format, size, levels: None, orientation: Orientation::NoTransforms, decode: Box::new(decode) }
+        Self { format, size, levels: None, raw: None, orientation: Orientation::NoTransforms, decode: Box::new(decode) }
     }
 
     /// The picture that `file` holds, whatever its name says. Of a TIFF stack, that is the first.
@@ -157,11 +158,12 @@ impl Page {
     pub(in crate::io) fn describe(self, declared: &Declared, origin: &dyn Debug) -> Result<(Description, Self), Error> {
         check_limits(self.size, origin)?;
         let page = match declared.format {
-            Some(mosaic @ Format::Bayer(_)) => self.into_mosaic(mosaic, origin)?,
+            Some(mosaic @ Format::Bayer(_)) if mosaic != self.format => self.into_mosaic(mosaic, origin)?,
             _ => self,
         };
         let mut stored = Description::new(Layout::packed(page.format, page.size)?);
         stored.tags.levels = page.levels;
+        stored.tags.raw = page.raw;
         Ok((stored, page))
     }
 }

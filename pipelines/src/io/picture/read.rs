@@ -11,6 +11,7 @@ use super::tiff::Stack;
 use super::{Page, folder};
 use crate::Error;
 use crate::io::converter::Converter;
+use crate::io::extension;
 use crate::io::{Clock, Declared, Description, Reader, names, planar, rate_of};
 
 struct PictureReader {
@@ -43,7 +44,7 @@ fn open_file(path: &Path) -> Result<Opened, Error> {
     let mut start = Vec::new();
     file.by_ref().take(4).read_to_end(&mut start).and_then(|_| file.rewind()).map_err(failed)?;
     match start[..] {
-        [b'I', b'I', 42 | 43, 0] | [b'M', b'M', 0, 42 | 43] => {
+        [b'I', b'I', 42 | 43, 0] | [b'M', b'M', 0, 42 | 43] if extension(path) != "dng" => {
             Stack::open(path, file).map(Opened::Stack).map_err(about(path))
         }
         _ => Ok(Opened::Other(file)),
@@ -92,7 +93,7 @@ fn next_page(
         Opened::Other(mut file) => {
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes).map_err(|error| Error::io("read", path, &error))?;
-            Page::of_bytes(bytes)
+            if extension(path) == "dng" { super::dng::page(bytes) } else { Page::of_bytes(bytes) }
         }
     };
     let (stored, page) = page.map_err(about(path))?.upright().describe(declared, &path)?;

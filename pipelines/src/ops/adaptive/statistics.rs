@@ -9,7 +9,7 @@ use super::moments::{COUNT, COUNTERS, MOST, SQUARES, SUM, UNDER, add_rows};
 use super::samples::{Samples, strands};
 
 /// Gives an unsigned picture's minimum, maximum, mean and standard deviation, as four columns of `f32`. There is a row
-/// for each channel, as in `histogram`.
+/// for each channel, as in `histogram`. A `.jsonl` sink writes them as a list.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[schemars(extend("engines" = ["cpu", "gpu"]))]
 #[non_exhaustive]
@@ -50,10 +50,8 @@ impl Operation for Statistics {
         );
         // SAFETY: it writes the counters, and four floats for each channel.
         let routine = unsafe { samples.on_gpu(routine, include_str!("statistics.cuh"), counters * size_of::<u64>()) }?;
-        lowering.routine(
-            routine,
-            &[&samples.picture],
-            FrameSpec::new(Format::F32, Size::new(4, samples.channels as u32)),
-        )
+        let mut spec = FrameSpec::new(Format::F32, Size::new(4, samples.channels as u32));
+        spec.tags.meaning = Some(planeflow::Meaning::Statistics);
+        lowering.routine(routine, &[&samples.picture], spec)
     }
 }

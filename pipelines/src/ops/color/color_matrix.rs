@@ -9,9 +9,14 @@ use crate::ops::wrong_format;
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ColorMatrix {
-    /// A row for each of red, green and blue, with weights from -16 to 16.
+    /// A row for each of red, green and blue, with weights from -16 to 16. For a DNG, by default its own, to linear sRGB.
+    #[serde(default = "unstated", skip_serializing)]
     #[schemars(extend("live" = true))]
     pub matrix: [[f64; 3]; 3],
+}
+
+fn unstated() -> [[f64; 3]; 3] {
+    [[f64::NAN; 3]; 3]
 }
 
 impl ColorMatrix {
@@ -31,8 +36,13 @@ impl Operation for ColorMatrix {
         if !spec.format.is_rgb() {
             return Err(wrong_format(&inputs[0], "RGB", Format::Rgb8));
         }
+        let matrix = match spec.tags.raw {
+            _ if !self.matrix.as_flattened().iter().all(|weight| weight.is_nan()) => self.matrix,
+            Some(raw) => raw.matrix.map(|row| row.map(f64::from)),
+            None => return Err(StageError::new("it has no `matrix`", "give three rows of three weights").at("matrix")),
+        };
         let (colors, alpha) = channels.split_at(3);
-        let mixed = lowering.matrix(colors, &self.matrix.map(Vec::from), &[0.0; 3], spec.format.element());
+        let mixed = lowering.matrix(colors, &matrix.map(Vec::from), &[0.0; 3], spec.format.element());
         Ok(Picture::new(spec.clone(), [&mixed.map_err(|error| error.at("matrix"))?, alpha].concat()))
     }
 }

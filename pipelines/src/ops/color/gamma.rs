@@ -3,7 +3,7 @@ use planeflow::surface::{Element, Format};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::ops::black_and_white;
+use crate::ops::{black_and_white, within};
 
 /// A transfer function from linear light.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -40,6 +40,9 @@ pub struct Gamma {
     /// sRGB by default.
     #[schemars(extend("live" = true))]
     pub curve: Curve,
+    /// A plain power curve in its place, such as 2.2: light goes to the power of 1 / `gamma`. From 0.1 to 10.
+    #[schemars(extend("live" = true))]
+    pub gamma: Option<f64>,
 }
 
 impl Operation for Gamma {
@@ -53,12 +56,11 @@ impl Operation for Gamma {
         let share = |value: u16| ((f64::from(value) - black) / (white - black)).clamp(0.0, 1.0);
         let (colors, alpha) = channels.split_at(channels.len().min(3));
         let mut results = Vec::new();
-        for (channels, curve) in
-            [(colors, self.curve), (alpha, Curve::Linear)].into_iter().filter(|(channels, _)| !channels.is_empty())
-        {
-            results.extend(
-                lowering.table(channels, Element::U8, |value| (255.0 * curve.encode(share(value)) + 0.5) as u16)?,
-            );
+        let gamma = self.gamma.map(|gamma| within("gamma", gamma, 0.1..=10.0)).transpose()?;
+        let parts = [(colors, self.curve, gamma), (alpha, Curve::Linear, None)];
+        for (channels, curve, gamma) in parts.into_iter().filter(|(channels, ..)| !channels.is_empty()) {
+            let encode = |light| gamma.map_or_else(|| curve.encode(light), |gamma| libm::pow(light, gamma.recip()));
+            results.extend(lowering.table(channels, Element::U8, |value| (255.0 * encode(share(value)) + 0.5) as u16)?);
         }
         let format = match spec.format {
             Format::Gray16 => Format::Gray8,

@@ -11,13 +11,13 @@ use crate::ops::{white, wrong_format};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Levels {
-    /// The value of black, in the input's depth. 0 by default.
+    /// The value of black, in the input's depth. 0 by default, which for a DNG stands for its own.
     #[schemars(extend("live" = true))]
     pub black: u16,
     /// The value of white. By default what the file says, or the largest of the input's depth.
     #[schemars(extend("live" = true))]
     pub white: Option<u16>,
-    /// One gain, or those of red, green and blue. 1 by default.
+    /// One gain, or those of red, green and blue. 1 by default, or a DNG's as it was shot.
     #[serde(deserialize_with = "keys::numbers")]
     #[schemars(with = "keys::Numbers<f64>")]
     #[schemars(extend("live" = true))]
@@ -46,14 +46,16 @@ impl Operation for Levels {
         };
         let wrong = || wrong_format(&inputs[0], "a mosaic, unsigned grey, or RGB without alpha", Format::Rgb8);
         let (format, largest) = format.zip(white(spec.format)).ok_or_else(wrong)?;
-        let black = self.black;
+        let own = spec.tags.raw.zip(spec.tags.levels);
+        let black = own.filter(|_| self.black == 0).map_or(self.black, |(_, [black, _])| black);
         let white = self.white.or(spec.tags.levels.map(|[_, white]| white)).unwrap_or(largest);
         if white > largest || black >= white {
             let help = format!("keep `black` below `white`, and `white` at most {largest}");
             let error = StageError::new(format!("black {black} and white {white} do not fit {}", spec.format), help);
             return Err(error.at(if white > largest { "white" } else { "black" }));
         }
-        let gains = if self.gains.is_empty() { &[1.0][..] } else { &self.gains };
+        let usual = own.filter(|_| !format.is_gray()).map_or(vec![1.0], |(raw, _)| raw.gains.map(f64::from).into());
+        let gains = if self.gains.is_empty() { &usual } else { &self.gains };
         let gains = keys::per_channel("gains", gains, if format.is_gray() { 1 } else { 3 })?;
         let stretched = channels.iter().enumerate().map(|(index, &channel)| {
             let color = |phase: u32| {

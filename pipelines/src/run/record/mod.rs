@@ -16,8 +16,8 @@ use writer::{Entry, Frame};
 
 use super::shared::{POLL, Shared, lock};
 use super::{Control, RecordingSummary, RunOptions};
+use crate::Error;
 use crate::io::{self, Description, Protected, Recording, Shape};
-use crate::{Error, Pipeline};
 
 /// How long a run that was stopped waits for a recording that goes to a pipe.
 const PIPE_PATIENCE: Duration = Duration::from_millis(300);
@@ -34,6 +34,8 @@ struct State {
     coming: Option<Arc<str>>,
     shapes: Vec<Arc<Shape>>,
     may_wait: Vec<bool>,
+    /// It began while frames flowed, and has yet to see one start of which it knows all.
+    is_joining: bool,
     kept: u64,
     skipped: Vec<u64>,
 }
@@ -54,16 +56,15 @@ impl Recorder {
     pub(super) fn create(
         path: &Path,
         options: &RunOptions,
-        pipeline: &Pipeline,
+        (names, text): (Vec<String>, &str),
         is_live: bool,
         protected: &mut Protected,
     ) -> Result<Self, Error> {
-        let names: Vec<String> = pipeline.sources.iter().map(|source| source.name.clone()).collect();
         let (recording, rotator) = Recording::create(
             path,
             (options.record_rotation, options.compresses_recording),
             names.clone(),
-            &pipeline.text,
+            text,
             protected,
         )?;
         let (entries, to_write) = channel();
@@ -90,6 +91,11 @@ impl Recorder {
     /// If the writer has failed, the entry's memory goes back at once, and `finish` has the error.
     fn send(&self, entry: Entry) {
         drop(self.entries.send(entry));
+    }
+
+    /// Says that the session is running already.
+    pub(super) fn join(&self) {
+        lock(&self.state).is_joining = true;
     }
 
     /// Call it before each session.
@@ -150,6 +156,9 @@ impl Recorder {
             SessionEvent::Dropped { source, arrival, .. } => drop(state.queued.remove(&(source, arrival))),
             SessionEvent::Taken { source, arrival } => {
                 state.taken.push((source, state.queued.remove(&(source, arrival))))
+            }
+            SessionEvent::Started { .. } if state.is_joining => {
+                state.is_joining = state.taken.drain(..).any(|(_, frame)| frame.is_none());
             }
             // A frame goes with its skipped partner, or a replay would pair all the later ones wrongly.
             SessionEvent::Started { .. } if state.taken.iter().any(|(_, frame)| frame.is_none()) => {
