@@ -189,11 +189,25 @@ def test_saving_keeps_the_file_and_never_overwrites_an_edit(job: Job) -> None:
         assert "0.1 to 10" in view.call("POST", "parameters", {"gamma.gamma": 50}, 400)["help"]
         view.call("POST", "parameters", {"gamma.gamma": 1.8})
         view.call("POST", "save")
-        assert (job / "p.toml").read_text() == text.replace("# tone\n", "# tone\ngamma = 1.8\n")
+        assert (job / "p.toml").read_text() == text.replace('"gamma"\n', '"gamma"\ngamma = 1.8\n')
         view.call("POST", "parameters", {"gamma.gamma": 2.4})
         (job / "p.toml").write_text(text + "# Edited.\n")
         assert "edited meanwhile" in view.call("POST", "save", status=409)["error"]
         assert (job / "p.toml").read_text() == text + "# Edited.\n"
+
+
+@pytest.mark.parametrize(
+    "written", ["[stage.lines]\ndoor = [[1, 1], [1, 9]] # here", "lines.door = [[1, 1], [1, 9]] # here"]
+)
+def test_lines_are_saved_in_the_way_that_they_were_written(job: Job, written: str) -> None:
+    text = "\ufeff" + re.sub("lines = .*", written, COUNTING).replace("\n", "\r\n")
+    with viewed(job, text) as view:
+        assert view.value("count.lines") == {"door": [[1, 1], [1, 9]]}
+        view.call("POST", "parameters", {"count.lines": {"door": [[1, 1], [1, 7]]}})
+        view.call("POST", "save")
+        assert (job / "p.toml").read_bytes().decode() == text.replace("9]]", "7]]")
+        view.call("POST", "parameters", {"count.lines": {"gate": [[5, 1], [5, 7]]}})
+        wait_until(lambda: {total["name"] for total in view.call("GET", "status")["totals"]} == {"gate"})
 
 
 @pytest.mark.usefixtures("still")

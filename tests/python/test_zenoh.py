@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import zenoh
 
+import models
 from jobs import Job, free_port, is_listening, sink, source, stage, wait_until
 from processes import ISOLATED, Processes, cable, need_namespaces
 
@@ -64,6 +65,22 @@ def test_a_pipeline_cut_in_two_gives_the_bytes_of_the_whole(job: Job, many: Proc
     assert ("shared memory" in sender.end()) == is_odd
     whole, cut = (job / f"{which}.{kind}" for which in ["whole", "cut"])
     assert np.array_equal(np.load(whole), np.load(cut)) if kind == "npy" else whole.read_text() == cut.read_text()
+
+
+def test_a_networks_output_crosses_with_what_its_model_says(
+    job: Job, many: Processes, at: str, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("ORT_DYLIB_PATH", str(models.LIBRARY))
+    models.Job(job.folder).giving(np.array([[0.1, 0.7, 0.2]]), notes={"names": "{0: 'cat', 1: 'dog', 2: 'owl'}"})
+    before = (
+        source("pattern:", format="rgb8", size=[200, 200], frames=2)
+        + stage("tensor")
+        + stage("infer", model="model.onnx")
+    )
+    sender = many.start(before + sink(KEY, listen=at))
+    many.start(source(KEY, connect=at) + stage("top-k", k=1) + sink("cut.jsonl")).end()
+    sender.end()
+    assert [line["classes"][0]["label"] for line in job.lines("cut.jsonl")] == ["dog", "dog"]
 
 
 def test_a_receiver_may_start_first_and_follows_pictures_that_change(job: Job, many: Processes) -> None:

@@ -55,7 +55,7 @@ enum Command {
     /// Writes a pipeline to start from
     New(new::Arguments),
     /// Runs a pipeline from its sources to its sinks
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
     /// Shows how a pipeline would run: groups, engines, copies, bytes moved and memory
     Plan(plan::Arguments),
     /// Runs a pipeline on a model of a board, by a virtual clock, with faults if you like

@@ -30,11 +30,6 @@ fn typed(value: Value, schema: &Value) -> Value {
     }
 }
 
-/// `text` is a value of a pipeline file.
-pub(super) fn as_json(text: &str) -> Option<Value> {
-    serde_json::to_value(text.parse::<toml::Value>().ok()?).ok()
-}
-
 impl Pipeline {
     /// Those of all its stages, in order.
     pub fn parameters(&self) -> Vec<Parameter> {
@@ -43,7 +38,7 @@ impl Pipeline {
             let keys = (entry.schema)();
             for key in entry.live_keys() {
                 let schema = keys["properties"][&key].clone();
-                let written = stage.places.written().find(|(own, _)| *own == key).and_then(|(_, text)| as_json(text));
+                let written = stage.value.keys.get(&key).and_then(|value| serde_json::to_value(value).ok());
                 let value = typed(written.unwrap_or_else(|| schema["default"].clone()), &schema);
                 found.push(Parameter {
                     name: format!("{}.{key}", stage.name),

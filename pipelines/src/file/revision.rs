@@ -14,10 +14,10 @@ pub(super) fn times(files: &[PathBuf]) -> Vec<Option<SystemTime>> {
     files.iter().map(|path| Path::metadata(path).and_then(|about| about.modified()).ok()).collect()
 }
 
-/// Whether `new` is written as `old` is, but for keys that are live.
+/// Whether `new` has the keys of `old`, but for those that are live.
 fn differs_only_live(old: &Entry<Stage>, new: &Entry<Stage>) -> bool {
-    let is_fixed = |(key, _): &(&str, &str)| !old.value.live_keys.iter().any(|live| live == key);
-    old.places.written().filter(is_fixed).eq(new.places.written().filter(is_fixed))
+    let mut keys = old.value.keys.keys().chain(new.value.keys.keys());
+    keys.all(|key| old.value.live_keys.contains(key) || old.value.keys.get(key) == new.value.keys.get(key))
 }
 
 impl Pipeline {
@@ -52,7 +52,7 @@ impl Pipeline {
             return Ok(None);
         }
         let mut graph = graph.clone();
-        for (_, entry) in pairs().filter(|(old, new)| !old.places.written().eq(new.places.written())) {
+        for (_, entry) in pairs().filter(|(old, new)| old.value.keys != new.value.keys) {
             let stage = graph.find(&entry.name).ok_or_else(|| Error::internal("a stage is not in its graph"))?;
             graph.revise(stage, &*entry.value.operation).map_err(blame(entry))?;
         }

@@ -4,21 +4,21 @@
 
 use std::path::Path;
 
-use toml::de::DeValue;
+use toml_edit::{DocumentMut, Item, Value};
 
 use super::wiring::{Entry, name_all};
 use crate::Error;
 use crate::error::suggest;
 use crate::table::Table;
 
-/// The sources, stages and sinks of `text`, with the names that they will have.
-fn named_tables(text: &str, path: &Path) -> Result<Vec<Entry<()>>, Error> {
+/// The sources, stages and sinks of `text`, with the names that they will have, and which of those each is.
+fn named_tables(text: &str, path: &Path) -> Result<Vec<Entry<&'static str>>, Error> {
     let mut document = Table::of_document(path, text)?;
     let mut entries = Vec::new();
     for role in ["source", "stage", "sink"] {
         for table in document.take_tables(role)? {
             let default = table.string("op").unwrap_or(role);
-            entries.push(Entry::new(&table, table.string("name").map(String::from), default, None, ()));
+            entries.push(Entry::new(&table, table.string("name").map(String::from), default, None, role));
         }
     }
     name_all(&mut entries.iter_mut().map(|entry| &mut **entry).collect::<Vec<_>>())?;
@@ -45,25 +45,31 @@ fn set(text: &str, path: &Path, setting: &str) -> Result<String, Error> {
         ));
     };
     // A shell takes the quotes off a word.
-    let value = match DeValue::parse(value) {
-        Ok(parsed) if !matches!(parsed.get_ref(), DeValue::Datetime(_)) => value.to_owned(),
-        _ => toml::Value::from(value).to_string(),
-    };
-    let header = &table.places.header.span;
-    let mut text = text.to_owned();
-    match table.places.value(key) {
-        Some(span) => text.replace_range(span, &value),
-        None if text[header.start..].starts_with('{') => {
-            text.insert_str(header.start + 1, &format!(" {key} = {value},"))
+    let value = value.parse().ok().filter(|parsed: &Value| !parsed.is_datetime()).unwrap_or_else(|| value.into());
+    let role = table.value;
+    let index = tables.iter().filter(|other| other.value == role).position(|other| other.name == name).unwrap_or(0);
+    let mut document: DocumentMut = text.parse().map_err(Error::internal)?;
+    let all = &mut document[role];
+    let own = if all.is_table_like() { all } else { &mut all[index] };
+    assign(&mut own[key], value);
+    // The editor drops both of these.
+    let mark = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    Ok(format!("{mark}{document}").replace("\r\n", "\n").replace('\n', newline))
+}
+
+/// Keeps the comments around `item`, and a table's own way of being written.
+fn assign(item: &mut Item, mut value: Value) {
+    match (&mut *item, &value) {
+        (Item::Table(table), Value::InlineTable(new)) => {
+            table.retain(|key, _| new.contains_key(key));
+            new.iter().for_each(|(key, inner)| assign(&mut table[key], inner.clone()));
         }
-        None => {
-            // After any comment that the header has.
-            let end = text[header.end..].find(['\r', '\n']).map_or(text.len(), |rest| header.end + rest);
-            let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-            text.insert_str(end, &format!("{newline}{key} = {value}"));
+        _ => {
+            *value.decor_mut() = item.as_value().map(|old| old.decor().clone()).unwrap_or_default();
+            *item = Item::Value(value);
         }
     }
-    Ok(text)
 }
 
 /// `text` with each of `settings` in turn.

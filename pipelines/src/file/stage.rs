@@ -17,6 +17,8 @@ pub(crate) struct Stage {
     pub(super) engine: Option<EngineKind>,
     /// Its gate goes by name, in its entry.
     pub(super) options: StageOptions,
+    /// All of its table.
+    pub(super) keys: toml::Table,
     /// Empty unless it is live.
     pub(super) live_keys: Vec<String>,
     /// Whether workers share its frames.
@@ -57,7 +59,9 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Stage>, Err
     let built = (entry.build)(&own, files);
     let fault = built.as_ref().err().map(|error| table.places().blame(error.clone()));
     let operation = built.unwrap_or_else(|_| Box::new(Unbuilt));
-    let stage = Stage { op: entry.name, operation, engine, options, live_keys, is_shared: false };
+    // What is wrong with a key is better told by its operation.
+    let keys = table.values().map_err(|error| fault.clone().unwrap_or(error))?;
+    let stage = Stage { op: entry.name, keys, operation, engine, options, live_keys, is_shared: false };
     let mut entry = Entry::new(table, name, entry.name, inputs.or(input.map(|input| vec![input])), stage);
     entry.when = when;
     entry.host = host;

@@ -120,7 +120,7 @@ impl Decoder {
 
         let (heard, events) = unbounded();
         let mut log = Log::default();
-        let hear = move |line: &str| drop(log.hear(line).map(|event| heard.send(event)));
+        let hear = move |line: &str| log.hear(line).into_iter().for_each(|event| drop(heard.send(event)));
         let mut ffmpeg = Ffmpeg::spawn(command, Some(Stdio::piped()), &media, hear)?;
         if let Input::Rtsp(address) = input {
             let script = script(address, process::is_recent(&media)?);
