@@ -40,15 +40,6 @@ pub(crate) struct Places {
 }
 
 impl Places {
-    pub(crate) fn value(&self, key: &str) -> Option<Range<usize>> {
-        self.values.iter().find(|(own, _)| own == key).map(|(_, span)| span.clone())
-    }
-
-    /// Each key, with its value as it is written.
-    pub(crate) fn written(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.values.iter().map(|(key, span)| (key.as_str(), &self.header.text[span.clone()]))
-    }
-
     /// Points `error` at the value of its key, or at the table if that has no such key.
     pub(crate) fn blame(&self, error: Error) -> Error {
         // `input` and `inputs` are one key to the graph.
@@ -98,6 +89,15 @@ impl<'a> Table<'a> {
 
     pub(crate) fn string(&self, key: &str) -> Option<&str> {
         self.entries.get(key)?.get_ref().as_str()
+    }
+
+    /// All its keys, however they are written.
+    pub(crate) fn values(&self) -> Result<toml::Table, Error> {
+        let entries = Spanned::new(self.location.span.clone(), self.entries.clone());
+        serde::Deserialize::deserialize(Deserializer::from(entries)).map_err(|error: toml::de::Error| {
+            Error::new(in_file_terms(error.message()), "correct it")
+                .located(self.at(error.span().unwrap_or(self.location.span.clone())))
+        })
     }
 
     /// The file that `key` names, which is relative to the pipeline file.

@@ -1077,6 +1077,34 @@ def rotate(
     return result
 
 
+def stitch(
+    *inputs: Given | Frame,
+    poses: Sequence[Sequence[float]],
+    size: Sequence[int],
+    field: Sequence[float] | None = None,
+    ground: Sequence[float] | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
+) -> Given:
+    """Blends up to four calibrated cameras of 8-bit grey or RGB into a panorama, or with `ground` into a view from
+    above, in one pass. A pixel mixes the two cameras that see it furthest from their edges, and is black if none
+    does.
+
+    Args:
+        poses: For each input: x forward, y left and z up in metres, then yaw to the left, pitch downward and roll
+            in degrees.
+        size: The output's width and height.
+        field: The degrees that a panorama spans across and down, with forward in its middle. By default 360, and
+            square pixels.
+        ground: The metres of the ground, where z is 0, that a view from above spans across and down. Forward is up.
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply(
+        "stitch", inputs, {"poses": poses, "size": size, "field": field, "ground": ground, "host": host, **common}
+    )
+    return result
+
+
 def undistort(
     *inputs: Given | Frame,
     calibration: str | PathLike[str] | None = None,
@@ -1143,7 +1171,7 @@ def warp_affine(
 
 def warp_perspective(
     *inputs: Given | Frame,
-    matrix: Sequence[Sequence[float]],
+    matrix: Sequence[Sequence[float]] | None = None,
     inverse: bool | None = None,
     size: Sequence[int] | None = None,
     method: Literal["linear", "nearest"] | None = None,
@@ -1156,7 +1184,8 @@ def warp_perspective(
     follow.
 
     Args:
-        matrix: Three rows of three, from input to output. Pixel centres are whole numbers.
+        matrix: Three rows of three, from input to output. Pixel centres are whole numbers. With `inputs = [picture,
+            matrix]`, it comes with each frame: from a list such as `homography` gives, or as 3 by 3 of `f32`.
         inverse: Whether `matrix` goes from output to input, as with OpenCV's `WARP_INVERSE_MAP`.
         size: The output's width and height. By default the input's.
         method: Linear by default.
@@ -2351,4 +2380,46 @@ def track(
             **common,
         },
     )
+    return result
+
+
+def homography(
+    *inputs: Given | Frame,
+    tolerance: float | None = None,
+    seed: int | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
+) -> Given:
+    """Finds the homography that most of a list's points have moved by, such as those of `track`. It lists it as the
+    `matrix` from where they were to where they are, with the number of its `inliers`. The list is empty unless
+    eight agree.
+
+    Args:
+        tolerance: A point agrees if it lies within this many pixels of where the matrix puts it. From 0.01 to 100,
+            and 3 by default.
+        seed: Decides which points are tried. The same points and seed give the same matrix on every machine. 0 by
+            default.
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply("homography", inputs, {"tolerance": tolerance, "seed": seed, "host": host, **common})
+    return result
+
+
+def stabilize(
+    *inputs: Given | Frame,
+    lag: float | None = None,
+    margin: float | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
+) -> Given:
+    """Steadies 8-bit grey, RGB or planar YUV by its tracks: `inputs = [picture, tracks]`. It takes out the shifts,
+    turns and zooms that most tracks share, and follows a pan with a lag. It adds no delay.
+
+    Args:
+        lag: About how many frames the picture takes to follow the camera. From 1 to 10000, and 30 by default.
+        margin: The share of the picture that is cut off each side, as room for it to move in. From 0 to 0.4, and
+            0.05 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply("stabilize", inputs, {"lag": lag, "margin": margin, "host": host, **common})
     return result

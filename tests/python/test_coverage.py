@@ -18,7 +18,7 @@ FAMILIES = [
     "models",
     "motion",
 ]
-FAMILIES += ["network", "raw", "stereo", "tracking"]
+FAMILIES += ["network", "raw", "steadying", "stereo", "tracking"]
 
 
 def test_every_operation_is_named_in_a_comparison() -> None:

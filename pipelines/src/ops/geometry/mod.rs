@@ -1,5 +1,6 @@
 //! Stages that move pixels. The camera model and the way back to the source follow each.
 
+mod bilinear;
 mod border;
 mod center_crop;
 mod crop;
@@ -8,6 +9,7 @@ mod layout;
 mod letterbox;
 mod map;
 mod moves;
+mod moving;
 mod pad;
 mod pyramid;
 mod pyramid_step;
@@ -15,6 +17,8 @@ mod remap;
 mod resize;
 mod rotate;
 mod sampling;
+mod stitch;
+mod surround;
 mod transform;
 mod undistort;
 mod warp;
@@ -25,6 +29,7 @@ pub use crop::Crop;
 pub use flip::{Flip, FlipDirection};
 pub use layout::Relayout;
 pub use letterbox::{Align, Letterbox};
+pub(super) use moving::MATRIX;
 pub use pad::{Pad, PadBorder};
 pub use pyramid::{Pyramid, PyramidKind};
 pub use pyramid_step::{PyramidDown, PyramidUp};
@@ -32,6 +37,7 @@ pub use remap::Remap;
 pub use resize::Resize;
 pub use rotate::Rotate;
 pub use sampling::{WarpBorder, WarpMethod};
+pub use stitch::Stitch;
 pub use undistort::Undistort;
 pub use warp::{WarpAffine, WarpPerspective};
 pub use weights::ResizeMethod;
@@ -57,6 +63,7 @@ pub(super) const CATALOG: &[Entry] = &[
     },
     plain::<Resize>("resize"),
     plain::<Rotate>("rotate"),
+    plain::<Stitch>("stitch"),
     Entry {
         name: "undistort",
         schema: schema::<undistort::Keys>,

@@ -65,7 +65,9 @@ impl Operation for WarpAffine {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct WarpPerspective {
-    /// Three rows of three, from input to output. Pixel centres are whole numbers.
+    /// Three rows of three, from input to output. Pixel centres are whole numbers. With `inputs = [picture, matrix]`, it
+    /// comes with each frame: from a list such as `homography` gives, or as 3 by 3 of `f32`.
+    #[serde(default = "unstated", skip_serializing)]
     pub matrix: [[f64; 3]; 3],
     /// Whether `matrix` goes from output to input, as with OpenCV's `WARP_INVERSE_MAP`.
     #[serde(default)]
@@ -84,6 +86,10 @@ pub struct WarpPerspective {
     #[serde(default, deserialize_with = "keys::numbers")]
     #[schemars(with = "keys::Numbers<f64>")]
     pub fill: Vec<f64>,
+}
+
+fn unstated() -> [[f64; 3]; 3] {
+    [[f64::NAN; 3]; 3]
 }
 
 impl WarpPerspective {
@@ -105,9 +111,23 @@ impl Operation for WarpPerspective {
         "warp-perspective"
     }
 
+    fn most_inputs(&self) -> usize {
+        2
+    }
+
+    fn takes_content(&self, input: usize) -> bool {
+        input == 1
+    }
+
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         let size = checked(self.size.unwrap_or(inputs[0].spec.size))?;
         let sampling = Sampling { method: self.method, border: self.border, fill: &self.fill };
-        Transform::from_key(self.matrix, self.inverse)?.apply(&inputs[0], size, sampling, lowering)
+        match (inputs.get(1), self.matrix.as_flattened().iter().all(|entry| entry.is_nan())) {
+            (None, false) => {
+                Transform::from_key(self.matrix, self.inverse)?.apply(&inputs[0], size, sampling, lowering)
+            }
+            (Some(matrix), true) => super::moving::warp([&inputs[0], matrix], size, self.inverse, sampling, lowering),
+            _ => Err(StageError::new("it needs one matrix", "give either `matrix`, or a second input").at("matrix")),
+        }
     }
 }

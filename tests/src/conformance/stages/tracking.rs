@@ -18,4 +18,52 @@ pub(super) const CHAINS: &[Chain] = &[
     ),
     ("format = 'nv12', size = [93, 51]", &["op = 'track', cell = 4, window = 7, levels = 1, min_correlation = -1"]),
     ("format = 'gray8', size = [1, 1]", &["op = 'track'"]),
+    (
+        LENS,
+        &[
+            BLUR,
+            LINGER,
+            "op = 'track', cell = 16",
+            "op = 'homography'",
+            "op = 'warp-perspective', inputs = ['source', 'homography'], fill = 90",
+        ],
+    ),
+    (
+        LENS,
+        &[
+            BLUR,
+            LINGER,
+            "op = 'track', cell = 16",
+            "op = 'convert', input = 'source', format = 'rgb8'",
+            "op = 'stabilize', inputs = ['convert', 'track']",
+        ],
+    ),
+    (
+        "format = 'nv12', size = [202, 78]",
+        &[
+            "op = 'track', cell = 8, max_error = 99, min_correlation = -1",
+            "op = 'stabilize', inputs = ['source', 'track'], lag = 3",
+        ],
+    ),
+    (
+        "format = 'i420', size = [93, 51]",
+        &[
+            "op = 'track', cell = 4, max_error = 99, min_correlation = -1",
+            "op = 'homography', tolerance = 20",
+            "op = 'warp-perspective', inputs = ['source', 'homography'], size = [71, 33], method = 'nearest'",
+        ],
+    ),
+    (
+        LENS,
+        &[
+            "op = 'stitch', inputs = ['source', 'source'], size = [301, 77], poses = [[0, 0, 0, 20, 0, 0], [0, 0, 0, -25, 5, 9]]",
+        ],
+    ),
+    (
+        LENS,
+        &[
+            "op = 'convert', format = 'rgb8'",
+            "op = 'stitch', inputs = ['convert', 'convert', 'convert'], size = [90, 131], ground = [6, 9], poses = [[0, 0, 2, 0, 50, 0], [0, 0, 2, 40, 60, 0], [1, 0, 2, 180, 60, 0]]",
+        ],
+    ),
 ];
