@@ -3,14 +3,8 @@
 #[doc = include_str!("../../docs/library.md")]
 mod library {}
 
-#[doc = include_str!("../../docs/lists.md")]
-mod lists {}
-
 #[doc = include_str!("../../docs/own-stages.md")]
 mod own_stages {}
-
-#[doc = include_str!("../../docs/programs.md")]
-mod programs {}
 
 #[doc = include_str!("../../docs/simulation.md")]
 mod simulation {}
