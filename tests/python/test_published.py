@@ -1,4 +1,4 @@
-"""The simulator against times that owners of an Orin Nano Super have published. docs/simulation.md has the sources."""
+"""The simulator against times that owners of an Orin Nano Super have published. docs/accuracy.md has the sources."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/stereo.md: `disparity` beside OpenCV's StereoSGBM, in accuracy and in time."""
+"""Prints the stereo tables of docs/accuracy.md and docs/performance.md: `disparity` beside OpenCV's StereoSGBM."""
 
 import argparse
 import sys

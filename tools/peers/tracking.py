@@ -1,4 +1,4 @@
-"""Prints the tables of docs/tracking.md: `corners` and `track` beside OpenCV on one thread."""
+"""Prints the tables of docs/accuracy.md and docs/performance.md: `corners` and `track` beside OpenCV on one thread."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-//! A network's time from its work and the board's clocks. docs/simulation.md has the fit and its errors.
+//! A network's time from its work and the board's clocks. docs/accuracy.md has the fit and its errors.
 
 use super::Platform;
 use crate::error::{Explanation, explanation};
