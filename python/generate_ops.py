@@ -30,13 +30,13 @@ from __future__ import annotations
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Mapping, Sequence, TypedDict
 
-from .alone import apply
-from .graph import Node
+from ._alone import apply
+from ._graph import Node
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar, Unpack
 
-    from .values import Frame
+    from ._values import Frame
 
     # Nodes give a node. What arrays give depends on the stage and on where they are.
     Given = TypeVar("Given", bound=Node, default=Any)

@@ -121,7 +121,7 @@ fn no_allocation_in_counting(target: Target) {
     let stages = [
         "op = 'motion', min_width = 1",
         "op = 'blobs', every = 2",
-        "op = 'filter', min_score = 0.5",
+        "op = 'filter', threshold = 0.5",
         "op = 'track-objects', name = 'objects', memory_s = 0.1",
         "op = 'count', margin = 0, zones = { z = [[-1, -1], [9, 0], [0, 7]] }",
         "op = 'redact', inputs = ['source', 'objects']",

@@ -36,6 +36,7 @@ const JETPACKS: [(&[&str], &str); 23] = [
 ];
 
 /// `/`, or the folder that `PLANEFLOW_SYSROOT` names in its place.
+#[doc(hidden)]
 pub fn system_root() -> std::path::PathBuf {
     std::env::var_os("PLANEFLOW_SYSROOT").filter(|root| !root.is_empty()).map_or("/".into(), Into::into)
 }

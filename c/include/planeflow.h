@@ -123,7 +123,7 @@ enum planeflow_status planeflow_push(struct planeflow_pipeline *pipeline,
                                      int64_t timeout_ms);
 
 // Says that the `app:` source of that name, or with NULL the only one, has no more frames. The name is only borrowed.
-enum planeflow_status planeflow_end(struct planeflow_pipeline *pipeline, const char *source);
+enum planeflow_status planeflow_close(struct planeflow_pipeline *pipeline, const char *source);
 
 // Takes what the `app:` sinks have of the next frame. It waits up to `timeout_ms`, or if that is negative, for ever.
 // After the last frame it gives `PLANEFLOW_END`, or the error that ended the run.
@@ -139,8 +139,8 @@ enum planeflow_status planeflow_pull(struct planeflow_pipeline *pipeline,
 // Both texts are only borrowed.
 enum planeflow_status planeflow_set(struct planeflow_pipeline *pipeline, const char *key, const char *value);
 
-// Ends the `app:` sources, and waits until the run has ended and its outputs are whole. It gives the run's error.
-enum planeflow_status planeflow_wait(struct planeflow_pipeline *pipeline);
+// Closes the `app:` sources, and waits until the run has ended and its outputs are whole. It gives the run's error.
+enum planeflow_status planeflow_join(struct planeflow_pipeline *pipeline);
 
 // Ends the run within a second, and makes its outputs whole. It gives the run's error. Other threads' pushes and pulls
 // return, and the pipeline can be started again.

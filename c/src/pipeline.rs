@@ -170,7 +170,7 @@ pub unsafe extern "C" fn planeflow_push(
 
 /// Says that the `app:` source of that name, or with NULL the only one, has no more frames. The name is only borrowed.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn planeflow_end(pipeline: *mut planeflow_pipeline, source: *const c_char) -> planeflow_status {
+pub unsafe extern "C" fn planeflow_close(pipeline: *mut planeflow_pipeline, source: *const c_char) -> planeflow_status {
     // SAFETY: as the header asks of the caller.
     guarded(|| unsafe { Pipeline::of(pipeline, "pipeline")?.run()?.close(optional(source, "source")?).and(OK) })
 }
@@ -190,7 +190,7 @@ pub unsafe extern "C" fn planeflow_pull(
         let result = cleared(result, "result")?;
         let run = Pipeline::of(pipeline, "pipeline")?.run()?;
         let Some(output) = run.pull(timeout(timeout_ms))? else {
-            return run.finish().map(|()| planeflow_status::PLANEFLOW_END);
+            return run.join().map(|()| planeflow_status::PLANEFLOW_END);
         };
         *result = Results::new(run.sinks(), output).into_handle();
         OK
@@ -217,11 +217,11 @@ pub unsafe extern "C" fn planeflow_set(
     })
 }
 
-/// Ends the `app:` sources, and waits until the run has ended and its outputs are whole. It gives the run's error.
+/// Closes the `app:` sources, and waits until the run has ended and its outputs are whole. It gives the run's error.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn planeflow_wait(pipeline: *mut planeflow_pipeline) -> planeflow_status {
+pub unsafe extern "C" fn planeflow_join(pipeline: *mut planeflow_pipeline) -> planeflow_status {
     // SAFETY: as the header asks of the caller.
-    guarded(|| unsafe { Pipeline::of(pipeline, "pipeline") }?.run()?.finish().and(OK))
+    guarded(|| unsafe { Pipeline::of(pipeline, "pipeline") }?.run()?.join().and(OK))
 }
 
 /// Ends the run within a second, and makes its outputs whole. It gives the run's error. Other threads' pushes and pulls

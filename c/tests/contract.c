@@ -48,10 +48,10 @@ static void nulls_are_errors(void) {
   REFUSED(planeflow_start(NULL), "NULL");
   REFUSED(planeflow_push(NULL, NULL, &FRAME, -1, 0), "NULL");
   REFUSED(planeflow_pull(NULL, 0, &result), "NULL");
-  REFUSED(planeflow_end(NULL, NULL), "NULL");
+  REFUSED(planeflow_close(NULL, NULL), "NULL");
   REFUSED(planeflow_set(pipeline, NULL, "1"), "`key` is NULL");
   REFUSED(planeflow_set(pipeline, "threshold.above", NULL), "`value` is NULL");
-  REFUSED(planeflow_wait(NULL), "NULL");
+  REFUSED(planeflow_join(NULL), "NULL");
   REFUSED(planeflow_stop(NULL), "NULL");
   REFUSED(planeflow_result_tensor(NULL, NULL, &tensor), "`result` is NULL");
   REFUSED(planeflow_result_list(NULL, NULL, &json, NULL), "`result` is NULL");
@@ -144,12 +144,12 @@ static void a_run_times_out_ends_and_stops(void) {
   OK(planeflow_start(pipeline));
   REQUIRE(planeflow_pull(pipeline, 10, &result) == PLANEFLOW_TIMEOUT);
   OK(planeflow_push(pipeline, "source", &FRAME, -1, -1));
-  OK(planeflow_end(pipeline, NULL));
+  OK(planeflow_close(pipeline, NULL));
   REQUIRE(planeflow_push(pipeline, NULL, &FRAME, -1, -1) == PLANEFLOW_CLOSED);
   OK(planeflow_pull(pipeline, -1, &result));
   planeflow_result_free(result);
   pull_for_ever(pipeline);
-  OK(planeflow_wait(pipeline));
+  OK(planeflow_join(pipeline));
 
   pthread_t thread;
   OK(planeflow_start(pipeline));

@@ -90,7 +90,7 @@ impl Error {
             std::io::ErrorKind::AlreadyExists | std::io::ErrorKind::NotADirectory => {
                 "check the path: one of its folders is a file"
             }
-            std::io::ErrorKind::FileTooLarge => "set `rotate_size` below the limit on a file's size",
+            std::io::ErrorKind::FileTooLarge => "set `rotate_bytes` below the limit on a file's size",
             std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => {
                 "free some space, or write elsewhere"
             }

@@ -9,44 +9,44 @@
 """
 
 from . import ops
+from ._graph import Node
 from ._native import DeviceArray, __version__
+from ._pipeline import Pipeline, build, load, parse
+from ._profile import Profile
+from ._run import Run
+from ._simulation import SimulatedRun, SimulatedSink, assert_golden
+from ._stages import Stage, stage
+from ._values import List, Picture, Result
 from .errors import (
     ClosedError,
     Error,
-    FileError,
-    FrameError,
+    FailedError,
     InvalidError,
+    IoError,
     LimitError,
-    TimedOutError,
+    TimeoutError,
     UnavailableError,
 )
-from .graph import Node
-from .pipeline import Pipeline, build, load, parse
-from .profile import Profile
-from .run import Run
-from .simulation import SimulatedRun, SimulatedSink, assert_golden
-from .stages import Stage, stage
-from .values import Picture, Records, Result
 
 __all__ = [
     "ClosedError",
     "DeviceArray",
     "Error",
-    "FileError",
-    "FrameError",
+    "FailedError",
     "InvalidError",
+    "IoError",
     "LimitError",
+    "List",
     "Node",
     "Picture",
     "Pipeline",
     "Profile",
-    "Records",
     "Result",
     "Run",
     "SimulatedRun",
     "SimulatedSink",
     "Stage",
-    "TimedOutError",
+    "TimeoutError",
     "UnavailableError",
     "__version__",
     "assert_golden",

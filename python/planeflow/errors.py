@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
+
 
 class Error(Exception):
     """Any of planeflow's errors. `message` is its cause, and `help` its cure if one is known."""
@@ -30,11 +32,11 @@ class LimitError(Error):
     """It needs more memory, or more of anything else, than there is."""
 
 
-class FileError(Error, OSError):
+class IoError(Error, OSError):
     """A file or a device could not be read or written, or ended inside a frame."""
 
 
-class TimedOutError(Error, TimeoutError):
+class TimeoutError(Error, builtins.TimeoutError):
     """The time that was allowed has passed."""
 
 
@@ -42,7 +44,7 @@ class ClosedError(Error):
     """The pipeline, the run or the source takes no more."""
 
 
-class FrameError(Error):
+class FailedError(Error):
     """Work on a frame did not complete. If a Python stage raised, that exception is its `__cause__`."""
 
 
@@ -50,11 +52,11 @@ _KINDS: dict[str, type[Error]] = {
     "Invalid": InvalidError,
     "Unavailable": UnavailableError,
     "Limit": LimitError,
-    "Io": FileError,
-    "Truncated": FileError,
-    "Timeout": TimedOutError,
+    "Io": IoError,
+    "Truncated": IoError,
+    "Timeout": TimeoutError,
     "Closed": ClosedError,
-    "Failed": FrameError,
+    "Failed": FailedError,
 }
 
 

@@ -17,13 +17,13 @@ from __future__ import annotations
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Mapping, Sequence, TypedDict
 
-from .alone import apply
-from .graph import Node
+from ._alone import apply
+from ._graph import Node
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar, Unpack
 
-    from .values import Frame
+    from ._values import Frame
 
     # Nodes give a node. What arrays give depends on the stage and on where they are.
     Given = TypeVar("Given", bound=Node, default=Any)
@@ -197,10 +197,10 @@ def sink(
     slots: str | PathLike[str] | None = None,
     queue: Literal["block", "keep-latest", "drop-newest"] | None = None,
     queue_depth: int | None = None,
-    rotate_size: str | None = None,
+    rotate_bytes: str | None = None,
     rotate_s: float | None = None,
     keep_files: int | None = None,
-    keep_size: str | None = None,
+    keep_bytes: str | None = None,
     backlog: int | None = None,
     ca_file: str | PathLike[str] | None = None,
     cert_file: str | PathLike[str] | None = None,
@@ -231,12 +231,12 @@ def sink(
         queue: What a full queue does. It blocks, unless a camera also feeds another sink or this is a batch of
             cameras: then "keep-latest". Events are never dropped by default.
         queue_depth: The frames that its queue holds, from 1 to 64.
-        rotate_size: Starts a new file once this one has so many bytes, such as "500MB". The full one is kept under
+        rotate_bytes: Starts a new file once this one has so many bytes, such as "500MB". The full one is kept under
             a name with its time.
         rotate_s: Starts a new file after so many seconds.
         keep_files: The most earlier files, numbered pictures or clips that a capture keeps. It deletes the oldest.
             By default it keeps all.
-        keep_size: Likewise, the most bytes that they may have together, such as "20GB".
+        keep_bytes: Likewise, the most bytes that they may have together, such as "20GB".
         backlog: The most messages that wait while an MQTT broker is away. 10,000 by default.
         ca_file: The PEM certificate of the authority that signed a "tls/" receiver's, or an `mqtts://` broker's.
             For a broker, by default the system's authorities.
@@ -267,10 +267,10 @@ def sink(
             "slots": slots,
             "queue": queue,
             "queue_depth": queue_depth,
-            "rotate_size": rotate_size,
+            "rotate_bytes": rotate_bytes,
             "rotate_s": rotate_s,
             "keep_files": keep_files,
-            "keep_size": keep_size,
+            "keep_bytes": keep_bytes,
             "backlog": backlog,
             "ca_file": ca_file,
             "cert_file": cert_file,
@@ -1505,7 +1505,7 @@ def infer(
     threads: int | None = None,
     fp16: bool | None = None,
     int8: bool | None = None,
-    calibration: str | PathLike[str] | None = None,
+    int8_table: str | None = None,
     dla: int | None = None,
     host: str | None = None,
     **common: Unpack[Common],
@@ -1524,9 +1524,9 @@ def infer(
         capacity: The most items of one picture in an output whose size varies. More are an error. 1000 by default.
         threads: How many threads ONNX Runtime has, up to 256. By default one for each core.
         fp16: Whether TensorRT may compute in half precision. False by default.
-        int8: Whether TensorRT may compute in 8-bit integers. The model must be quantised, or have a `calibration`.
+        int8: Whether TensorRT may compute in 8-bit integers. The model must be quantised, or have an `int8_table`.
             False by default.
-        calibration: A calibration table for `int8`, from TensorRT or from ONNX Runtime's quantiser.
+        int8_table: A calibration table for `int8`, from TensorRT or from ONNX Runtime's quantiser.
         dla: The DLA core, 0 or 1, that TensorRT is to use where it can. It needs `fp16` or `int8`.
         host: The `[[host]]` that runs it. By default that of its first input.
     """
@@ -1542,7 +1542,7 @@ def infer(
             "threads": threads,
             "fp16": fp16,
             "int8": int8,
-            "calibration": calibration,
+            "int8_table": int8_table,
             "dla": dla,
             "host": host,
             **common,
@@ -1600,7 +1600,7 @@ def boxes(
     task: Literal["detect", "segment", "pose", "obb"] | None = None,
     keypoints: Sequence[int] | None = None,
     mask_size: int | None = None,
-    order: Literal["xy", "yx"] | None = None,
+    corner_order: Literal["xy", "yx"] | None = None,
     host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
@@ -1619,7 +1619,8 @@ def boxes(
         keypoints: A pose's points, and the numbers of each, which are 2 or 3. By default as the file states, or
             `[17, 3]`.
         mask_size: A mask has this many rows and columns over its box, from 8 to 256. 64 by default.
-        order: For "ssd", the order of a corner's numbers. By default "yx" for TensorFlow's models, and else "xy".
+        corner_order: For "ssd", the order of a corner's numbers. By default "yx" for TensorFlow's models, and else
+            "xy".
         host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
@@ -1634,7 +1635,7 @@ def boxes(
             "task": task,
             "keypoints": keypoints,
             "mask_size": mask_size,
-            "order": order,
+            "corner_order": corner_order,
             "host": host,
             **common,
         },
@@ -1911,7 +1912,7 @@ def filter(
     *inputs: Given | Frame,
     classes: Sequence[str | int] | None = None,
     words: Mapping[str, Sequence[str | int]] | None = None,
-    min_score: float | None = None,
+    threshold: float | None = None,
     min_size: float | Sequence[float] | None = None,
     max_size: float | Sequence[float] | None = None,
     zone: Sequence[Sequence[float | str]] | None = None,
@@ -1925,7 +1926,7 @@ def filter(
     Args:
         classes: The classes to keep, by name or number. By default all.
         words: The words to keep in other columns, such as `{ direction = ["right"] }`.
-        min_score: The least `score`.
+        threshold: The least `score`.
         min_size: The least width and height of a box, or one number for both, in the source's pixels.
         max_size: Likewise, the most.
         zone: The corners of a polygon that a box must be in, in the source's pixels or in shares such as "80%".
@@ -1939,7 +1940,7 @@ def filter(
         {
             "classes": classes,
             "words": words,
-            "min_score": min_score,
+            "threshold": threshold,
             "min_size": min_size,
             "max_size": max_size,
             "zone": zone,
@@ -1954,7 +1955,7 @@ def filter(
 
 def track_objects(
     *inputs: Given | Frame,
-    min_score: float | None = None,
+    threshold: float | None = None,
     memory_s: float | None = None,
     coast_s: float | None = None,
     capacity: int | None = None,
@@ -1962,12 +1963,12 @@ def track_objects(
     **common: Unpack[Common],
 ) -> Given:
     """Follows boxes from frame to frame, by their timestamps, and lists them as `objects`. Beside a box's columns,
-    each has an `id` that is never used again, its velocity `vx` and `vy` in pixels a second, its `age` in seconds,
-    and the seconds for which it has been `unseen`. It runs on every frame, and moves the objects on where the
+    each has an `id` that is never used again, its velocity `vx` and `vy` in pixels a second, its `age_s`, and the
+    `unseen_s` for which the detector has missed it. It runs on every frame, and moves the objects on where the
     detector does not.
 
     Args:
-        min_score: The score that a box needs to start an object. A weaker one can only carry one on. 0.4 by
+        threshold: The score that a box needs to start an object. A weaker one can only carry one on. 0.4 by
             default.
         memory_s: For how many seconds an object that the detector misses can come back with its `id`. 2 by default.
         coast_s: For how many of those it is still listed, where it is thought to be. 0.2 by default.
@@ -1978,7 +1979,7 @@ def track_objects(
         "track-objects",
         inputs,
         {
-            "min_score": min_score,
+            "threshold": threshold,
             "memory_s": memory_s,
             "coast_s": coast_s,
             "capacity": capacity,
@@ -2000,8 +2001,8 @@ def count(
     **common: Unpack[Common],
 ) -> Given:
     """Counts the objects that cross its lines, or enter and leave its zones, and lists those `events`. Beside its
-    object's columns, each has its `kind`, the `name` of the line or zone, its `direction`, the seconds of its
-    `dwell` in a zone, and the `total` so far of that name and direction. `NAME/totals` lists all the totals.
+    object's columns, each has its `kind`, the `name` of the line or zone, its `direction`, its `dwell_s` in a zone,
+    and the `total` so far of that name and direction. `NAME/totals` lists all the totals.
 
     Args:
         lines: Each line's two ends, by name, as in `{ door = [[400, 0], [400, 720]] }`. They are in the source's
@@ -2034,7 +2035,7 @@ def crops(
     size: Sequence[int],
     capacity: int | None = None,
     margin: float | None = None,
-    keep_aspect: bool | None = None,
+    fit: Literal["letterbox", "stretch"] | None = None,
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
     dtype: Literal["f32", "f16"] | None = None,
@@ -2051,7 +2052,7 @@ def crops(
         size: Each crop's width and height, up to 4096.
         capacity: The slots of the batch, up to 1024. A model runs on all of them. 32 by default.
         margin: How far each side of a box is moved out first, as a share of the box's size. 0 by default.
-        keep_aspect: Whether a box keeps its shape, between black bars. By default it is stretched.
+        fit: How a box gets that size: "stretch" by default, or "letterbox", between black bars.
         mean: One mean, or one each for red, green and blue, where white is 1. 0 by default.
         std: The standard deviation, given as `mean` is. 1 by default.
         dtype: f32 by default.
@@ -2066,7 +2067,7 @@ def crops(
             "size": size,
             "capacity": capacity,
             "margin": margin,
-            "keep_aspect": keep_aspect,
+            "fit": fit,
             "mean": mean,
             "std": std,
             "dtype": dtype,
@@ -2173,8 +2174,8 @@ def disparity(
     min_confidence: float | None = None,
     tolerance: int | None = None,
     confidence: bool | None = None,
-    speckle_size: int | None = None,
-    speckle_range: float | None = None,
+    speckle_area: int | None = None,
+    speckle_tolerance: float | None = None,
     host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
@@ -2191,9 +2192,9 @@ def disparity(
             it off.
         confidence: Gives two channels for `split` to take: the disparity, and its confidence from 0 to 1. False by
             default.
-        speckle_size: Patches of up to this many pixels that lie apart from all around them are unknown. Try 100; 0
+        speckle_area: Patches of up to this many pixels that lie apart from all around them are unknown. Try 100; 0
             by default.
-        speckle_range: Neighbours whose disparities are within this many pixels are of one patch. 1 by default.
+        speckle_tolerance: Neighbours whose disparities are within this many pixels are of one patch. 1 by default.
         host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply(
@@ -2206,8 +2207,8 @@ def disparity(
             "min_confidence": min_confidence,
             "tolerance": tolerance,
             "confidence": confidence,
-            "speckle_size": speckle_size,
-            "speckle_range": speckle_range,
+            "speckle_area": speckle_area,
+            "speckle_tolerance": speckle_tolerance,
             "host": host,
             **common,
         },

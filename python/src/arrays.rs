@@ -120,7 +120,7 @@ pub(crate) fn input(frame: &Bound<PyAny>) -> PyResult<Input> {
         Ok(input)
     } else if let Some(device) = frame.getattr_opt(intern!(py, "__dlpack_device__"))? {
         of_dlpack(frame, &device)
-    } else if frame.is_instance(PICTURE.import(py, "planeflow.values", "Picture")?)? {
+    } else if frame.is_instance(PICTURE.import(py, "planeflow._values", "Picture")?)? {
         let format = frame.getattr("format")?.extract::<String>()?.parse::<planeflow::surface::Format>().or_raise()?;
         Ok(Input { format: Some(format), ..input(&frame.getattr("array")?)? })
     } else if frame.is_instance_of::<PyBytes>()

@@ -161,7 +161,7 @@ fn records(py: Python, Records { list, json, overflow }: Records) -> PyResult<Bo
     {
         fields.push(("label", field(&Column::Word(labels.clone()))));
     }
-    RECORDS.import(py, "planeflow.values", "_records")?.call1((list.name(), fields, json, overflow))
+    RECORDS.import(py, "planeflow._values", "_list")?.call1((list.name(), fields, json, overflow))
 }
 
 pub(crate) fn value(py: Python, value: Value) -> PyResult<Bound<PyAny>> {

@@ -64,7 +64,7 @@ impl Run {
         patiently(frame.py(), |timeout| unsafe { self.stream().push(source, array, timestamp, timeout) })
     }
 
-    fn end(&self, py: Python, source: Option<&str>) -> PyResult<()> {
+    fn close(&self, py: Python, source: Option<&str>) -> PyResult<()> {
         py.detach(|| self.stream().close(source)).or_raise()
     }
 
@@ -74,9 +74,9 @@ impl Run {
         on_another_thread(py, move || stream.set(&key, &value))
     }
 
-    fn wait(&self, py: Python) -> PyResult<()> {
+    fn join(&self, py: Python) -> PyResult<()> {
         let stream = self.stream().clone();
-        on_another_thread(py, move || stream.finish())
+        on_another_thread(py, move || stream.join())
     }
 
     fn stop(&self, py: Python) -> PyResult<()> {

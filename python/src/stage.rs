@@ -53,7 +53,7 @@ impl Operation for Function {
     }
 
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
-        let find = |py: Python| py.import("planeflow.stages")?.call_method1("_find", (&self.function,))?.extract();
+        let find = |py: Python| py.import("planeflow._stages")?.call_method1("_find", (&self.function,))?.extract();
         let found: Option<(String, Py<PyAny>, Option<String>)> = Python::try_attach(find).and_then(PyResult::ok);
         let (name, function, format) = found.ok_or_else(|| {
             let message = format!("no Python stage is named {:?}", self.function);

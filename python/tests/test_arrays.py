@@ -227,7 +227,7 @@ def test_errors_have_their_place_their_help_and_their_class() -> None:
     assert pickle.loads(pickle.dumps(raised.value)).help == "did you mean `gaussian`?"
     with pytest.raises(InvalidError, match=r'^stage "median": a size of 4'):
         ops.median(noise(8, 8), size=4)
-    with pytest.raises(planeflow.FileError, match="missing"):
+    with pytest.raises(planeflow.IoError, match="missing"):
         planeflow.load("missing.toml")
     with pytest.raises(InvalidError, match="1 to 256"):
         planeflow.build(ops.source(), threads=0)

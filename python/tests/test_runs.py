@@ -63,7 +63,7 @@ def test_a_run_takes_pushed_frames_and_new_parameters() -> None:
         first = next(run)
         pipeline.set("threshold.above", 40)
         run.push(frame)
-        run.end()
+        run.close()
         (second,) = run
     assert first.timestamp_ns == 7 and not first["sink"].any() and second["sink"].all() and pipeline(frame).all()
     assert run.profile().data["sinks"][0]["delivered"] == 2
@@ -172,7 +172,7 @@ def test_the_interpreter_exits_cleanly_with_a_run_open(tmp_path: Path) -> None:
     "waiting",
     [
         "next(planeflow.build(ops.source(format='gray8', size=(8, 8))).run())",
-        "planeflow.build(ops.sink(camera, uri='null:')).run(sinks=[]).wait()",
+        "planeflow.build(ops.sink(camera, uri='null:')).run(sinks=[]).join()",
         "pipeline.simulate('orin-nx-16', seconds=80_000)",
         "os.mkfifo('silent.y4m'); pipeline.run('silent.y4m')",
     ],

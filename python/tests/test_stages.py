@@ -42,12 +42,12 @@ def test_a_function_runs_between_stages_and_shows_in_the_profile(tmp_path: Path)
 
 def test_an_exception_fails_its_frame_and_no_other() -> None:
     pipeline = planeflow.build(ops.box(fussy(ops.source()), size=3))
-    with pytest.raises(planeflow.FrameError, match=r'(?s)"fussy".*in fussy.*ZeroDivisionError: unlucky') as raised:
+    with pytest.raises(planeflow.FailedError, match=r'(?s)"fussy".*in fussy.*ZeroDivisionError: unlucky') as raised:
         pipeline(np.full((4, 4), 13, np.uint8))
     assert isinstance(raised.value.__cause__, ZeroDivisionError)
     with pytest.raises(KeyboardInterrupt):
         pipeline(np.full((4, 4), 14, np.uint8))
-    with pytest.raises(planeflow.FrameError, match=r"give \(4, 4\) of uint8"):
+    with pytest.raises(planeflow.FailedError, match=r"give \(4, 4\) of uint8"):
         pipeline(np.full((4, 4), 15, np.uint8))
     assert (pipeline(np.full((4, 4), 16, np.uint8)) == 16).all()
 
@@ -57,7 +57,7 @@ def test_a_file_names_one_and_its_exception_ends_the_run(tmp_path: Path) -> None
     text = "source = { uri = 'in.npy' }\nstage = { op = 'python', function = 'fussy' }\nsink = { uri = 'app:' }"
     (tmp_path / "p.toml").write_text(text)
     levels = []
-    with pytest.raises(planeflow.FrameError, match=r"(?s)frame 2.*unlucky"):
+    with pytest.raises(planeflow.FailedError, match=r"(?s)frame 2.*unlucky"):
         for result in planeflow.load(tmp_path / "p.toml").run():
             levels.append(result["sink"][0, 0])
     assert levels == [1, 2]
@@ -79,5 +79,5 @@ def test_functions_of_one_name_stay_apart_and_may_keep_their_frames() -> None:
 
 def test_a_stage_that_calls_its_own_pipeline_is_refused() -> None:
     pipeline: planeflow.Pipeline = planeflow.build(planeflow.stage(lambda frame: pipeline(frame))(ops.source()))
-    with pytest.raises(planeflow.FrameError, match="cannot use the pipeline that is calling it"):
+    with pytest.raises(planeflow.FailedError, match="cannot use the pipeline that is calling it"):
         pipeline(noise(2, 2))

@@ -74,7 +74,7 @@ pub use frame::{
     Parallax, RawColors, Scan, SensorSettings, Stamp, Tags,
 };
 pub use geometry::{MAX_SIDE, Rect, Size, SizeError};
-pub use graph::{Graph, GraphError, MAX_EVERY, MAX_STAGES, NodeId, Policy, Queue, Route, StageOptions, Stamping};
+pub use graph::{Graph, GraphError, MAX_STAGES, NodeId, Policy, Queue, Route, StageOptions, Stamping};
 pub use hal::{Command, CommandError, CpuOptions, Engine, EngineError, Kernel};
 pub use isa::Isa;
 pub use plan::{Plan, PlanError, PlanOptions};

@@ -21,6 +21,7 @@ pub struct PlanOptions {
     /// Plans for such a GPU without looking for one. By default the device says which it is.
     pub gpu_memory: Option<GpuMemory>,
     /// Whether the plan is for a board and not for this machine, so that a network is taken to find its library there.
+    #[doc(hidden)]
     pub is_for_board: bool,
     /// The PVA to model, or `None` for a board that has none. By default AGX Orin's.
     pub pva: Option<pva::Machine>,

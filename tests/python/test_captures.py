@@ -133,17 +133,17 @@ def test_rotation_by_size_deletes_only_past_the_users_limit(job: Job) -> None:
     (job / "out.notes.npy").write_text("not ours")
 
     def kept(**limit: object) -> np.ndarray:
-        job.run(to("out.npy", brief(20), rotate_size="20kB", **limit))
+        job.run(to("out.npy", brief(20), rotate_bytes="20kB", **limit))
         return np.concatenate([np.load(job / name) for name in [*job.names("out.*Z.npy"), "out.npy"]])
 
     assert np.array_equal(kept(), frames)
     assert np.array_equal(kept(keep_files=2), frames[8:])
-    assert np.array_equal(kept(keep_size="30kB"), frames[12:])
+    assert np.array_equal(kept(keep_bytes="30kB"), frames[12:])
     assert (job / "out.notes.npy").read_text() == "not ours"
 
 
 def test_a_batch_and_its_slots_rotate_together(job: Job) -> None:
-    job.run(to("out.npy", brief(20), inputs=["camera"], rotate_size="20kB", keep_files=2, queue="block"))
+    job.run(to("out.npy", brief(20), inputs=["camera"], rotate_bytes="20kB", keep_files=2, queue="block"))
     assert [count(job, name) for name in job.names("*.npy")] == [count(job, name) for name in job.names("*.jsonl")]
     assert len(job.names()) == 6
 
@@ -154,7 +154,7 @@ def test_numbered_pictures_keep_to_their_limit(job: Job) -> None:
 
 
 def test_a_recording_rotates_and_its_folder_replays(job: Job) -> None:
-    job.run(to("out.npy", brief(30)), "--record", "drive/d.mcap", "--record-rotate-size", "40kB")
+    job.run(to("out.npy", brief(30)), "--record", "drive/d.mcap", "--record-rotate-bytes", "40kB")
     assert np.array_equal(job.frames(source("drive")), np.load(job / "out.npy"))
     for name in job.names("drive/*"):
         with (job / "drive" / name).open("rb") as file:

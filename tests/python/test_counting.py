@@ -62,8 +62,8 @@ def test_an_object_has_its_boxs_columns_and_goes_by_the_timestamps(job: Job) -> 
     found = job.lists(job.boxes(frames) + TRACK)
     (last,) = found[-1]
     assert ids(found) == {1} and all(found)
-    assert (last["label"], last["plate"], last["unseen"]) == ("car", "A1", 0)
-    assert [last["vx"], last["vy"], last["age"], last["x0"]] == pytest.approx([200, 0, 2.04, 438], abs=1)
+    assert (last["label"], last["plate"], last["unseen_s"]) == ("car", "A1", 0)
+    assert [last["vx"], last["vy"], last["age_s"], last["x0"]] == pytest.approx([200, 0, 2.04, 438], abs=1)
 
 
 def test_objects_coast_where_the_detector_does_not_run(job: Job) -> None:
@@ -72,12 +72,12 @@ def test_objects_coast_where_the_detector_does_not_run(job: Job) -> None:
     assert len(found) == 100 and ids(found) == {1}
     for at, (item,) in list(enumerate(found))[30:]:
         assert [item["x0"] + 20, item["keypoints"][0][0]] == pytest.approx([50 + 4 * at] * 2, abs=2)
-        assert item["unseen"] == pytest.approx(at % 10 * 0.04)
+        assert item["unseen_s"] == pytest.approx(at % 10 * 0.04)
 
 
 def test_an_object_stays_behind_a_gate_that_is_shut(job: Job) -> None:
     frames = [[box(300, 200, score=0.9 if at < 9 or at > 500 else 0.5)] for at in range(510)]
-    gated = stage("filter", name="gate", min_score=0.8) + stage("filter", input="found", when="gate")
+    gated = stage("filter", name="gate", threshold=0.8) + stage("filter", input="found", when="gate")
     found = job.lists(job.boxes(frames) + gated + TRACK)
     assert all(found) and ids(found) == {1}
 
@@ -160,7 +160,7 @@ def test_a_zone_tells_how_long_each_stayed(job: Job) -> None:
     found = events(job, through + [[]] * 60 + vanishing + [[]] * 60, zones=TILL)
     told = [(it["kind"], it["direction"], it["id"], it["total"]) for it in found]
     assert told == [("enter", "in", 1, 1), ("exit", "out", 1, 1), ("enter", "in", 2, 2), ("exit", "out", 2, 2)]
-    assert [found[1]["dwell"], found[3]["dwell"]] == pytest.approx([3.6, 1], abs=0.25)
+    assert [found[1]["dwell_s"], found[3]["dwell_s"]] == pytest.approx([3.6, 1], abs=0.25)
     assert found[3]["label"] == "cat"
 
 
@@ -202,7 +202,7 @@ def test_filter_keeps_what_passes_every_test(job: Job) -> None:
 
     for keys, keeps in [
         ({"classes": ["dog", 0]}, lambda it: it["label"] != "car"),
-        ({"min_score": 0.5, "min_size": [0, 50]}, lambda it: it["score"] >= 0.5 and it["y1"] - it["y0"] >= 50),
+        ({"threshold": 0.5, "min_size": [0, 50]}, lambda it: it["score"] >= 0.5 and it["y1"] - it["y0"] >= 50),
         ({"max_size": 40}, lambda it: max(it["x1"] - it["x0"], it["y1"] - it["y0"]) <= 40),
         ({"zone": zone, "anchor": "bottom"}, inside),
         ({"zone": zone, "anchor": "bottom", "outside": True}, lambda it: not inside(it)),

@@ -50,7 +50,7 @@ def test_a_crop_can_keep_its_shape_take_a_margin_and_come_from_a_smaller_picture
     camera, rgb = picture(job, "rgb8")
     text = camera + stage("crop", name="part", corner=[100, 20], size=[600, 400])
     text += job.boxes([[edges(210, 120, 230, 160)]], size=(1280, 480))
-    crops = stage("crops", inputs=["part", "found"], size=[80, 80], capacity=1, margin=0.5, keep_aspect=True)
+    crops = stage("crops", inputs=["part", "found"], size=[80, 80], capacity=1, margin=0.5, fit="letterbox")
     crop = job.frames(text + crops).reshape(3, 80, 80).transpose(1, 2, 0)
     assert np.allclose(crop[:, 20:60] * 255, rgb[100:180, 200:240], atol=0.01)
     assert not crop[:, :20].any() and not crop[:, 60:].any()

@@ -181,7 +181,7 @@ def test_other_mistakes_name_their_cause(job: Job) -> None:
     for keys, words in [
         ("provider = 'cuda', int8 = true", "only TensorRT takes `int8`"),
         ("dla = 0", "set `fp16` or `int8`"),
-        ("calibration = 'table'", "only `int8`"),
+        ("int8_table = 'table'", "only `int8`"),
         ("constants = { size = 1 }", 'no input "size"'),
     ]:
         assert words in job.refusal(*BEFORE[:2], f"{BEFORE[2]}, {keys}", sink="out.npy")

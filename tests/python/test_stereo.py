@@ -228,7 +228,7 @@ def test_speckles_are_opencvs(run: Run) -> None:
     right[:45] = np.roll(left, -5, 1)[:45]
     match = "op = 'disparity', inputs = ['in', 'right'], range = 16, tolerance = 16, min_confidence = 0"
     plain = run(left, match, right=right)
-    kept = run(left, f"{match}, speckle_size = 30, speckle_range = 0.5", right=right)
+    kept = run(left, f"{match}, speckle_area = 30, speckle_tolerance = 0.5", right=right)
     parts = np.nan_to_num(plain * 128, nan=-1000).astype(np.int16)
     is_known = cv2.filterSpeckles(parts, -1000, 30, 64)[0] != -1000
     assert 0.3 < is_known.mean() < 0.9 * np.isfinite(plain).mean()

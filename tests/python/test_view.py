@@ -175,7 +175,7 @@ def test_beyond_loopback_it_needs_tls(job: Job) -> None:
     assert "--view-insecure" in job.run(STILL + sink("null:"), "--view", "0.0.0.0:0", code=1)
     new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=own -keyout own.key -out own.pem"
     subprocess.run(["openssl", *new.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=job.folder, check=True)
-    with viewed(job, STILL + sink("null:"), "--view-cert", "own.pem", "--view-key", "own.key") as view:
+    with viewed(job, STILL + sink("null:"), "--view-cert-file", "own.pem", "--view-key-file", "own.key") as view:
         context = ssl.create_default_context(cafile=job / "own.pem")
         connection = http.client.HTTPSConnection("127.0.0.1", view.port, context=context)
         connection.request("GET", f"/{view.address.split('/')[3]}/")

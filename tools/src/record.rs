@@ -17,7 +17,7 @@ pub(crate) struct RecordArguments {
     record_compressed: bool,
     /// Starts a new file once this one has so many bytes, such as 2GB
     #[arg(long, value_name = "BYTES", requires = "record", value_parser = bytes)]
-    record_rotate_size: Option<u64>,
+    record_rotate_bytes: Option<u64>,
     /// Starts a new file after so many seconds
     #[arg(long, value_name = "SECONDS", requires = "record", value_parser = seconds)]
     record_rotate_s: Option<Duration>,
@@ -26,7 +26,7 @@ pub(crate) struct RecordArguments {
     record_keep_files: Option<u64>,
     /// Deletes the oldest of the earlier files, beyond so many bytes in all [default: keeps all]
     #[arg(long, value_name = "BYTES", requires = "record", value_parser = bytes)]
-    record_keep_size: Option<u64>,
+    record_keep_bytes: Option<u64>,
 }
 
 fn bytes(text: &str) -> Result<u64, parse_size::Error> {
@@ -41,10 +41,10 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl RecordArguments {
     pub(crate) fn apply(&self, options: &mut RunOptions) {
         options.record = self.record.clone();
-        options.compresses_recording = self.record_compressed;
-        options.record_rotation.bytes = self.record_rotate_size;
+        options.record_compressed = self.record_compressed;
+        options.record_rotation.bytes = self.record_rotate_bytes;
         options.record_rotation.time = self.record_rotate_s;
         options.record_rotation.keep_files = self.record_keep_files;
-        options.record_rotation.keep_bytes = self.record_keep_size;
+        options.record_rotation.keep_bytes = self.record_keep_bytes;
     }
 }

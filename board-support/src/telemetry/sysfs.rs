@@ -58,6 +58,7 @@ fn gpu_device(root: &Path) -> Option<PathBuf> {
 }
 
 /// What keeps the board under `root` from its best speed or from being read, each with its cure.
+#[doc(hidden)]
 pub fn advice(root: &Path) -> Vec<String> {
     let range =
         gpu_device(root).and_then(|device| number(device.join("min_freq")).zip(number(device.join("max_freq"))));

@@ -118,7 +118,10 @@ impl Stream {
     fn source(&self, name: Option<&str>) -> Result<&(String, Expectation, Mutex<u64>), Error> {
         let names = || self.sources.iter().map(|(name, ..)| name.as_str());
         match (name, &self.sources[..]) {
-            (_, []) => Err(Error::new("the pipeline has no source to push to", r#"give one `uri = "app:"`"#)),
+            (_, []) => Err(Error::new(
+                "the pipeline has no source to push to, or to close",
+                r#"give one `uri = "app:"`; to end a run on its own sources, stop it"#,
+            )),
             (None, [only]) => Ok(only),
             (None, _) => Err(Error::new("the pipeline has several `app:` sources", suggest("", names()))),
             (Some(name), sources) => {
@@ -158,7 +161,7 @@ impl Stream {
         self.while_running(|running| running.close(name)).map(drop)
     }
 
-    /// What the sinks have of the next frame. `None` says that the run has ended, and [`finish`](Self::finish) says how.
+    /// What the sinks have of the next frame. `None` says that the run has ended, and [`join`](Self::join) says how.
     pub fn pull(&self, timeout: Duration) -> Result<Option<Output>, Error> {
         let Some(first) = self.sinks().first() else {
             return Err(Error::new("the run gives no sink's frames to the program", "name a sink to take"));
@@ -179,7 +182,7 @@ impl Stream {
     }
 
     /// Waits for the run to end, and gives its error. To have been stopped is none.
-    pub fn finish(&self) -> Result<(), Error> {
+    pub fn join(&self) -> Result<(), Error> {
         if self.is_inherited() {
             return Ok(());
         }
@@ -195,7 +198,7 @@ impl Stream {
     /// Ends the run within a second, and makes its outputs whole.
     pub fn stop(&self) -> Result<(), Error> {
         self.control.stop();
-        self.finish()
+        self.join()
     }
 }
 

@@ -102,7 +102,7 @@ fn add_clips(graph: &mut Graph, entry: &Entry<Sink>, input: NodeId, gate: NodeId
     } else if entry.value.policy.is_some_and(|policy| policy != Policy::Block) {
         return refuse("queue", "clips have a queue of their own, which never holds a camera back", "remove `queue`");
     } else if entry.value.rotation.bytes.is_some() {
-        return refuse("rotate_size", "a clip does not end by its size", "use `rotate_s`");
+        return refuse("rotate_bytes", "a clip does not end by its size", "use `rotate_s`");
     }
     let picture = converted(graph, entry, &entry.name, input)?;
     let cues = cues::cues(graph, &entry.name, picture, gate).map_err(blame(entry))?;

@@ -245,6 +245,7 @@ impl Pipeline {
     }
 
     /// Whether its file places it on several hosts.
+    #[doc(hidden)]
     pub fn has_hosts(&self) -> bool {
         !self.placement.crossings.is_empty()
     }

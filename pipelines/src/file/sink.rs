@@ -95,10 +95,10 @@ impl SinkKeys {
             Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero()).ok_or_else(refusal)
         });
         Ok(Rotation {
-            bytes: bytes("rotate_size", &self.rotate_size)?,
+            bytes: bytes("rotate_bytes", &self.rotate_bytes)?,
             time: time.transpose()?,
             keep_files: self.keep_files,
-            keep_bytes: bytes("keep_size", &self.keep_size)?,
+            keep_bytes: bytes("keep_bytes", &self.keep_bytes)?,
         })
     }
 }

@@ -123,7 +123,7 @@ impl SinkFiles {
             if rotation.rotates() {
                 return Err(Error::new(
                     "a bag that sinks write does not rotate",
-                    "remove `rotate_s` and `rotate_size`",
+                    "remove `rotate_s` and `rotate_bytes`",
                 ));
             }
             let writer =

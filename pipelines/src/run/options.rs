@@ -30,7 +30,7 @@ pub struct RunOptions {
     /// When the recording starts a new file, and how many earlier ones it keeps.
     pub record_rotation: Rotation,
     /// Compresses the recording without loss. That takes about a core for a 1080p camera.
-    pub compresses_recording: bool,
+    pub record_compressed: bool,
     /// Lets a live view look at its stages, and record a few seconds.
     #[doc(hidden)]
     pub is_watched: bool,

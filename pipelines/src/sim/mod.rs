@@ -200,6 +200,7 @@ impl Simulation {
     }
 
     /// The GPU's clock in MHz, if that is known.
+    #[doc(hidden)]
     pub fn gpu_mhz(&self) -> Option<f64> {
         self.setup.platform.gpu_speed.map(|(_, mhz)| mhz)
     }

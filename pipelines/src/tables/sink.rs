@@ -34,13 +34,13 @@ pub(crate) struct SinkKeys {
     /// The frames that its queue holds, from 1 to 64.
     pub(crate) queue_depth: Option<usize>,
     /// Starts a new file once this one has so many bytes, such as "500MB". The full one is kept under a name with its time.
-    pub(crate) rotate_size: Option<String>,
+    pub(crate) rotate_bytes: Option<String>,
     /// Starts a new file after so many seconds.
     pub(crate) rotate_s: Option<f64>,
     /// The most earlier files, numbered pictures or clips that a capture keeps. It deletes the oldest. By default it keeps all.
     pub(crate) keep_files: Option<u64>,
     /// Likewise, the most bytes that they may have together, such as "20GB".
-    pub(crate) keep_size: Option<String>,
+    pub(crate) keep_bytes: Option<String>,
     /// The most messages that wait while an MQTT broker is away. 10,000 by default.
     pub(crate) backlog: Option<std::num::NonZeroUsize>,
     /// The PEM certificate of the authority that signed a "tls/" receiver's, or an `mqtts://` broker's. For a broker, by default the system's authorities.

@@ -144,9 +144,11 @@ impl TryFrom<Stored> for Geometry {
 impl Geometry {
     /// Defines `double2 to_source(const double* numbers, double2 point)`, which gives the bits of
     /// [`to_source`](Self::to_source) in a routine's kernel.
+    #[doc(hidden)]
     pub const CUDA_SOURCE: &str = include_str!("geometry.cuh");
 
     /// What that function takes, for a routine's [table](crate::routine::Routine::with_table).
+    #[doc(hidden)]
     pub fn numbers(&self) -> Vec<f64> {
         let mut numbers = Vec::new();
         for step in self.0.steps.iter().rev() {

@@ -37,6 +37,7 @@ pub enum ColorMatrix {
 
 impl ColorMatrix {
     /// What players take YUV of `size` to be, when nothing says: BT.709 from 1280 columns or 577 rows, and else BT.601.
+    #[doc(hidden)]
     pub fn usual_for(size: Size) -> Self {
         if size.width >= 1280 || size.height > 576 { Self::Bt709 } else { Self::Bt601 }
     }
@@ -75,6 +76,7 @@ pub struct FrameSpec {
     /// The range that goes with `color`.
     pub range: ColorRange,
     /// Whether nothing has stated `color`, so that a conversion to YUV takes the [usual](ColorMatrix::usual_for) one.
+    #[doc(hidden)]
     pub is_color_open: bool,
     /// The shape of its pixels, its interlacing and the like.
     pub tags: Tags,
@@ -164,6 +166,7 @@ impl FrameSpec {
     }
 
     /// The same picture in `format`, with black and white at the ends of its range.
+    #[doc(hidden)]
     pub fn spanning(&self, format: Format) -> Self {
         Self { format, tags: Tags { levels: None, meaning: None, ..self.tags }, ..self.clone() }
     }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub(crate) use gate::is_open;
 pub use queue::{Policy, Queue, Stamping};
 pub(crate) use rate::Rate;
-pub use rate::{MAX_EVERY, StageOptions};
+pub use rate::StageOptions;
 pub use route::Route;
 
 use crate::error::{Explain, Explanation, display_explanation};
@@ -235,6 +235,7 @@ impl Graph {
     }
 
     /// Says how the frames of a source or a sink cross, for the plan and the profile to show.
+    #[doc(hidden)]
     pub fn set_route(&mut self, end: NodeId, route: Route) {
         self.node_mut(end).route = Some(route);
     }
@@ -263,16 +264,19 @@ impl Graph {
     }
 
     /// The most frames from one of `node`'s to its next, if no gate is shut.
+    #[doc(hidden)]
     pub fn period(&self, node: NodeId) -> u64 {
         self.node(node).rate.period
     }
 
     /// Whether a gate decides which frames `node` has.
+    #[doc(hidden)]
     pub fn is_gated(&self, node: NodeId) -> bool {
         !self.node(node).rate.gates.is_empty()
     }
 
     /// Whether two nodes have the same frames.
+    #[doc(hidden)]
     pub fn have_one_rate(&self, one: NodeId, other: NodeId) -> bool {
         self.node(one).rate == self.node(other).rate
     }
@@ -310,6 +314,7 @@ impl Graph {
     }
 
     /// Whether what `stage` gives depends on earlier frames too.
+    #[doc(hidden)]
     pub fn keeps_state(&self, stage: NodeId) -> bool {
         self.passes(stage).map(NodeId).any(|pass| self.is_recall(pass) || self.state(pass).is_some())
     }

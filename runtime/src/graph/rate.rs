@@ -5,7 +5,7 @@ use crate::error::StageError;
 use crate::primitive::{Absent, Operation};
 
 /// The largest [`StageOptions::every`].
-pub const MAX_EVERY: u64 = 1_000_000;
+pub(crate) const MAX_EVERY: u64 = 1_000_000;
 
 /// How a stage runs, beside what it computes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

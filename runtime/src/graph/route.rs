@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 /// The way that a source's frames take to their first kernel, or a sink's from their last.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Route {
     /// Such as "NVMM, through EGL".
     pub name: String,

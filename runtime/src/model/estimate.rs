@@ -47,6 +47,7 @@ fn bytes(step: &Step) -> f64 {
 
 impl Step {
     /// An estimate of the instructions that an Arm CPU needs for it, unless it is a copy or a routine.
+    #[doc(hidden)]
     pub fn arm_instructions(&self) -> Option<f64> {
         self.kernel.as_ref().filter(|bound| bound.routine.is_none()).map(|bound| neon::instructions(&bound.program))
     }

@@ -111,6 +111,7 @@ impl Column {
     }
 
     /// Whether its cells are floats.
+    #[doc(hidden)]
     pub fn is_held_as_floats(&self) -> bool {
         matches!(self, Self::F32 | Self::Whole | Self::Serial | Self::Class(_) | Self::Word(_) | Self::Points { .. })
     }

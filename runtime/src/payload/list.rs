@@ -86,11 +86,13 @@ impl List {
     }
 
     /// With what else its maker has to tell the stages that read it.
+    #[doc(hidden)]
     pub fn with_notes(self, notes: impl Any + Send + Sync) -> Self {
         Self { notes: Some(Arc::new(notes)), ..self }
     }
 
     /// Those notes, if they are a `T`.
+    #[doc(hidden)]
     pub fn notes<T: Any>(&self) -> Option<&T> {
         self.notes.as_ref()?.downcast_ref()
     }

@@ -37,6 +37,7 @@ impl DataType {
     }
 
     /// NumPy's letter for its kind: `f`, `u` or `i`.
+    #[doc(hidden)]
     pub fn letter(self) -> char {
         match self {
             Self::F32 | Self::F16 => 'f',
@@ -115,11 +116,13 @@ impl Tensors {
     }
 
     /// With what else their maker has to tell the stages that read them.
+    #[doc(hidden)]
     pub fn with_notes(self, notes: impl Any + Send + Sync) -> Self {
         Self { notes: Some(Arc::new(notes)), ..self }
     }
 
     /// Those notes, if they are a `T`.
+    #[doc(hidden)]
     pub fn notes<T: Any>(&self) -> Option<&T> {
         self.notes.as_ref()?.downcast_ref()
     }

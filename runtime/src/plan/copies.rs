@@ -17,6 +17,7 @@ impl Plan {
     }
 
     /// The route that a source or a sink has [stated](crate::Graph::set_route), with this plan's copies counted in.
+    #[doc(hidden)]
     pub fn route(&self, end: Place) -> Option<Route> {
         let (port, planned) = match end {
             Place::Source(index) => {

@@ -155,6 +155,7 @@ impl Plan {
     }
 
     /// What tuning chose in place of an integrated GPU's mapped memory.
+    #[doc(hidden)]
     pub fn tuned_memory(&self) -> Option<GpuMemory> {
         self.choices.as_ref()?.gpu_memory
     }
@@ -335,6 +336,7 @@ impl Plan {
     }
 
     /// All that writes what `origin` does: itself, or the steps of each slot of its batch.
+    #[doc(hidden)]
     pub fn writers(&self, origin: Place) -> impl Iterator<Item = Place> + use<> {
         let last = if let Place::Step(index) = origin { index } else { 0 };
         let earlier = self.steps().get(last).filter(|_| origin == Place::Step(last)).and_then(|step| step.slot);
@@ -370,6 +372,7 @@ impl Plan {
 
     /// Refuses a plan whose pools and tables this process cannot have. [`Session::start`](crate::Session::start) does
     /// that too, so call it only before work that should not be done in vain.
+    #[doc(hidden)]
     pub fn check_host_memory(&self) -> Result<(), MemoryError> {
         let on_host = self.charges().filter(|(buffer, _)| buffer.memory != MemoryKind::Device);
         check_physical(on_host.map(|(_, bytes)| bytes).sum())

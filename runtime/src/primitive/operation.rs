@@ -76,6 +76,7 @@ pub trait Operation {
     }
 
     /// The name of a further output that it reads in place of its input number `input`, if that stage has one.
+    #[doc(hidden)]
     fn prefers_output(&self, _input: usize) -> Option<&'static str> {
         None
     }

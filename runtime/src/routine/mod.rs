@@ -38,6 +38,7 @@ use std::sync::Arc;
 
 pub(crate) use delegate::DelegateCode;
 pub use delegate::{Delegate, Packed};
+#[doc(hidden)]
 pub use network::{Execution, GpuNetwork, GpuUse, Network, Site, Workload};
 pub(crate) use tile::{HostCode, fault_in};
 pub use tile::{Input, Tile};
@@ -140,6 +141,7 @@ impl Routine {
     }
 
     /// As [`delegated`](Self::delegated), for a network.
+    #[doc(hidden)]
     pub fn network(name: &'static str, network: impl Network) -> Self {
         let network: Arc<dyn Network> = Arc::new(network);
         Self { delegate: Some(network.clone()), network: Some(network), ..Self::new(name) }
@@ -172,6 +174,7 @@ impl Routine {
     }
 
     /// Says that it tells the program what it finds, and so runs although no stage reads it.
+    #[doc(hidden)]
     pub fn reporting(self) -> Self {
         Self { is_reporting: true, ..self }
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 /// Waits that double from the first to the longest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct BackOff {
     next: Duration,
     longest: Duration,

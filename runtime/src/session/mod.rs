@@ -66,6 +66,7 @@ pub struct SessionOptions {
     /// Hears what becomes of each frame.
     pub observer: Option<Observer>,
     /// The number of the first frame, for stages that run on [every](crate::StageOptions::every) so many.
+    #[doc(hidden)]
     pub first_frame: u64,
     /// Has each step run on the thread that starts its frame. Nothing overlaps on the host, and no thread is woken.
     #[doc(hidden)]
@@ -181,6 +182,7 @@ impl Session {
     }
 
     /// Gives the memory that `source` takes fastest, for a driver that fills buffers of its own.
+    #[doc(hidden)]
     pub fn allocator_of(&self, source: NodeId) -> Result<Arc<dyn Allocator>, SessionError> {
         let (_, port) = find(self.instance.plan.sources(), source, "source")?;
         self.instance.allocator(self.instance.plan.buffers()[port.buffer].memory)
@@ -197,6 +199,7 @@ impl Session {
     /// Waits until a frame of `source` would start when it is pushed, and not queue behind earlier ones.
     ///
     /// A profile does not count that wait as filling the surface.
+    #[doc(hidden)]
     pub fn wait_for_room(&self, source: NodeId, timeout: Duration) -> Result<(), SessionError> {
         let (index, _) = find(self.instance.plan.sources(), source, "source")?;
         let start = now();

@@ -51,6 +51,7 @@ pub fn simulate(plan: &Plan, setup: &Setup, pixels: Option<&mut dyn Pixels>) -> 
 ///
 /// If a network's cost is an estimate, both ends of its range are simulated too, which gives each verdict on time
 /// its range.
+#[doc(hidden)]
 pub fn judge(plan: &Plan, setup: &Setup, outcome: &Outcome, budgets: &[Budget]) -> Result<Vec<Verdict>, SimError> {
     let check =
         |outcome: &Outcome| budgets.iter().flat_map(|budget| budget.check(&outcome.profile)).collect::<Vec<_>>();

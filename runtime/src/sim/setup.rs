@@ -85,6 +85,7 @@ impl Measured {
     }
 
     /// Corrects the estimates of other steps by whole `jobs`: each a plan, and the time that its steps took together.
+    #[doc(hidden)]
     pub fn with_jobs(mut self, jobs: &[(Plan, Duration)]) -> Self {
         let log_ratio = |(plan, time): &(Plan, Duration)| {
             let of_step = |step| estimate(plan, step, &self.on, self.on.cores(step, &CpuOptions::default()));

@@ -30,11 +30,11 @@ pub(crate) struct ViewArguments {
     #[arg(long, value_name = "ADDRESS", num_args = 0..=1, default_missing_value = "127.0.0.1:0")]
     view: Option<SocketAddr>,
     /// Serves it with TLS, under this PEM certificate
-    #[arg(long, value_name = "FILE", requires_all = ["view", "view_key"])]
-    view_cert: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", requires_all = ["view", "view_key_file"])]
+    view_cert_file: Option<PathBuf>,
     /// That certificate's key
-    #[arg(long, value_name = "FILE", requires = "view_cert")]
-    view_key: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", requires = "view_cert_file")]
+    view_key_file: Option<PathBuf>,
     /// Allows an address beyond loopback with no TLS, where others on the network can read the token and the pictures
     #[arg(long, requires = "view")]
     view_insecure: bool,
@@ -68,20 +68,20 @@ impl ViewArguments {
         let Some(address) = self.view else { return Ok(None) };
         let unusable = |error| {
             Diagnostic::new(
-                format!("cannot use --view-cert and --view-key: {error}"),
+                format!("cannot use --view-cert-file and --view-key-file: {error}"),
                 "give a PEM certificate and its key",
             )
         };
         let tls = self
-            .view_cert
+            .view_cert_file
             .as_ref()
-            .zip(self.view_key.as_ref())
+            .zip(self.view_key_file.as_ref())
             .map(|(certificate, key)| tls(certificate, key).map(Arc::new));
         let tls = tls.transpose().map_err(unusable)?;
         if !address.ip().is_loopback() && tls.is_none() && !self.view_insecure {
             return Err(Diagnostic::new(
                 format!("{address} is beyond loopback, where others could read the pictures"),
-                "use an SSH tunnel, or give --view-cert and --view-key, or --view-insecure",
+                "use an SSH tunnel, or give --view-cert-file and --view-key-file, or --view-insecure",
             ));
         }
         let scheme = if tls.is_some() { "https" } else { "http" };

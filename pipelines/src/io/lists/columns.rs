@@ -14,7 +14,8 @@ pub(super) type Object = Map<String, Value>;
 const MOST_WORDS: usize = 1 << 20;
 const MOST_COLUMNS: usize = 1000;
 /// They are floats even where a file has only whole numbers in them.
-const FLOATS: [&str; 13] = ["x0", "y0", "x1", "y1", "score", "x", "y", "dx", "dy", "vx", "vy", "unseen", "dwell"];
+const FLOATS: [&str; 14] =
+    ["x0", "y0", "x1", "y1", "score", "x", "y", "dx", "dy", "vx", "vy", "age_s", "unseen_s", "dwell_s"];
 
 #[derive(Clone, PartialEq)]
 enum Kind {

@@ -15,7 +15,7 @@ use crate::ops::objects::{CHOSEN, memory_of};
 
 /// Columns that later stages add.
 const RESERVED: [&str; 11] =
-    ["label", "id", "vx", "vy", "age", "unseen", "kind", "name", "direction", "dwell", "total"];
+    ["label", "id", "vx", "vy", "age_s", "unseen_s", "kind", "name", "direction", "dwell_s", "total"];
 
 /// Adds a second model's result to each object of a list. Its `inputs` are the list, the `crops` and the `infer` that
 /// ran on those. A result stays with its object's `id` until there is a newer one, and is null before the first.

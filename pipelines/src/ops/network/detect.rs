@@ -12,23 +12,12 @@ use super::{BoxLayout, Boxes, Infer, Labels, Nms, Provider};
 use crate::keys;
 use crate::ops::catalog::Built;
 use crate::ops::{
-    ChannelOrder, ClassName, Convert, Files, Filter, Letterbox, Resize, TensorLayout, TensorType, ToTensor,
+    ChannelOrder, ClassName, Convert, Files, Filter, Fit, Letterbox, Resize, TensorLayout, TensorType, ToTensor,
 };
 
 const IMAGENET: [[f64; 3]; 2] = [[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]];
 /// The grey that YOLOs are padded with.
 const PADDING: f64 = 114.0;
-
-/// How a picture gets the size of a model's input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Fit {
-    /// It keeps its shape, between grey bars.
-    Letterbox,
-    /// It fills the input.
-    Stretch,
-}
 
 /// Lists the `boxes` that a detector finds in a picture. It does the work of `tensor`, `infer`, `boxes`, `nms` and
 /// `filter`, and prepares the picture as the model's family expects.

@@ -17,7 +17,7 @@ mod top_k;
 pub(super) use arrays::Notes;
 pub use attach::Attach;
 pub use boxes::{BoxLayout, Boxes, CornerOrder, Task};
-pub use detect::{Detect, Fit};
+pub use detect::Detect;
 #[doc(hidden)]
 pub use infer::PYTHON_PATH;
 pub use infer::{Constant, Infer, OnnxRuntime, Provider};

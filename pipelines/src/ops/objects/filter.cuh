@@ -1,7 +1,7 @@
 // As filter.rs.
 
 struct Rule {
-    float min_score, min_size[2], max_size[2], anchor;
+    float threshold, min_size[2], max_size[2], anchor;
     int score_cell;
     u32 has_sizes, is_outside, corners, choices;
 };
@@ -24,7 +24,7 @@ __device__ bool contains(const float* corners, u32 count, float x, float y) {
 __device__ bool keeps(const Rule& rule, const float* row) {
     const float* corners = (const float*)(&rule + 1);
     const Choice* choices = (const Choice*)(corners + 2 * rule.corners);
-    if (rule.score_cell >= 0 && !(row[rule.score_cell] >= rule.min_score)) return false;
+    if (rule.score_cell >= 0 && !(row[rule.score_cell] >= rule.threshold)) return false;
     for (u32 at = 0; at < rule.choices;) {
         bool is_chosen = false;
         for (const u32 cell = choices[at].cell; at < rule.choices && choices[at].cell == cell; at++) {

@@ -37,7 +37,7 @@ pub struct Filter {
     pub words: BTreeMap<String, Vec<ClassName>>,
     /// The least `score`.
     #[schemars(extend("live" = true))]
-    pub min_score: Option<f32>,
+    pub threshold: Option<f32>,
     /// The least width and height of a box, or one number for both, in the source's pixels.
     #[serde(deserialize_with = "keys::some_pair")]
     #[schemars(with = "Option<keys::Pair<f32>>", extend("live" = true))]
@@ -61,7 +61,7 @@ pub struct Filter {
 #[derive(Clone, Copy, NoUninit)]
 #[repr(C)]
 struct Rule {
-    min_score: f32,
+    threshold: f32,
     min_size: [f32; 2],
     max_size: [f32; 2],
     anchor: f32,
@@ -85,7 +85,7 @@ impl Rule {
     fn keeps(&self, corners: &[Point], choices: &[Choice], row: &[f32]) -> bool {
         let is_chosen = |own: &[Choice]| own.iter().any(|choice| row[choice.cell as usize] == choice.value);
         let fits = |axis: usize| (self.min_size[axis]..=self.max_size[axis]).contains(&(row[axis + 2] - row[axis]));
-        (self.score_cell < 0 || row[self.score_cell as usize] >= self.min_score)
+        (self.score_cell < 0 || row[self.score_cell as usize] >= self.threshold)
             && choices.chunk_by(|a, b| a.cell == b.cell).all(is_chosen)
             && (self.has_sizes == 0 || fits(0) && fits(1))
             && (corners.is_empty() || contains(corners, anchor(edges(row), self.anchor)) != (self.is_outside != 0))
@@ -170,14 +170,14 @@ impl Operation for Filter {
         let corners = corners.map_err(|error| error.at("zone"))?.unwrap_or_default();
         let choices = self.choices(&list)?;
         let [min_size, max_size] = self.sizes()?;
-        let score_cell = match (self.min_score, list.column("score")) {
+        let score_cell = match (self.threshold, list.column("score")) {
             (None, _) => -1,
             (_, Some((Column::F32, cell))) => cell as i32,
-            _ => return Err(lacks(&list, "score").at("min_score")),
+            _ => return Err(lacks(&list, "score").at("threshold")),
         };
         let most_score = if list.column("class").is_some() { 1.0 } else { f32::MAX };
         let rule = Rule {
-            min_score: within("min_score", self.min_score.unwrap_or(0.0), 0.0..=most_score)?,
+            threshold: within("threshold", self.threshold.unwrap_or(0.0), 0.0..=most_score)?,
             min_size,
             max_size,
             anchor: self.anchor.share(),

@@ -13,7 +13,7 @@ pub use blobs::Blobs;
 pub use count::{Count, Total};
 pub(crate) use count::{TOTALS, Tally};
 pub(super) use crops::CHOSEN;
-pub use crops::Crops;
+pub use crops::{Crops, Fit};
 pub use filter::{ClassName, Filter};
 pub use motion::Motion;
 pub use outline::{Anchor, Outline};

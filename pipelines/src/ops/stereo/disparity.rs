@@ -37,13 +37,13 @@ pub struct Disparity {
     pub confidence: bool,
     /// Patches of up to this many pixels that lie apart from all around them are unknown. Try 100; 0 by default.
     #[serde(default)]
-    pub speckle_size: u32,
+    pub speckle_area: u32,
     /// Neighbours whose disparities are within this many pixels are of one patch. 1 by default.
-    #[serde(default = "speckle_range")]
-    pub speckle_range: f64,
+    #[serde(default = "speckle_tolerance")]
+    pub speckle_tolerance: f64,
 }
 
-fn speckle_range() -> f64 {
+fn speckle_tolerance() -> f64 {
     1.0
 }
 
@@ -70,8 +70,8 @@ impl Disparity {
             min_confidence,
             tolerance,
             confidence: false,
-            speckle_size: 0,
-            speckle_range: speckle_range(),
+            speckle_area: 0,
+            speckle_tolerance: speckle_tolerance(),
         }
     }
 
@@ -185,10 +185,10 @@ impl Operation for Disparity {
         // Both samples are 0 just where a match is unknown, and so are their medians.
         let median = Rank::median([3, 3], Border::Replicate)?;
         let mut found = lowering.rank(&found.channels[..format.components().count()], median)?;
-        if self.speckle_size > 0 {
-            let step = within("speckle_range", self.speckle_range, 0.0..=MAX_RANGE as f64)? * f64::from(PARTS);
+        if self.speckle_area > 0 {
+            let step = within("speckle_tolerance", self.speckle_tolerance, 0.0..=MAX_RANGE as f64)? * f64::from(PARTS);
             let codes = Picture::new(spec.with_format(Format::Gray16), found[..1].into());
-            let routine = speckles::routine(spec.size, self.speckle_size, step as u16);
+            let routine = speckles::routine(spec.size, self.speckle_area, step as u16);
             found[0] = lowering.routine(routine, &[&codes], codes.spec.clone())?.channels[0];
         }
         let channels = lowering.formula(Element::F32, |f| {

@@ -62,7 +62,7 @@ impl Recorder {
     ) -> Result<Self, Error> {
         let (recording, rotator) = Recording::create(
             path,
-            (options.record_rotation, options.compresses_recording),
+            (options.record_rotation, options.record_compressed),
             names.clone(),
             text,
             protected,

@@ -29,6 +29,7 @@ use driver::Device;
 pub use egl::EglImage;
 use function::{Function, Launch};
 pub use interop::{fence_after, fence_after_all, wait_on};
+#[doc(hidden)]
 pub use library::{LibraryStream, Recording};
 use memory::{CudaAllocator, DeviceBytes, PIECE};
 pub use nvrtc::Nvrtc;

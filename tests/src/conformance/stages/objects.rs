@@ -19,7 +19,7 @@ pub(super) const CHAINS: &[Chain] = &[
     ("format = 'gray8', size = [128, 700]", &["op = 'motion', min_width = 1"]),
     ("format = 'rgb8', size = [1, 1]", &["op = 'motion'", "op = 'blobs', gap = [2, 14], connectivity = 4"]),
     (NV12, &[GRAY, MASK, "op = 'blobs', capacity = 600, connectivity = 4", ZONE]),
-    (NV12, &[GRAY, BLUR, MASK, BLOBS, "op = 'filter', classes = ['blob'], min_score = 1, max_size = 9"]),
+    (NV12, &[GRAY, BLUR, MASK, BLOBS, "op = 'filter', classes = ['blob'], threshold = 1, max_size = 9"]),
     (NV12, &[GRAY, BLUR, MASK, BLOBS, TRACK, COUNT]),
     (NV12, &[GRAY, BLUR, MASK, FEW, TRACK, COUNT, DRAW]),
     ("format = 'yuyv', size = [334, 91]", &[GRAY, BLUR, MASK, BLOBS, TRACK, COUNT, DRAW]),
@@ -65,7 +65,7 @@ pub(super) const CHAINS: &[Chain] = &[
             BLUR,
             MASK,
             FEW,
-            "op = 'crops', inputs = ['source', 'blobs'], size = [13, 7], keep_aspect = true, dtype = 'f16', layout = 'hwc'",
+            "op = 'crops', inputs = ['source', 'blobs'], size = [13, 7], fit = 'letterbox', dtype = 'f16', layout = 'hwc'",
         ],
     ),
     (
@@ -82,5 +82,5 @@ pub(super) const CHAINS: &[Chain] = &[
         "format = 'i420', size = [99, 51]",
         &[GRAY, BLUR, MASK, FEW, "op = 'crops', inputs = ['source', 'blobs'], size = [16, 5], margin = 9"],
     ),
-    (NV12, &[GRAY, BLUR, MASK, FEW, "op = 'crops', inputs = ['convert', 'blobs'], size = [1, 3], keep_aspect = true"]),
+    (NV12, &[GRAY, BLUR, MASK, FEW, "op = 'crops', inputs = ['convert', 'blobs'], size = [1, 3], fit = 'letterbox'"]),
 ];

@@ -35,13 +35,13 @@ pub(super) const CHAINS: &[Chain] = &[
     ("format = 'f32', size = [203, 77]", &["op = 'depth', focal = 700, baseline = 0.1, offset = 3"]),
     (
         GRAY,
-        &[SLANT, "op = 'disparity', inputs = ['source', 'other'], range = 64, speckle_size = 40, confidence = true"],
+        &[SLANT, "op = 'disparity', inputs = ['source', 'other'], range = 64, speckle_area = 40, confidence = true"],
     ),
     (
         "format = 'gray8', size = [640, 200]",
         &[
             SLANT,
-            "op = 'disparity', inputs = ['other', 'source'], range = 16, tolerance = 16, speckle_size = 9, speckle_range = 0.3",
+            "op = 'disparity', inputs = ['other', 'source'], range = 16, tolerance = 16, speckle_area = 9, speckle_tolerance = 0.3",
         ],
     ),
     ("format = 'f32', size = [203, 77]", &["op = 'depth', focal = 700, baseline = 0.1, unit = 'mm'"]),

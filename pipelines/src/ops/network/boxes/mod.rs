@@ -59,7 +59,7 @@ pub struct Boxes {
     /// A mask has this many rows and columns over its box, from 8 to 256. 64 by default.
     pub mask_size: usize,
     /// For "ssd", the order of a corner's numbers. By default "yx" for TensorFlow's models, and else "xy".
-    pub order: Option<CornerOrder>,
+    pub corner_order: Option<CornerOrder>,
 }
 
 impl Default for Boxes {
@@ -80,7 +80,7 @@ impl Boxes {
             task: None,
             keypoints: None,
             mask_size: 64,
-            order: None,
+            corner_order: None,
         }
     }
 
@@ -107,7 +107,7 @@ impl Boxes {
         within("keypoints", keypoints[0], 1..=1000)?;
         within("keypoints", keypoints[1], 2..=3)?;
         let classes = stated_names(outputs.file()).map(|names| names.len());
-        let reader = Reader { outputs, task: self.task(outputs)?, keypoints, classes, order: self.order };
+        let reader = Reader { outputs, task: self.task(outputs)?, keypoints, classes, order: self.corner_order };
         let head = layout::choose(self.layout, &reader)?;
         let source = outputs.picture.source_size();
         // A head that has a box for every place has some beyond any corner. One that lists what it found may not.

@@ -66,12 +66,12 @@ pub struct Infer {
     /// Whether TensorRT may compute in half precision. False by default.
     #[serde(default)]
     pub fp16: bool,
-    /// Whether TensorRT may compute in 8-bit integers. The model must be quantised, or have a `calibration`. False by
+    /// Whether TensorRT may compute in 8-bit integers. The model must be quantised, or have an `int8_table`. False by
     /// default.
     #[serde(default)]
     pub int8: bool,
     /// A calibration table for `int8`, from TensorRT or from ONNX Runtime's quantiser.
-    pub calibration: Option<PathBuf>,
+    pub int8_table: Option<PathBuf>,
     /// The DLA core, 0 or 1, that TensorRT is to use where it can. It needs `fp16` or `int8`.
     pub dla: Option<u32>,
     #[serde(skip)]
@@ -86,8 +86,8 @@ impl Infer {
 
     pub(super) fn located(self, files: &mut Files) -> Built {
         let model = files.input(&self.model);
-        let calibration = self.calibration.as_ref().map(|path| files.input(path));
-        Ok(Box::new(Self { model, calibration, ..self }))
+        let int8_table = self.int8_table.as_ref().map(|path| files.input(path));
+        Ok(Box::new(Self { model, int8_table, ..self }))
     }
 
     fn setup(&self) -> Result<Setup, StageError> {
@@ -97,8 +97,8 @@ impl Infer {
         let refuse = |key, message: &str, help| Err(StageError::new(message, help).at(key));
         let key = [("fp16", fp16), ("int8", int8), ("dla", dla.is_some())].into_iter().find(|&(_, is_set)| is_set);
         let provider = match (key, provider) {
-            _ if self.calibration.is_some() && !int8 => {
-                return refuse("calibration", "only `int8` takes a `calibration`", "set `int8 = true`, or remove it");
+            _ if self.int8_table.is_some() && !int8 => {
+                return refuse("int8_table", "only `int8` takes an `int8_table`", "set `int8 = true`, or remove it");
             }
             (Some(("dla", _)), _) => return refuse("dla", "the DLA has no single precision", "set `fp16` or `int8`"),
             (Some((key, _)), Provider::Cpu | Provider::Cuda) => {
@@ -108,7 +108,7 @@ impl Infer {
             (Some(_), _) => Provider::Tensorrt,
             (None, provider) => provider,
         };
-        Ok(Setup { provider, threads, compiling: Compiling { fp16, int8, calibration: self.calibration.clone(), dla } })
+        Ok(Setup { provider, threads, compiling: Compiling { fp16, int8, int8_table: self.int8_table.clone(), dla } })
     }
 }
 

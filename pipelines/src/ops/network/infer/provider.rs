@@ -44,7 +44,7 @@ impl fmt::Display for Provider {
 pub(super) struct Compiling {
     pub(super) fp16: bool,
     pub(super) int8: bool,
-    pub(super) calibration: Option<PathBuf>,
+    pub(super) int8_table: Option<PathBuf>,
     pub(super) dla: Option<u32>,
 }
 
@@ -64,10 +64,10 @@ impl Compiling {
             provider = provider.with_dla(true).with_dla_core(core);
         }
         let mut options = Sha256::new_with_prefix(format!("{} {} {:?} {shapes}", self.fp16, self.int8, self.dla));
-        if let Some(path) = &self.calibration {
+        if let Some(path) = &self.int8_table {
             let unreadable = |error| {
                 let message = format!("cannot read the calibration {path:?}: {error}");
-                StageError::new(message, "give the path of a calibration table").at("calibration")
+                StageError::new(message, "give the path of a calibration table").at("int8_table")
             };
             let table = std::fs::read(path).map_err(unreadable)?;
             options.update(&table);
@@ -165,6 +165,7 @@ impl Setup {
 /// The ONNX Runtime that `infer` uses on this machine.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct OnnxRuntime {
     /// Such as "1.23.0".
     pub version: String,

@@ -29,7 +29,7 @@ const MOST_PLACES: usize = 1024;
 const LEAST_ACCOUNTS: usize = 32;
 
 /// Counts the objects that cross its lines, or enter and leave its zones, and lists those `events`. Beside its object's
-/// columns, each has its `kind`, the `name` of the line or zone, its `direction`, the seconds of its `dwell` in a zone,
+/// columns, each has its `kind`, the `name` of the line or zone, its `direction`, its `dwell_s` in a zone,
 /// and the `total` so far of that name and direction. `NAME/totals` lists all the totals.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -217,7 +217,8 @@ impl Operation for Count {
         let names = ("name", Column::Word(places.iter().map(|place| place.name.clone()).collect()));
         let direction = ("direction", words(&DIRECTIONS));
         let total = ("total", Column::Serial);
-        let added = [("kind", words(&KINDS)), names.clone(), direction.clone(), ("dwell", Column::F32), total.clone()];
+        let added =
+            [("kind", words(&KINDS)), names.clone(), direction.clone(), ("dwell_s", Column::F32), total.clone()];
         let (columns, width) = extended(objects, &added)?;
         let events = List::new("events", columns, self.capacity)?;
         let accounts = places.len().next_power_of_two().max(LEAST_ACCOUNTS);
@@ -231,7 +232,7 @@ impl Operation for Count {
             tally,
             objects: objects.clone(),
             id,
-            unseen_cell: cell_of("unseen"),
+            unseen_cell: cell_of("unseen_s"),
             velocity_cell: cell_of("vx").filter(|&cell| cell_of("vy") == Some(cell + 1)),
             sizes,
             anchor: self.anchor.share(),

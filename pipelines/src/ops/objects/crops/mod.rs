@@ -29,6 +29,17 @@ const MOST_THREADS: u32 = 256;
 const ROWS: u32 = 16;
 const GROUP: u32 = 2;
 
+/// How a picture gets the size of a model's input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Fit {
+    /// It keeps its shape, between bars.
+    Letterbox,
+    /// It fills the input.
+    Stretch,
+}
+
 /// Cuts each box of a list out of a picture, and makes a batch of tensors of them for `infer`, in one pass. Its `inputs`
 /// are the picture and the list. Slots with no box are zeros. `NAME/chosen` lists the boxes in the slots, and counts the
 /// rest as overflow. Objects that have an `id` take turns then.
@@ -47,10 +58,10 @@ pub struct Crops {
     #[serde(default)]
     #[schemars(extend("live" = true))]
     pub margin: f32,
-    /// Whether a box keeps its shape, between black bars. By default it is stretched.
-    #[serde(default)]
+    /// How a box gets that size: "stretch" by default, or "letterbox", between black bars.
+    #[serde(default = "usual_fit")]
     #[schemars(extend("live" = true))]
-    pub keep_aspect: bool,
+    pub fit: Fit,
     /// One mean, or one each for red, green and blue, where white is 1. 0 by default.
     #[serde(default, deserialize_with = "keys::numbers")]
     #[schemars(with = "keys::Numbers<f64>", extend("live" = true))]
@@ -67,6 +78,10 @@ pub struct Crops {
     pub layout: TensorLayout,
     /// The order of the output's colours. Red first by default.
     pub order: Option<ChannelOrder>,
+}
+
+fn usual_fit() -> Fit {
+    Fit::Stretch
 }
 
 fn usual_capacity() -> usize {
@@ -119,7 +134,7 @@ impl Crops {
             size,
             capacity: usual_capacity(),
             margin: 0.0,
-            keep_aspect: false,
+            fit: usual_fit(),
             mean: Vec::new(),
             std: Vec::new(),
             dtype: TensorType::F32,
@@ -264,7 +279,7 @@ impl Operation for Crops {
             scale,
             shift,
             margin: within("margin", self.margin, 0.0..=10.0)?,
-            keeps_aspect: self.keep_aspect.into(),
+            keeps_aspect: (self.fit == Fit::Letterbox).into(),
             picture: [spec.size.width, spec.size.height],
             crop: [self.size.width, self.size.height],
         };

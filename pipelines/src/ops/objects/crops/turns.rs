@@ -19,7 +19,7 @@ pub(super) fn choose(
 ) -> Result<Picture, StageError> {
     let Some(id) = IdColumn::of(boxes).filter(|_| boxes.capacity() > slots) else { return Ok(input.clone()) };
     let spec = boxes.reshaped(boxes.columns(), slots)?.spec(&input.spec);
-    let age = boxes.column("age").map(|(_, cell)| cell);
+    let age = boxes.column("age_s").map(|(_, cell)| cell);
     let boxes = boxes.clone();
     let routine =
         Routine::new("turns").undivided().with_scratch(room::<[u32; 2]>(boxes.capacity())).on_cpu(move |tile| {

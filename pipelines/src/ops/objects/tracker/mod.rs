@@ -20,8 +20,8 @@ pub(in crate::ops) const ALL: &str = "all";
 const USUAL_MEMORY: f32 = 2.0;
 
 /// Follows boxes from frame to frame, by their timestamps, and lists them as `objects`. Beside a box's columns, each has
-/// an `id` that is never used again, its velocity `vx` and `vy` in pixels a second, its `age` in seconds, and the seconds
-/// for which it has been `unseen`. It runs on every frame, and moves the objects on where the detector does not.
+/// an `id` that is never used again, its velocity `vx` and `vy` in pixels a second, its `age_s`, and the `unseen_s` for
+/// which the detector has missed it. It runs on every frame, and moves the objects on where the detector does not.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(extend("engines" = ["cpu"]))]
@@ -29,7 +29,7 @@ const USUAL_MEMORY: f32 = 2.0;
 pub struct TrackObjects {
     /// The score that a box needs to start an object. A weaker one can only carry one on. 0.4 by default.
     #[schemars(extend("live" = true))]
-    pub min_score: f32,
+    pub threshold: f32,
     /// For how many seconds an object that the detector misses can come back with its `id`. 2 by default.
     #[schemars(extend("live" = true))]
     pub memory_s: f32,
@@ -42,7 +42,7 @@ pub struct TrackObjects {
 
 impl Default for TrackObjects {
     fn default() -> Self {
-        Self { min_score: 0.4, memory_s: USUAL_MEMORY, coast_s: 0.2, capacity: 500 }
+        Self { threshold: 0.4, memory_s: USUAL_MEMORY, coast_s: 0.2, capacity: 500 }
     }
 }
 
@@ -139,14 +139,15 @@ impl Operation for TrackObjects {
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         let boxes = boxes_in(&inputs[0])?;
         let spec = &inputs[0].spec;
-        let added =
-            [("id", Column::Serial)].into_iter().chain(["vx", "vy", "age", "unseen"].map(|name| (name, Column::F32)));
+        let added = [("id", Column::Serial)]
+            .into_iter()
+            .chain(["vx", "vy", "age_s", "unseen_s"].map(|name| (name, Column::F32)));
         let (columns, width) = extended(boxes, &added.collect::<Vec<_>>())?;
         let objects = List::new("objects", columns, self.capacity)?.with_notes(Memory(self.memory_s));
         let most = (boxes.capacity() + self.capacity).min(List::MAX_CAPACITY);
         let all = List::new("boxes", box_columns(boxes.columns()[5].1.clone()), most)?;
         let settings = Settings {
-            min_score: within("min_score", self.min_score, 0.0..=1.0)?,
+            threshold: within("threshold", self.threshold, 0.0..=1.0)?,
             memory: within("memory_s", self.memory_s, 0.0..=3600.0)?,
             coast: within("coast_s", self.coast_s, 0.0..=3600.0)?,
             capacity: self.capacity,

@@ -27,7 +27,7 @@ const SETTLED: u32 = 5;
 
 #[derive(Clone, Copy)]
 pub(super) struct Settings {
-    pub(super) min_score: f32,
+    pub(super) threshold: f32,
     pub(super) memory: f32,
     pub(super) coast: f32,
     pub(super) capacity: usize,
@@ -289,7 +289,7 @@ impl<'a> Tracks<'a> {
         let hidden = self.update(&assignment, &cells, hidden);
         self.keep(|_, track| !track.is_over(&clock, &settings));
         let unpaired = (0..count).filter(|&index| !assignment.is_paired(index)).map(&cells);
-        let new = unpaired.filter(|cells| cells[4] >= settings.min_score && is_box(edges(cells)));
+        let new = unpaired.filter(|cells| cells[4] >= settings.threshold && is_box(edges(cells)));
         let overflow = new.filter(|cells| !is_merger(edges(cells), hidden) && !self.start(cells)).count();
         // What is there from the start has had no time to prove itself.
         for track in &mut self.tracks[..self.header.count as usize] {

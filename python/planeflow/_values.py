@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import typing
 import warnings
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Dict, List, NamedTuple, Protocol, Sequence
+from typing import TYPE_CHECKING, Any, Dict, NamedTuple, Protocol, Sequence
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Picture(NamedTuple):
     format: str
 
 
-class Records(List[Dict[str, Any]]):
+class List(typing.List[Dict[str, Any]]):
     """One frame's boxes, objects, events or the like: a list with a dictionary for each, as in a `.jsonl` file."""
 
     #: What they are, such as "boxes".
@@ -56,14 +57,14 @@ def _mask(coded: Any) -> Any:
     return np.repeat(np.arange(len(coded["runs"])) % 2 == 1, coded["runs"]).reshape(coded["size"])
 
 
-def _records(name: str, fields: Fields, items: str, overflow: int) -> Records:
-    records = Records(json.loads(items))
-    records.name = name
-    records.overflow = overflow
-    records._fields = fields
+def _list(name: str, fields: Fields, items: str, overflow: int) -> List:
+    made = List(json.loads(items))
+    made.name = name
+    made.overflow = overflow
+    made._fields = fields
     if overflow:
         warnings.warn(f"a frame had more {name} than fit its list; raise `capacity`", RuntimeWarning, stacklevel=3)
-    return records
+    return made
 
 
 class Result(Dict[str, Any]):
@@ -78,8 +79,8 @@ class Result(Dict[str, Any]):
     #: Its time on the source's clock.
     timestamp_ns: int
 
-    def __missing__(self, key: str) -> Records:
-        lists = [value for value in self.values() if isinstance(value, Records) and value.name == key]
+    def __missing__(self, key: str) -> List:
+        lists = [value for value in self.values() if isinstance(value, List) and value.name == key]
         if len(lists) != 1:
             raise KeyError(f"no sink is named {key!r}; choose from {list(self)}")
         return lists[0]

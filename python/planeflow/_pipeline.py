@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal, Mapping, Sequence, TypedDict
 from weakref import WeakSet
 
 from . import _native
+from ._graph import Node, json_of, setting_of, text_of, upstream
+from ._profile import Profile
+from ._run import Run
+from ._simulation import SimulatedRun
+from ._values import result_of
 from .errors import ClosedError, InvalidError
-from .graph import Node, json_of, setting_of, text_of, upstream
-from .profile import Profile
-from .run import Run
-from .simulation import SimulatedRun
-from .values import result_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -52,7 +52,7 @@ class Pipeline:
         """Runs the stages on this thread, with one frame in place of each source.
 
         A frame is a NumPy array, or anything with DLPack, on the host or the GPU. The result is the sink's array or
-        `Records`, or with several sinks a `Result`. It is yours to keep and to write. With no `timestamp_ns`, calls are
+        `List`, or with several sinks a `Result`. It is yours to keep and to write. With no `timestamp_ns`, calls are
         one frame apart at the first source's `fps`, or at 30.
         """
         if self._is_closed:

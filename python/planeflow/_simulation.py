@@ -8,9 +8,9 @@ import os
 from typing import Any, Callable
 
 from . import _native
+from ._profile import Profile
+from ._values import List, totals_of
 from .errors import InvalidError
-from .profile import Profile
-from .values import Records, totals_of
 
 _PERCENTILES = ("p50", "p99", "p999", "max")
 
@@ -24,13 +24,13 @@ def _assert(compare: Callable[[], Any]) -> Any:
 
 
 def assert_golden(output: Any, path: str | os.PathLike[str]) -> None:
-    """Fails unless a frame, or `Records` or a list of those, is exactly what is stored at `path`.
+    """Fails unless a frame, or a `List` or several of those, is exactly what is stored at `path`.
 
     `PLANEFLOW_UPDATE_GOLDEN=1` stores it instead. A picture that differs is left beside its golden.
     """
     __tracebackhide__ = True
     if isinstance(output, list):
-        frames = [output] if isinstance(output, Records) else output
+        frames = [output] if isinstance(output, List) else output
         output = "".join(json.dumps(items) + "\n" for items in frames)
     _assert(lambda: _native.compare_golden(output, path))
 
@@ -97,7 +97,7 @@ class SimulatedSink:
     def assert_golden(self, path: str | os.PathLike[str], sequence: int = 0) -> None:
         """As `planeflow.assert_golden`, for the kept frame with that number, or for all the kept lists."""
         __tracebackhide__ = True
-        if any(isinstance(frame, Records) for frame in self.frames().values()):
+        if any(isinstance(frame, List) for frame in self.frames().values()):
             _assert(lambda: self._native.compare_golden_lines(self.name, path))
         elif not _assert(lambda: self._native.compare_golden(self._place, sequence, path)):
             raise AssertionError(f"frame {sequence} of sink {self.name!r} was dropped, or is past `keep_frames`")

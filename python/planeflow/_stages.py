@@ -7,7 +7,7 @@ import itertools
 from typing import Any, Callable, overload
 from weakref import WeakValueDictionary
 
-from .graph import Node
+from ._graph import Node
 
 _NUMBERS = itertools.count(1)
 # By its key, and by its name for the last of that name. A pipeline keeps those that it was built of.

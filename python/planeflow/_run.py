@@ -8,10 +8,10 @@ from typing import Any, Iterator
 from weakref import WeakSet
 
 from . import _native
+from ._graph import setting_of
+from ._profile import Profile
+from ._values import Result, result_of, totals_of
 from .errors import Error
-from .graph import setting_of
-from .profile import Profile
-from .values import Result, result_of, totals_of
 
 _OPEN: WeakSet[Run] = WeakSet()
 
@@ -32,7 +32,7 @@ class Run(Iterator[Result]):
     def __next__(self) -> Result:
         parts = self._native.pull()
         if parts is None:
-            self.wait()
+            self.join()
             raise StopIteration
         return result_of(self._sinks, parts)
 
@@ -46,18 +46,18 @@ class Run(Iterator[Result]):
         """Gives a copy of a frame to the `app:` source of that name, or to the only one. It waits for room."""
         self._native.push(frame, source, timestamp_ns)
 
-    def end(self, source: str | None = None) -> None:
-        """Says that the `app:` source of that name, or the only one, has no more frames."""
-        self._native.end(source)
+    def close(self, source: str | None = None) -> None:
+        """Says that the `app:` source of that name, or the only one, has no more frames. `stop` ends a run."""
+        self._native.close(source)
 
     def set(self, key: str, value: Any) -> None:
         """Sets a stage's key or a camera's control for this run, as in `set("threshold.above", 40)`."""
         self._native.set(key, setting_of(value))
 
-    def wait(self) -> None:
-        """Ends the `app:` sources, and waits for the run to end. It is for a run that gives the program no sink."""
+    def join(self) -> None:
+        """Closes the `app:` sources, and waits for the run to end. It is for a run that gives the program no sink."""
         try:
-            self._native.wait()
+            self._native.join()
         except Error:
             _OPEN.discard(self)
             raise

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from . import _native
+from ._graph import Node, json_of, text_of, upstream
+from ._values import Picture
 from .errors import InvalidError
-from .graph import Node, json_of, text_of, upstream
-from .values import Picture
 
 _PLANS = 64
 _DLPACK_GPUS = (2, 13)
