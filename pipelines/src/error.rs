@@ -73,6 +73,11 @@ impl Error {
         Self::new(message.to_string(), "that is a fault in planeflow; please report it").with_kind(ErrorKind::Internal)
     }
 
+    pub(crate) fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.0.explanation.help = Some(help.into());
+        self
+    }
+
     /// Gives it a cure if it has none.
     pub(crate) fn or_help(mut self, help: impl Into<String>) -> Self {
         self.0.explanation.help.get_or_insert_with(|| help.into());

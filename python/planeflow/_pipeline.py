@@ -38,7 +38,10 @@ class Pipeline:
     def __init__(self, path: FilePath, text: str | None, options: Options, nodes: Sequence[Node] = ()) -> None:
         for key in options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unknown option {key!r}; choose from {list(Options.__annotations__)}")
-        settings = [f"{key}={setting_of(value)}" for key, value in (options.get("settings") or {}).items()]
+        given = options.get("settings") or {}
+        if not isinstance(given, Mapping):
+            raise TypeError("""`settings` takes a dictionary, such as `{"threshold.above": 40}`""")
+        settings = [f"{key}={setting_of(value)}" for key, value in given.items()]
         how = options.get("engine"), options.get("threads"), options.get("device"), options.get("profile", False)
         self._native = _native.Pipeline((path, text), settings, *how)
         self._sinks = self._native.sinks
@@ -135,10 +138,12 @@ class Pipeline:
         `scenario` is a file of faults and costs, and each of `faults` has the keys of a `[[fault]]` there. With
         `keep_frames`, the pixels are computed, and each sink keeps that many.
         """
+        if isinstance(faults, (str, Mapping)):
+            raise TypeError("""`faults` takes a list of dictionaries, such as `[{"kind": "unplug"}]`""")
         written = _native.toml_of(json_of({"fault": list(faults)}), True) if faults else None
         setting = {"board": os.fspath(board), "mode": mode, "seconds": seconds, "seed": seed}
         further = {"scenario": scenario, "faults": written, "keep_frames": keep_frames}
-        return SimulatedRun(_native.Simulated(self._native, {**setting, **further}))
+        return SimulatedRun(_native.Simulated(self._native, {**setting, **further}), keep_frames > 0)
 
     def close(self) -> None:
         """Stops its runs, and frees its memory. Its results stay valid."""

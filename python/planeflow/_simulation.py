@@ -41,16 +41,22 @@ class SimulatedRun:
     Printed, it is the summary of `planeflow sim`.
     """
 
-    def __init__(self, native: _native.Simulated) -> None:
+    def __init__(self, native: _native.Simulated, has_pixels: bool) -> None:
         self._native = native
+        self._has_pixels = has_pixels
         self._text, summary = native.summary()
         #: All that `planeflow sim --json` prints.
         self.data: dict[str, Any] = json.loads(summary)
-        #: What each line and zone counted, if frames were kept.
-        self.totals = totals_of(native.totals())
 
     def __str__(self) -> str:
         return self._text
+
+    @property
+    def totals(self) -> dict[str, dict[str, int]]:
+        """What each line and zone counted, as in `totals["door"]["left"]`. It needs `keep_frames`."""
+        if not self._has_pixels:
+            raise InvalidError("nothing was counted, since no pixels were computed", "simulate with `keep_frames=1`")
+        return totals_of(self._native.totals())
 
     def profile(self) -> Profile:
         """Where the modelled time went."""

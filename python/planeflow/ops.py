@@ -103,8 +103,8 @@ def source(
             `CameraInfo`.
         calibration_fit: By default the frames must have the calibration's size. "scale" takes them for a rescaled
             picture, and `[x, y, width, height]` for that part of the calibrated one.
-        frames: The most frames to read, unless `--frames` says otherwise. By default all, or 100 of a `pattern:`
-            with no `fps`.
+        frames: The most frames to read, unless `--frames` says otherwise. By default all. A `pattern:` with no
+            `fps` and no `loop` gives 100, or 450 of "walkers".
         loop: Starts a file again whenever it ends. Its sequence numbers and its times go on rising.
         fps: The rate to ask a camera for. A file or `pattern:` is given out at this rate. A file then waits for
             slow stages, and `pattern:` drops frames as a camera does.

@@ -101,6 +101,24 @@ def test_a_simulation_agrees_with_the_command(tmp_path: Path) -> None:
         pipeline.simulate("orin-nx-17")
 
 
+def test_first_mistakes_name_their_cure(tmp_path: Path) -> None:
+    command("new", "count", folder=tmp_path)
+    pipeline = planeflow.load(tmp_path / "count.toml")
+    with pytest.raises(planeflow.InvalidError, match="keep_frames"):
+        pipeline.simulate("orin-nx-16", seconds=0.1).totals["door"]
+    assert pipeline.simulate("orin-nx-16", seconds=0.1, keep_frames=1).totals == {"door": {"right": 0, "left": 0}}
+    with pytest.raises(TypeError, match="a list of dictionaries"):
+        pipeline.simulate("orin-nx-16", faults={"kind": "unplug"})
+    with pytest.raises(TypeError, match="takes a dictionary"):
+        planeflow.load(tmp_path / "count.toml", settings=["camera.fps=30"])
+    with pytest.raises(planeflow.IoError, match="did you mean"):
+        planeflow.load(tmp_path / "count")
+    with pytest.raises(planeflow.InvalidError, match="as bytes, not floats"):
+        pipeline(np.zeros((216, 384, 3), np.float32))
+    with pipeline.run() as run, pytest.raises(planeflow.InvalidError, match="stop it"):
+        run.close()
+
+
 def test_goldens_hold_pictures_and_lists(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     def check(above: int, only: int) -> None:
         mask = ops.threshold(ops.source(uri="pattern:", format="gray8", size=(64, 48)), above=above)

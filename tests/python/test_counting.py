@@ -234,6 +234,11 @@ def test_mistakes_name_their_cure(job: Job, last: str, cause: str, cure: str) ->
     assert cause in said and cure in said
 
 
+def test_classes_that_are_named_by_their_numbers_have_no_names(job: Job) -> None:
+    said = job.refusal(job.boxes([[box(50, 50, label="0")]]) + stage("filter", classes=["person"]))
+    assert "give the detector `labels`" in said
+
+
 def test_lists_come_back_as_they_were_written_and_from_a_recording(job: Job) -> None:
     mask = {"size": [8, 8], "runs": [3, 40, 21]}
     more = {"class": 7, "label": 'é "x"', "keypoints": [[1.5, None, 0.1]], "mask": mask, "vector": [0.1, -2.0]}

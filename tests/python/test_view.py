@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import shlex
 import shutil
 import socket
 import ssl
@@ -211,6 +212,47 @@ def test_lines_are_saved_in_the_way_that_they_were_written(job: Job, written: st
 
 
 @pytest.mark.usefixtures("still")
+@pytest.mark.parametrize("host", ["", "localhost:"])
+def test_a_port_alone_is_on_loopback(job: Job, host: str) -> None:
+    port = free_port()
+    with viewed(job, STILL + sink("null:"), "--view", f"{host}{port}") as view:
+        assert view.address.startswith(f"http://127.0.0.1:{port}/")
+
+
+@pytest.mark.usefixtures("still")
+def test_a_view_that_will_not_last_says_how_to_keep_it(job: Job) -> None:
+    assert "SOURCE.loop=true" in job.run(source("still.npy") + sink("null:"), "--view")
+    assert "SOURCE.loop=true" not in job.run(STILL + sink("null:"), "--view", "--frames", "1")
+
+
+@pytest.mark.parametrize("keys", [{"fps": 1000}, {"loop": True}])
+def test_the_test_scene_goes_on_for_as_long_as_it_is_watched(job: Job, keys: dict) -> None:
+    scene = source("pattern:", scene="walkers", format="gray8", size=[64, 36], **keys)
+    with viewed(job, scene + sink("null:")) as view:
+        wait_until(lambda: view.call("GET", "status")["tables"][0]["frames"] > 500)
+
+
+def test_a_bottleneck_has_no_cause_unless_one_is_known(job: Job) -> None:
+    busy = source("pattern:", format="gray8", size=[320, 240], loop=True) + stage(
+        "bilateral", size=9, sigma_color=9, sigma_space=9
+    )
+    with viewed(job, busy + sink("null:")) as view:
+        wait_until(lambda: "“bilateral”: it takes" in (view.call("GET", "status")["bottleneck"] or ""))
+        assert "unknown" not in view.call("GET", "status")["bottleneck"]
+
+
+def test_changes_that_were_not_saved_come_back_as_flags(job: Job) -> None:
+    lines = {"Ann's door": [[5, 1], [5, 70]]}
+    with viewed(job, COUNTING) as view:
+        view.call("POST", "parameters", {"count.lines": lines, "blobs.min_area": 7})
+        view.process.terminate()
+        assert view.process.wait(60) == 0
+    flags = shlex.split(job.log().split("to have them again, add ")[1])
+    with viewed(job, COUNTING, *flags) as view:
+        assert (view.value("count.lines"), view.value("blobs.min_area")) == (lines, 7)
+
+
+@pytest.mark.usefixtures("still")
 def test_watch_applies_each_good_version(job: Job) -> None:
     text = STILL + stage("gamma", gamma=1.5) + sink("null:")
     with viewed(job, text, "--watch") as view:
@@ -266,6 +308,7 @@ def test_the_page_counts_and_saves_a_drawn_line(job: Job, page: Page) -> None:
         assert re.sub("lines = .*", "", saved) == re.sub("lines = .*", "", COUNTING)
         view.process.terminate()
         expect(page.locator("#state")).to_have_text("The run has ended")
+        expect(page.locator("header button:enabled")).to_have_count(0)
 
 
 def test_the_page_tunes_a_mosaic_on_a_phone(job: Job, page: Page, monkeypatch: pytest.MonkeyPatch) -> None:

@@ -43,6 +43,17 @@ impl Edits {
         self.state().unsaved.clone()
     }
 
+    /// Says how to have what was not saved again, since the page can no longer save it.
+    pub(crate) fn warn_of_unsaved(&self) {
+        let flag = |(name, value): (String, Value)| {
+            format!("--set '{}'", watch::setting(&name, &value).replace('\'', r"'\''"))
+        };
+        let flags: Vec<String> = self.unsaved().into_iter().map(flag).collect();
+        if !flags.is_empty() {
+            log::warn!("the changes in the view were not saved; to have them again, add {}", flags.join(" "));
+        }
+    }
+
     pub(crate) fn note(&self, name: String, value: Value) {
         self.state().unsaved.insert(name, value);
     }

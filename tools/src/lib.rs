@@ -99,9 +99,19 @@ fn completions(shell: clap_complete::Shell) -> String {
     String::from_utf8_lossy(&script).into()
 }
 
+/// Whether `error` refuses a stray file, in a subcommand that would take it as `--input`.
+fn is_stray_input(error: &clap::Error, subcommand: Option<&OsString>) -> bool {
+    let command = Cli::command();
+    let subcommand = subcommand.and_then(|name| command.find_subcommand(name));
+    let takes_input = subcommand.is_some_and(|own| own.get_arguments().any(|flag| flag.get_long() == Some("input")));
+    let stray = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == clap::error::ErrorKind::UnknownArgument);
+    takes_input && stray.is_some_and(|stray| !stray.to_string().starts_with('-'))
+}
+
 /// A refusal quotes the argument, which may be an address.
 fn parse(arguments: impl IntoIterator<Item = OsString>) -> Cli {
-    Cli::try_parse_from(arguments).unwrap_or_else(|mut error| {
+    let arguments: Vec<OsString> = arguments.into_iter().collect();
+    Cli::try_parse_from(&arguments).unwrap_or_else(|mut error| {
         let quoted = error.context().filter_map(|(kind, value)| match value {
             ContextValue::String(text) => Some((kind, redact(text))).filter(|(_, shown)| shown != text),
             _ => None,
@@ -109,6 +119,10 @@ fn parse(arguments: impl IntoIterator<Item = OsString>) -> Cli {
         for (kind, shown) in quoted.collect::<Vec<_>>() {
             error.insert(kind, ContextValue::String(shown));
             error.remove(ContextKind::Suggested);
+        }
+        if is_stray_input(&error, arguments.get(1)) {
+            let tip = "to read frames from it, put `--input` before it".into();
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
         }
         error.exit()
     })

@@ -167,7 +167,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
     }
     let view = arguments.view.start(&options.control, &edits)?;
     view.iter().for_each(|view| tell(&format!("view: {}\n", view.address)));
-    let service = Service::start(&arguments.service, &options.control, edits)?;
+    if view.is_some() && !pipeline.is_capture() {
+        log::warn!(
+            "the frames are read at full speed, and the view ends with them; \
+             to watch for longer, add `--set SOURCE.fps=30 --set SOURCE.loop=true`"
+        );
+    }
+    let service = Service::start(&arguments.service, &options.control, edits.clone())?;
 
     // It draws itself only on a terminal.
     let bar = ProgressBar::no_length().with_style(style("{spinner} {human_pos} frames, {per_sec:0}"));
@@ -198,6 +204,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String, Diagnostic> {
         folder.save(profile).map(|line| tell(&line))
     });
     view.iter().for_each(|view| view.end(summary.as_ref().err()));
+    edits.warn_of_unsaved();
     summary.map_err(Diagnostic::from).and(saved)?;
     judge(profile.as_ref().map_or(&[], |profile| &profile.budgets))
 }

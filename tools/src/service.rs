@@ -27,7 +27,7 @@ const LONGEST_CHANGE: Duration = Duration::from_secs(3600);
 #[command(next_help_heading = "Staying up")]
 pub(crate) struct ServiceArguments {
     /// Serves Prometheus metrics at this address, such as 127.0.0.1:9400, to whoever can reach it
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "ADDRESS", value_parser = crate::http::address)]
     pub(crate) metrics: Option<SocketAddr>,
     /// Applies the pipeline file's parameters whenever it is saved
     #[arg(long)]

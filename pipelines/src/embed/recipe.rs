@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::arrays::Expectation;
-use crate::file::{Entry, Source};
+use crate::file::{Entry, Source, read_pipeline};
 use crate::{Error, Pipeline};
 
 /// The text of a pipeline that has been checked, and the file that its paths are relative to.
@@ -17,7 +17,7 @@ pub struct Recipe {
 impl Recipe {
     /// Of the file at `path`, with each `NAME.KEY=VALUE` of `settings`.
     pub fn load(path: &Path, settings: &[String]) -> Result<Self, Error> {
-        Self::parse(&crate::text::read_text(path)?, path, settings)
+        Self::parse(&read_pipeline(path)?, path, settings)
     }
 
     /// The same, as if that file held `text`.

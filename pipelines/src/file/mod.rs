@@ -11,6 +11,7 @@ mod outline;
 mod pairing;
 mod parameters;
 mod part;
+mod reading;
 mod revision;
 mod scenario;
 mod settings;
@@ -29,6 +30,7 @@ pub use outline::Table as Outlined;
 pub use parameters::Parameter;
 use planeflow::MAX_STAGES;
 use planeflow::profile::Budget;
+pub(crate) use reading::read_pipeline;
 pub use scenario::Scenario;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -42,8 +44,7 @@ use crate::error::suggest;
 use crate::io::Uri;
 use crate::ops::Files;
 use crate::table::Table;
-use crate::text::read_text;
-use crate::{Error, keys};
+use crate::{Error, ErrorKind, keys};
 
 /// The newest format that this release reads. A file that states none is version 1.
 const VERSION: u32 = 1;
@@ -129,7 +130,7 @@ fn addressed<'a, T>(
 impl Pipeline {
     /// Reads the file at `path`.
     pub fn load(path: &Path) -> Result<Self, Error> {
-        Self::parse(&read_text(path)?, path)
+        Self::parse(&read_pipeline(path)?, path)
     }
 
     /// Reads the file at `path` as if it had these keys, each `NAME.KEY=VALUE`. They outlast an
@@ -140,7 +141,7 @@ impl Pipeline {
 
     /// Likewise. If a `host` is named, it has only that one's part, and needs none of the others' files.
     pub fn load_on(path: &Path, settings: &[String], host: Option<&str>) -> Result<Self, Error> {
-        let text = settings::apply(&read_text(path)?, path, settings)?;
+        let text = settings::apply(&read_pipeline(path)?, path, settings)?;
         Ok(Self { settings: settings.into(), ..Self::parse_on(&text, path, host)? })
     }
 
@@ -216,6 +217,11 @@ impl Pipeline {
     /// Replaces a source's `uri` with `URI`, or with several sources `NAME=URI`. Paths are taken as they are.
     pub fn set_input(&mut self, argument: &str) -> Result<(), Error> {
         let (entry, uri) = addressed(&mut self.sources, argument, "source")?;
+        // OpenCV names a camera by its number alone.
+        if uri.parse::<u8>().is_ok() && !Path::new(uri).exists() {
+            let help = format!("for the camera of that number, write `v4l2:/dev/video{uri}`");
+            return Err(Error::new(format!("there is no file {uri:?}"), help).with_kind(ErrorKind::Io));
+        }
         let uri = Uri::parse_source(uri, Path::new(""))?;
         // That was the test scene's length, and would cut the user's own frames short.
         if entry.value.uri == Uri::Pattern && uri != Uri::Pattern {

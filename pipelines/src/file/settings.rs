@@ -39,6 +39,11 @@ fn set(text: &str, path: &Path, setting: &str) -> Result<String, Error> {
     };
     let tables = named_tables(text, path)?;
     let Some(table) = tables.iter().find(|table| table.name == name) else {
+        if let Some((_, outer)) = name.rsplit_once('.').filter(|(own, _)| tables.iter().any(|table| table.name == *own))
+        {
+            let help = format!("set all of it, as in `{name}={{ {key} = VALUE }}`");
+            return Err(refuse(&format!("a part of `{outer}` cannot be set alone"), &help));
+        }
         return Err(refuse(
             &format!("no table is named {name:?}"),
             &suggest(name, tables.iter().map(|table| &*table.name)),

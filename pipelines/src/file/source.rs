@@ -13,7 +13,7 @@ use crate::io::zenoh::Network;
 use crate::io::{self, CameraKeys, Declared, Description, LinkKeys, Uri};
 use crate::ops::Files;
 use crate::table::Table;
-use crate::tables::{PairBy, SourceKeys};
+use crate::tables::{PairBy, Scene, SourceKeys};
 use crate::{Error, keys};
 
 const DEFAULT_SILENCE: Duration = Duration::from_secs(2);
@@ -87,6 +87,8 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Er
         );
     }
     let time = |key, value: Option<f64>| value.map(|value| keys::milliseconds(key, value)).transpose();
+    let uri = Uri::parse_source(&keys.uri, &files.folder)?;
+    let walks_once = uri == Uri::Pattern && keys.scene == Scene::Walkers && keys.fps.is_none() && !keys.loops;
     let source = Source {
         watch: Watch {
             silence: time("silence_ms", keys.silence_ms)?,
@@ -96,7 +98,7 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Er
         depth: keys.queue_depth,
         pair_by: keys.pair_by,
         tolerance: time("sync_tolerance_ms", keys.sync_tolerance_ms)?,
-        uri: Uri::parse_source(&keys.uri, &files.folder)?,
+        uri,
         declared: Declared {
             format,
             size: keys.size,
@@ -120,7 +122,7 @@ pub(super) fn read(table: &Table, files: &mut Files) -> Result<Entry<Source>, Er
             scene: keys.scene,
             link,
         },
-        frames: keys.frames.map(u64::from),
+        frames: keys.frames.map(u64::from).or(walks_once.then_some(io::WALKERS_FRAMES)),
         loops: keys.loops,
         replays_changes: keys.replay_changes.unwrap_or(true),
         fit: keys.calibration_fit,

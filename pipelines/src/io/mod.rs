@@ -48,6 +48,7 @@ pub(crate) use mqtt::BrokerKeys;
 pub use nvmm::{GobOrder, gob_order};
 pub(crate) use output::{Earlier, Protected, Rotator, Staged};
 pub use output::{Rotation, WholeFile, keep_stdout_clean, standard_output};
+pub(crate) use pattern::WALKERS_FRAMES;
 pub(crate) use picture::{encode as encode_picture, quick_jpeg};
 pub(crate) use planar::{pack, unpack};
 use planeflow::payload::Tensors;

@@ -99,7 +99,7 @@ impl Feed {
             }
             None => Input::Files(io::open(&source.uri, &source.declared)?),
         };
-        let is_finite_pattern = source.uri == Uri::Pattern && source.declared.fps.is_none();
+        let is_finite_pattern = source.uri == Uri::Pattern && source.declared.fps.is_none() && !source.loops;
         let limit = frames.or(source.frames).or(is_finite_pattern.then_some(PATTERN_FRAMES));
         let mut feed = Self {
             input,

@@ -143,10 +143,14 @@ pub fn record(control: &Control, path: &Path, length: Duration) -> Result<(), Er
     (recorder.finish(control, &|| ())?.frames > 0).then_some(()).ok_or_else(empty)
 }
 
+/// As `--set` takes it.
+pub fn setting(name: &str, value: &Value) -> String {
+    format!("{name}={}", keys::toml_text(value))
+}
+
 /// The pipeline file's `text` with these values of `NAME.KEY`, and all else as it is written.
 pub fn edited(text: &str, path: &Path, values: &[(String, Value)]) -> Result<String, Error> {
-    let settings: Vec<String> =
-        values.iter().map(|(name, value)| format!("{name}={}", keys::toml_text(value))).collect();
+    let settings: Vec<String> = values.iter().map(|(name, value)| setting(name, value)).collect();
     let edited = file::with_settings(text, path, &settings)?;
     file::table_names(&edited, path).map(|_| edited)
 }

@@ -68,7 +68,7 @@ pub(crate) struct SourceKeys {
     /// By default the frames must have the calibration's size. "scale" takes them for a rescaled picture, and `[x, y, width, height]` for that part of the calibrated one.
     #[serde(default)]
     pub(crate) calibration_fit: CalibrationFit,
-    /// The most frames to read, unless `--frames` says otherwise. By default all, or 100 of a `pattern:` with no `fps`.
+    /// The most frames to read, unless `--frames` says otherwise. By default all. A `pattern:` with no `fps` and no `loop` gives 100, or 450 of "walkers".
     pub(crate) frames: Option<std::num::NonZeroU64>,
     /// Starts a file again whenever it ends. Its sequence numbers and its times go on rising.
     #[serde(default, rename = "loop")]

@@ -15,6 +15,7 @@ const FIXED_COST_NS: f64 = 5e3;
 const SATURATED: f64 = 0.6;
 /// A simulated resource with this load is what several parts wait for.
 const FULL: f64 = 0.9;
+const UNKNOWN: &str = "unknown";
 
 pub(crate) fn modelled_ns(model: &Modelled) -> f64 {
     model.setup_ns as f64 + model.execution_ns as f64 + model.teardown_ns as f64
@@ -79,7 +80,7 @@ fn step_limit(profile: &Profile, index: usize) -> (&'static str, &'static str) {
     let (step, share) = (&profile.steps[index], share_of_ceiling(profile, index));
     match step.lane {
         _ if step.modelled.is_some() => ("the host's speed", "Only its modelled time says anything of a board."),
-        _ if step.phases.execution.count == 0 => ("unknown", "No frame got through it."),
+        _ if step.phases.execution.count == 0 => (UNKNOWN, "No frame got through it."),
         Lane::Compute(EngineKind::Cpu) if step.runner.is_some() => (
             "the model",
             "Run it on a GPU: `planeflow doctor` shows the providers. Or take a smaller model or input, or give it `every`.",
@@ -97,7 +98,7 @@ fn step_limit(profile: &Profile, index: usize) -> (&'static str, &'static str) {
         }
         Lane::Ingest => ("memory bandwidth", "It copies the camera's frames. Ask the camera for fewer bytes."),
         Lane::Download => ("the bus", "Keep the result on the GPU, or make it smaller, such as an f16 tensor."),
-        _ if share.is_none() => ("unknown", "The bandwidth ceiling was not measured."),
+        _ if share.is_none() => (UNKNOWN, "The bandwidth ceiling was not measured."),
         _ if share >= Some(BANDWIDTH_BOUND) || step.is_copy => (
             "memory bandwidth",
             "Move fewer bytes: shrink or narrow the picture earlier, and see why `planeflow plan` stores it.",
@@ -184,7 +185,8 @@ pub(crate) fn bottleneck(profile: &Profile) -> Option<Bottleneck> {
                 time(modelled_ns(model))
             ),
             None => format!(
-                "The bottleneck is “{own}”: it takes {each} a frame, limited by {cause}, and the {} stream is busy for {share} of the run.",
+                "The bottleneck is “{own}”: it takes {each} a frame, {}and the {} stream is busy for {share} of the run.",
+                if cause == UNKNOWN { String::new() } else { format!("limited by {cause}, ") },
                 tracks(profile)[track]
             ),
         },

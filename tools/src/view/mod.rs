@@ -26,8 +26,8 @@ use crate::{Diagnostic, http};
 #[derive(Args)]
 #[command(next_help_heading = "Live view")]
 pub(crate) struct ViewArguments {
-    /// Shows the run in a browser, at this address or else at a free port of loopback
-    #[arg(long, value_name = "ADDRESS", num_args = 0..=1, default_missing_value = "127.0.0.1:0")]
+    /// Shows the run in a browser, at this address, or at this port of loopback, or else at a free one
+    #[arg(long, value_name = "ADDRESS", num_args = 0..=1, default_missing_value = "0", value_parser = http::address)]
     view: Option<SocketAddr>,
     /// Serves it with TLS, under this PEM certificate
     #[arg(long, value_name = "FILE", requires_all = ["view", "view_key_file"])]

@@ -4,6 +4,7 @@ mod walkers;
 
 use planeflow::surface::{Element, Format, Layout, Surface};
 use planeflow::{ColorMatrix, FrameSpec, Size};
+pub(crate) use walkers::FRAMES_PER_TURN as WALKERS_FRAMES;
 
 use super::{Declared, Description, Reader, planar};
 use crate::Error;

@@ -7,7 +7,7 @@ use crate::Error;
 use crate::io::{Description, Reader, planar};
 use crate::ops::Affine;
 
-const FRAMES_PER_TURN: u64 = 450;
+pub(crate) const FRAMES_PER_TURN: u64 = 450;
 
 struct Walker {
     /// The frame in which it comes in, and how many it takes to cross.

@@ -174,7 +174,9 @@ impl Operation for Convert {
         let is_plain = |format: Format| format.is_gray() || format.is_rgb() || format.is_yuv();
         if !is_plain(from) || !is_plain(to) {
             let help = match from {
-                Format::Tensor(_) => "move it before the `tensor` stage, or take a channel with `split`",
+                Format::Tensor(_) => {
+                    "move it before the `tensor` stage, or take a channel with `split`; give a source's colours as bytes, not floats"
+                }
                 _ => "give a grey, RGB or YUV format; only a sensor makes a mosaic",
             };
             return Err(StageError::new(format!("{from} cannot be converted to {to}"), help).at("format"));

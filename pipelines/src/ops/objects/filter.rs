@@ -113,7 +113,9 @@ fn choices(list: &List, column: &str, wanted: &[ClassName]) -> Result<Vec<Choice
             ClassName::Number(number) => choices.push(Choice { cell, value: *number as f32 }),
         }
         if let (ClassName::Name(name), true) = (wanted, choices.len() == known) {
-            let help = match words.iter().all(String::is_empty) {
+            // Ultralytics gives classes that have no names their numbers as names.
+            let is_nameless = |(number, word): (usize, &String)| word.is_empty() || word.parse() == Ok(number);
+            let help = match words.iter().enumerate().all(is_nameless) {
                 true => "they have no names here; give the detector `labels`, or use numbers".into(),
                 false => suggest(name, words.iter().map(String::as_str).filter(|word| !word.is_empty())),
             };

@@ -46,8 +46,9 @@ function edge(from, to) {
 function figures(table, before, seconds) {
   const frames = table.frames - (before?.frames ?? table.frames);
   const milliseconds = (table.busy_ns - (before?.busy_ns ?? 0)) / frames / 1e6;
-  const time = frames > 0 && milliseconds > 0 && `${milliseconds < 0.01 ? "<0.01" : +milliseconds.toPrecision(2)} ms`;
-  const rate = seconds > 0 && `${(frames / seconds).toFixed(0)} fps`;
+  const rounded = milliseconds < 0.01 ? "<0.01" : +milliseconds.toPrecision(2);
+  const time = frames > 0 && milliseconds > 0 && `${rounded}\u00a0ms`;
+  const rate = seconds > 0 && `${(frames / seconds).toFixed(0)}\u00a0fps`;
   return [table.engine, rate, time, table.fused_with.length > 0 && "fused"].filter(Boolean).join(" · ");
 }
 
@@ -62,7 +63,8 @@ export function showGraph(status, chosen, choose) {
     const before = earlier.tables?.find(({ name }) => name === table.name);
     const flags = [
       !table.is_up && "no camera",
-      table.is_bottleneck && "busiest",
+      // A stage's time is that of all its steps, so another stage may show more.
+      table.is_bottleneck && (table.engine ? "has the busiest step" : "busiest"),
       table.dropped > 0 && `${table.dropped} dropped`,
     ];
     const card = /** @type {HTMLButtonElement} */ (cards.get(table.name));

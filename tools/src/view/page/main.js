@@ -13,6 +13,8 @@ import { chosen, follow, show } from "./viewer.js";
 function setState(text) {
   if (byId("state").textContent !== text) byId("state").textContent = text;
   document.body.classList.toggle("running", text === "Running");
+  if (text !== "Running") byId("save").disabled = true;
+  for (const id of ["record", "profile", "keep"]) byId(id).disabled = text !== "Running";
 }
 
 async function refresh() {
