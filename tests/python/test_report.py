@@ -1,5 +1,6 @@
 """The profile report, in a real browser."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -76,6 +77,23 @@ def test_a_cpu_report_has_every_part_and_names_stay_text(show: Show, tmp_path: P
     assert charts.first.locator("rect").count() == 8 * 3 and not charts.last.is_visible()
     page.get_by_text("The slowest frame").click()
     assert charts.last.is_visible()
+
+
+def test_a_counts_report_shows_its_last_sink_and_a_flag_that_works(show: Show, tmp_path: Path) -> None:
+    planeflow("new", "count", tmp_path)
+    text = (tmp_path / "count.toml").read_text()
+    profile(tmp_path, text, "--engine", "cpu", "--frames", 3)
+    stored = json.loads((tmp_path / "profile.json").read_text())
+    # Whatever this machine's speed, the video is the bottleneck.
+    stored["sinks"][0]["hold"]["total_ns"] = stored["elapsed_ns"]
+    (tmp_path / "profile.json").write_text(json.dumps(stored))
+    planeflow("report", tmp_path)
+    page = show(tmp_path / "report.html")
+    hot, frame = (page.locator(f"#pipeline {part}").bounding_box() for part in [".hot", ".scroll"])
+    assert hot["x"] + hot["width"] <= frame["x"] + frame["width"] + 1
+    flag = page.locator("#bottleneck code").inner_text()
+    assert flag == "--output video=null:"
+    profile(tmp_path, text, "--engine", "cpu", "--frames", 3, *flag.split())
 
 
 def test_a_pva_report_keeps_modelled_time_apart(show: Show, tmp_path: Path) -> None:

@@ -11,11 +11,13 @@ use super::names::{inputs, name, places};
 use crate::units::{percent, plain, shortened, time};
 
 const WIDTH: usize = 168;
-const GAP: usize = 40;
+const GAP: usize = 28;
 const LINE: usize = 18;
 /// Of a group's stages, and of the characters in each.
 const MOST_LINES: usize = 8;
 const MOST_CHARACTERS: usize = 22;
+/// A long pipeline shrinks to fit the page, but no further than its text can be read.
+const LEAST_PERCENT: usize = 65;
 
 struct Node {
     column: usize,
@@ -78,8 +80,9 @@ pub(super) fn draw(profile: &Profile, bottleneck: Option<Place>) -> Markup {
         let ([x0, y0], [x1, y1]) = ([left(from) + WIDTH, from.top + 2 * LINE], [left(to) - 2, to.top + 2 * LINE]);
         format!("M{x0} {y0}C{} {y0} {} {y1} {x1} {y1}m-7 -4l7 4l-7 4", x0 + GAP / 2, x1 - GAP / 2)
     };
+    let fit = format!("max-width:100%;min-width:{}px;height:auto", width * LEAST_PERCENT / 100);
     html! {
-        svg.diagram width=(width) height=(height) viewBox={ "-2 -2 " (width) " " (height) } role="img" aria-label="The pipeline" {
+        svg.diagram width=(width) height=(height) style=(fit) viewBox={ "-2 -2 " (width) " " (height) } role="img" aria-label="The pipeline" {
             @for place in places(profile) {
                 @for input in &nodes[&place].inputs { path.edge d=(edge(&nodes[input], &nodes[&place])) {} }
             }

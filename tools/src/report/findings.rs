@@ -127,9 +127,7 @@ pub(super) fn limit(profile: &Profile, place: Place) -> Limit {
             "The rest keeps up with it. A file is cheapest to read as raw frames or Y4M, and dearest as PNG or JPEG.",
         ),
         Place::Step(index) => step_limit(profile, index),
-        Place::Sink(_) => {
-            ("writing its output", "Write less, or in a cheaper format. `--output null:` shows what the rest can do.")
-        }
+        Place::Sink(_) => ("writing its output", "Write less, or in a cheaper format."),
     };
     Limit { cause, cure }
 }
@@ -138,6 +136,23 @@ pub(crate) struct Bottleneck {
     pub(crate) place: Place,
     pub(crate) sentence: String,
     pub(super) cure: String,
+}
+
+/// A run that would tell more about `place`.
+fn trial(profile: &Profile, place: Place) -> Option<String> {
+    match place {
+        Place::Step(index) if profile.steps[index].stages.len() > 1 => {
+            Some(" `--no-fuse` times its stages apart.".into())
+        }
+        Place::Sink(_) if profile.simulation.is_none() => {
+            let name = name(profile, place);
+            // A batch's slots have its name, with their numbers after it.
+            let table = name.rsplit_once('[').filter(|_| name.ends_with(']')).map_or(&*name, |(table, _)| table);
+            let address = if profile.sinks.len() > 1 { format!("{table}=") } else { String::new() };
+            Some(format!(" `--output {address}null:` shows what the rest can do."))
+        }
+        _ => None,
+    }
 }
 
 /// The busiest place of the busiest track.
@@ -199,12 +214,11 @@ pub(crate) fn bottleneck(profile: &Profile) -> Option<Bottleneck> {
     };
     let idle =
         " Even so, no part was busy for long: the frames were too few, too small, or not enough in flight to overlap.";
-    let is_fused = matches!(place, Place::Step(index) if profile.steps[index].stages.len() > 1);
-    let fused = if is_fused { " `--no-fuse` times its stages apart." } else { "" };
+    let trial = trial(profile, place).unwrap_or_default();
     Some(Bottleneck {
         place,
         sentence,
-        cure: format!("{cure}{fused}{}", if uses[track] < SATURATED { idle } else { "" }),
+        cure: format!("{cure}{trial}{}", if uses[track] < SATURATED { idle } else { "" }),
     })
 }
 
