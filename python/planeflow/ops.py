@@ -68,7 +68,7 @@ def source(
     controls: Mapping[str, int] | None = None,
     sensor_lag: int | None = None,
     zero_copy: bool | None = None,
-    scene: Literal["chart", "walkers"] | None = None,
+    scene: Literal["chart", "walkers", "tags"] | None = None,
     topic: str | None = None,
     replay_changes: bool | None = None,
     qos: Literal["sensor-data", "reliable"] | None = None,
@@ -125,7 +125,8 @@ def source(
         zero_copy: Whether a camera's or a decoder's frames are read where it left them. By default they are on a
             GPU, and from a Jetson's sensors. False always copies them, and keeps a `zenoh:` source from sharing
             memory.
-        scene: What `pattern:` shows: a chart that scrolls, by default, or figures that walk through a hall.
+        scene: What `pattern:` shows: a chart that scrolls, by default, figures that walk through a hall, or
+            AprilTags that scroll.
         topic: The images of a bag, unless `uri` is `FILE#TOPIC`. By default those under the source's name, or the
             only ones.
         replay_changes: Whether a recording's parameter changes are applied, in place of this file's parameters.
@@ -2278,11 +2279,13 @@ def colormap(
     host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
-    """Shows one channel, such as disparities or depths, as `rgb8` in false colours. NaN is black.
+    """Shows one channel, such as disparities or depths, as `rgb8` in false colours. NaN is black. It shows `flow`
+    as white where nothing moves, red to the right, green down and left, and blue up and left.
 
     Args:
         range: The values that get the palette's first colour and its last, as do those beyond them. The first may
-            be the greater. All palettes but "classes" need it.
+            be the greater. All palettes but "classes" need it. For `flow`, the last is the move in pixels that gets
+            a full colour, 8 by default.
         palette: Turbo by default.
         host: The `[[host]]` that runs it. By default that of its first input.
     """
@@ -2384,6 +2387,46 @@ def track(
     return result
 
 
+def orb(
+    *inputs: Given | Frame,
+    points: int | None = None,
+    levels: int | None = None,
+    threshold: float | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
+) -> Given:
+    """Lists points of `gray8` or YUV that can be known again from another side or distance: their `x`, `y`,
+    `score`, `angle` in degrees, `level` and `descriptor`. A descriptor is 32 bytes, with the bits of OpenCV's ORB.
+
+    Args:
+        points: The most points, from 1 to 8000. Each level gives its strongest, by their FAST scores. 1000 by
+            default.
+        levels: The most levels of the pyramid, from 1 to 8. Each is 1.2 times smaller than the last. 8 by default.
+        threshold: A point's least FAST score, in grey levels. 20 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply(
+        "orb", inputs, {"points": points, "levels": levels, "threshold": threshold, "host": host, **common}
+    )
+    return result
+
+
+def match(
+    *inputs: Given | Frame, max_distance: int | None = None, host: str | None = None, **common: Unpack[Common]
+) -> Given:
+    """Pairs the points of two `orb` lists whose descriptors are each other's nearest. With one input, the other
+    list is the last frame's. A match has the `x` and `y` of its point in the first list, its move `dx` and `dy`
+    from the other, their `distance` in bits, and their places in the lists, `index` and `other`. `homography` fits
+    a matrix to the matches.
+
+    Args:
+        max_distance: The most bits in which a match's descriptors differ, up to 254. 96 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply("match", inputs, {"max_distance": max_distance, "host": host, **common})
+    return result
+
+
 def homography(
     *inputs: Given | Frame,
     tolerance: float | None = None,
@@ -2391,9 +2434,9 @@ def homography(
     host: str | None = None,
     **common: Unpack[Common],
 ) -> Given:
-    """Finds the homography that most of a list's points have moved by, such as those of `track`. It lists it as the
-    `matrix` from where they were to where they are, with the number of its `inliers`. The list is empty unless
-    eight agree.
+    """Finds the homography that most of a list's points have moved by, such as those of `track` or `match`. It
+    lists it as the `matrix` from where they were to where they are, with the number of its `inliers`. The list is
+    empty unless eight agree.
 
     Args:
         tolerance: A point agrees if it lies within this many pixels of where the matrix puts it. From 0.01 to 100,
@@ -2423,4 +2466,94 @@ def stabilize(
         host: The `[[host]]` that runs it. By default that of its first input.
     """
     result: Given = apply("stabilize", inputs, {"lag": lag, "margin": margin, "host": host, **common})
+    return result
+
+
+def flow(
+    *inputs: Given | Frame,
+    shrink: int | None = None,
+    smoothness: float | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
+) -> Given:
+    """Finds where each pixel of the last frame of `gray8` or YUV has moved to in this one. It gives the tensor
+    `flow`, of `[height, width, 2]` in pixels, with x first. That is zero for the first frame. `colormap` draws it.
+
+    Args:
+        shrink: The flow is found in a picture that is this many times smaller, and then enlarged: 1, 2, 4 or 8.
+            Each step is about four times as fast, and blurs the edges of things that move. 2 by default.
+        smoothness: How strongly neighbours are taken to move alike. Raise it for noisy pictures. From 0.1 to 100,
+            and 1 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply("flow", inputs, {"shrink": shrink, "smoothness": smoothness, "host": host, **common})
+    return result
+
+
+def apriltags(
+    *inputs: Given | Frame,
+    family: Literal[
+        "36h11",
+        "36h10",
+        "25h9",
+        "16h5",
+        "aruco-4x4-50",
+        "aruco-4x4-100",
+        "aruco-4x4-250",
+        "aruco-4x4-1000",
+        "aruco-5x5-50",
+        "aruco-5x5-100",
+        "aruco-5x5-250",
+        "aruco-5x5-1000",
+        "aruco-6x6-50",
+        "aruco-6x6-100",
+        "aruco-6x6-250",
+        "aruco-6x6-1000",
+        "aruco-7x7-50",
+        "aruco-7x7-100",
+        "aruco-7x7-250",
+        "aruco-7x7-1000",
+        "aruco-original",
+        "aruco-mip-36h12",
+    ]
+    | None = None,
+    tag_size: float | None = None,
+    max_errors: int | None = None,
+    min_margin: float | None = None,
+    min_contrast: int | None = None,
+    capacity: int | None = None,
+    host: str | None = None,
+    **common: Unpack[Common],
+) -> Given:
+    """Lists the AprilTags or ArUco markers in `gray8` or YUV: each one's `family`, `id`, middle `x` and `y`,
+    `corners`, `margin` and mended `errors`. With a `tag_size`, each also has its pose before the camera: `tx`, `ty`
+    and `tz` in metres, the quaternion `qx`, `qy`, `qz` and `qw`, and the `miss` in pixels between that pose's
+    corners and those seen.
+
+    Args:
+        family: The tags to look for. 36h11 by default.
+        tag_size: The side of a tag's black square, in metres. It needs a source with a `calibration`.
+        max_errors: The most wrong bits that are mended. By default up to 2, and fewer where other squares would
+            pass for tags.
+        min_margin: A tag's least `margin`, which is how far its bits are from being misread, in grey levels. 0 by
+            default.
+        min_contrast: No edge is looked for where the grey levels span less than this. Lower it for dim pictures. 15
+            by default.
+        capacity: The most tags. Those further down the picture are counted as overflow. 256 by default.
+        host: The `[[host]]` that runs it. By default that of its first input.
+    """
+    result: Given = apply(
+        "apriltags",
+        inputs,
+        {
+            "family": family,
+            "tag_size": tag_size,
+            "max_errors": max_errors,
+            "min_margin": min_margin,
+            "min_contrast": min_contrast,
+            "capacity": capacity,
+            "host": host,
+            **common,
+        },
+    )
     return result

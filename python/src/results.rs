@@ -149,6 +149,7 @@ fn field(column: &Column) -> (String, Vec<usize>) {
         Column::Points { count, numbers: 1 } => ("f4".into(), vec![count]),
         Column::Points { count, numbers } => ("f4".into(), vec![count, numbers]),
         Column::Mask { side } => ("?".into(), vec![side, side]),
+        Column::Bytes { count } => ("u1".into(), vec![count]),
         _ => ("f8".into(), vec![]),
     }
 }

@@ -103,6 +103,11 @@ class Job:
         (self / "boxes.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
         return source("boxes.jsonl", name="found", size=size, **keys)
 
+    def film(self, frames: object, name: str = "film", **keys: object) -> str:
+        """A source of these grey frames."""
+        np.save(self / f"{name}.npy", np.asarray(frames)[..., None])
+        return source(f"{name}.npy", name=name, **keys)
+
     def refusal(self, text: str) -> str:
         return self.run(text + sink("null:"), code=1)
 

@@ -18,7 +18,7 @@ FAMILIES = [
     "models",
     "motion",
 ]
-FAMILIES += ["network", "raw", "steadying", "stereo", "tracking"]
+FAMILIES += ["features", "flow", "network", "raw", "steadying", "stereo", "tags", "tracking"]
 
 
 def test_every_operation_is_named_in_a_comparison() -> None:

@@ -58,8 +58,12 @@ pub fn chain_text(source: &str, stages: &[&str], sink_uri: &str) -> String {
 
 /// The graph of such a chain, from a source of `source`'s keys to a host sink.
 pub fn chain(source: &str, stages: &[&str]) -> Graph {
-    let text = chain_text(&format!("uri = 'pattern:', {source}"), stages, "unused.npy");
-    Pipeline::parse(&text, &Path::new(env!("CARGO_MANIFEST_DIR")).join("chain.toml")).unwrap().graph().unwrap()
+    let graph = |sink_uri| {
+        let text = chain_text(&format!("uri = 'pattern:', {source}"), stages, sink_uri);
+        Pipeline::parse(&text, &Path::new(env!("CARGO_MANIFEST_DIR")).join("chain.toml")).unwrap().graph()
+    };
+    // An array cannot hold every list.
+    graph("unused.npy").or_else(|error| graph("unused.jsonl").map_err(|_| error)).unwrap()
 }
 
 /// Fails at the first byte that differs, without printing whole frames.

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{adaptive, color, drawing, filter, geometry, network, objects, raw, stereo, tracking};
+use super::{adaptive, color, drawing, filter, flow, geometry, network, objects, raw, stereo, tags, tracking};
 use crate::schema::{kind, schema, summary};
 use crate::table::Table;
 use crate::{Error, tables};
@@ -54,8 +54,9 @@ static REGISTERED: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
 
 fn built_in() -> impl Iterator<Item = Entry> {
     let pictures = [color::CATALOG, filter::CATALOG, geometry::CATALOG, raw::CATALOG, adaptive::CATALOG];
-    let lists = [network::CATALOG, objects::CATALOG, drawing::CATALOG, stereo::CATALOG, tracking::CATALOG];
-    pictures.into_iter().chain(lists).flatten().copied()
+    let lists = [network::CATALOG, objects::CATALOG, drawing::CATALOG, stereo::CATALOG];
+    let motion = [tracking::CATALOG, flow::CATALOG, tags::CATALOG];
+    pictures.into_iter().chain(lists).chain(motion).flatten().copied()
 }
 
 /// Family by family, and then the program's own.

@@ -7,6 +7,7 @@ mod catalog;
 mod color;
 mod drawing;
 mod filter;
+mod flow;
 mod geometry;
 mod items;
 mod network;
@@ -15,6 +16,7 @@ mod objects;
 mod raw;
 mod simd;
 mod stereo;
+mod tags;
 mod tracking;
 
 use std::fmt::Display;
@@ -26,6 +28,7 @@ pub use catalog::{Key, Reference, reference, register};
 pub use color::*;
 pub use drawing::*;
 pub use filter::*;
+pub use flow::*;
 pub use geometry::*;
 pub(crate) use items::{EDGES, holds_boxes};
 pub use network::*;
@@ -36,6 +39,7 @@ use planeflow::primitive::{Channel, Picture, StageError};
 use planeflow::surface::{Bayer, Component, Format};
 pub use raw::*;
 pub use stereo::*;
+pub use tags::*;
 pub use tracking::*;
 
 /// The error for an input in a format that an operation does not take. `instead` is the nearest one that it does.

@@ -1,5 +1,8 @@
 //! Explicit vectors in a routine.
 
+use fearless_simd::f32x8;
+use fearless_simd::prelude::*;
+
 /// Compiles `$body` once for each instruction set, and runs a tile's `$isa`. What it calls must be `inline(always)`.
 macro_rules! with_simd {
     (@ $token:expr, $simd:ident => $body:expr) => {{
@@ -25,3 +28,31 @@ macro_rules! with_simd {
 }
 
 pub(super) use with_simd;
+
+#[inline(always)]
+pub(super) fn load<S: Simd>(simd: S, floats: &[f32], at: usize) -> f32x8<S> {
+    f32x8::from_slice(simd, &floats[at..at + 8])
+}
+
+#[inline(always)]
+pub(super) fn store<S: Simd>(vector: f32x8<S>, floats: &mut [f32], at: usize) {
+    vector.store_slice(&mut floats[at..at + 8]);
+}
+
+/// 0 to 7.
+#[inline(always)]
+pub(super) fn lanes<S: Simd>(simd: S) -> f32x8<S> {
+    f32x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
+}
+
+/// The sum of the lanes, in the order of [`TOTAL`].
+#[inline(always)]
+pub(super) fn total<S: Simd>(terms: f32x8<S>) -> f32 {
+    let (low, high) = terms.split();
+    let four = low + high;
+    let two = four + four.rotate_elements_left::<2>();
+    two[0] + two[1]
+}
+
+/// Source that defines `total`, which gives eight neighbouring threads the sum of their terms.
+pub(super) const TOTAL: &str = include_str!("simd.cuh");

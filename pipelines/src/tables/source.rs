@@ -25,6 +25,7 @@ pub(crate) enum Scene {
     #[default]
     Chart,
     Walkers,
+    Tags,
 }
 
 /// Where frames come from.
@@ -98,7 +99,7 @@ pub(crate) struct SourceKeys {
     pub(crate) sensor_lag: Option<u8>,
     /// Whether a camera's or a decoder's frames are read where it left them. By default they are on a GPU, and from a Jetson's sensors. False always copies them, and keeps a `zenoh:` source from sharing memory.
     pub(crate) zero_copy: Option<bool>,
-    /// What `pattern:` shows: a chart that scrolls, by default, or figures that walk through a hall.
+    /// What `pattern:` shows: a chart that scrolls, by default, figures that walk through a hall, or AprilTags that scroll.
     #[serde(default)]
     pub(crate) scene: Scene,
     /// The images of a bag, unless `uri` is `FILE#TOPIC`. By default those under the source's name, or the only ones.

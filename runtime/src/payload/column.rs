@@ -33,6 +33,9 @@ pub enum Column {
     /// A square of bits that covers the item's box, row by row. The first is a cell's lowest bit.
     #[allow(missing_docs)]
     Mask { side: usize },
+    /// So many bytes, four to a cell, such as a descriptor's.
+    #[allow(missing_docs)]
+    Bytes { count: usize },
 }
 
 /// Which parts of its box an item covers.
@@ -106,6 +109,7 @@ impl Column {
             Self::F64 | Self::I64 | Self::U64 | Self::Serial => 2,
             Self::Points { count, numbers } => count.saturating_mul(numbers),
             Self::Mask { side } => side.saturating_mul(side).div_ceil(32),
+            Self::Bytes { count } => count.div_ceil(4),
             _ => 1,
         }
     }
@@ -120,7 +124,7 @@ impl Column {
     pub fn read(&self, cells: &[f32]) -> Option<Field> {
         let wide = || u64::from(cells[0].to_bits()) | u64::from(cells[1].to_bits()) << 32;
         Some(match self {
-            Self::Points { .. } | Self::Mask { .. } => return None,
+            Self::Points { .. } | Self::Mask { .. } | Self::Bytes { .. } => return None,
             Self::F32 => cells[0].into(),
             Self::F64 => f64::from_bits(wide()).into(),
             Self::I32 => (cells[0].to_bits() as i32).into(),
@@ -137,7 +141,7 @@ impl Column {
     pub fn write(&self, field: Field, cells: &mut [f32]) {
         let halves = |bits: u64| [bits as u32, (bits >> 32) as u32].map(f32::from_bits);
         let both = match self {
-            Self::Points { .. } | Self::Mask { .. } => return,
+            Self::Points { .. } | Self::Mask { .. } | Self::Bytes { .. } => return,
             Self::F32 => [field.float() as f32, 0.0],
             Self::F64 => halves(field.float().to_bits()),
             Self::I32 => halves(field.within(i32::MIN, i32::MAX) as u64),

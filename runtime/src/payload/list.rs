@@ -183,7 +183,13 @@ impl<'a> Item<'a> {
         Some(Mask { side, cells })
     }
 
-    /// The same, as the nearest double.
+    /// What a column of [`Column::Bytes`] holds.
+    pub fn bytes(&self, column: &str) -> Option<&'a [u8]> {
+        let (&Column::Bytes { count }, cells) = self.find(column)? else { return None };
+        Some(&bytemuck::cast_slice(cells)[..count])
+    }
+
+    /// Its [`field`](Self::field), as the nearest double.
     pub fn get(&self, column: &str) -> Option<f64> {
         self.field(column).map(Field::float)
     }

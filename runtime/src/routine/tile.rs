@@ -28,6 +28,7 @@ impl<'a> Input<'a> {
         Self { start, layout: surface.layout() }
     }
 
+    #[inline]
     fn bytes(&self, plane: usize, y: usize) -> NonNull<[u8]> {
         let plane = &self.layout.planes()[plane];
         assert!(y < plane.rows, "row {y} is outside a plane of {} rows", plane.rows);
@@ -153,7 +154,11 @@ pub(crate) fn fault_in(header: &[f32], faults: &[Explanation]) -> Option<Failure
 }
 
 /// How many of the picture's rows share one of a plane's.
+#[inline]
 fn rows_sharing(layout: &Layout, plane: usize) -> usize {
+    if plane == 0 {
+        return 1;
+    }
     let components = layout.format().components().filter(|component| component.plane == plane);
     components.map(|component| component.shared_by[1] as usize).max().unwrap_or(1)
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::launch::in_turn;
 use super::{Instance, command};
 use crate::hal::{Bound, Shape};
-use crate::plan::{Plan, Track};
+use crate::plan::{Plan, Step, Track};
 use crate::profile::{Lap, TimeEvaluator};
 use crate::schedule::SessionError;
 use crate::surface::{Element, Layout, Surface};
@@ -54,6 +54,32 @@ pub(super) fn random_surface(layout: &Layout, random: &mut fastrand::Rng) -> Res
     Ok(surface)
 }
 
+fn is_routine(step: &Step) -> bool {
+    step.kernel.as_ref().is_some_and(|bound| bound.routine.is_some())
+}
+
+/// Makes a bench of each step of a plan alone.
+///
+/// A routine trusts the counts and places that earlier steps wrote, so it gets their results in place of noise.
+pub(crate) struct StepBenches<'a> {
+    plan: &'a Plan,
+    /// Empty until a routine needs them.
+    inputs: Vec<Vec<Surface>>,
+}
+
+impl<'a> StepBenches<'a> {
+    pub(crate) fn new(plan: &'a Plan) -> Self {
+        Self { plan, inputs: Vec::new() }
+    }
+
+    pub(crate) fn bench(&mut self, index: usize, cpu: &CpuOptions) -> Result<Bench, SessionError> {
+        if self.inputs.is_empty() && is_routine(&self.plan.steps()[index]) {
+            self.inputs = Bench::new(self.plan, cpu)?.routine_inputs()?;
+        }
+        Bench::with_frames(&self.plan.only(index), cpu, self.inputs.get(index).map_or(&[], Vec::as_slice))
+    }
+}
+
 impl Bench {
     /// Compiles, allocates and fills everything.
     pub fn new(plan: &Plan, cpu: &CpuOptions) -> Result<Self, SessionError> {
@@ -93,20 +119,44 @@ impl Bench {
         Ok(bench)
     }
 
+    fn surface(&self, frame: usize, buffer: usize) -> &Surface {
+        let Instance { plan, pools, .. } = &self.instance;
+        match plan.sources().iter().position(|source| source.buffer == buffer) {
+            Some(source) => &self.inputs[frame % self.inputs.len()][source],
+            None => match plan.buffers()[buffer].swapped_for {
+                Some(kept) => in_turn(&pools[kept], frame + plan.buffers()[kept].count - 1),
+                None => in_turn(&pools[buffer], frame),
+            },
+        }
+    }
+
+    /// Runs one frame. For each step that is a routine, copies of what it read.
+    fn routine_inputs(&self) -> Result<Vec<Vec<Surface>>, SessionError> {
+        let plan = &self.instance.plan;
+        let mut commands = self.round.0.iter().flat_map(|(_, commands)| commands);
+        let copy = |&buffer: &usize| {
+            let copy = Surface::new(plan.buffers()[buffer].layout.clone())?;
+            self.instance.copy(self.surface(0, buffer), &copy)?.wait(PATIENCE)?;
+            Ok(copy)
+        };
+        let mut inputs = Vec::new();
+        for step in plan.steps() {
+            inputs
+                .push(step.inputs.iter().filter(|_| is_routine(step)).map(copy).collect::<Result<_, SessionError>>()?);
+            if !step.primes {
+                self.instance.stream(step.track()).submit(commands.next().cloned())?.wait(PATIENCE)?;
+            }
+        }
+        Ok(inputs)
+    }
+
     fn round_of(&self, kernels: &[Option<Kernel>]) -> Result<Round, SessionError> {
         let plan = &self.instance.plan;
         let mut batches: Vec<(Track, Vec<Command>)> = Vec::new();
         for frame in 0..self.frames {
-            let surface = |buffer: usize| match plan.sources().iter().position(|source| source.buffer == buffer) {
-                Some(source) => &self.inputs[frame % self.inputs.len()][source],
-                None => match plan.buffers()[buffer].swapped_for {
-                    Some(kept) => in_turn(&self.instance.pools[kept], frame + plan.buffers()[kept].count - 1),
-                    None => in_turn(&self.instance.pools[buffer], frame),
-                },
-            };
             for (index, step) in plan.steps().iter().enumerate().filter(|(_, step)| !step.primes) {
                 // A recall that is left copies this frame's picture, which is as much work.
-                let command = command(plan, index, kernels[index].as_ref(), surface)?;
+                let command = command(plan, index, kernels[index].as_ref(), |buffer| self.surface(frame, buffer))?;
                 match batches.last_mut().filter(|(lane, _)| *lane == step.track()) {
                     Some((_, commands)) => commands.push(command),
                     None => batches.push((step.track(), vec![command])),

@@ -17,6 +17,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use bench::Bench;
+pub(crate) use bench::StepBenches;
 pub(crate) use circuit::Circuit;
 pub use frame::Frame;
 use giving::Margins;

@@ -5,8 +5,9 @@ use std::time::Duration;
 use super::TuneError;
 use super::race::median;
 use crate::profile::TimeEvaluator;
+use crate::session::StepBenches;
 use crate::timings::{Device, Entry, Key, TimingCache};
-use crate::{Bench, CpuOptions, EngineKind, Plan};
+use crate::{CpuOptions, EngineKind, Plan};
 
 const LAPS: u32 = 9;
 /// A slow step with a small input would take minutes to get through inputs that exceed the cache.
@@ -27,9 +28,10 @@ pub fn measure_costs(plan: &Plan, cpu: &CpuOptions) -> Result<TimingCache, TuneE
     let mut costs = TimingCache::new(if uses_gpu { Device::this() } else { Device::this_cpu() });
     let evaluator =
         TimeEvaluator { number: 1, repeat: LAPS, min_repeat: Duration::from_millis(30), ..Default::default() };
+    let mut benches = StepBenches::new(plan);
     for index in (0..plan.steps().len()).filter(|&index| plan.steps()[index].lane.engine() != EngineKind::Pva) {
         let Some(key) = Key::of_cost(plan, index, cpu).filter(|key| costs.query(key).is_none()) else { continue };
-        let mut bench = Bench::new(&plan.only(index), cpu)?;
+        let mut bench = benches.bench(index, cpu)?;
         let rested = median_ns(bench.time_from_idle(WAKINGS, REST)?);
         bench.shorten((LONGEST_ROUND_NS / rested.max(1)).max(1) as usize);
         let laps = bench.measure(&evaluator)?;

@@ -10,8 +10,9 @@ use crate::hal::Shape;
 use crate::memory::MemoryKind;
 use crate::plan::Lane;
 use crate::session::Circuit;
+use crate::session::StepBenches;
 use crate::timings::{CacheError, Choices, Device, Entry, Goal, Key, TimingCache, Winner};
-use crate::{Bench, CpuOptions, EngineKind, NodeId, Plan, PlanError, PlanOptions, SessionError};
+use crate::{CpuOptions, EngineKind, NodeId, Plan, PlanError, PlanOptions, SessionError};
 
 /// How to tune.
 #[derive(Clone, Debug)]
@@ -195,12 +196,12 @@ impl Search<'_> {
     }
 
     /// The best shape for a step, from the cache or by climbing from the default.
-    fn shape(&mut self, plan: &Plan, index: usize) -> Result<Shape, TuneError> {
+    fn shape(&mut self, plan: &Plan, index: usize, benches: &mut StepBenches) -> Result<Shape, TuneError> {
         let Some(key) = Key::of_kernel(plan, index, &self.options.cpu) else { return Ok(Shape::default()) };
         if let Some(entry) = self.measured.query(&key).or(self.known.query(&key)) {
             return Ok(entry.shape().unwrap_or_default());
         }
-        let (step, bench) = (&plan.steps()[index], Bench::new(&plan.only(index), &self.options.cpu)?);
+        let (step, bench) = (&plan.steps()[index], benches.bench(index, &self.options.cpu)?);
         let name = plan.describe_step(index);
         let time = |round| bench.time(round, &evaluator());
         let (mut best, mut champion, mut tried) = (Shape::default(), bench.reshaped(Shape::default())?, Vec::new());
@@ -231,8 +232,9 @@ impl Search<'_> {
     fn run(&mut self, default: &Plan) -> Result<Entry, TuneError> {
         let mut best = self.arrange(default)?;
         let arranged = self.plan(&best)?;
+        let mut benches = StepBenches::new(&arranged);
         for (index, step) in arranged.steps().iter().enumerate().filter(|(_, step)| !step.primes) {
-            let shape = self.shape(&arranged, index)?;
+            let shape = self.shape(&arranged, index, &mut benches)?;
             best.shapes.extend(step.last.filter(|_| shape != Shape::default()).map(|last| (last.0, shape)));
         }
         // A faster kernel may not show in a plan that waits for its copies, so the winners need only not lose.

@@ -15,6 +15,7 @@ pub mod rates;
 mod sessions;
 pub mod stages;
 mod streams;
+mod tags;
 mod tuning;
 
 use libtest_mimic::Trial;
@@ -40,6 +41,7 @@ pub fn trials(target: Target) -> Vec<Trial> {
         ("delegates", delegates::CASES),
         ("batches", batches::CASES),
         ("detections", detections::CASES),
+        ("tags", tags::CASES),
         ("sessions", sessions::CASES),
         ("rates", rates::CASES),
         ("parameters", parameters::CASES),

@@ -36,6 +36,10 @@ enum Job {
     Stereo,
     /// Corners, followed from frame to frame
     Tracks,
+    /// AprilTags, with their poses
+    Tags,
+    /// Where each pixel moves from frame to frame
+    Flow,
 }
 
 macro_rules! files {
@@ -55,6 +59,8 @@ impl Job {
             Self::Detect => files!["detect.toml", "export.py"],
             Self::Stereo => files!["stereo.toml", "rig.yaml"],
             Self::Tracks => files!["tracks.toml"],
+            Self::Tags => files!["tags.toml", "lens.yaml"],
+            Self::Flow => files!["flow.toml"],
         }
     }
 }

@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::Diagnostic;
 
 /// Their sizes fit no vector or tile exactly, so that edges are tested too.
-const PIPELINES: [(&str, &str); 12] = [
+const PIPELINES: [(&str, &str); 13] = [
     ("raw", include_str!("raw.toml")),
     ("video", include_str!("video.toml")),
     ("motion", include_str!("motion.toml")),
@@ -26,6 +26,7 @@ const PIPELINES: [(&str, &str); 12] = [
     ("adaptive", include_str!("adaptive.toml")),
     ("stereo", include_str!("stereo.toml")),
     ("tracking", include_str!("tracking.toml")),
+    ("features", include_str!("features.toml")),
     ("objects", include_str!("objects.toml")),
 ];
 /// More than a pool holds, so that the last meets what the first left in memory and in caches.

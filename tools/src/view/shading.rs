@@ -3,6 +3,7 @@
 use planeflow::payload::Payload;
 use planeflow::surface::{Element, Format};
 use planeflow::{ColorRange, FrameSpec, Meaning, Size};
+use planeflow_pipelines::ops::{color_of_move, picture_of_flow};
 use serde::Serialize;
 
 use super::samples::Samples;
@@ -14,6 +15,7 @@ pub(super) enum Kind {
     Mosaic,
     Depth,
     Points,
+    Flow,
     /// Floats or signed numbers, which span whatever they span.
     Tensor,
     List,
@@ -23,6 +25,7 @@ impl Kind {
     pub(super) fn of(spec: &FrameSpec) -> Self {
         match (spec.payload(), spec.tags.meaning, spec.format) {
             (Payload::List(_), ..) => Self::List,
+            _ if picture_of_flow(spec).is_some() => Self::Flow,
             (_, Some(Meaning::Depth), _) => Self::Depth,
             (_, Some(Meaning::Points | Meaning::Voxels), Format::Tensor(_)) if spec.format.components().count() > 2 => {
                 Self::Points
@@ -50,6 +53,10 @@ impl Shading {
         let values = samples.grid().flat_map(|(x, y)| channels.clone().map(move |channel| samples.get(channel, x, y)));
         let range = match (kind, spec.format) {
             (Kind::Mosaic, Format::Bayer(mosaic)) => spec.tags.levels.unwrap_or([0, mosaic.white()]).map(f32::from),
+            (Kind::Flow, _) => {
+                let fastest = values.fold(1_f32, |fastest, value| fastest.max(value.abs()));
+                [-fastest, fastest]
+            }
             (Kind::Picture, _) if is_labels => [0.0, 1023.0],
             (Kind::Picture, format) => spec
                 .tags
@@ -87,7 +94,7 @@ impl Shading {
 
     /// Packed RGB of `size`, from the nearest pixels.
     pub(super) fn render(&self, spec: &FrameSpec, samples: &Samples, size: Size) -> Vec<u8> {
-        let whole = samples.layout.size();
+        let whole = samples.size;
         let nearest =
             |count: u32, of: u32| -> Vec<u32> { (0..count).map(|at| (2 * at + 1) * of / (2 * count)).collect() };
         let [red, green, blue] = spec.color.luma_weights().map(|weight| weight as f32);
@@ -110,6 +117,7 @@ impl Shading {
                 }
                 color
             }
+            _ if self.kind == Kind::Flow => color_of_move([0, 1].map(|axis| samples.get(axis, x, y)), self.range[1]),
             _ if self.kind == Kind::Points => self.shade(samples.get(2, x, y)),
             _ if samples.channels() < 3 => self.shade(samples.get(0, x, y)),
             _ => [0, 1, 2].map(|channel| self.shade(samples.get(channel, x, y))[0]),

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use planeflow::{FrameSpec, Size};
+use planeflow_pipelines::ops::picture_of_flow;
 use planeflow_pipelines::watch::{self, Snapshot};
 use planeflow_pipelines::{Control, Error, ErrorKind};
 use serde_json::json;
@@ -76,13 +77,14 @@ impl Snapshots {
         let Snapshot { spec, stamp, lists, gains, surface } = &snapshot;
         let is_labels = watch::view(control)
             .is_some_and(|view| view.tables.iter().any(|table| table.name == *name && table.op == "segments"));
-        let shading = Shading::new(spec, &Samples::new(surface)?, is_labels);
+        let shading = Shading::new(spec, &Samples::new(surface, spec)?, is_labels);
         let id = self.taken.fetch_add(1, Ordering::Relaxed);
-        let [size, source_size] = [spec.size, spec.source_size()].map(|size| [size.width, size.height]);
+        let picture = picture_of_flow(spec).unwrap_or(spec);
+        let [size, source_size] = [picture.size, spec.source_size()].map(|size| [size.width, size.height]);
         let described = json!({
             "id": id, "gives": spec.to_string(), "kind": Kind::of(spec), "size": size, "source_size": source_size,
             "sequence": stamp.sequence, "timestamp_ns": stamp.timestamp.as_nanos() as u64, "range": shading.range,
-            "to_source": to_source(spec), "gains": gains, "lists": serde_json::Map::from_iter(lists.iter().cloned()),
+            "to_source": to_source(picture), "gains": gains, "lists": serde_json::Map::from_iter(lists.iter().cloned()),
         });
         let mut kept = lock(&self.kept);
         kept.push_front(Arc::new(Kept { id, snapshot, shading }));
@@ -103,8 +105,8 @@ impl Snapshots {
         kept.push_front(own.clone());
         drop(kept);
         let Kept { snapshot: Snapshot { surface, spec, .. }, shading, .. } = &*own;
-        let samples = Samples::new(surface)?;
-        let whole = surface.layout().size();
+        let samples = Samples::new(surface, spec)?;
+        let whole = samples.size;
         match part {
             "picture.jpg" | "picture.png" => {
                 let width = number(request, "width")?.unwrap_or(whole.width).clamp(1, whole.width);

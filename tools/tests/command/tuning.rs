@@ -87,6 +87,16 @@ fn a_live_pipeline_with_branches_is_tuned_without_dropping_frames() {
 }
 
 #[test]
+fn a_routine_is_timed_on_what_the_steps_before_it_wrote() {
+    for example in ["count", "tags"] {
+        let folder = folder_with("");
+        planeflow(&folder, &format!("new {example}")).assert().success();
+        let tune = format!("tune {example}.toml --costs --set camera.size=[320,180]");
+        assert_says(stdout(&planeflow(&folder, &tune).assert().success()), &["more after a rest"]);
+    }
+}
+
+#[test]
 fn the_model_is_not_tuned() {
     let refusal = planeflow(&folder_with(MASKS), "tune pipeline.toml --engine pva").assert().code(1);
     assert_says(stderr(&refusal), &["only a model"]);

@@ -8,14 +8,16 @@ use planeflow::surface::{Element, Format};
 use planeflow::{FrameSpec, Meaning, Stamp};
 use serde_bytes::Bytes;
 
-use super::detections::detections;
+use super::detections::{detections, transforms};
 use super::encoding;
-use super::messages::{COMPRESSED_IMAGE, CameraInfo, DETECTIONS, Header, IMAGE, POINT_CLOUD, STRING, encode};
+use super::messages::{
+    COMPRESSED_IMAGE, CameraInfo, DETECTIONS, Header, IMAGE, POINT_CLOUD, STRING, TRANSFORMS, encode,
+};
 use crate::calibration::Calibrated;
 use crate::io::link::time_of_day;
 use crate::io::{Expected, FRAME_DEADLINE, Outgoing, cloud, lists, picture, planar};
 use crate::lock::lock;
-use crate::ops::holds_boxes;
+use crate::ops::{POSE, holds_boxes, holds_tags};
 use crate::tables::Compression;
 use crate::{Error, List};
 
@@ -37,12 +39,17 @@ pub(in crate::io) fn as_time_of_day(monotonic: Duration) -> Duration {
     monotonic + *offset
 }
 
-/// The type of message that holds frames of `spec`.
-fn schema(spec: &FrameSpec, compression: Option<Compression>) -> Result<&'static str, Error> {
+/// The type of message that holds frames of `spec`, on a topic that `is_tf` or on any other.
+fn schema(spec: &FrameSpec, is_tf: bool, compression: Option<Compression>) -> Result<&'static str, Error> {
     let is_compressed = matches!(compression, Some(Compression::Jpeg | Compression::Png));
     let refuse = |help| Err(Error::new(format!("no ROS message holds {spec}"), help).at_key("uri"));
     let schema = match (spec.content_as::<List>(), spec.format) {
-        (Some(list), _) if holds_boxes(list) => DETECTIONS,
+        (Some(list), _) if is_tf && holds_tags(list) && list.column(POSE[0]).is_some() => TRANSFORMS,
+        _ if is_tf => {
+            let help = "give it an `apriltags` stage that has a `tag_size`, or choose another topic";
+            return Err(Error::new(format!("a `tf` topic takes poses, and {spec} has none"), help).at_key("uri"));
+        }
+        (Some(list), _) if holds_boxes(list) || holds_tags(list) => DETECTIONS,
         (Some(_), _) => STRING,
         _ if spec.content().is_some() => return refuse("put `boxes`, `top-k`, `segments` or `dense` after it"),
         _ if cloud::holds_points(spec) => POINT_CLOUD,
@@ -79,7 +86,7 @@ pub(in crate::io) struct Composer {
 impl Composer {
     pub(in crate::io) fn new(topic: &str, expected: &Expected) -> Result<Self, Error> {
         Ok(Self {
-            schema: schema(&expected.spec, expected.link.compression)?,
+            schema: schema(&expected.spec, topic.rsplit(['/', '#']).next() == Some("tf"), expected.link.compression)?,
             compression: expected.link.compression,
             frame_id: expected.link.frame_id.clone(),
             source: expected.source.clone(),
@@ -91,7 +98,7 @@ impl Composer {
     }
 
     pub(in crate::io) fn accepts(&self, spec: &FrameSpec) -> Result<(), Error> {
-        if schema(spec, self.compression)? == self.schema {
+        if schema(spec, self.schema == TRANSFORMS, self.compression)? == self.schema {
             return Ok(());
         }
         Err(Error::new(format!("a topic of {} cannot go on with {spec}", self.schema), "start again"))
@@ -153,6 +160,9 @@ impl Composer {
         }
         let bytes = frame.surface.read(FRAME_DEADLINE)?;
         let cells = bytemuck::cast_slice(&bytes[..frame.surface.layout().sample_bytes()]);
+        if self.schema == TRANSFORMS {
+            return encode(&transforms(header, list, cells), &mut self.message);
+        }
         encode(&(header, detections(header, list, cells)), &mut self.message)
     }
 

@@ -1,6 +1,6 @@
 //! The fields of the messages that we write, as a bag states them.
 
-const FIELDS: [(&str, &str); 20] = [
+const FIELDS: [(&str, &str); 24] = [
     ("builtin_interfaces/Time", "int32 sec, uint32 nanosec"),
     ("std_msgs/Header", "builtin_interfaces/Time stamp, string frame_id"),
     ("std_msgs/String", "string data"),
@@ -42,6 +42,13 @@ const FIELDS: [(&str, &str); 20] = [
     ("vision_msgs/Point2D", "float64 x, float64 y"),
     ("geometry_msgs/PoseWithCovariance", "geometry_msgs/Pose pose, float64[36] covariance"),
     ("geometry_msgs/Pose", "geometry_msgs/Point position, geometry_msgs/Quaternion orientation"),
+    ("tf2_msgs/TFMessage", "geometry_msgs/TransformStamped[] transforms"),
+    (
+        "geometry_msgs/TransformStamped",
+        "std_msgs/Header header, string child_frame_id, geometry_msgs/Transform transform",
+    ),
+    ("geometry_msgs/Transform", "geometry_msgs/Vector3 translation, geometry_msgs/Quaternion rotation"),
+    ("geometry_msgs/Vector3", "float64 x, float64 y, float64 z"),
     ("geometry_msgs/Point", "float64 x, float64 y, float64 z"),
     ("geometry_msgs/Quaternion", "float64 x 0, float64 y 0, float64 z 0, float64 w 1"),
 ];

@@ -20,6 +20,7 @@ pub(in crate::io) const CAMERA_INFO: &str = "sensor_msgs/msg/CameraInfo";
 pub(in crate::io) const STRING: &str = "std_msgs/msg/String";
 pub(in crate::io) const POINT_CLOUD: &str = "sensor_msgs/msg/PointCloud2";
 pub(in crate::io) const DETECTIONS: &str = "vision_msgs/msg/Detection2DArray";
+pub(in crate::io) const TRANSFORMS: &str = "tf2_msgs/msg/TFMessage";
 
 #[derive(Clone, Deserialize, Serialize)]
 pub(in crate::io) struct Header {

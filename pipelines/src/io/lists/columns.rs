@@ -177,6 +177,9 @@ impl Survey {
                     }
                 }
                 Kind::Word => Column::Word(in_order(&words).into()),
+                Kind::Shaped(Column::Points { count: count @ 1.., numbers: 1 }) if name == "descriptor" => {
+                    Column::Bytes { count }
+                }
                 Kind::Shaped(column) if column.cells() > 0 => column,
                 _ => continue,
             };
@@ -224,6 +227,10 @@ impl Columns {
                 Column::Points { .. } => {
                     let mut numbers = items(value).iter().flat_map(items).map(float);
                     cells.fill_with(|| numbers.next().unwrap_or(f32::NAN));
+                }
+                Column::Bytes { .. } => {
+                    let bytes: &mut [u8] = bytemuck::cast_slice_mut(cells);
+                    bytes.iter_mut().zip(items(value)).for_each(|(byte, value)| *byte = float(value) as u8);
                 }
                 Column::Mask { side } => {
                     let runs = items(&value["runs"]).iter().zip([false, true].into_iter().cycle());

@@ -78,6 +78,7 @@ impl serde::Serialize for Object<'_> {
                 }
                 Column::Word(_) if item.word(name).is_some() => map.serialize_entry(name, &item.word(name))?,
                 Column::Points { .. } => map.serialize_entry(name, &item.points(name).map(Sequence))?,
+                Column::Bytes { .. } => map.serialize_entry(name, &item.bytes(name))?,
                 Column::Mask { side } => {
                     let runs = item.mask(name).map(|mask| Sequence(runs(mask)));
                     map.serialize_entry(name, &Runs { size: [*side; 2], runs })?;

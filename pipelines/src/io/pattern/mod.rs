@@ -1,5 +1,6 @@
 //! A moving test scene in any format and size: colour bars, a grid with rings, and a grey ramp, scrolling left.
 
+mod tags;
 mod walkers;
 
 use planeflow::surface::{Element, Format, Layout, Surface};
@@ -17,8 +18,8 @@ const FRAMES_PER_TURN: u32 = 240;
 /// Without white balance, a sensor in daylight sees about this much red, green and blue in white.
 const SENSOR_RESPONSE: [f64; 3] = [0.53, 1.0, 0.62];
 
-/// The scene's display-encoded colour, from 0 to 255, at a pixel of a picture of `size`.
-fn scene(x: u32, y: u32, size: Size) -> [u8; 3] {
+/// The chart's display-encoded colour, from 0 to 255, at a pixel of a picture of `size`.
+fn chart(x: u32, y: u32, size: Size) -> [u8; 3] {
     let (across, down) = (f64::from(x) / f64::from(size.width), f64::from(y) / f64::from(size.height));
     if down < 0.25 {
         let bar = 7 - (across * 8.0) as u8;
@@ -38,7 +39,7 @@ fn scene(x: u32, y: u32, size: Size) -> [u8; 3] {
 }
 
 /// The first frame's packed planes.
-fn render(spec: &FrameSpec, layout: &Layout) -> Vec<Vec<u8>> {
+fn render(spec: &FrameSpec, layout: &Layout, scene: impl Fn(u32, u32, Size) -> [u8; 3]) -> Vec<Vec<u8>> {
     let (format, size, to_yuv) = (spec.format, spec.size, Affine::rgb_to_yuv(spec));
     let light: Vec<f64> = (0..=255).map(|code| libm::pow(f64::from(code) / 255.0, 2.2)).collect();
     // From 0 to 1.
@@ -86,6 +87,7 @@ fn render(spec: &FrameSpec, layout: &Layout) -> Vec<Vec<u8>> {
 
 struct Pattern {
     picture: Description,
+    has_tags: bool,
     /// The last frame.
     planes: Vec<Vec<u8>>,
     /// False until the first frame has been read.
@@ -108,6 +110,7 @@ pub(super) fn open(declared: &Declared) -> Result<Box<dyn Reader>, Error> {
     }
     Ok(Box::new(Pattern {
         picture,
+        has_tags: declared.scene == Scene::Tags,
         planes: Vec::new(),
         has_moved: false,
         stride,
@@ -130,7 +133,8 @@ impl Reader for Pattern {
 
     fn prepare(&mut self, spec: &FrameSpec) {
         if self.planes.is_empty() {
-            self.planes = render(spec, &self.picture.layout);
+            let layout = &self.picture.layout;
+            self.planes = if self.has_tags { render(spec, layout, tags::scene()) } else { render(spec, layout, chart) };
         }
     }
 

@@ -9,6 +9,7 @@ use planeflow::routine::Input;
 use super::pen::{CAPTION, Color, MOST_LETTERS, Pen, Pixel, View, color_in};
 use super::shape::TINT;
 use super::trails::{POINTS, Trails};
+use crate::ops::holds_tags;
 use crate::ops::items::{IdColumn, edges, holds_boxes};
 use crate::ops::objects::Tally;
 
@@ -95,7 +96,7 @@ impl Layer {
             Column::Mask { .. } => 2 * MASK_STEPS as usize,
             _ => 0,
         };
-        let each = if self.list.column("class").is_some() { 4 + CAPTION } else { 2 };
+        let each = if self.list.column("class").is_some() || holds_tags(&self.list) { 4 + CAPTION } else { 2 };
         self.list.capacity() * (each + self.list.columns().iter().map(of_column).sum::<usize>())
             + self.trails() * POINTS
     }
@@ -185,6 +186,20 @@ impl Layer {
         self.draw_mask(pen, item, around)
     }
 
+    /// Its bottom edge is white, to show which way up it is.
+    fn draw_tag(&self, pen: &mut Pen, item: &Item) -> Option<()> {
+        let corners = item.points("corners")?;
+        let [x, y] = corners.clone().filter_map(|corner| self.pixel(corner)).min_by_key(|&[x, y]| (y, x))?;
+        let mut text = Text::new();
+        let _ = write!(text, "#{}", item.get("id")?);
+        let _ = item.get("tz").map(|depth| write!(text, " {depth:.2} m"));
+        pen.caption(&text, [x, y - pen.caption_height()], self.color(item));
+        for (index, ends) in corners.clone().zip(corners.cycle().skip(1)).enumerate() {
+            self.draw_line(pen, ends.into(), if index == 0 { self.white } else { self.color(item) });
+        }
+        Some(())
+    }
+
     /// A point's whole numbers are the middles of pixels.
     fn draw_point(&self, pen: &mut Pen, item: &Item) -> Option<()> {
         let [x, y] = [item.get("x")?, item.get("y")?].map(|at| at as f32 + 0.5);
@@ -228,6 +243,8 @@ impl Layer {
         for (index, item) in self.list.items_of(input).enumerate() {
             if are_boxes {
                 self.draw_box(pen, &item, trails.as_deref_mut());
+            } else if holds_tags(&self.list) {
+                self.draw_tag(pen, &item);
             } else if self.list.name() == "classes" {
                 pen.caption(
                     &caption(&self.list, &item),

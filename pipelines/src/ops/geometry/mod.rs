@@ -5,6 +5,7 @@ mod border;
 mod center_crop;
 mod crop;
 mod flip;
+mod layers;
 mod layout;
 mod letterbox;
 mod map;

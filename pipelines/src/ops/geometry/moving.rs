@@ -1,13 +1,16 @@
 //! A warp whose matrix comes with each frame.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, i32x8};
 use planeflow::payload::{Column, List};
 use planeflow::primitive::{Lowering, Picture, StageError};
 use planeflow::routine::{Launch, Routine, Tile};
 use planeflow::surface::{Element, Format};
 use planeflow::{FrameSpec, Size};
 
-use super::bilinear::{self, Pixel, between, load, store};
+use super::bilinear::{self, RUN, Words};
 use super::sampling::{Sampling, WarpMethod};
+use crate::ops::simd::{self, with_simd};
 use crate::ops::{not_mosaic, wrong_format};
 
 /// The column of a list that holds one.
@@ -16,8 +19,6 @@ const IDENTITY: [f32; 9] = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0];
 /// In 256ths of a sample. It is past any picture, and within what a float holds exactly.
 const FAR: f32 = 8_000_000.0;
 const THREADS: u32 = 128;
-/// The samples whose places are found together, which lets that be vectorised.
-const RUN: usize = 64;
 
 #[derive(Clone, Copy)]
 struct Plane {
@@ -56,44 +57,49 @@ impl Source {
     }
 }
 
-#[inline(always)]
-fn warp_plane<const LANES: usize>(tile: &mut Tile, index: usize, plane: Plane, m: [f32; 9], is_nearest: bool) {
-    let (bytes, pitch) = tile.input(0).plane(index);
-    let [width, height] = [plane.from.width, plane.from.height].map(|side| side as i32);
-    let middle = plane.cell.map(|side| (side - 1.0) / 2.0);
-    let tap = |x: i32, y: i32| -> Pixel {
-        let inside = [x.clamp(0, width - 1), y.clamp(0, height - 1)];
-        match plane.fill.filter(|_| inside != [x, y]) {
-            Some(fill) => load::<LANES>(&fill, 0),
-            None => load::<LANES>(bytes, inside[1] as usize * pitch + inside[0] as usize * LANES),
-        }
-    };
-    let shared = plane.cell[1] as usize;
-    for row in tile.rows().start / shared..tile.rows().end.div_ceil(shared) {
-        let y = row as f32 * plane.cell[1] + middle[1];
-        let pixels = tile.row_mut::<u8>(index, row).as_chunks_mut::<LANES>().0;
-        for (run, pixels) in pixels.chunks_mut(RUN).enumerate() {
-            let mut places = [[0; RUN]; 2];
-            for at in 0..RUN {
-                let x = (run * RUN + at) as i32 as f32 * plane.cell[0] + middle[0];
-                let w = m[6] * x + m[7] * y + m[8];
-                for (axis, places) in places.iter_mut().enumerate() {
-                    let place = ((m[3 * axis] * x + m[3 * axis + 1] * y + m[3 * axis + 2]) / w - middle[axis])
-                        * (256.0 / plane.cell[axis]);
-                    let place = if place > -FAR { place.min(FAR) } else { -FAR };
-                    places[at] = (place + 0.5).floor() as i32;
+impl Plane {
+    /// The taps of a run that leaves the plane, by the top left ones' places.
+    fn border_taps(&self, (bytes, pitch): (&[u8], usize), [lefts, tops]: [[i32; RUN]; 2]) -> Words {
+        let tap = |x: i32, y: i32| {
+            let inside = [x.clamp(0, self.from.width as i32 - 1), y.clamp(0, self.from.height as i32 - 1)];
+            let own = &bytes[inside[1] as usize * pitch + inside[0] as usize * self.lanes..];
+            let lanes = self.fill.as_ref().filter(|_| inside != [x, y]).map_or(own, |fill| fill);
+            lanes[..self.lanes].iter().rfold(0, |word, &lane| word << 8 | u64::from(lane))
+        };
+        let pair = |x: i32, y: i32| tap(x, y) | tap(x + 1, y) << (8 * self.lanes);
+        [0, 1].map(|row| std::array::from_fn(|pixel| pair(lefts[pixel], tops[pixel] + row)))
+    }
+
+    #[inline(always)]
+    fn warp<S: Simd, const LANES: usize>(&self, simd: S, tile: &mut Tile, index: usize, m: [f32; 9], is_nearest: bool) {
+        let input = tile.input(0).plane(index);
+        let middle = self.cell.map(|side| (side - 1.0) / 2.0);
+        let shared = self.cell[1] as usize;
+        for row in tile.rows().start / shared..tile.rows().end.div_ceil(shared) {
+            let y = row as f32 * self.cell[1] + middle[1];
+            let output = tile.row_mut::<u8>(index, row);
+            for column in (0..self.to.width as i32).step_by(RUN) {
+                let x = (simd::lanes(simd) + column as f32) * self.cell[0] + middle[0];
+                let w = x * m[6] + m[7] * y + m[8];
+                let mut places = [i32x8::splat(simd, 0); 2];
+                for (axis, fixed) in places.iter_mut().enumerate() {
+                    let place = (x * m[3 * axis] + m[3 * axis + 1] * y + m[3 * axis + 2]) / w;
+                    let place = (place - middle[axis]) * (256.0 / self.cell[axis]);
+                    let place = place.simd_gt(-FAR).select(place.min(FAR), f32x8::splat(simd, -FAR));
+                    *fixed = (place + 0.5).floor().to_int();
+                    if is_nearest {
+                        *fixed = (*fixed + 128) & !255;
+                    }
                 }
-            }
-            for (pixel, (&x, &y)) in pixels.iter_mut().zip(places[0].iter().zip(&places[1])) {
-                let [x, y] = if is_nearest { [x, y].map(|at| (at + 128) & !255) } else { [x, y] };
-                let [left, top] = [x >> 8, y >> 8];
-                let corners = if (0..width - 1).contains(&left) && (0..height - 1).contains(&top) {
-                    let first = top as usize * pitch + left as usize * LANES;
-                    [0, LANES, pitch, pitch + LANES].map(|offset| load::<LANES>(bytes, first + offset))
+                let [left, top] = [places[0] >> 8, places[1] >> 8];
+                let [across, down] = [left.cast_unsigned(), top.cast_unsigned()];
+                let taps = if (across.simd_lt(self.from.width - 1) & down.simd_lt(self.from.height - 1)).all_true() {
+                    bilinear::taps::<S, LANES>(input, across, down)
                 } else {
-                    [tap(left, top), tap(left + 1, top), tap(left, top + 1), tap(left + 1, top + 1)]
+                    bilinear::in_vectors(simd, &self.border_taps(input, [left.to_array(), top.to_array()]))
                 };
-                *pixel = store(between(corners, [x as u64 & 255, y as u64 & 255]));
+                let pixels = bilinear::between::<S, LANES>(taps, (places[0] & 255 | places[1] << 8).cast_unsigned());
+                bilinear::store::<S, LANES>(pixels, &mut output[column as usize * LANES..]);
             }
         }
     }
@@ -170,20 +176,17 @@ pub(super) fn warp(
     let source = Source { cell, is_inverse, is_nearest: sampling.method == WarpMethod::Nearest };
     let planes = planes(spec, size, sampling.fill(spec)?);
     let cuda = cuda_source(&planes, source);
-    let routine = Routine::new("warp").on_cpu(
-        #[inline(always)]
-        move |tile| {
-            let matrix = source.matrix(tile);
-            for (index, &plane) in planes.iter().enumerate() {
-                match plane.lanes {
-                    1 => warp_plane::<1>(tile, index, plane, matrix, source.is_nearest),
-                    2 => warp_plane::<2>(tile, index, plane, matrix, source.is_nearest),
-                    3 => warp_plane::<3>(tile, index, plane, matrix, source.is_nearest),
-                    _ => warp_plane::<4>(tile, index, plane, matrix, source.is_nearest),
-                }
-            }
-        },
-    );
+    let routine = Routine::new("warp").on_cpu(move |tile| {
+        let matrix = source.matrix(tile);
+        for (index, plane) in planes.iter().enumerate() {
+            with_simd!(tile.isa(), simd => match plane.lanes {
+                1 => plane.warp::<_, 1>(simd, tile, index, matrix, source.is_nearest),
+                2 => plane.warp::<_, 2>(simd, tile, index, matrix, source.is_nearest),
+                3 => plane.warp::<_, 3>(simd, tile, index, matrix, source.is_nearest),
+                _ => plane.warp::<_, 4>(simd, tile, index, matrix, source.is_nearest),
+            });
+        }
+    });
     // SAFETY: a thread writes one sample of each plane, within its size.
     let routine =
         unsafe { routine.on_gpu(cuda, [Launch::new("warp", [size.width.div_ceil(THREADS), size.height], THREADS)]) };

@@ -4,8 +4,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::wrong_input;
+use crate::ops::{draw_flow, picture_of_flow, within};
 
 const COLORS: usize = 256;
+/// The pixels of flow that get a full colour by default.
+const FULL_SPEED: f64 = 8.0;
 
 /// The colours of a [`Colormap`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -23,12 +26,13 @@ pub enum Palette {
     Classes,
 }
 
-/// Shows one channel, such as disparities or depths, as `rgb8` in false colours. NaN is black.
+/// Shows one channel, such as disparities or depths, as `rgb8` in false colours. NaN is black. It shows `flow` as white where
+/// nothing moves, red to the right, green down and left, and blue up and left.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Colormap {
     /// The values that get the palette's first colour and its last, as do those beyond them. The first may be the greater.
-    /// All palettes but "classes" need it.
+    /// All palettes but "classes" need it. For `flow`, the last is the move in pixels that gets a full colour, 8 by default.
     #[serde(default = "no_range")]
     #[schemars(transform = without_default)]
     pub range: [f64; 2],
@@ -77,11 +81,23 @@ impl Operation for Colormap {
         "colormap"
     }
 
+    fn takes_content(&self, _input: usize) -> bool {
+        true
+    }
+
     fn lower(&self, inputs: &[Picture], lowering: &mut Lowering) -> Result<Picture, StageError> {
         let input @ Picture { spec, channels, .. } = &inputs[0];
         let ([first, last], top) = (self.range, COLORS as i32 - 1);
         let scale = (f64::from(top) / (last - first)) as f32;
-        if !spec.format.is_gray() {
+        if let Some(picture) = picture_of_flow(spec) {
+            let full = within("range", if last.is_nan() { FULL_SPEED } else { last }, 0.001..=1e6)?;
+            return draw_flow(input, picture, full as f32, lowering);
+        } else if spec.content().is_some() {
+            let message = format!("it takes a picture or flow, but its input is {spec}");
+            return Err(
+                StageError::new(message, "put `segments` or `dense` before it, or draw a list with `overlay`").at("op")
+            );
+        } else if !spec.format.is_gray() {
             return Err(wrong_input(input, "one channel", "take one with `split`, or `convert` it to grey"));
         } else if self.palette != Palette::Classes && self.range.iter().all(|end| end.is_nan()) {
             let help = "give the values for its first and last colour, or use `palette = \"classes\"`";

@@ -54,7 +54,7 @@ impl Default for Corners {
 }
 
 /// A picture whose first plane is the brightness of `input`.
-pub(super) fn brightness(input: &Picture) -> Result<Picture, StageError> {
+pub(in crate::ops) fn brightness(input: &Picture) -> Result<Picture, StageError> {
     let format = input.spec.format;
     if format != Format::Gray8 && !(format.is_yuv() && format.element() == Element::U8) {
         Err(wrong_format(input, "gray8 or 8-bit YUV", Format::Gray8))

@@ -13,6 +13,8 @@ const MOST_DRAWS: usize = 2000;
 /// The chance of having drawn no sample that is all right, at which it stops.
 const DOUBT: f64 = 1e-4;
 const REFITS: usize = 3;
+/// A map is first tried on about this many pairs, and dropped if it does far worse there than the best one.
+const PROBES: usize = 32;
 
 pub(super) fn product(a: Matrix, b: Matrix) -> Matrix {
     a.map(|row| [0, 1, 2].map(|column| row[0] * b[0][column] + row[1] * b[1][column] + row[2] * b[2][column]))
@@ -33,7 +35,7 @@ impl Moves {
         let wrong = || {
             StageError::new(
                 format!("it takes points with their moves, but its input is {}", input.spec),
-                "put a `track` stage before it",
+                "put a `track` or `match` stage before it",
             )
             .at("input")
         };
@@ -72,7 +74,7 @@ fn normalisations<'a>(pairs: impl Iterator<Item = &'a Pair> + Clone) -> [([f64; 
 }
 
 /// Of normal equations, each with its right side last. `None` if they leave the solution open.
-fn solve(mut rows: [[f64; 9]; 8], unknowns: usize) -> Option<[f64; 8]> {
+pub(in crate::ops) fn solve(mut rows: [[f64; 9]; 8], unknowns: usize) -> Option<[f64; 8]> {
     for column in 0..unknowns {
         let pivot = Some(rows[column]).filter(|row| row[column] > 1e-9)?;
         for (_, row) in rows.iter_mut().enumerate().filter(|(index, _)| *index != column) {
@@ -81,6 +83,22 @@ fn solve(mut rows: [[f64; 9]; 8], unknowns: usize) -> Option<[f64; 8]> {
         }
     }
     Some(std::array::from_fn(|index| rows[index][8] / rows[index][index]))
+}
+
+/// The homography that fits four pairs. `None` if it would fold the picture, as most wrong samples do.
+fn through(sample: &[Pair; 4]) -> Option<Matrix> {
+    // Of each side: the lines through two of the first three points, and how far the fourth is from each.
+    let [(lines, before), (_, after)] = [0, 1].map(|side| {
+        let lines = [[1, 2], [2, 0], [0, 1]].map(|ends| {
+            let [[x0, y0], [x1, y1]] = ends.map(|end| sample[end][side]);
+            [y0 - y1, x1 - x0, x0 * y1 - x1 * y0]
+        });
+        (lines, lines.map(|[a, b, c]| a * sample[3][side][0] + b * sample[3][side][1] + c))
+    });
+    let ratios = [0, 1, 2].map(|point| after[point] / before[point]);
+    let weighed = |axis: usize| [0, 1, 2].map(|point| ratios[point] * sample[point][1].get(axis).unwrap_or(&1.0));
+    let is_unfolded = ratios.iter().all(|ratio| ratio.is_finite() && ratio * ratios[0] > 0.0);
+    is_unfolded.then(|| product([0, 1, 2].map(weighed), lines))
 }
 
 impl Model {
@@ -138,7 +156,13 @@ impl Model {
         while f64::from(draws) < needed {
             draws += 1;
             let sample = [(); 4].map(|()| draw());
-            let Some(matrix) = self.least_squares(sample[..self.sample()].iter()) else { continue };
+            let exact =
+                if self == Self::Homography { through(&sample) } else { self.least_squares(sample[..2].iter()) };
+            let Some(matrix) = exact else { continue };
+            let step = pairs.len().div_ceil(PROBES);
+            if 2 * step * pairs.iter().step_by(step).filter(agrees(matrix)).count() + step < best.1 {
+                continue;
+            }
             let count = pairs.iter().filter(agrees(matrix)).count();
             if count > best.1 {
                 best = (matrix, count);

@@ -25,8 +25,17 @@ impl Best {
         Self { score: score.to_bits(), place: !((x << 16 | y) as u32) }
     }
 
+    pub(super) fn pixel(self) -> [usize; 2] {
+        [(!self.place >> 16) as usize, (!self.place & 0xffff) as usize]
+    }
+
     pub(super) fn point(self) -> [f32; 2] {
-        [(!self.place >> 16) as f32, (!self.place & 0xffff) as f32]
+        self.pixel().map(|at| at as u32 as f32)
+    }
+
+    /// One number that sorts as it does, with no branch.
+    pub(super) fn rank(self) -> u64 {
+        u64::from(self.score) << 32 | u64::from(self.place)
     }
 }
 

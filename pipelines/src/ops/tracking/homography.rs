@@ -11,7 +11,7 @@ use crate::ops::geometry::MATRIX;
 use crate::ops::items::{room, take};
 use crate::ops::within;
 
-/// Finds the homography that most of a list's points have moved by, such as those of `track`. It lists it as the `matrix`
+/// Finds the homography that most of a list's points have moved by, such as those of `track` or `match`. It lists it as the `matrix`
 /// from where they were to where they are, with the number of its `inliers`. The list is empty unless eight agree.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -12,7 +12,7 @@ const NEAR: f32 = 1e-5;
 type Matrix = [[f32; 3]; 3];
 
 #[derive(Clone, Copy)]
-pub(super) struct Lens {
+pub(in crate::ops) struct Lens {
     /// From a pixel to its bent ray, and from a straight ray to the corrected picture.
     homographies: [Matrix; 2],
     /// OpenCV's first twelve coefficients, and then a factor of the radius's eighth power.
@@ -33,7 +33,7 @@ fn series(square: f32, first: i32) -> f32 {
 
 impl Lens {
     /// `None` for a model that it cannot undo.
-    pub(super) fn of(camera: &Camera) -> Option<Self> {
+    pub(in crate::ops) fn of(camera: &Camera) -> Option<Self> {
         let mut terms = [0.0; 13];
         match camera.distortion() {
             Distortion::RadialTangential(all) => terms[..8].copy_from_slice(&all),
@@ -77,7 +77,7 @@ impl Lens {
     }
 
     /// Where `point` lies in the picture that `undistort` gives. Not a number if it lies nowhere.
-    pub(super) fn undistort(&self, point: [f32; 2]) -> [f32; 2] {
+    pub(in crate::ops) fn undistort(&self, point: [f32; 2]) -> [f32; 2] {
         let corrected = || {
             let [x, y] = self.straighten(project(&self.homographies[0], [point[0], point[1], 1.0])?)?;
             let square = x * x + y * y;

@@ -56,6 +56,34 @@ fn brightest_arc<S: Simd>(ring: &[u8x32<S>; 16]) -> u8x32<S> {
     best
 }
 
+impl<S: Simd> Fast<S> {
+    /// Of the 32 pixels that lie [`REACH`] rows below and columns past byte `corner`.
+    #[inline(always)]
+    pub(super) fn scores(&self, bytes: &[u8], pitch: usize, corner: usize) -> u8x32<S> {
+        let zero = u8x32::splat(self.simd, 0);
+        let around = &bytes[corner..][..2 * REACH * (pitch + 1) + 32];
+        let mut ring = [zero; 16];
+        for (at, pixel) in ring.iter_mut().enumerate() {
+            let first = RING[at] * pitch + RING[(at + 4) % 16];
+            // SAFETY: no pixel of the ring is more than twice the reach across or down.
+            *pixel = u8x32::from_slice(self.simd, unsafe { around.get_unchecked(first..first + 32) });
+        }
+        let middle = u8x32::from_slice(self.simd, &around[REACH * (pitch + 1)..][..32]);
+        // Every arc has one of each two opposite pixels.
+        let bright = ring[0].max(ring[8]).min(ring[4].max(ring[12]));
+        let dark = ring[0].min(ring[8]).max(ring[4].min(ring[12]));
+        if !bright.saturating_sub(middle).max(middle.saturating_sub(dark)).simd_gt(self.threshold).any_true() {
+            return zero;
+        }
+        let brighter = brightest_arc(&ring).saturating_sub(middle);
+        for pixel in &mut ring {
+            *pixel = !*pixel;
+        }
+        let contrast = brighter.max(brightest_arc(&ring).saturating_sub(!middle));
+        contrast.simd_gt(self.threshold).select(contrast - 1, zero)
+    }
+}
+
 impl<S: Simd> Scorer<S> for Fast<S> {
     type Score = u8;
     type Scores = u8x32<S>;
@@ -66,26 +94,8 @@ impl<S: Simd> Scorer<S> for Fast<S> {
 
     #[inline(always)]
     fn row(&mut self, rows: &[Row<u8>; 2 * REACH + 1], columns: usize, _: bool, scores: &mut Row<u8>) {
-        let (simd, zero) = (self.simd, u8x32::splat(self.simd, 0));
         for x in (0..columns.min(SPAN + 2)).step_by(32) {
-            let mut ring = [zero; 16];
-            for (at, pixel) in ring.iter_mut().enumerate() {
-                *pixel = u8x32::from_slice(simd, &rows[RING[at]][x + RING[(at + 4) % 16]..][..32]);
-            }
-            let middle = u8x32::from_slice(simd, &rows[REACH][x + REACH..][..32]);
-            // Every arc has one of each two opposite pixels.
-            let bright = ring[0].max(ring[8]).min(ring[4].max(ring[12]));
-            let dark = ring[0].min(ring[8]).max(ring[4].min(ring[12]));
-            let mut score = zero;
-            if bright.saturating_sub(middle).max(middle.saturating_sub(dark)).simd_gt(self.threshold).any_true() {
-                let brighter = brightest_arc(&ring).saturating_sub(middle);
-                for pixel in &mut ring {
-                    *pixel = !*pixel;
-                }
-                let contrast = brighter.max(brightest_arc(&ring).saturating_sub(!middle));
-                score = contrast.simd_gt(self.threshold).select(contrast - 1, zero);
-            }
-            score.store_slice(&mut scores[x..x + 32]);
+            self.scores(rows.as_flattened(), PITCH, x).store_slice(&mut scores[x..x + 32]);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod adaptive;
 mod color;
+mod features;
 mod filter;
 mod geometry;
 mod network;
@@ -18,9 +19,10 @@ use planeflow::{EngineKind, Graph, Plan, Session, Stamp};
 /// A source's keys, and a chain of stages that follows it.
 pub type Chain = (&'static str, &'static [&'static str]);
 
-pub(crate) const FAMILIES: [(&str, &[Chain]); 8] = [
+pub(crate) const FAMILIES: [(&str, &[Chain]); 9] = [
     ("adaptive", adaptive::CHAINS),
     ("color", color::CHAINS),
+    ("features", features::CHAINS),
     ("filter", filter::CHAINS),
     ("geometry", geometry::CHAINS),
     ("objects", objects::CHAINS),

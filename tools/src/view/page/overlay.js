@@ -14,6 +14,12 @@ export const unitOf = (layer, snapshot) => snapshot.size[0] / (layer.closest("sv
 
 /** @param {Record<string, any>} item @param {DOMMatrix} matrix @param {number} unit @returns {SVGElement[]} */
 function draw(item, matrix, unit) {
+  if ("corners" in item && !("x0" in item)) {
+    const corners = item.corners.map((/** @type {number[]} */ [x, y]) => matrix.transformPoint({ x, y }));
+    const points = corners.map((/** @type {DOMPoint} */ { x, y }) => `${x},${y}`).join(" ");
+    const { x, y } = matrix.transformPoint({ x: item.x, y: item.y });
+    return [shape("polygon", { class: "item", points }), shape("text", { x, y, "font-size": 12 * unit }, `#${item.id}`)];
+  }
   if (!("x0" in item)) {
     const { x, y } = matrix.transformPoint({ x: item.x, y: item.y });
     return "x" in item ? [shape("circle", { class: "item", cx: x, cy: y, r: 2 * unit })] : [];
