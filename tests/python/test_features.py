@@ -75,6 +75,13 @@ def test_a_descriptor_is_opencvs_at_the_same_place_and_angle(job: Job) -> None:
     assert np.mean([scores.get((item["x"], item["y"])) == item["score"] for item in found]) > 0.8
 
 
+def test_fewer_points_are_the_strongest_of_more(job: Job) -> None:
+    (most,) = job.lists(job.film([TEXTURE]) + stage("orb", levels=1, points=8000))
+    assert 500 < len(most) < 8000
+    for points in [1, 40, 500]:
+        assert job.lists(job.film([TEXTURE]) + stage("orb", levels=1, points=points)) == [most[:points]]
+
+
 def test_matches_are_the_brute_force_matchers(job: Job) -> None:
     pair, _ = other_side(1, TEXTURE)
     text = job.film(pair[:1], "a") + job.film(pair[1:], "b")

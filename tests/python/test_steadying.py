@@ -66,6 +66,21 @@ def test_a_warp_follows_its_matrix_frame_by_frame(job: Job, border: str) -> None
     assert "one matrix" in job.refusal(source("pictures.npy") + stage("warp-perspective"))
 
 
+def test_a_grey_warp_gives_the_bytes_of_one_colour(job: Job) -> None:
+    """Grey has a faster way, where a run's taps lie close together."""
+    turns = [(0, 1), (1, 1.1), (-4, 0.9), (12, 0.5), (180, 1), (-30, 3), (90, 1)]
+    matrices = [np.vstack([cv2.getRotationMatrix2D((300, 41), *turn), [2e-5, 0, 1]]) for turn in turns]
+    np.save(job / "matrices.npy", np.array(matrices, np.float32)[..., None])
+    pictures = np.random.default_rng(3).integers(0, 256, (len(turns), 83, 603, 3), np.uint8)
+    found = []
+    for own in [pictures, pictures[..., :1]]:
+        np.save(job / "pictures.npy", own)
+        text = source("pictures.npy", name="a") + source("matrices.npy", name="b", format="f32")
+        found.append(job.frames(text + stage("warp-perspective", inputs=["a", "b"])).reshape(own.shape)[..., 0])
+    np.testing.assert_array_equal(*found)
+    assert all(frame.any() for frame in found[0])
+
+
 def test_planted_shake_falls_by_nine_tenths(job: Job) -> None:
     world, random = scene(3, (400, 520)), np.random.default_rng(4)
     frames = []

@@ -1,7 +1,7 @@
 //! Explicit vectors in a routine.
 
-use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, i16x16};
 
 /// Compiles `$body` once for each instruction set, and runs a tile's `$isa`. What it calls must be `inline(always)`.
 macro_rules! with_simd {
@@ -43,6 +43,28 @@ pub(super) fn store<S: Simd>(vector: f32x8<S>, floats: &mut [f32], at: usize) {
 #[inline(always)]
 pub(super) fn lanes<S: Simd>(simd: S) -> f32x8<S> {
     f32x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
+}
+
+/// `a` times `share` 32768ths, rounded. No share is negative.
+#[inline(always)]
+pub(super) fn scaled<S: Simd>(a: i16x16<S>, share: i16x16<S>) -> i16x16<S> {
+    let simd = a.simd;
+    let [a, share] = [a.to_array(), share.to_array()];
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx2().is_some() {
+        // SAFETY: that level has AVX2.
+        let product = unsafe { std::arch::x86_64::_mm256_mulhrs_epi16(bytemuck::cast(a), bytemuck::cast(share)) };
+        return i16x16::load_array(simd, bytemuck::cast(product));
+    }
+    #[cfg(target_arch = "aarch64")]
+    if simd.level().as_neon().is_some() {
+        use std::arch::aarch64::{int16x8_t, vqrdmulhq_s16};
+        let [a, share]: [[int16x8_t; 2]; 2] = bytemuck::cast([a, share]);
+        // SAFETY: that level has NEON.
+        let halves = unsafe { [vqrdmulhq_s16(a[0], share[0]), vqrdmulhq_s16(a[1], share[1])] };
+        return i16x16::load_array(simd, bytemuck::cast(halves));
+    }
+    i16x16::from_fn(simd, |lane| ((i32::from(a[lane]) * i32::from(share[lane]) + (1 << 14)) >> 15) as i16)
 }
 
 /// The sum of the lanes, in the order of [`TOTAL`].

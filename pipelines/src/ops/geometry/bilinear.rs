@@ -2,6 +2,9 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x32, u16x16, u32x8, u64x4};
+use planeflow::routine::prefetch;
+
+use crate::ops::simd::scaled;
 
 /// The same for a kernel.
 pub(super) const CUDA_SOURCE: &str = include_str!("bilinear.cuh");
@@ -50,29 +53,69 @@ pub(super) fn spread<S: Simd, const WORD: usize>(numbers: u32x8<S>) -> Pixels<S>
     [picked(bytes, const { words(2 * WORD, [4, 0]) }), picked(bytes, const { words(8 + 2 * WORD, [4, 0]) })]
 }
 
-/// `share` 256ths of the way from `a` to `b`.
+/// `share` 32768ths of the way from `a` to `b`.
 #[inline(always)]
-fn mix<S: Simd>(a: u16x16<S>, b: u16x16<S>, share: u16x16<S>) -> u16x16<S> {
-    ((a << 8) + (b - a) * share + 128) >> 8
+pub(super) fn mix<S: Simd>(a: u16x16<S>, b: u16x16<S>, share: u16x16<S>) -> u16x16<S> {
+    a + scaled((b - a).cast_signed(), share.cast_signed()).cast_unsigned()
 }
 
-/// The taps of the pixels whose top left ones are at `x` and `y`. All four of each must be in the plane.
-#[inline(always)]
-pub(super) fn taps<S: Simd, const LANES: usize>((bytes, pitch): (&[u8], usize), x: u32x8<S>, y: u32x8<S>) -> Taps<S> {
-    let offsets = y * pitch as u32 + x * LANES as u32;
-    let end = (bytes.len() + 1).saturating_sub(pitch + 8).min(u32::MAX as usize);
-    let mut taps = [[0; RUN]; 2];
-    if offsets.simd_lt(end as u32).all_true() {
-        for (pixel, offset) in offsets.to_array().into_iter().enumerate() {
+/// A plane of `LANES` bytes a pixel.
+#[derive(Clone, Copy)]
+pub(super) struct Samples<'a, const LANES: usize> {
+    bytes: &'a [u8],
+    pitch: usize,
+    /// Before this offset, a word can be read in its row and the next.
+    end: u32,
+}
+
+/// Where the top left taps of a run are, in a plane that they were found in.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Offsets {
+    bytes: [u32; RUN],
+    are_before_end: bool,
+}
+
+impl<'a, const LANES: usize> Samples<'a, LANES> {
+    pub(super) fn new((bytes, pitch): (&'a [u8], usize)) -> Self {
+        Self { bytes, pitch, end: (bytes.len() + 1).saturating_sub(pitch + 8).min(u32::MAX as usize) as u32 }
+    }
+
+    /// Of the pixels whose top left taps are at `x` and `y`.
+    #[inline(always)]
+    pub(super) fn offsets<S: Simd>(&self, x: u32x8<S>, y: u32x8<S>) -> Offsets {
+        let offsets = y * self.pitch as u32 + x * LANES as u32;
+        Offsets { bytes: offsets.to_array(), are_before_end: offsets.simd_lt(self.end).all_true() }
+    }
+
+    /// Asks for the taps from a pixel on.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, [x, y]: [u32; 2]) {
+        let upper = self.bytes.as_ptr().wrapping_add(y as usize * self.pitch + x as usize * LANES);
+        prefetch(upper);
+        prefetch(upper.wrapping_add(self.pitch));
+    }
+
+    /// All four taps of each pixel must be in the plane.
+    ///
+    /// # Safety
+    ///
+    /// This plane gave the `offsets`.
+    #[inline(always)]
+    pub(super) unsafe fn taps<S: Simd>(&self, simd: S, offsets: &Offsets) -> Taps<S> {
+        if !offsets.are_before_end {
+            return in_vectors(simd, &last_taps(self.bytes, self.pitch, 2 * LANES, offsets.bytes));
+        }
+        let mut taps = [[0; RUN]; 2];
+        for (pixel, &offset) in offsets.bytes.iter().enumerate() {
             for (row, taps) in taps.iter_mut().enumerate() {
                 // SAFETY: eight bytes from the lower tap on are within `bytes`.
-                taps[pixel] =
-                    unsafe { bytes.as_ptr().add(offset as usize + row * pitch).cast::<u64>().read_unaligned() };
+                taps[pixel] = unsafe {
+                    self.bytes.as_ptr().add(row * self.pitch).add(offset as usize).cast::<u64>().read_unaligned()
+                };
             }
         }
-        return in_vectors(x.simd, &taps);
+        in_vectors(simd, &taps)
     }
-    in_vectors(x.simd, &last_taps(bytes, pitch, 2 * LANES, offsets.to_array()))
 }
 
 /// At the end of a plane, where only `count` bytes can be read.
@@ -90,16 +133,17 @@ fn last_taps(bytes: &[u8], pitch: usize, count: usize, offsets: [u32; RUN]) -> W
 /// The low two bytes of `shares` are how far each pixel is across and down from its top left tap, in 256ths.
 #[inline(always)]
 pub(super) fn between<S: Simd, const LANES: usize>(taps: Taps<S>, shares: u32x8<S>) -> Pixels<S> {
+    let shares = (shares & 255) << 7 | (shares & 0xff00) << 15;
     let mut pixels = spread::<S, 0>(shares);
-    for (pixels, taps) in pixels.iter_mut().zip(taps) {
+    for ((pixels, down), taps) in pixels.iter_mut().zip(spread::<S, 1>(shares)).zip(taps) {
         let mut rows = [*pixels; 2];
         for (row, taps) in rows.iter_mut().zip(taps) {
             let bytes = taps.to_bytes();
             let left = picked(bytes, const { words(0, [8, 1]) }) & 255;
             let right = picked(bytes, const { words(LANES, [8, 1]) }) & 255;
-            *row = mix(left, right, *pixels & 255);
+            *row = mix(left, right, *pixels);
         }
-        *pixels = mix(rows[0], rows[1], *pixels >> 8);
+        *pixels = mix(rows[0], rows[1], down);
     }
     pixels
 }
@@ -117,13 +161,20 @@ pub(super) fn store<S: Simd, const LANES: usize>([first, second]: Pixels<S>, out
         }
         picks
     };
-    let bytes = picked((first | second << 8).to_bytes(), picks).to_bytes().to_array();
-    if let Some(room) = output.get_mut(..4 * LANES + 16) {
-        // The second half covers what the first wrote too much, and the next run the rest.
-        room[..16].copy_from_slice(&bytes[..16]);
-        room[4 * LANES..].copy_from_slice(&bytes[16..]);
+    let bytes = picked((first | second << 8).to_bytes(), picks).to_bytes();
+    let half = (4 * LANES).next_power_of_two();
+    if let Some(room) = output.get_mut(..4 * LANES + half) {
+        // With three lanes, the second half covers what the first wrote too much, and the next run the rest.
+        let (low, high) = bytes.split();
+        room[..half].copy_from_slice(&low.to_array()[..half]);
+        room[4 * LANES..].copy_from_slice(&high.to_array()[..half]);
         return;
     }
+    store_last::<LANES>(bytes.to_array(), output);
+}
+
+#[cold]
+fn store_last<const LANES: usize>(bytes: [u8; 32], output: &mut [u8]) {
     for (output, half) in output.chunks_mut(4 * LANES).zip(bytes.chunks(16)) {
         output.copy_from_slice(&half[..output.len()]);
     }

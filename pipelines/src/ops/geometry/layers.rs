@@ -6,14 +6,14 @@ use fearless_simd::{u16x16, u32x8};
 use planeflow::Size;
 use planeflow::routine::{Launch, Routine, Tile, prefetch};
 
-use super::bilinear::{self, RUN};
+use super::bilinear::{self, Offsets, RUN, Samples};
 use super::surround::Sight;
 use crate::ops::simd::with_simd;
 
 pub(super) const MOST_CAMERAS: usize = 4;
 const THREADS: u32 = 128;
-/// How many layers ahead their taps are fetched. A row's taps cross many rows, which no processor foresees.
-const AHEAD: usize = 24;
+/// How far ahead taps are fetched. A row's taps cross many rows, which no processor foresees.
+const ROWS_AHEAD: usize = 3;
 /// The weight of a pixel that only one camera gives.
 const WHOLE: u32 = 256;
 const CAMERA_SHIFT: u32 = 28;
@@ -33,6 +33,12 @@ impl Layer {
     #[inline(always)]
     fn camera(&self) -> usize {
         (self.shares[0] >> CAMERA_SHIFT) as usize % MOST_CAMERAS
+    }
+
+    #[inline(always)]
+    fn offsets<S: Simd, const LANES: usize>(&self, simd: S, planes: &[Samples<LANES>; MOST_CAMERAS]) -> Offsets {
+        let corners = u32x8::load_array(simd, self.corners);
+        planes[self.camera()].offsets(corners & 0xffff, corners >> 16)
     }
 }
 
@@ -94,37 +100,33 @@ impl Layers {
 
     #[inline(always)]
     fn blend<S: Simd, const LANES: usize>(&self, simd: S, tile: &mut Tile) {
-        let planes: [_; MOST_CAMERAS] =
-            std::array::from_fn(|camera| tile.input(camera.min(self.cameras.len() - 1)).plane(0));
-        for y in tile.rows() {
-            let output = tile.row_mut::<u8>(0, y);
-            let mut at = 0;
-            let mut sums = [u16x16::splat(simd, 128); 2];
-            let layers = &self.layers[self.starts[y * self.runs_in_a_row()] as usize..];
-            for (index, layer) in layers.iter().enumerate() {
-                let plane = planes[layer.camera()];
-                let [corners, shares] = [u32x8::load_array(simd, layer.corners), u32x8::load_array(simd, layer.shares)];
-                if let Some(later) = layers.get(index + AHEAD) {
-                    let (bytes, pitch) = planes[later.camera()];
-                    for corner in later.corners {
-                        let tap = (corner >> 16) as usize * pitch + (corner & 0xffff) as usize * LANES;
-                        // The upper tap is likely to have been the lower one of the row before.
-                        prefetch(bytes.as_ptr().wrapping_add(tap + pitch));
-                    }
-                    prefetch(std::ptr::from_ref(later).wrapping_add(AHEAD).cast());
-                }
-                let taps = bilinear::taps::<S, LANES>(plane, corners & 0xffff, corners >> 16);
-                let pixels = bilinear::between::<S, LANES>(taps, shares);
-                let weights = bilinear::spread::<S, 1>(shares & ((1 << CAMERA_SHIFT) - 1));
-                sums = [sums[0] + pixels[0] * weights[0], sums[1] + pixels[1] * weights[1]];
-                if layer.shares[0] & IS_LAST != 0 {
-                    bilinear::store::<S, LANES>([sums[0] >> 8, sums[1] >> 8], &mut output[at..]);
-                    sums = [u16x16::splat(simd, 128); 2];
-                    at += RUN * LANES;
-                    if at >= output.len() {
-                        break;
-                    }
-                }
+        let planes: [Samples<LANES>; MOST_CAMERAS] =
+            std::array::from_fn(|camera| Samples::new(tile.input(camera.min(self.cameras.len() - 1)).plane(0)));
+        let mut rows = tile.rows();
+        let Some(&first) = self.starts.get(rows.start * self.runs_in_a_row()) else { return };
+        let layers = &self.layers[first as usize..];
+        let ahead = ROWS_AHEAD * self.runs_in_a_row();
+        let mut output: &mut [u8] = &mut [];
+        let mut sums = [u16x16::splat(simd, 128); 2];
+        for (index, layer) in layers.iter().enumerate() {
+            if output.is_empty() {
+                let Some(y) = rows.next() else { break };
+                output = tile.row_mut(0, y);
+            }
+            // SAFETY: they are this layer's.
+            let taps = unsafe { planes[layer.camera()].taps(simd, &layer.offsets(simd, &planes)) };
+            let shares = u32x8::load_array(simd, layer.shares);
+            let pixels = bilinear::between::<S, LANES>(taps, shares);
+            let weights = bilinear::spread::<S, 1>(shares & ((1 << CAMERA_SHIFT) - 1));
+            sums = [sums[0] + pixels[0] * weights[0], sums[1] + pixels[1] * weights[1]];
+            if layer.shares[0] & IS_LAST != 0 {
+                bilinear::store::<S, LANES>([sums[0] >> 8, sums[1] >> 8], output);
+                sums = [u16x16::splat(simd, 128); 2];
+                output = output.get_mut(RUN * LANES..).unwrap_or_default();
+            }
+            if let Some(later) = layers.get(index + ahead) {
+                planes[later.camera()].prefetch([later.corners[0] & 0xffff, later.corners[0] >> 16]);
+                prefetch(std::ptr::from_ref(later).wrapping_add(32).cast());
             }
         }
     }

@@ -24,6 +24,7 @@ mod transform;
 mod undistort;
 mod warp;
 mod weights;
+mod window;
 
 pub use center_crop::CenterCrop;
 pub use crop::Crop;

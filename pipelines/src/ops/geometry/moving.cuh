@@ -5,10 +5,10 @@ INLINE void warp_plane(const Surfaces& s, const float* m) {
     if (column >= COLUMNS || row >= ROWS) return;
     const float cell[2] = {CELL_X, CELL_Y}, middle[2] = {(CELL_X - 1) / 2.0f, (CELL_Y - 1) / 2.0f};
     const float x = (float)column * cell[0] + middle[0], y = (float)row * cell[1] + middle[1];
-    const float w = m[6] * x + m[7] * y + m[8];
+    const float scale = 1.0f / (m[6] * x + (m[7] * y + m[8]));
     int places[2];
     for (int axis = 0; axis < 2; axis++) {
-        const float place = ((m[3 * axis] * x + m[3 * axis + 1] * y + m[3 * axis + 2]) / w - middle[axis]) * (256.0f / cell[axis]);
+        const float place = ((m[3 * axis] * x + (m[3 * axis + 1] * y + m[3 * axis + 2])) * scale - middle[axis]) * (256.0f / cell[axis]);
         places[axis] = (int)floorf((place > -FAR ? fminf(place, FAR) : -FAR) + 0.5f);
         if (IS_NEAREST) places[axis] = (places[axis] + 128) & ~255;
     }

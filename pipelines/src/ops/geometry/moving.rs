@@ -1,15 +1,16 @@
 //! A warp whose matrix comes with each frame.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, i32x8};
+use fearless_simd::{f32x8, i32x8, u32x8};
 use planeflow::payload::{Column, List};
 use planeflow::primitive::{Lowering, Picture, StageError};
 use planeflow::routine::{Launch, Routine, Tile};
 use planeflow::surface::{Element, Format};
 use planeflow::{FrameSpec, Size};
 
-use super::bilinear::{self, RUN, Words};
+use super::bilinear::{self, Offsets, RUN, Samples, Words};
 use super::sampling::{Sampling, WarpMethod};
+use super::window::{self, Places};
 use crate::ops::simd::{self, with_simd};
 use crate::ops::{not_mosaic, wrong_format};
 
@@ -19,6 +20,19 @@ const IDENTITY: [f32; 9] = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0];
 /// In 256ths of a sample. It is past any picture, and within what a float holds exactly.
 const FAR: f32 = 8_000_000.0;
 const THREADS: u32 = 128;
+/// The runs that are placed before any is read, so that no load waits for a division.
+const SPAN: usize = 64;
+
+#[derive(Clone, Copy, Default)]
+struct Run {
+    /// Its first byte in its span.
+    start: usize,
+    /// Of the top left taps: their columns, and their rows.
+    corners: [[i32; RUN]; 2],
+    shares: [u32; RUN],
+    offsets: Offsets,
+    is_inside: bool,
+}
 
 #[derive(Clone, Copy)]
 struct Plane {
@@ -59,47 +73,97 @@ impl Source {
 
 impl Plane {
     /// The taps of a run that leaves the plane, by the top left ones' places.
-    fn border_taps(&self, (bytes, pitch): (&[u8], usize), [lefts, tops]: [[i32; RUN]; 2]) -> Words {
+    fn border_taps<const LANES: usize>(
+        &self,
+        (bytes, pitch): (&[u8], usize),
+        [lefts, tops]: &[[i32; RUN]; 2],
+    ) -> Words {
+        let word = |lanes: &[u8]| lanes[..LANES].iter().rfold(0, |word, &lane| word << 8 | u64::from(lane));
+        let fill = self.fill.map(|fill| word(&fill));
+        let last = [self.from.width, self.from.height].map(|side| side as i32 - 1);
         let tap = |x: i32, y: i32| {
-            let inside = [x.clamp(0, self.from.width as i32 - 1), y.clamp(0, self.from.height as i32 - 1)];
-            let own = &bytes[inside[1] as usize * pitch + inside[0] as usize * self.lanes..];
-            let lanes = self.fill.as_ref().filter(|_| inside != [x, y]).map_or(own, |fill| fill);
-            lanes[..self.lanes].iter().rfold(0, |word, &lane| word << 8 | u64::from(lane))
+            let inside = [x.min(last[0]).max(0), y.min(last[1]).max(0)];
+            let own = || word(&bytes[inside[1] as usize * pitch + inside[0] as usize * LANES..]);
+            fill.filter(|_| inside[0] != x || inside[1] != y).unwrap_or_else(own)
         };
-        let pair = |x: i32, y: i32| tap(x, y) | tap(x + 1, y) << (8 * self.lanes);
+        let pair = |x: i32, y: i32| tap(x, y) | tap(x + 1, y) << (8 * LANES);
         [0, 1].map(|row| std::array::from_fn(|pixel| pair(lefts[pixel], tops[pixel] + row)))
     }
 
+    /// Where the run from sample `column` of `row` on lies in the input.
     #[inline(always)]
-    fn warp<S: Simd, const LANES: usize>(&self, simd: S, tile: &mut Tile, index: usize, m: [f32; 9], is_nearest: bool) {
+    fn places<S: Simd>(&self, simd: S, m: &[f32; 9], [column, row]: [usize; 2], is_nearest: bool) -> Places {
+        let [half, whole] = if is_nearest { [128, !255] } else { [0, !0] };
+        let middle = [(self.cell[0] - 1.0) / 2.0, (self.cell[1] - 1.0) / 2.0];
+        let x = (simd::lanes(simd) + column as i32 as f32) * self.cell[0] + middle[0];
+        let y = row as i32 as f32 * self.cell[1] + middle[1];
+        let scale = f32x8::splat(simd, 1.0) / (x * m[6] + (m[7] * y + m[8]));
+        let mut places = Places::default();
+        for (axis, fixed) in places.iter_mut().enumerate() {
+            let place = (x * m[3 * axis] + (m[3 * axis + 1] * y + m[3 * axis + 2])) * scale;
+            let place = (place - middle[axis]) * (256.0 / self.cell[axis]);
+            let place = place.simd_gt(-FAR).select(place.min(FAR), f32x8::splat(simd, -FAR));
+            *fixed = (((place + 0.5).floor().to_int::<i32x8<S>>() + half) & whole).to_array();
+        }
+        places
+    }
+
+    #[inline(always)]
+    fn run<S: Simd, const LANES: usize>(
+        &self,
+        simd: S,
+        samples: &Samples<LANES>,
+        places: &Places,
+        start: usize,
+    ) -> Run {
+        let [x, y] = [i32x8::load_array(simd, places[0]), i32x8::load_array(simd, places[1])];
+        let [left, top] = [(x >> 8).cast_unsigned(), (y >> 8).cast_unsigned()];
+        Run {
+            start,
+            corners: [(x >> 8).to_array(), (y >> 8).to_array()],
+            shares: (x & 255 | y << 8).cast_unsigned().to_array(),
+            offsets: samples.offsets(left, top),
+            is_inside: (left.simd_lt(self.from.width - 1) & top.simd_lt(self.from.height - 1)).all_true(),
+        }
+    }
+
+    #[inline(always)]
+    fn warp<S: Simd, const LANES: usize>(self, simd: S, tile: &mut Tile, index: usize, m: [f32; 9], is_nearest: bool) {
         let input = tile.input(0).plane(index);
-        let middle = self.cell.map(|side| (side - 1.0) / 2.0);
+        let samples = Samples::<LANES>::new(input);
         let shared = self.cell[1] as usize;
+        let mut places = [Places::default(); SPAN];
+        let mut runs = [Run::default(); SPAN];
         for row in tile.rows().start / shared..tile.rows().end.div_ceil(shared) {
-            let y = row as f32 * self.cell[1] + middle[1];
-            let output = tile.row_mut::<u8>(index, row);
-            for column in (0..self.to.width as i32).step_by(RUN) {
-                let x = (simd::lanes(simd) + column as f32) * self.cell[0] + middle[0];
-                let w = x * m[6] + m[7] * y + m[8];
-                let mut places = [i32x8::splat(simd, 0); 2];
-                for (axis, fixed) in places.iter_mut().enumerate() {
-                    let place = (x * m[3 * axis] + m[3 * axis + 1] * y + m[3 * axis + 2]) / w;
-                    let place = (place - middle[axis]) * (256.0 / self.cell[axis]);
-                    let place = place.simd_gt(-FAR).select(place.min(FAR), f32x8::splat(simd, -FAR));
-                    *fixed = (place + 0.5).floor().to_int();
-                    if is_nearest {
-                        *fixed = (*fixed + 128) & !255;
+            for (span, output) in tile.row_mut::<u8>(index, row).chunks_mut(SPAN * RUN * LANES).enumerate() {
+                let places = &mut places[..output.len().div_ceil(RUN * LANES)];
+                for (at, places) in places.iter_mut().enumerate() {
+                    *places = self.places(simd, &m, [(span * SPAN + at) * RUN, row], is_nearest);
+                }
+                let mut count = 0;
+                for (start, pair) in (0..).step_by(2 * RUN * LANES).zip(places.chunks(2)) {
+                    if LANES == 1
+                        && let (Some(pair), Some(output)) = (pair.first_chunk(), output[start..].first_chunk_mut())
+                        && let Some(samples) = window::between(simd, input, self.from, pair)
+                    {
+                        *output = samples.to_array();
+                        continue;
+                    }
+                    for (own, places) in pair.iter().enumerate() {
+                        runs[count] = self.run(simd, &samples, places, start + own * RUN * LANES);
+                        count += 1;
                     }
                 }
-                let [left, top] = [places[0] >> 8, places[1] >> 8];
-                let [across, down] = [left.cast_unsigned(), top.cast_unsigned()];
-                let taps = if (across.simd_lt(self.from.width - 1) & down.simd_lt(self.from.height - 1)).all_true() {
-                    bilinear::taps::<S, LANES>(input, across, down)
-                } else {
-                    bilinear::in_vectors(simd, &self.border_taps(input, [left.to_array(), top.to_array()]))
-                };
-                let pixels = bilinear::between::<S, LANES>(taps, (places[0] & 255 | places[1] << 8).cast_unsigned());
-                bilinear::store::<S, LANES>(pixels, &mut output[column as usize * LANES..]);
+                for run in &runs[..count] {
+                    let taps = if run.is_inside {
+                        // SAFETY: they are its own offsets.
+                        unsafe { samples.taps(simd, &run.offsets) }
+                    } else {
+                        bilinear::in_vectors(simd, &self.border_taps::<LANES>(input, &run.corners))
+                    };
+                    let pixels = bilinear::between::<S, LANES>(taps, u32x8::load_array(simd, run.shares));
+                    bilinear::store::<S, LANES>(pixels, &mut output[run.start..]);
+                }
             }
         }
     }

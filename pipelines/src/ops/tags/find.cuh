@@ -2,27 +2,38 @@ struct Workspace {
     int max_errors;
     float min_margin;
     // Each frame leaves these at 0.
-    u32 outline_count, pixel_count, tag_count, unused;
+    u32 outline_count, pixel_count, tag_count, start_count;
     u64 codes[CODES];
     // Where each outline's pixels start, and how many they are.
     uint2 outlines[OUTLINES];
     // Each tag's first place, and where its cells lie, over its outline.
     uint2 tags[OUTLINES];
+    int starts[STARTS];
 
     __device__ __forceinline__ int* pixels() { return (int*)(this + 1); }
 };
 
 const int CELLS = 12;
 
-extern "C" __global__ void walk(const Surfaces s) {
+// Long walks start side by side, so they are listed first, and then each gets a thread.
+extern "C" __global__ void start(const Surfaces s) {
     Workspace* work = (Workspace*)s.workspace;
     const int words = (WIDTH + 31) / 32, word = blockIdx.x * blockDim.x + threadIdx.x;
-    if (word >= words * HEIGHT) return;
-    each_outline(s.input(1), word % words, word / words, [&](u32 steps) {
+    u32 starts = word < words * HEIGHT ? starts_in(s.input(1), word % words, word / words) : 0;
+    if (starts == 0) return;
+    int* listed = work->starts + atomicAdd(&work->start_count, __popc(starts));
+    for (; starts != 0; starts &= starts - 1) *listed++ = word / words * SOUTH + word % words * 32 + __ffs(starts) - 1;
+}
+
+extern "C" __global__ void walk(const Surfaces s) {
+    Workspace* work = (Workspace*)s.workspace;
+    for (int index = blockIdx.x * blockDim.x + threadIdx.x; index < work->start_count; index += gridDim.x * blockDim.x) {
+        const int first = work->starts[index], steps = steps_around(s.input(1), first);
+        if (steps == 0) continue;
         const u32 start = atomicAdd(&work->pixel_count, steps);
         work->outlines[atomicAdd(&work->outline_count, 1)] = make_uint2(start, steps);
-        return work->pixels() + start;
-    });
+        retrace(s.input(1), first, steps, work->pixels() + start);
+    }
 }
 
 extern "C" __global__ void read(const Surfaces s) {
@@ -61,5 +72,5 @@ extern "C" __global__ void list(const Surfaces s) {
         if (at < CELLS || at / CELLS > kept) s.output().row<float>(at / CELLS)[at % CELLS] = at == 0 ? kept : at == 1 ? count - kept : 0;
     }
     __syncthreads();
-    if (threadIdx.x == 0) work->outline_count = work->pixel_count = work->tag_count = 0;
+    if (threadIdx.x == 0) work->outline_count = work->pixel_count = work->tag_count = work->start_count = 0;
 }

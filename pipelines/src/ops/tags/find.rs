@@ -82,21 +82,27 @@ impl Finder {
     pub(super) fn routine(self) -> Routine {
         let Size { width, height } = self.size;
         let [outlines, pixels] = walks::most_outlines(self.size.area() as usize);
+        // No two lie side by side. An even number keeps what follows them aligned.
+        let starts = (width.div_ceil(2) * height).next_multiple_of(2) as usize;
         let mut table = [self.max_errors.to_le_bytes(), self.min_margin.to_le_bytes()].concat();
         table.resize(HEADER, 0);
         table.extend(bytemuck::cast_slice(&self.codes.turned));
         let source = format!(
             "#define INLINE static __device__ __forceinline__\n\
              const u32 ALL = ~0u;\n\
-             const int WIDTH = {width}, HEIGHT = {height}, SIDE = {}, CODES = {}, OUTLINES = {outlines}, MOST_FITS = {MOST_FITS};\n\
+             const int WIDTH = {width}, HEIGHT = {height}, SIDE = {}, CODES = {}, OUTLINES = {outlines};\n\
+             const int STARTS = {starts}, MOST_FITS = {MOST_FITS};\n\
              const float SETTLED = {SETTLED:e}f;\n{TOTAL}{}{}",
             self.codes.side,
             self.codes.turned.as_flattened().len(),
             [walks::cuda(), quad::cuda(), outline::cuda(), decode::cuda(self.rigor)].concat(),
             include_str!("find.cuh")
         );
+        let blocks = (width.div_ceil(WORD as u32) * height).div_ceil(THREADS);
+        let lists = 2 * outlines * size_of::<[u32; 2]>() + starts * size_of::<i32>();
         let launches = [
-            Launch::new("walk", [(width.div_ceil(WORD as u32) * height).div_ceil(THREADS), 1], THREADS),
+            Launch::new("start", [blocks, 1], THREADS),
+            Launch::new("walk", [2 * blocks, 1], THREADS),
             Launch::new("read", [READING_BLOCKS, 1], THREADS),
             Launch::new("list", [1, 1], 256),
         ];
@@ -104,9 +110,9 @@ impl Finder {
             .undivided()
             .with_scratch(walks::scratch_bytes(self.sides()))
             .with_table(&table)
-            .with_workspace(table.len() + 2 * outlines * size_of::<[u32; 2]>() + pixels * size_of::<Pixel>())
+            .with_workspace(table.len() + lists + pixels * size_of::<Pixel>())
             .on_cpu(move |tile| with_simd!(tile.isa(), simd => self.find(simd, tile)));
-        // SAFETY: the workspace has room for the most outlines that a picture can have, and no more rows are written than the list has.
+        // SAFETY: the workspace has room for the most starts and outlines that a picture can have, and no more rows are written than the list has.
         unsafe { routine.on_gpu(source, launches) }
     }
 }

@@ -185,6 +185,7 @@ impl Operation for AprilTags {
         let min_contrast = within("min_contrast", self.min_contrast, 1..=255)?;
         let dark = lowering.routine(dark::routine(spec.size, min_contrast), &[&picture], dark::spec(spec.size))?;
         let found = lowering.routine(finder.routine(), &[&picture, &dark], list.spec(spec))?;
-        lowering.routine(placing(list, spec.clone(), survey), &[&found], self.list()?.spec(spec))
+        let source = FrameSpec::new(spec.format, spec.source_size());
+        lowering.routine(placing(list, spec.clone(), survey), &[&found], self.list()?.spec(&source))
     }
 }

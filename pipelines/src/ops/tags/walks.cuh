@@ -1,4 +1,4 @@
-// A thread takes the walks that start in one word of the dark pixels.
+// A thread takes one walk.
 
 const int EAST = 1, SOUTH = 1 << 16;
 
@@ -33,18 +33,17 @@ INLINE int steps_around(const Plane dark, int first) {
     }
 }
 
-// `room_for(steps)` gives where an outline goes.
-template <typename Room>
-INLINE void each_outline(const Plane dark, int word, int y, Room room_for) {
+// The bits of a word at which walks start.
+INLINE u32 starts_in(const Plane dark, int word, int y) {
     const u32* row = dark.row<const u32>(y + 1) + word;
     const u32 own = row[1], above = dark.row<const u32>(y)[word + 1];
-    for (u32 starts = own & ~above & ~(own << 1 | row[0] >> 31) & ~((own & above) >> 1); starts != 0; starts &= starts - 1) {
-        const int first = y * SOUTH + 32 * word + __ffs(starts) - 1, steps = steps_around(dark, first);
-        int* outline = steps > 0 ? room_for(steps) : nullptr;
-        Walk walk = {first, EAST, -SOUTH};
-        for (int step = 0; step < steps; step++) {
-            outline[step] = walk.place;
-            walk.step(dark);
-        }
+    return own & ~above & ~(own << 1 | row[0] >> 31) & ~((own & above) >> 1);
+}
+
+INLINE void retrace(const Plane dark, int first, int steps, int* outline) {
+    Walk walk = {first, EAST, -SOUTH};
+    for (int step = 0; step < steps; step++) {
+        outline[step] = walk.place;
+        walk.step(dark);
     }
 }

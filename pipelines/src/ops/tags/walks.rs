@@ -53,7 +53,7 @@ pub(super) fn most_outlines(pixels: usize) -> [usize; 2] {
     [outlines, 2 * (pixels + outlines)]
 }
 
-/// Source that defines `each_outline`.
+/// Source that defines `starts_in`, `steps_around` and `retrace`.
 pub(super) fn cuda() -> String {
     format!(
         "const int ROUND = {ROUND}, SHORT_ROUNDS = {SHORT_ROUNDS}, WINDING = {WINDING};\n{}",

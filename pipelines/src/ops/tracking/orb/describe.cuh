@@ -10,6 +10,26 @@ INLINE float degrees(float cosine, float sine) {
     return sine < 0.0f ? 360.0f - angle : angle;
 }
 
+INLINE u32 blurred(const u8* taps) {
+    const u32 weights[7] = BLUR;
+    u32 sum = 128;
+#pragma unroll
+    for (int tap = 0; tap < 7; tap++) sum += taps[tap] * weights[tap];
+    return sum >> 8;
+}
+
+// Blurs the columns around a place.
+INLINE void blur_down(const Plane levels, int x, int y, u8* patch) {
+    for (int column = threadIdx.x % 32; column < 2 * REACH + 7; column += 32) {
+        u8 pixels[2 * REACH + 7];
+#pragma unroll
+        for (int row = 0; row < 2 * REACH + 7; row++) pixels[row] = __ldg(levels.row<const u8>(y - REACH - 3 + row) + x - REACH - 3 + column);
+#pragma unroll
+        for (int row = 0; row <= 2 * REACH; row++) patch[row * PITCH + column] = blurred(pixels + row);
+    }
+    __syncwarp();
+}
+
 // How many corners a level has chosen.
 INLINE int count_of(const Plane chosen, int level) {
     int low = 0, high = LEVEL[level].quota;
@@ -24,7 +44,7 @@ INLINE int count_of(const Plane chosen, int level) {
 extern "C" __global__ void describe(const Surfaces s) {
     const int row = (blockIdx.x * blockDim.x + threadIdx.x) / 32, lane = threadIdx.x % 32;
     if (row >= s.output().rows) return;
-    const int own_count = lane < LEVELS ? count_of(s.input(2), lane) : 0;
+    const int own_count = lane < LEVELS ? count_of(s.input(1), lane) : 0;
     int total = 0, index = -1, rank = 0;
     for (int level = 0; level < LEVELS; level++) {
         const int count = __shfl_sync(ALL, own_count, level);
@@ -36,7 +56,7 @@ extern "C" __global__ void describe(const Surfaces s) {
     }
     u32 cell = row == 0 && lane == 0 ? __float_as_uint((float)total) : 0;
     if (index >= 0) {
-        const uint2 best = s.input(2).row<const uint2>(index)[rank];
+        const uint2 best = s.input(1).row<const uint2>(index)[rank];
         const int x = ~best.y >> 16, y = ~best.y & 0xffff, offset = lane - RADIUS;
         int across = 0, down = 0;
 #pragma unroll
@@ -52,9 +72,11 @@ extern "C" __global__ void describe(const Surfaces s) {
         }
         const float length = sqrtf((float)across * (float)across + (float)down * (float)down);
         const float cosine = length > 0.0f ? (float)across / length : 1.0f, sine = length > 0.0f ? (float)down / length : 0.0f;
+        __shared__ u8 patches[WARPS][(2 * REACH + 1) * PITCH];
+        blur_down(s.input(0), x, y, patches[threadIdx.x / 32]);
         const auto turned = [&](float u, float v) {
-            const int column = u * cosine - v * sine + (MARGIN + 0.5f), line = u * sine + v * cosine + (MARGIN + 0.5f);
-            return s.input(1).row<const u8>(y - MARGIN + line)[x - MARGIN + column];
+            const int column = u * cosine - v * sine + (REACH + 0.5f), line = u * sine + v * cosine + (REACH + 0.5f);
+            return blurred(patches[threadIdx.x / 32] + line * PITCH + column);
         };
 #pragma unroll
         for (int word = 0; word < 8; word++) {

@@ -7,12 +7,12 @@ mod peaks;
 mod select;
 
 use planeflow::payload::{Column, List};
-use planeflow::primitive::{Border, Lowering, Operation, Picture, StageError};
+use planeflow::primitive::{Lowering, Operation, Picture, StageError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::corners::brightness;
-use crate::ops::{Gaussian, within};
+use crate::ops::within;
 use atlas::{Atlas, MOST_LEVELS};
 
 pub(super) const DESCRIPTOR_BYTES: usize = 32;
@@ -57,8 +57,6 @@ impl Operation for Orb {
         let levels = lowering.routine(atlas.routine(), &[&picture], atlas.spec())?;
         let corners = lowering.routine(peaks::routine(&atlas, threshold), &[&levels], atlas.grid.spec())?;
         let chosen = lowering.routine(select::routine(&atlas), &[&corners], select::spec(&atlas))?;
-        let blur = Gaussian { size: Some([7; 2]), sigma: Some([2.0; 2]), border: Border::Replicate };
-        let blurred = blur.lower(std::slice::from_ref(&levels), lowering)?;
-        lowering.routine(describe::routine(&atlas, &list), &[&levels, &blurred, &chosen], list.spec(&inputs[0].spec))
+        lowering.routine(describe::routine(&atlas, &list), &[&levels, &chosen], list.spec(&inputs[0].spec))
     }
 }

@@ -35,8 +35,34 @@ fn peaks<S: Simd>(simd: S, rows: [&[u8]; 3], x: usize) -> u64 {
     (own.simd_gt(earlier) & own.simd_ge(later)).to_bitmask()
 }
 
+/// The least score that can still be among a level's strongest. It rises as corners are found, and few pixels then need
+/// more than FAST's first test.
+struct Bar {
+    score: u8,
+    /// How many cells had each score at first. A later corner can only better it.
+    cells: [u32; 256],
+    /// Of those, the ones that reach the bar.
+    reaching: u32,
+}
+
+impl Bar {
+    #[inline(always)]
+    fn count(&mut self, score: u8, is_new_cell: bool) {
+        self.cells[usize::from(score)] += u32::from(is_new_cell);
+        self.reaching += u32::from(is_new_cell & (score >= self.score));
+    }
+
+    #[inline(always)]
+    fn raise(&mut self, quota: usize) {
+        while self.score < u8::MAX && (self.reaching - self.cells[usize::from(self.score)]) as usize >= quota {
+            self.reaching -= self.cells[usize::from(self.score)];
+            self.score += 1;
+        }
+    }
+}
+
 #[inline(always)]
-fn search<S: Simd>(fast: Fast<S>, atlas: &Atlas, tile: &mut Tile) {
+fn search<S: Simd>(simd: S, threshold: u8, atlas: &Atlas, tile: &mut Tile) {
     let (bytes, pitch) = tile.input(0).plane(0);
     let mut scratch = tile.scratch();
     let mut scores = [(); 3].map(|()| take::<u8>(&mut scratch, atlas.grid.picture[0] + SLACK));
@@ -49,7 +75,10 @@ fn search<S: Simd>(fast: Fast<S>, atlas: &Atlas, tile: &mut Tile) {
         if across.is_empty() || down.is_empty() {
             continue;
         }
+        let mut bar = Bar { score: threshold, cells: [0; _], reaching: 0 };
         for y in down.start - 1..down.end + 1 {
+            bar.raise(level.quota);
+            let fast = Fast { simd, threshold: bar.score };
             let [above, middle, below] = scores;
             scores = [middle, below, above];
             let corner = (y - REACH) * pitch + across.start - 1 - REACH;
@@ -62,12 +91,13 @@ fn search<S: Simd>(fast: Fast<S>, atlas: &Atlas, tile: &mut Tile) {
             let cells = tile.row_mut::<Best>(0, (y - 1) / CELL);
             let rows = [&*scores[0], &*scores[1], &*scores[2]];
             for first in (0..across.len()).step_by(64) {
-                let mut found = peaks(fast.simd, rows, first) | peaks(fast.simd, rows, first + 32) << 32;
+                let mut found = peaks(simd, rows, first) | peaks(simd, rows, first + 32) << 32;
                 found &= u64::MAX >> (first + 64).saturating_sub(across.len());
                 while found != 0 {
                     let x = first + found.trailing_zeros() as usize;
                     let best = Best::new(rows[1][x + 1].into(), [across.start + x, y - 1]);
                     let cell = &mut cells[(across.start + x) / CELL];
+                    bar.count(rows[1][x + 1], cell.score == 0);
                     *cell = std::hint::select_unpredictable(best.rank() > cell.rank(), best, *cell);
                     found &= found - 1;
                 }
@@ -76,7 +106,7 @@ fn search<S: Simd>(fast: Fast<S>, atlas: &Atlas, tile: &mut Tile) {
     }
 }
 
-/// The GPU searches the margins too, which nothing reads. The CPU is twice as fast for leaving them out.
+/// The GPU also lists corners in the margins and below the bar, which are never chosen.
 pub(super) fn routine(atlas: &Atlas, threshold: u8) -> Routine {
     let whole = Search { grid: atlas.grid, method: CornerMethod::Fast, threshold: threshold.into(), moves: None };
     let scratch = 3 * room::<u8>(atlas.grid.picture[0] + SLACK);
@@ -84,5 +114,5 @@ pub(super) fn routine(atlas: &Atlas, threshold: u8) -> Routine {
     whole
         .routine()
         .with_scratch(scratch)
-        .on_cpu(move |tile| with_simd!(tile.isa(), simd => search(Fast { simd, threshold }, &atlas, tile)))
+        .on_cpu(move |tile| with_simd!(tile.isa(), simd => search(simd, threshold, &atlas, tile)))
 }
