@@ -74,7 +74,7 @@ EXCUSES = [
     Excuse(r"pip install ", "downloads, or is a release build of minutes", paths_exist),
     Excuse(r"python3 export\.py", "downloads gigabytes; a small model stands in for its result", syntax_only),
     Excuse(r"(\w+=\S+ )?cargo ", "is a build of minutes, or CI itself", cargo_targets_exist),
-    Excuse(r"\w+=\S+ pytest ", "needs a GPU", paths_exist),
+    Excuse(r"(\w+=\S+ )?pytest ", "is a step of CI, or needs a GPU", paths_exist),
     Excuse(r"\.ci/run|tools/package/build", "is CI itself, or a step of it", script_takes_them),
     Excuse(r"tools/peers/", "is a benchmark of minutes, and some need a GPU", script_takes_them),
     Excuse(r"cc push_pull\.c|\./push_pull", "test_c.py runs it against the installed library", is_built_by_test_c),
