@@ -18,7 +18,10 @@ function draw(item, matrix, unit) {
     const corners = item.corners.map((/** @type {number[]} */ [x, y]) => matrix.transformPoint({ x, y }));
     const points = corners.map((/** @type {DOMPoint} */ { x, y }) => `${x},${y}`).join(" ");
     const { x, y } = matrix.transformPoint({ x: item.x, y: item.y });
-    return [shape("polygon", { class: "item", points }), shape("text", { x, y, "font-size": 12 * unit }, `#${item.id}`)];
+    return [
+      shape("polygon", { class: "item", points }),
+      shape("text", { x, y, "font-size": 12 * unit }, `#${item.id}`),
+    ];
   }
   if (!("x0" in item)) {
     const { x, y } = matrix.transformPoint({ x: item.x, y: item.y });
