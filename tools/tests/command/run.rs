@@ -150,13 +150,15 @@ fn examples() -> tempfile::TempDir {
 
 #[test]
 fn each_example_runs() {
-    let outputs: [(&str, &str, &[u8]); 7] = [
+    let outputs: [(&str, &str, &[u8]); 9] = [
         ("count", "count.mp4", b"\0\0\0"),
         ("isp", "developed/0000.png", b"\x89PNG"),
         ("edges", "edges.y4m", b"YUV4MPEG2 W1280 H720"),
+        ("flow", "flow.y4m", b"YUV4MPEG2 W640 H360"),
         ("photos-to-tensor", "batch.npy", b"\x93NUMPY"),
         ("raw-to-tensor", "preview.png", b"\x89PNG"),
         ("stereo", "depth.npy", b"\x93NUMPY"),
+        ("tags", "tags.jsonl", br#"{"version":1,"sequence":0,"timestamp_ns":0,"tags":[{"family":"36h11""#),
         ("tracks", "tracks.jsonl", br#"{"version":1,"sequence":0,"timestamp_ns":0,"tracks":[{"x":"#),
     ];
     let folder = examples();
