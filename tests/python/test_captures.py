@@ -24,7 +24,8 @@ def to(name: str, camera: str = CAMERA, **keys: object) -> str:
 
 
 def brief(frames: int) -> str:
-    return f"{CAMERA}frames = {frames}\n"
+    """It blocks, as a camera would drop frames whenever the host stalls."""
+    return f'{CAMERA}frames = {frames}\nqueue = "block"\n'
 
 
 def count(job: Job, name: str) -> int:

@@ -58,11 +58,16 @@ pub(super) fn scaled<S: Simd>(a: i16x16<S>, share: i16x16<S>) -> i16x16<S> {
     }
     #[cfg(target_arch = "aarch64")]
     if simd.level().as_neon().is_some() {
-        use std::arch::aarch64::{int16x8_t, vqrdmulhq_s16};
-        let [a, share]: [[int16x8_t; 2]; 2] = bytemuck::cast([a, share]);
-        // SAFETY: that level has NEON.
-        let halves = unsafe { [vqrdmulhq_s16(a[0], share[0]), vqrdmulhq_s16(a[1], share[1])] };
-        return i16x16::load_array(simd, bytemuck::cast(halves));
+        use std::arch::aarch64::{vld1q_s16, vqrdmulhq_s16, vst1q_s16};
+        let mut product = [0; 16];
+        for at in [0, 8] {
+            // SAFETY: that level has NEON, and each array has eight lanes from there on.
+            unsafe {
+                let half = vqrdmulhq_s16(vld1q_s16(a[at..].as_ptr()), vld1q_s16(share[at..].as_ptr()));
+                vst1q_s16(product[at..].as_mut_ptr(), half);
+            }
+        }
+        return i16x16::load_array(simd, product);
     }
     i16x16::from_fn(simd, |lane| ((i32::from(a[lane]) * i32::from(share[lane]) + (1 << 14)) >> 15) as i16)
 }
