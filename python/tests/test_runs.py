@@ -201,7 +201,9 @@ def test_ctrl_c_interrupts(tmp_path: Path, waiting: str) -> None:
     program.stdout.readline()
     time.sleep(1)
     program.send_signal(signal.SIGINT)
-    assert program.communicate(timeout=20)[1].endswith("KeyboardInterrupt\n") and program.returncode == -signal.SIGINT
+    # The open run may still warn of dropped frames.
+    said = [line for line in program.communicate(timeout=20)[1].splitlines() if not line.startswith("warning:")]
+    assert said[-1] == "KeyboardInterrupt" and program.returncode == -signal.SIGINT
 
 
 def test_a_forked_worker_uses_its_parents_pipeline(tmp_path: Path) -> None:
