@@ -90,7 +90,8 @@ pub(crate) fn run(Arguments { job, folder }: &Arguments) -> Result<String, Diagn
         report += &format!("fetch the model with: python3 {:?}\n", path_of("export.py"));
     }
     let pipeline = path_of(job.files()[0].0);
-    let frames = if matches!(job, Job::Count) { "" } else { " --frames 10" };
+    let ends_by_itself = matches!(job, Job::Count | Job::RawToTensor | Job::Isp | Job::Stereo);
+    let frames = if ends_by_itself { "" } else { " --frames 10" };
     Ok(format!(
         "{report}try it on a test scene with: planeflow run {pipeline:?}{frames}\nthen give your own frames with --input\n"
     ))

@@ -172,6 +172,17 @@ fn each_example_runs() {
 }
 
 #[test]
+fn the_command_that_new_suggests_runs() {
+    for job in ["edges", "photos-to-tensor", "raw-to-tensor", "isp", "stereo", "tracks", "tags", "flow"] {
+        let folder = tempfile::TempDir::new().unwrap();
+        let said = planeflow(&folder, &format!("new {job}")).output().unwrap();
+        let said = String::from_utf8([said.stdout, said.stderr].concat()).unwrap();
+        let (_, command) = said.lines().find_map(|line| line.split_once("with: planeflow ")).unwrap();
+        planeflow(&folder, &command.replace('"', "")).assert().success();
+    }
+}
+
+#[test]
 fn the_examples_for_a_users_files_read_all_of_them() {
     let folder = examples();
     fs::write(folder.path().join("many.toml"), MASKS).unwrap();
